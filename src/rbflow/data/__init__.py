@@ -1,0 +1,1 @@
+"""Sources, table and image reading, encoding and splits."""

@@ -1,0 +1,115 @@
+"""The settings of the three phases, shared by the estimators and params.yaml.
+
+"auto" leaves a choice to the data. docs/parameters.md describes each field.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from math import isfinite
+from numbers import Integral, Real
+from typing import Any, ClassVar, Literal, get_args, get_origin, get_type_hints
+
+from rbflow.errors import RBFlowError, suggestion
+
+Auto = Literal["auto"]
+Kernel = Literal["gaussian", "inverse_quadratic", "quadratic", "linear", "thin_plate"]
+Metric = Literal["euclidean", "diagonal", "full", "local"]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Checks every field against its annotation and range, and reports all faults together.
+
+    Numbers must not be negative.
+    """
+
+    positive: ClassVar[tuple[str, ...]] = ()
+    below_one: ClassVar[tuple[str, ...]] = ()
+
+    def __post_init__(self) -> None:
+        hints = get_type_hints(type(self))
+        faults = [self._fault(field.name, hints[field.name]) for field in fields(self)]
+        if any(faults):
+            raise RBFlowError(" ".join(filter(None, faults)))
+
+    def _fault(self, name: str, hint: Any) -> str:
+        value = getattr(self, name)
+        options = get_args(hint) if get_origin(hint) not in (None, Literal) else (hint,)
+        words = [word for kind in options if get_origin(kind) is Literal for word in get_args(kind)]
+        kinds = [get_origin(kind) or kind for kind in options if get_origin(kind) is not Literal]
+        if isinstance(value, str) and value in words:
+            return ""
+        if any(self._fits(name, value, kind) for kind in kinds):
+            return ""
+        bounds = "above 0" if name in self.positive else "from 0"
+        bounds += " and below 1" if name in self.below_one else ""
+        described = {
+            int: f"a whole number {bounds}",
+            float: f"a number {bounds}",
+            bool: "true or false",
+            str: "text",
+            Mapping: "a mapping",
+            type(None): "null",
+        }
+        allowed = " or ".join([*map(repr, words), *(described[kind] for kind in kinds)])
+        return f"{name} must be {allowed}; got {value!r}.{suggestion(value, words)}"
+
+    def _fits(self, name: str, value: Any, kind: type) -> bool:
+        if kind not in (int, float):
+            return isinstance(value, kind)
+        if isinstance(value, bool) or not isinstance(value, Integral if kind is int else Real):
+            return False
+        number = float(value)
+        high_enough = number > 0 if name in self.positive else number >= 0
+        return isfinite(number) and high_enough and (number < 1 or name not in self.below_one)
+
+
+@dataclass(frozen=True)
+class ClusterSettings(Settings):
+    """Phase 1: where the centers start."""
+
+    n_centers: int | Auto = "auto"
+    center_init: Literal["kmeans", "sample", "random"] = "kmeans"
+    classwise: bool = True
+
+    positive = ("n_centers",)
+
+
+@dataclass(frozen=True)
+class TrainSettings(Settings):
+    """The network's shape, phase 2 (solve) and phase 3 (refine)."""
+
+    kernel: Kernel | Auto = "auto"
+    metric: Metric | Auto = "auto"
+    rank: int | Literal["auto", "full"] = "auto"
+    projection: int | Auto | None = "auto"
+    width: float | Auto = "auto"
+    shared_width: bool | Auto = "auto"
+    n_layers: int = 1
+    solve: bool | Auto = "auto"
+    ridge: float | Auto = "auto"
+    refine: bool | Auto = "auto"
+    output_init: Literal["class", "random"] = "class"
+    epochs: int | Auto = "auto"
+    batch_size: int | Literal["auto", "full"] = "auto"
+    learning_rate: float | Auto = "auto"
+    schedule: Literal["one_cycle", "constant"] = "one_cycle"
+    weight_decay: float | Auto = "auto"
+    noise: float | Auto = "auto"
+    patience: int | None = 10
+    kmeans_weight: float | Auto = "auto"
+    class_weight: Literal["balanced"] | Mapping[Any, float] | None = None
+    calibrate: bool = True
+    false_alarm_rate: float = 0.05
+
+    positive = (
+        "projection",
+        "width",
+        "n_layers",
+        "epochs",
+        "batch_size",
+        "learning_rate",
+        "patience",
+        "false_alarm_rate",
+    )
+    below_one = ("false_alarm_rate",)
