@@ -1,0 +1,1 @@
+"""The pictures and the HTML page that describe an experiment."""
