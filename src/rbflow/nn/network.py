@@ -1,0 +1,105 @@
+"""RBF layers under a linear output layer."""
+
+import math
+from collections.abc import Callable
+from typing import Any, cast
+
+import torch
+from torch import Tensor, nn
+
+from rbflow.nn.blocks import map_blocks
+from rbflow.nn.kernels import KERNELS
+from rbflow.nn.layer import WIDTH_ROWS, RBFLayer
+
+
+class RBFNetwork(nn.Module):
+    """y_k = exp(a) (sum_j w_jk h_j + w_0k), where h comes from `n_layers` stacked RBF layers.
+
+    The trainable scale exp(a) lets scores grow confident while the weights stay near one.
+    `options` are those of `RBFLayer`. A projection and a width concern the first layer only.
+    """
+
+    def __init__(
+        self, in_features: int, n_centers: int, n_classes: int, n_layers: int = 1, **options: Any
+    ) -> None:
+        super().__init__()
+        sizes = {"in_features": in_features, "n_centers": n_centers, "n_classes": n_classes}
+        self.config = {**sizes, "n_layers": n_layers, **options}
+        later = {**options, "projection": None, "width": None}
+        self.layers = nn.Sequential(
+            RBFLayer(in_features, n_centers, **options),
+            *(RBFLayer(n_centers, n_centers, **later) for _ in range(n_layers - 1)),
+        )
+        self.output = nn.Linear(n_centers, n_classes)
+        self.log_scale = nn.Parameter(torch.zeros(()))
+
+    @property
+    def first(self) -> RBFLayer:
+        return cast(RBFLayer, self.layers[0])
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.from_activations(self.first(x))
+
+    def from_activations(self, h: Tensor) -> Tensor:
+        """Scores, from the first layer's activations."""
+        with torch.autocast(h.device.type, enabled=False):
+            for layer in list(self.layers)[1:]:
+                h = layer(h)
+            return self.output(h) * self.log_scale.exp()
+
+    def scores_and_kmeans_loss(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Scores, and the mean r^2 to the nearest center as a fraction of the mean r^2 to all.
+
+        The ratio cannot be lowered by shrinking the metric or the inputs.
+        """
+        with torch.autocast(x.device.type, enabled=False):
+            r2 = self.first.squared_distances(x.to(self.log_scale.dtype))
+            loss = r2.amin(1).mean() / r2.mean().clamp(min=1e-12)
+            return self.from_activations(self.first.activate(r2)), loss
+
+    @torch.no_grad()
+    def hidden_function(self) -> Callable[[Tensor], Tensor]:
+        """A function from a block of rows to the last RBF layer's activations."""
+        steps = [(layer, layer.distance_function()) for layer in cast(list[RBFLayer], self.layers)]
+
+        def hidden(x: Tensor) -> Tensor:
+            x = x.to(self.log_scale.dtype)
+            for layer, distances in steps:
+                x = layer.activate(distances(x))
+            return x
+
+        return hidden
+
+    @torch.no_grad()
+    def scores(self, x: Tensor) -> Tensor:
+        """`forward` for any number of rows, in blocks and without gradients."""
+        hidden, scale = self.hidden_function(), self.log_scale.exp()
+        return map_blocks(lambda rows: self.output(hidden(rows)) * scale, x, self.first.n_centers)
+
+    @torch.no_grad()
+    def place(self, centers: Tensor, x: Tensor) -> None:
+        """Place the first layer at `centers`, and each later one at their activations."""
+        x = x[:: math.ceil(len(x) / WIDTH_ROWS)]
+        below = None
+        for layer in cast(list[RBFLayer], self.layers):
+            if below is not None:
+                centers, x = below(centers), below(x)
+            layer.place(centers, x)
+            below = layer
+
+    @torch.no_grad()
+    def start_at_classes(self, center_labels: Tensor, scale: float | None = None) -> None:
+        """Let each center vote for its own class.
+
+        Under a bounded kernel the near centers decide and their votes add up. Under an unbounded
+        one the far centers would, so each class takes the mean of its own.
+        """
+        kernel = KERNELS[self.first.kernel]
+        votes = nn.functional.one_hot(center_labels, self.output.out_features).T.float()
+        if not kernel.bounded:
+            votes /= votes.sum(1, keepdim=True).clamp(min=1)
+            # A class without a center must not win by being at distance zero.
+            votes[votes.sum(1) == 0] = 1 / len(center_labels)
+        self.output.weight.copy_(votes if kernel.falls else -votes)
+        self.output.bias.zero_()
+        self.log_scale.fill_(math.log(scale or (12.0 if kernel.bounded else 3.0)))

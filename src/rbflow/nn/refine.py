@@ -1,0 +1,98 @@
+"""Gradient descent on every parameter of a network, with early stopping."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from rbflow.errors import DivergedError
+from rbflow.nn.adam import Adam
+from rbflow.nn.distributed import from_first
+from rbflow.nn.network import RBFNetwork
+
+Epoch = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Features (n, d), class codes (n) and row weights (n) with a mean near one."""
+
+    x: Tensor
+    y: Tensor
+    weights: Tensor
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, index: Tensor | slice) -> "Rows":
+        return Rows(self.x[index], self.y[index], self.weights[index])
+
+    def loss(self, scores: Tensor) -> Tensor:
+        return (cross_entropy(scores, self.y, reduction="none") * self.weights).mean()
+
+
+@dataclass(frozen=True)
+class Descent:
+    """How to descend. `noise` is the standard deviation added to each input, alike or (d)."""
+
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    one_cycle: bool = True
+    weight_decay: float = 0.0
+    noise: float | Tensor = 0.0
+    kmeans_weight: float = 0.0
+    step_sizes: Callable[[str], float] = lambda name: 1.0  # a factor for each named parameter
+
+
+def one_cycle(done: float) -> float:
+    """The learning rate's factor, once a fraction `done` of the steps is taken."""
+    if done < 0.2:
+        return 0.04 + 0.96 * done / 0.2
+    return 0.5 + 0.5 * math.cos(math.pi * (done - 0.2) / 0.8)
+
+
+def descend(
+    network: RBFNetwork, rows: Rows, descent: Descent, generator: torch.Generator
+) -> Iterator[Epoch]:
+    """Minimise cross-entropy + kmeans_weight * k-means loss, yielding the losses of each epoch.
+
+    `generator` is on the rows' device. Steps copy nothing to the host; an epoch's end copies its
+    losses. The caller stops early by not asking for the next epoch.
+    """
+    optimiser = Adam(network, descent.weight_decay, descent.step_sizes)
+    device = rows.x.device
+    n_batches = math.ceil(len(rows) / descent.batch_size)
+    noisy = bool(torch.as_tensor(descent.noise).any())
+    for epoch in range(descent.epochs):
+        totals = torch.zeros(2, device=device)
+        order = torch.randperm(len(rows), generator=generator, device=device)
+        for step, indices in enumerate(order.tensor_split(n_batches), epoch * n_batches):
+            batch = rows[indices]
+            x = batch.x
+            if noisy:
+                x = x + descent.noise * torch.randn(x.shape, generator=generator, device=device)
+            if descent.kmeans_weight:
+                scores, spread = network.scores_and_kmeans_loss(x)
+            else:
+                scores, spread = network(x), x.new_zeros(())
+            loss = batch.loss(scores)
+            factor = one_cycle(step / n_batches / descent.epochs) if descent.one_cycle else 1
+            optimiser.step(loss + descent.kmeans_weight * spread, descent.learning_rate * factor)
+            totals += torch.stack([loss, spread]).detach() / n_batches
+        from_first(optimiser.values)
+        mean_loss, mean_spread = from_first(totals).tolist()
+        if not (math.isfinite(mean_loss + mean_spread) and optimiser.values.isfinite().all()):
+            raise diverged(f"the loss is not finite in epoch {epoch + 1}", descent)
+        record = {"epoch": epoch + 1, "loss": mean_loss}
+        yield {**record, "kmeans_loss": mean_spread} if descent.kmeans_weight else record
+
+
+def diverged(symptom: str, descent: Descent) -> DivergedError:
+    return DivergedError(
+        f"Training diverged: {symptom}. No model was kept. Lower learning_rate "
+        f"(now {descent.learning_rate:g})."
+    )
