@@ -1,0 +1,193 @@
+"""What the text in a cell means: a gap, a number or a date.
+
+Each cell is read on its own, so its meaning never depends on the rows around it. Only `1,234`,
+`1.234` and `01/02/2024` need more, and get it from the table's `Spelling`.
+"""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date, time, timedelta
+from numbers import Number
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from rbflow.errors import RBFlowError
+
+GAP_WORDS = frozenset(
+    {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", r"\n"}
+    | {"?", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
+)
+
+_EXPONENT = r"([eE][+-]?\d+)?"
+_NUMBER = {
+    ".": rf"^[+-]?((\d+|[1-9]\d{{0,2}}(,\d{{2,3}})*,\d{{3}})(\.\d*)?|\.\d+){_EXPONENT}$",
+    ",": rf"^[+-]?((\d+|[1-9]\d{{0,2}}(\.\d{{3}})+)(,\d*)?|,\d+){_EXPONENT}$",
+}
+_REWRITES = (
+    (r"\x{2212}", "-"),
+    (r"\p{Z}*(\p{Sc}|%)\p{Z}*", ""),
+    (r"(\d)[\p{Z}'\x{2019}](\d{3})", r"\1\2"),
+    (r"(\d)[\p{Z}'\x{2019}](\d{3})", r"\1\2"),  # matches cannot overlap: 1 234 567 takes two
+    (r"^\(([\d.,]+)\)$", r"-\1"),
+    (r"^([\d.,]+)-$", r"-\1"),
+)
+_DAY_AND_MONTH = r"^(?P<first>\d\d?)[/-](?P<second>\d\d?)[/-](\d{4}|\d\d)(?:$|[ ,T])"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_CLOCK = r"(,?[ T]\d\d?:\d\d.*)?$"
+_DATE = (
+    r"(?i)^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}-(0[1-9]|1[0-2])|\d\d?[/-]\d\d?[/-](\d{4}|\d\d)"
+    r"|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d"
+    rf"|(\w+day,? )?(\d\d?\.?[ -]{_MONTH}[ -](\d{{4}}|\d\d)|{_MONTH} \d\d?,? \d{{4}})){_CLOCK}"
+)
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a table was written. None means that the table did not show it.
+
+    The readers leave it in `DataFrame.attrs`, and the encoder keeps it for the files to come.
+    """
+
+    separator: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    missing: tuple[str, ...] = ()
+    target_position: int | None = None
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Spelling":
+        return cls(**{**stored, "missing": tuple(stored["missing"])})
+
+
+class CellTypeError(RBFlowError, TypeError):
+    """A cell holds a list, a dict or another object. scikit-learn expects a TypeError for it."""
+
+
+def as_text(value: object) -> str:
+    """A value as a file would hold it: 3.0 is '3', and a gap is ''."""
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", value.strip())
+    if not isinstance(value, Number | date | time | timedelta) and not pd.api.types.is_scalar(
+        value
+    ):
+        raise CellTypeError(
+            f"A cell holds a {type(value).__name__}, but each cell of the table argument must be "
+            "a string, a date or a number. Spread it over columns, or drop its column."
+        )
+    if pd.isna(value):  # type: ignore[call-overload]
+        return ""
+    return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)
+
+
+def is_gap(cells: pa.Array) -> NDArray[np.bool_]:
+    return _numpy(pc.is_in(pc.utf8_lower(cells), pa.array(list(GAP_WORDS))))
+
+
+def has_codes(cells: pa.Array) -> bool:
+    """Whether some cell is digits that a number would not give back: 007, or 16 and more."""
+    return bool(_matches(cells, r"^(0\d+|\d{16,})$").any())
+
+
+def parse_numbers(cells: pa.Array, decimal: str | None) -> tuple[NDArray, NDArray[np.bool_]]:
+    """(values, unread): NaN for a gap, and also for a cell that is marked as unread."""
+    if decimal == ".":
+        try:
+            return _numpy(pc.cast(cells, pa.float64())), np.zeros(len(cells), bool)
+        except pa.ArrowInvalid:
+            pass
+    bare, point, comma = _readings(cells)
+    two_ways = point & comma & _matches(bare, "[.,]")
+    only = {".": point & ~comma, ",": comma & ~point}
+    if decimal is None or (only["," if decimal == "." else "."].any() and not only[decimal].any()):
+        point, comma = point & ~two_ways, comma & ~two_ways
+    use_comma = comma & (~point | (decimal == ","))
+    plain = pc.if_else(
+        use_comma,
+        pc.replace_substring(pc.replace_substring(bare, ".", ""), ",", "."),
+        pc.replace_substring(bare, ",", ""),
+    )
+    read = point | comma | _matches(bare, r"(?i)^[+-]?inf(inity)?$")
+    values = _numpy(pc.cast(pc.if_else(read, plain, None), pa.float64()))
+    return np.where(_matches(cells, "%"), values / 100, values), ~read & ~is_gap(cells)
+
+
+def parse_dates(cells: pa.Array, order: str | None) -> tuple[NDArray, NDArray[np.bool_]]:
+    """(days since 1970 in UTC, unread), in the manner of `parse_numbers`."""
+    days = np.full(len(cells), np.nan)
+    dated = _matches(cells, _DATE)
+    if order is None:
+        dated &= ~_matches(cells, _DAY_AND_MONTH)
+    if dated.any():
+        text = cells.filter(dated)
+        for pattern, replacement in (
+            (r"^(\d\d?[-/.]\w+[-/.])([7-9]\d|69)\b", r"\119\2"),  # the century, as POSIX has it
+            (r"^(\d\d?[-/.]\w+[-/.])(\d\d)\b", r"\120\2"),
+            (r"^(\d\d?)\.(\d\d?)\.(\d{4})", r"\3-\2-\1"),
+            (r"^(\d\d?)[/-](\d\d?)[/-](\d{4})", r"\3-\2-\1" if order == "dmy" else r"\3-\1-\2"),
+        ):
+            text = pc.replace_substring_regex(text, pattern, replacement)
+        possible = ~_matches(text, r"^\d{4}[-/.](1[3-9]|[2-9]\d)")  # pandas would swap these
+        text = pc.if_else(possible, text, None).to_pandas()
+        days[dated] = to_days(pd.to_datetime(text, format="mixed", errors="coerce", utc=True))
+    return days, np.isnan(days) & ~is_gap(cells)
+
+
+def to_days(moments: pd.Series) -> NDArray[np.float64]:
+    if moments.dt.tz is not None:
+        moments = moments.dt.tz_convert(None)
+    return (moments.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+
+
+def from_days(days: NDArray[np.float64]) -> NDArray[np.datetime64]:
+    return np.round(days * 86_400_000).astype("datetime64[ms]")
+
+
+def looks_like_number(cells: pa.Array) -> NDArray[np.bool_]:
+    _, point, comma = _readings(cells)
+    return point | comma | _matches(cells, r"(?i)^[+-]?inf(inity)?$")
+
+
+def looks_like_date(cells: pa.Array) -> NDArray[np.bool_]:
+    return _matches(cells, _DATE)
+
+
+def shown_decimal(columns: Iterable[pa.Array], otherwise: str | None = None) -> str | None:
+    """The mark in most cells that can be read only one way, such as 5,1; else `otherwise`."""
+    votes: Counter[str] = Counter()
+    for cells in columns:
+        _, point, comma = _readings(cells.filter(_matches(cells, "[.,]"))[:1000])
+        votes.update({".": int((point & ~comma).sum()), ",": int((comma & ~point).sum())})
+    return votes.most_common(1)[0][0] if votes.total() else otherwise
+
+
+def shown_date_order(columns: Iterable[pa.Array]) -> str | None:
+    """'dmy' or 'mdy', from the dates with a day past the 12th."""
+    votes: Counter[str] = Counter()
+    for cells in columns:
+        dates = cells.filter(_matches(cells, _DAY_AND_MONTH))
+        votes["dmy"] += int(_matches(dates, r"^(1[3-9]|[23]\d)").sum())
+        votes["mdy"] += int(_matches(dates, r"^\d+[/-](1[3-9]|[23]\d)").sum())
+    return votes.most_common(1)[0][0] if votes.total() else None
+
+
+def _readings(cells: pa.Array) -> tuple[pa.Array, NDArray[np.bool_], NDArray[np.bool_]]:
+    """The cells without currency and spacing, and which are numbers with each decimal mark."""
+    if _matches(cells, r"[^\w.,+-]|-$").any():
+        for pattern, replacement in _REWRITES:
+            cells = pc.replace_substring_regex(cells, pattern, replacement)
+    return cells, _matches(cells, _NUMBER["."]), _matches(cells, _NUMBER[","])
+
+
+def _matches(cells: pa.Array, pattern: str) -> NDArray[np.bool_]:
+    return _numpy(pc.match_substring_regex(cells, pattern))
+
+
+def _numpy(values: pa.Array) -> NDArray:
+    return values.to_numpy(zero_copy_only=False)

@@ -1,0 +1,320 @@
+"""A file of any format as named columns, streamed in blocks of rows."""
+
+import csv
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, NamedTuple
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from numpy.typing import NDArray
+
+from rbflow.data import names
+from rbflow.data.cells import as_text
+from rbflow.data.layout import Layout, Record, find_layout, find_separator
+from rbflow.data.limits import check_columns
+from rbflow.data.options import ReadOptions
+from rbflow.errors import RBFlowError, suggestion
+
+BLOCK_CHARACTERS = 8_000_000
+BLOCK_CELLS = 500_000
+HEAD_ROWS = 100
+MAX_LINE = 10_000_000
+
+
+class Block(NamedTuple):
+    """Row numbers, and columns: trimmed text with no nulls, or Parquet's numbers and times."""
+
+    rows: NDArray[np.int64]
+    columns: list[pa.Array]
+
+
+@dataclass
+class OpenTable:
+    names: list[str]
+    blocks: Iterator[Block]
+    has_header: bool = True
+    separator: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+@contextmanager
+def open_table(path: Path, options: ReadOptions, known: Sequence[str]) -> Iterator[OpenTable]:
+    """`known` are names to expect in the header. A library's failure becomes one clear error."""
+    if not path.is_file():
+        beside = [other.name for other in islice(path.parent.glob("*.*"), 1000)]
+        problem = "is a folder, not a table" if path.is_dir() else "does not exist"
+        raise RBFlowError(f"{path} {problem}.{suggestion(path.name, beside)}")
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix in (".xls", ".xlsb", ".ods", ".numbers", ".zip", ".json", ".jsonl"):
+        raise RBFlowError(
+            f"{path.name}: rbflow does not read {suffix} files. Use CSV, .xlsx, Parquet or ARFF."
+        )
+    readers = {".xlsx": _excel, ".xlsm": _excel, ".parquet": _parquet, ".pq": _parquet}
+    reader = _arff if suffix == ".arff" else readers.get(suffix, _delimited)
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+            table = reader(stream, path.name, options, known)  # type: ignore[arg-type]
+            check_columns(len(table.names), path.name)
+            yield table
+    except UnicodeError as error:
+        raise RBFlowError(
+            f"{path.name} is not {options.encoding} text. Save it as UTF-8, or set "
+            "data.encoding, for example to cp1252 or utf-16."
+        ) from error
+    except (
+        OSError,
+        EOFError,
+        zlib.error,
+        BadZipFile,
+        ParseError,
+        csv.Error,
+        pa.ArrowException,
+    ) as e:
+        raise RBFlowError(
+            f"{path.name} cannot be read: {' '.join(str(e).split()).rstrip('.')}. "
+            "Check that the file is whole, and is what its name says."
+        ) from e
+
+
+def _text(stream: IO[bytes], options: ReadOptions) -> IO[str]:
+    return io.TextIOWrapper(stream, encoding=options.encoding)
+
+
+def _delimited(
+    stream: IO[bytes], file: str, options: ReadOptions, known: Sequence[str]
+) -> OpenTable:
+    text = _text(stream, options)
+    head: list[str] = []
+    filled = size = 0
+    while filled < HEAD_ROWS + int(options.header != "auto" and options.header) and (
+        line := text.readline(MAX_LINE)
+    ):
+        if len(line) == MAX_LINE or "\0" in line:
+            raise RBFlowError(
+                f"{file} is not a table in {options.encoding} text. If it is text, set "
+                "data.encoding, for example to utf-16."
+            )
+        head.append(line if head else line.lstrip("\ufeff"))
+        filled, size = filled + bool(line.strip(",;| \t\n")), size + len(line)
+        if size > MAX_LINE:
+            break
+    separator = find_separator(head, known) if options.separator == "auto" else options.separator
+    records = list(_records(head, text, separator, 0, file))
+    layout = _layout(records, file, options, known)
+
+    def blocks() -> Iterator[Block]:
+        # The first block is a full one, since it shows how numbers and dates are written.
+        done = len(records)
+        body = [record for record in records if record[0] >= layout.first_row]
+        waiting = [_block(body, layout.width, file)]
+        while lines := text.readlines(BLOCK_CHARACTERS):
+            block = _plain_block(lines, separator, done, layout.width)
+            if block is None:
+                more = list(_records(lines, text, separator, done, file))
+                block, done = _block(more, layout.width, file), done + len(more)
+            else:
+                done += len(lines)
+            yield joined([*waiting, block]) if waiting else block
+            waiting = []
+        yield from waiting
+
+    return _table(layout, blocks(), separator)
+
+
+def _records(
+    lines: list[str], rest: Iterable[str], separator: str, done: int, file: str
+) -> Iterator[Record]:
+    """The records that start in `lines`. A quoted line break may draw on the `rest`."""
+    source = (line.rstrip(" \n") + "\n" for line in chain(lines, rest))
+    # An unclosed quote swallows the last line, which is how it is told from a closed one.
+    reader = csv.reader(chain(source, ["\0"]), delimiter=separator, skipinitialspace=True)
+    while reader.line_num < len(lines):
+        done += 1
+        try:
+            row = next(reader)
+        except csv.Error:  # a cell too long to be one
+            row = ["\0"]
+        if row and row[-1].endswith("\0"):
+            raise RBFlowError(f'{file}, row {done}: a quote (") opens and never closes.')
+        yield done, row
+
+
+def _plain_block(lines: list[str], separator: str, done: int, width: int) -> Block | None:
+    """Lines with no quotes, no empty line and no odd length, which Arrow splits much faster."""
+    text = "".join(lines)
+    if '"' in text or separator == " " or not separator.isascii():
+        return None
+    header, data = names.numbered(width), text.encode()
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(data),
+            pyarrow.csv.ReadOptions(column_names=header, block_size=len(data) + 1),
+            pyarrow.csv.ParseOptions(delimiter=separator),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(header, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if table.num_rows != len(lines):
+        return None
+    columns = [pc.utf8_trim_whitespace(column.combine_chunks()) for column in table.columns]
+    return Block(np.arange(len(lines)) + done + 1, columns)
+
+
+def _excel(stream: IO[bytes], file: str, options: ReadOptions, known: Sequence[str]) -> OpenTable:
+    import openpyxl
+
+    try:
+        book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+    except KeyError as error:
+        raise BadZipFile("it is not an Excel workbook") from error
+    sheets = {sheet.title: sheet for sheet in book.worksheets}
+    for sheet in sheets.values():
+        sheet.reset_dimensions()  # some programs store wrong ones
+
+    def records(title: str) -> Iterator[Record]:
+        for number, row in enumerate(sheets[title].iter_rows(values_only=True), 1):
+            yield number, [as_text(value) for value in row] or ["", ""]
+
+    heads = {}
+    for title in sheets:
+        with closing(records(title)) as rows:  # type: ignore[type-var]
+            heads[title] = list(islice((record for record in rows if any(record[1])), HEAD_ROWS))
+    title = _choose_sheet(heads, file, options.sheet, known)
+    layout = _layout(heads[title], file, options, known)
+    body = (record for record in records(title) if record[0] >= layout.first_row)
+    table = _table(layout, _blocks(body, layout.width, file), None)
+    if len(sheets) > 1:
+        table.notes.append(f"Read the sheet {title!r}; data.sheet chooses another.")
+    return table
+
+
+def _choose_sheet(
+    heads: dict[str, list[Record]], file: str, sheet: str | int | None, known: Sequence[str]
+) -> str:
+    titles = list(heads)
+    if sheet is None:
+        filled = [title for title in titles if len(heads[title]) > 1] or titles[:1]
+        named = [
+            title
+            for title in filled
+            if any(len(names.locate(known, row)) == len(known) for _, row in heads[title])
+        ]
+        if len(named or filled) == 1:
+            return (named or filled)[0]
+    elif found := names.locate([str(sheet)], titles):
+        return titles[found[str(sheet)]]
+    elif str(sheet).isdecimal() and 1 <= int(sheet) <= len(titles):
+        return titles[int(sheet) - 1]
+    problem = "has several sheets" if sheet is None else f"has no sheet {sheet!r}"
+    raise RBFlowError(f"{file} {problem}. Set data.sheet to one of {names.listing(titles)}.")
+
+
+def _parquet(stream: IO[bytes], file: str, options: ReadOptions, known: Sequence[str]) -> OpenTable:
+    import pyarrow.parquet
+
+    source = pyarrow.parquet.ParquetFile(stream)
+    header = [n for n in source.schema_arrow.names if not re.fullmatch(r"__index_level_\d+__", n)]
+
+    def blocks() -> Iterator[Block]:
+        done = 0
+        for batch in source.iter_batches(
+            max(1000, BLOCK_CELLS // max(len(header), 1)), columns=header
+        ):
+            columns = [c if is_typed(c) else text_of(c) for c in batch.columns]
+            yield Block(np.arange(len(batch)) + done + 1, columns)
+            done += len(batch)
+
+    return OpenTable(names.unique(header), blocks())
+
+
+def _arff(stream: IO[bytes], file: str, options: ReadOptions, known: Sequence[str]) -> OpenTable:
+    import arff
+
+    lines = (line.lstrip("\ufeff") for line in _text(stream, options))
+    try:
+        content = arff.load(lines)
+    except UnicodeError:
+        raise
+    except (arff.ArffException, ValueError) as error:
+        raise RBFlowError(f"{file} is not valid ARFF: {error}") from error
+    header = [name for name, _ in content["attributes"]]
+    body = ((n, [as_text(value) for value in row]) for n, row in enumerate(content["data"], 1))
+    return OpenTable(names.unique(header), _blocks(body, len(header), file))
+
+
+def is_typed(column: pa.Array) -> bool:
+    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_timestamp)
+    return any(is_kind(column.type) for is_kind in kinds)
+
+
+def text_of(column: pa.Array) -> pa.Array:
+    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+        return pc.utf8_trim_whitespace(column.cast(pa.string()).fill_null(""))
+    values = column.to_pylist()
+    flat = map(str, values) if pa.types.is_nested(column.type) else map(as_text, values)
+    return pa.array(flat, pa.string())
+
+
+def joined(blocks: Sequence[Block]) -> Block:
+    columns = zip(*(block.columns for block in blocks), strict=True)
+    return Block(np.concatenate([b.rows for b in blocks]), [pa.concat_arrays(c) for c in columns])
+
+
+def _layout(records: list[Record], file: str, options: ReadOptions, known: Sequence[str]) -> Layout:
+    trimmed = [(number, [as_text(cell) for cell in row]) for number, row in records]
+    filled = [record for record in trimmed if any(record[1])]
+    if not filled:
+        raise RBFlowError(f"{file} is empty.")
+    check_columns(max(len(row) for _, row in filled), file)
+    return find_layout(filled, options.header, known)
+
+
+def _table(layout: Layout, blocks: Iterator[Block], separator: str | None) -> OpenTable:
+    header = names.unique(layout.header or [""] * layout.width)
+    table = OpenTable(header, blocks, layout.header is not None, separator)
+    if layout.titles:
+        table.notes.append(
+            f"Skipped {layout.titles} row(s) above the table; data.header names the header's row."
+        )
+    if layout.header is None:
+        table.notes.append(
+            f"Read with no header, so the columns are {header[0]} to {header[-1]}; "
+            "data.header overrules that."
+        )
+    return table
+
+
+def _blocks(records: Iterator[Record], width: int, file: str) -> Iterator[Block]:
+    while some := list(islice(records, max(1, BLOCK_CELLS // width))):
+        yield _block(some, width, file)
+
+
+def _block(records: list[Record], width: int, file: str) -> Block:
+    """Empty lines go, short rows end in gaps, and a long row is an error."""
+    numbers, flat = [], []
+    for number, row in records:
+        if width > 1 and len(row) < 2 and not "".join(row).strip():
+            continue
+        if len(row) > width and "".join(row[width:]).strip():
+            raise RBFlowError(
+                f"{file}, row {number} has {len(row)} cells, but the table has {width} columns. "
+                "Put quotes around a cell that holds the separator, or set data.separator "
+                "or data.header."
+            )
+        numbers.append(number)
+        flat += row if len(row) == width else (row + [""] * width)[:width]
+    cells = pc.utf8_trim_whitespace(pa.array(flat, pa.string()))
+    starts = np.arange(len(numbers)) * width
+    return Block(np.array(numbers, np.int64), [cells.take(starts + j) for j in range(width)])
