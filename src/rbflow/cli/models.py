@@ -1,0 +1,234 @@
+"""Commands that use a trained model."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rbflow.errors import RBFlowError
+
+if TYPE_CHECKING:
+    from rbflow.model import Model
+
+ModelFolder = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A saved model's folder, such as models/rbf.")
+]
+Input = Annotated[
+    Path, typer.Argument(metavar="INPUT", help="A table, a photo or a folder of photos.")
+]
+Reading = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        "-S",
+        metavar="data.KEY=VALUE",
+        help="How to read a table, as in params.yaml: separator, decimal, header, encoding, "
+        "sheet, date_order or missing.",
+    ),
+]
+Rows = Annotated[
+    list[int] | None,
+    typer.Option(
+        "--row",
+        min=1,
+        metavar="N",
+        help="A table's row, numbered as in a spreadsheet, where the header is row 1. Can be "
+        "repeated. The default is the first five rows or photos.",
+    ),
+]
+Count = Annotated[int, typer.Option("--count", "-k", min=1, metavar="N", help="How many to list.")]
+Page = Annotated[
+    Path | None,
+    typer.Option("--out", "-o", metavar="FILE.html", help="Also draw the answer as a page."),
+]
+Listing = Annotated[
+    Path | None,
+    typer.Option(
+        "--out", "-o", metavar="FILE", help="Also save the list, as a .csv table or an .html page."
+    ),
+]
+
+
+def register(app: typer.Typer) -> None:
+    for command in (predict, explain, similar, typical, suspects, export):
+        app.command(rich_help_panel="Using a model")(command)
+
+
+def predict(
+    model: ModelFolder,
+    source: Input,
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", "-o", metavar="FILE.csv", help="The default is standard output."),
+    ] = None,
+    ids: Annotated[
+        list[str] | None,
+        typer.Option("--id", metavar="COLUMN", help="Copy this column across. Can be repeated."),
+    ] = None,
+    probabilities: Annotated[
+        bool, typer.Option("--probabilities", help="Add a column p_CLASS for each class.")
+    ] = False,
+    flag_novel: Annotated[
+        bool, typer.Option("--flag-novel", help="Add is_novel: novelty above the model's limit.")
+    ] = False,
+    min_confidence: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, metavar="P", help="Leave the label empty below this."),
+    ] = None,
+    abstain_on_novel: Annotated[
+        bool, typer.Option("--abstain-on-novel", help="Leave a novel input's label empty.")
+    ] = False,
+    threshold: Annotated[
+        float | None,
+        typer.Option(
+            min=0, max=1, metavar="P", help="For two classes: say --positive from this probability."
+        ),
+    ] = None,
+    positive: Annotated[
+        str | None, typer.Option(metavar="CLASS", help="The class that --threshold is for.")
+    ] = None,
+    reading: Reading = None,
+) -> None:
+    """Write a label, a confidence and a novelty score for each row or photo, in order.
+
+    A table's columns may come in any order, with others among them. A file of any length is
+    read block by block. Photos get a column `file`.
+    """
+    _check_output(out, source, ".csv")
+    from rbflow.cli.inputs import batches
+    from rbflow.cli.predictions import write_predictions
+    from rbflow.progress import show_progress
+
+    loaded = _load(model)
+    with show_progress():
+        summary = write_predictions(
+            loaded,
+            batches(loaded, source, reading or [], ids or []),
+            out,
+            flag_novel=flag_novel,
+            probabilities=probabilities,
+            min_confidence=min_confidence,
+            abstain_on_novel=abstain_on_novel,
+            threshold=threshold,
+            positive=positive,
+        )
+    typer.echo(summary, err=True)
+
+
+def explain(
+    model: ModelFolder,
+    source: Input,
+    rows: Rows = None,
+    top: Annotated[int, typer.Option(min=1, max=10, metavar="N", help="Prototypes to show.")] = 3,
+    out: Page = None,
+    reading: Reading = None,
+) -> None:
+    """Show the prototypes behind a prediction, and the columns or regions that mattered."""
+    _check_output(out, source, ".html")
+    from rbflow.cli import terminal
+    from rbflow.cli.inputs import chosen
+    from rbflow.report.cases import explained
+
+    loaded = _load(model)
+    inputs, titles = chosen(loaded, source, reading or [], rows or [])
+    cases = explained(loaded, inputs, titles, top)
+    print("\n\n".join(map(terminal.explanation, cases)))
+    if out:
+        from rbflow.report.html import write_page
+
+        write_page("explanations", out, title=source.name, cases=cases)
+        typer.echo(f"Wrote {out}.", err=True)
+
+
+def similar(
+    model: ModelFolder,
+    source: Input,
+    rows: Rows = None,
+    count: Count = 5,
+    label: Annotated[
+        str | None, typer.Option(metavar="CLASS", help="Search within this class only.")
+    ] = None,
+    farthest: Annotated[bool, typer.Option("--farthest", help="The least similar ones.")] = False,
+    out: Listing = None,
+    reading: Reading = None,
+) -> None:
+    """List the training examples nearest to an input, under the learned metric."""
+    _check_output(out, source, ".csv", ".html")
+    from rbflow.cli.inputs import chosen
+    from rbflow.cli.listings import show_similar
+
+    loaded = _load(model)
+    inputs, titles = chosen(loaded, source, reading or [], rows or [])
+    show_similar(loaded, inputs, titles, count, label, farthest, out)
+
+
+def typical(
+    model: ModelFolder,
+    label: Annotated[
+        str | None, typer.Argument(metavar="[CLASS]", help="The default is every class.")
+    ] = None,
+    count: Count = 5,
+    least: Annotated[bool, typer.Option("--least", help="The least typical ones.")] = False,
+    out: Listing = None,
+) -> None:
+    """List the most typical training examples of a class, or the least."""
+    _check_output(out, model, ".csv", ".html")
+    from rbflow.cli.listings import show_typical
+
+    show_typical(_load(model), label, count, least, out)
+
+
+def suspects(model: ModelFolder, count: Count = 20, out: Listing = None) -> None:
+    """List the training examples most likely to be mislabelled, the likeliest first."""
+    _check_output(out, model, ".csv", ".html")
+    from rbflow.cli.listings import show_suspects
+    from rbflow.progress import show_progress
+
+    with show_progress():
+        show_suspects(_load(model), count, out)
+
+
+def export(
+    model: ModelFolder,
+    out: Annotated[
+        Path,
+        typer.Option("--out", "-o", metavar="PATH", help="FILE.onnx, or the folder for a copy."),
+    ] = Path("model.onnx"),
+    without_examples: Annotated[
+        bool,
+        typer.Option(
+            "--without-examples",
+            help="Write a copy of the model that holds no training rows or photos, and not ONNX.",
+        ),
+    ] = False,
+) -> None:
+    """Write the model as ONNX, or as a copy without its training examples."""
+    if without_examples and out.suffix.lower() != ".onnx":
+        if out.resolve() == model.resolve():
+            raise RBFlowError(f"--out {out} is the model itself. Name another folder.")
+        from rbflow.storage import save_model
+
+        save_model(_load(model).without_examples(), out)
+        print(f"Wrote {out}, a copy without training examples.")
+        return
+    _check_output(out, model, ".onnx")
+    from rbflow.export import export_onnx
+
+    usage = export_onnx(_load(model, "cpu"), out)
+    print(f"Wrote {out}, which holds no training examples.\n{usage}")
+
+
+def _load(folder: Path, device: str = "auto") -> "Model":
+    from rbflow.storage import load_model
+
+    return load_model(folder, device=device)
+
+
+def _check_output(out: Path | None, source: Path, *suffixes: str) -> None:
+    """Refuse at once what would otherwise fail, or do harm, after all the work."""
+    if out is None:
+        return
+    if out.is_dir() or out.suffix.lower() not in suffixes:
+        raise RBFlowError(f"--out must name a {' or '.join(suffixes)} file; got {out}.")
+    if out.exists() and source.exists() and out.samefile(source):
+        raise RBFlowError(f"--out {out} would overwrite the input. Name another file.")
