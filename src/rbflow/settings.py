@@ -65,6 +65,16 @@ class Settings:
 
 
 @dataclass(frozen=True)
+class ValidationSettings(Settings):
+    """Which training rows judge the choices: folds, one holdout, or none."""
+
+    n_folds: int | Auto = "auto"
+    validation_fraction: float = 0.2
+
+    below_one = ("validation_fraction",)
+
+
+@dataclass(frozen=True)
 class ClusterSettings(Settings):
     """Phase 1: where the centers start."""
 

@@ -1,10 +1,12 @@
 """How one numeric column becomes a feature, and back."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
+
+from rbflow.errors import RBFlowError
 
 Scaling = Literal["auto", "zscore", "none"]
 
@@ -25,6 +27,8 @@ class Scale:
     @classmethod
     def fit(cls, values: NDArray[np.float64], scaling: Scaling = "auto") -> "Scale":
         """The scale for `values`, which are finite training values."""
+        if scaling not in get_args(Scaling):
+            raise RBFlowError(f"scaling must be 'auto', 'zscore' or 'none'; got {scaling!r}.")
         if scaling == "none" or len(values) == 0:
             return cls()
         return cls(float(values.mean()), float(values.std()) or 1.0)

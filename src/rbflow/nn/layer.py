@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from rbflow.errors import RBFlowError, suggestion
 from rbflow.nn.blocks import map_blocks
 from rbflow.nn.kernels import KERNELS
-from rbflow.nn.metrics import METRICS, Distances
+from rbflow.nn.metrics import ALL, METRICS, Distances
 
 WIDTH_ROWS = 4096  # enough to estimate a mean distance
 
@@ -72,9 +72,9 @@ class RBFLayer(nn.Module):
         """Coordinates in which the metric that all centers share is Euclidean."""
         return self.metric.shared(x if self.projection is None else x @ self.projection)
 
-    def distance_function(self) -> Distances:
+    def distance_function(self, which: Tensor | slice = ALL) -> Distances:
         """`squared_distances`, with the work on the centers done once for many blocks of rows."""
-        distances = self.metric.against(self.shared(self.centers))
+        distances = self.metric.against(self.shared(self.centers[which]), which)
         return lambda x: distances(self.shared(x))
 
     def squared_distances(self, x: Tensor) -> Tensor:

@@ -1,7 +1,8 @@
 """Squared distances r_j^2 = (x - c_j)^T R_j (x - c_j), with every R_j positive definite.
 
 Each metric starts as the identity. `shared` maps to coordinates in which the part that all
-centers share is Euclidean; `against` prepares centers, given in those coordinates, for many rows.
+centers share is Euclidean; `against` prepares centers, given in those coordinates, for many rows,
+and `which` says which of the layer's centers they are.
 """
 
 from collections.abc import Callable
@@ -10,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 Distances = Callable[[Tensor], Tensor]
+ALL = slice(None)
 
 
 def euclidean_to(centers: Tensor) -> Distances:
@@ -37,7 +39,7 @@ class Euclidean(nn.Module):
     def shared(self, x: Tensor) -> Tensor:
         return x
 
-    def against(self, centers: Tensor) -> Distances:
+    def against(self, centers: Tensor, which: Tensor | slice = ALL) -> Distances:
         return euclidean_to(centers)
 
 
@@ -73,13 +75,13 @@ class Local(Euclidean):
         # U = 0 is a stationary point, so the factors start small instead.
         self.factors = nn.Parameter(torch.randn(rank, n_centers, features) * 0.1 / features**0.5)
 
-    def against(self, centers: Tensor) -> Distances:
+    def against(self, centers: Tensor, which: Tensor | slice = ALL) -> Distances:
         origin = centers.detach().mean(0)
         centers = centers - origin
-        diagonal = (2 * self.log_scale).exp()
+        diagonal = (2 * self.log_scale[which]).exp()
         weighted = diagonal * centers
         norms, slopes = (weighted * centers).sum(1), torch.cat([diagonal, -2 * weighted], 1).T
-        directions = [(factor.T, -(factor * centers).sum(1)) for factor in self.factors]
+        directions = [(factor.T, -(factor * centers).sum(1)) for factor in self.factors[:, which]]
 
         def distances(x: Tensor) -> Tensor:
             x = x - origin

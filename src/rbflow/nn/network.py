@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, cast
 
 import torch
@@ -78,14 +79,17 @@ class RBFNetwork(nn.Module):
 
     @torch.no_grad()
     def place(self, centers: Tensor, x: Tensor) -> None:
-        """Place the first layer at `centers`, and each later one at their activations."""
+        """Place the first layer at `centers`, with widths that suit the rows x."""
+        self.first.place(centers, x)
+        self.place_later_layers(x)
+
+    @torch.no_grad()
+    def place_later_layers(self, x: Tensor) -> None:
+        """Place each later layer at the activations of the centers below it."""
         x = x[:: math.ceil(len(x) / WIDTH_ROWS)]
-        below = None
-        for layer in cast(list[RBFLayer], self.layers):
-            if below is not None:
-                centers, x = below(centers), below(x)
-            layer.place(centers, x)
-            below = layer
+        for below, layer in pairwise(cast(list[RBFLayer], self.layers)):
+            x = below(x)
+            layer.place(below(below.centers), x)
 
     @torch.no_grad()
     def start_at_classes(self, center_labels: Tensor, scale: float | None = None) -> None:

@@ -1,0 +1,167 @@
+"""Phases 2 and 3 for one recipe, on one set of rows and centers."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from rbflow.nn.blocks import map_blocks
+from rbflow.nn.gradient_metric import adopt_metric, gradient_outer_product
+from rbflow.nn.metrics import Diagonal, Full
+from rbflow.nn.network import RBFNetwork
+from rbflow.nn.refine import Descent, Epoch, Rows, descend, diverged
+from rbflow.nn.solve import RidgeSolver
+from rbflow.placement import Centers
+from rbflow.progress import progress
+from rbflow.recipes import Recipe
+
+SAMPLE = 4096  # rows enough for a mean distance or the main directions
+SOLVED_SCALE = 8.0  # least-squares outputs lie near 0 and 1, which is too flat for a softmax
+METRIC_POWER, METRIC_SHRINK = 0.5, 0.05
+
+
+class Fit:
+    """A network under construction. It starts at the centers, with each voting for its class."""
+
+    def __init__(
+        self, recipe: Recipe, rows: Rows, centers: Centers, n_classes: int, seed: int
+    ) -> None:
+        self.recipe, self.rows, self.centers, self.seed = recipe, rows, centers, seed
+        self.n_classes = n_classes
+        self.sample = rows.x[:: math.ceil(len(rows) / SAMPLE)]
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            self.network = RBFNetwork(
+                rows.x.shape[1],
+                len(centers.labels),
+                n_classes,
+                recipe.n_layers,
+                kernel=recipe.kernel,
+                metric=recipe.metric or "euclidean",
+                rank=recipe.rank,
+                projection=recipe.projection,
+                shared_width=recipe.shared_width,
+            ).to(rows.x.device)
+            self._project_onto_main_directions()
+        self.network.place(centers.points.to(rows.x), self.sample)
+        if recipe.width is not None:
+            self.network.first.log_width.data.fill_(math.log(recipe.width))
+        if recipe.output_init == "class":
+            self.network.start_at_classes(centers.labels.to(rows.y))
+        if not recipe.refine:
+            self.network.double()  # least-squares weights are large, and cancel
+
+    @torch.no_grad()
+    def _project_onto_main_directions(self) -> None:
+        """Start a narrowing projection at the principal components of the class means and rows."""
+        projection = self.network.first.projection
+        if projection is None or projection.shape[1] >= projection.shape[0]:
+            return
+        mean = self.sample.mean(0)
+        points, rows = self.centers.points.to(mean) - mean, self.sample - mean
+        both = torch.cat([points / len(points) ** 0.5, 0.3 * rows / len(rows) ** 0.5])
+        count = min(projection.shape[1], len(both))
+        directions = torch.svd_lowrank(both, q=min(count + 16, *both.shape), niter=3)[2]
+        projection[:, :count] = directions[:, :count]
+
+    @torch.no_grad()
+    def solver(self, spread: float) -> RidgeSolver:
+        """Set s^2 to `spread` times the mean r^2, unless the width is given, and gather H^T H."""
+        layer = self.network.first
+        if self.recipe.width is None and not self.recipe.refine:
+            distances, sample = layer.distance_function(), self.sample[::4].to(layer.centers)
+            r2 = map_blocks(lambda x: distances(x).mean(1), sample, layer.n_centers).mean()
+            layer.log_width.copy_(0.5 * torch.where(r2 > 0, spread * r2, 1).log())
+            self.network.place_later_layers(self.sample.to(layer.centers))
+        rows = self.rows
+        hidden = self.network.hidden_function()
+        return RidgeSolver(hidden, rows.x, rows.y, self.n_classes, rows.weights)
+
+    def alpha(self, solver: RidgeSolver, relative: float) -> float:
+        return relative * solver.unit if self.recipe.ridge is None else self.recipe.ridge
+
+    @torch.no_grad()
+    def set_output(self, weight: Tensor, bias: Tensor) -> None:
+        self.network.output.weight.copy_(weight)
+        self.network.output.bias.copy_(bias)
+        self.network.log_scale.fill_(math.log(SOLVED_SCALE))
+
+    def with_learned_metric(self, metric: str) -> "Fit":
+        """A new fit whose shared metric stretches the directions that this one's output uses."""
+        outer = gradient_outer_product(self.network, self.sample, diagonal=metric == "diagonal")
+        recipe = replace(self.recipe, metric=metric)
+        fit = Fit(recipe, self.rows, self.centers, self.n_classes, self.seed)
+        learned = fit.network.first.metric
+        assert isinstance(learned, Diagonal | Full)
+        adopt_metric(learned, outer, METRIC_POWER, METRIC_SHRINK)
+        return fit
+
+    def solve(self) -> "Fit":
+        """Phase 2, learning the metric `metric_steps` times on the way."""
+        recipe, fit = self.recipe, self
+        # Refinement starts better from weights that do not oscillate.
+        relative = 0.1 if recipe.refine else recipe.relative_ridge
+        for step in range(recipe.metric_steps + 1):
+            if step:
+                fit = fit.with_learned_metric(str(recipe.metric))
+            solver = fit.solver(recipe.spread)
+            fit.set_output(*solver.solve(fit.alpha(solver, relative)))
+        return fit
+
+    def epochs(self) -> Iterator[Epoch]:
+        """Phase 3, one epoch at a time."""
+        recipe, x = self.recipe, self.sample
+        spread = x.std(0, correction=0)
+        descent = Descent(
+            epochs=recipe.epochs,
+            batch_size=recipe.batch_size,
+            learning_rate=recipe.learning_rate,
+            one_cycle=recipe.schedule == "one_cycle",
+            weight_decay=recipe.weight_decay,
+            noise=recipe.noise * spread,
+            kmeans_weight=recipe.kmeans_weight,
+            step_sizes=_step_sizes(float(spread.square().mean().sqrt()), x.shape[1]),
+        )
+        generator = torch.Generator(x.device).manual_seed(self.seed)
+        probe = self.rows[:: math.ceil(len(self.rows) / SAMPLE)]
+        start = float(probe.loss(self.network.scores(probe.x)))
+        for record in descend(self.network, self.rows, descent, generator):
+            if record["loss"] > 1000 * max(start, 1):
+                raise diverged(f"the loss rose from {start:.3g} to {record['loss']:.3g}", descent)
+            yield record
+
+
+def _step_sizes(spread: float, features: int) -> Callable[[str], float]:
+    """Adam moves every value about equally far, so each tensor's step is put in its own units."""
+
+    def size(name: str) -> float:
+        if name == "layers.0.centers":
+            return spread
+        if name.endswith(("projection", "lower")):
+            return min(1.0, 16 / features)
+        if name.endswith("factors"):
+            return min(1.0, 4 / features**0.5)
+        return 1.0
+
+    return size
+
+
+def fit_recipe(
+    recipe: Recipe,
+    rows: Rows,
+    centers: Centers,
+    n_classes: int,
+    seed: int,
+    on_epoch: Callable[[Epoch], None] = lambda record: None,
+) -> RBFNetwork:
+    """Run the recipe's phases, with nothing left to choose."""
+    fit = Fit(recipe, rows, centers, n_classes, seed)
+    if recipe.solve:
+        fit = fit.solve()
+    if recipe.refine:
+        last = recipe.stop_epoch or recipe.epochs
+        for _, record in zip(progress(range(last), "training"), fit.epochs(), strict=False):
+            on_epoch(record)
+    return fit.network

@@ -1,0 +1,167 @@
+"""Phase 1: candidate sets of centers, for each validation fold and for all training rows."""
+
+import os
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from rbflow.atomic import atomic_file
+from rbflow.errors import RBFlowError
+from rbflow.nn.devices import resolve_device, to_tensor
+from rbflow.nn.kmeans import kmeans, nearest_center
+from rbflow.progress import progress
+from rbflow.settings import ClusterSettings
+
+MAX_CENTERS = 20_000
+MANY = 1000  # the solve costs rows x centers^2
+FEW_PER_CLASS = 20
+ROWS_PER_CENTER = {"table": 20, "image": 20}
+
+
+class Centers(NamedTuple):
+    points: Tensor  # (k, d)
+    labels: Tensor  # (k), the class that each stands for
+
+
+@dataclass(frozen=True)
+class Placement:
+    """`sets[name][k]` was placed without the rows of fold k, and `sets[name][-1]` on all rows.
+
+    The names are "few" and "many" when n_centers is "auto", and otherwise "given".
+    """
+
+    sets: dict[str, list[Centers]]
+
+    def summary(self) -> dict[str, float]:
+        return {f"centers_{name}": len(parts[-1].labels) for name, parts in self.sets.items()}
+
+    def save(self, file: str | os.PathLike[str]) -> None:
+        tensors = {
+            f"{name}.{part:04}.{field}": tensor.contiguous()
+            for name, parts in self.sets.items()
+            for part, centers in enumerate(parts)
+            for field, tensor in centers._asdict().items()
+        }
+        with atomic_file(file) as scratch:
+            save_file(tensors, scratch)
+
+    @classmethod
+    def load(cls, file: str | os.PathLike[str]) -> "Placement":
+        tensors = load_file(file)
+        sets: dict[str, list[Centers]] = {}
+        for key in sorted({key.rpartition(".")[0] for key in tensors}):
+            centers = Centers(tensors[f"{key}.points"], tensors[f"{key}.labels"])
+            sets.setdefault(key.partition(".")[0], []).append(centers)
+        return cls(sets)
+
+
+def place_centers(
+    X: NDArray[np.float32],
+    y: NDArray[np.int64],
+    folds: NDArray[np.integer],
+    settings: ClusterSettings,
+    *,
+    kind: str = "table",
+    seed: int = 0,
+    device: str = "auto",
+) -> Placement:
+    """Place centers on the features X, whose class codes are y."""
+    prints = _fingerprints(X)
+    if settings.n_centers != "auto":
+        _check_count(settings, len(np.unique(prints)))
+        names = ["given"]
+    elif kind == "table" and 2 * (y.max() + 1) <= MANY:
+        names = ["few", "many"]
+    else:
+        names = ["few"]
+    x, labels = (to_tensor(array, resolve_device(device)) for array in (X, y))
+    generator = torch.Generator().manual_seed(seed)
+    parts = [np.flatnonzero(folds != fold) for fold in range(folds.max() + 1)] + [np.arange(len(y))]
+    sets: dict[str, list[Centers]] = {name: [] for name in names}
+    for rows in progress(parts, "placing centers"):
+        groups = [rows[y[rows] == code] for code in np.unique(y[rows])]
+        for name in names:
+            counts = _counts(name, settings, kind, groups, prints)
+            if settings.classwise and counts.min() > 0 and settings.center_init != "random":
+                found = [
+                    _points(x, group, count, prints, settings, generator)
+                    for group, count in zip(groups, counts, strict=True)
+                ]
+                codes = np.repeat([y[group[0]] for group in groups], [len(p) for p in found])
+                centers = Centers(torch.cat(found).cpu(), to_tensor(codes))
+            else:
+                total = counts.sum() if settings.n_centers == "auto" else settings.n_centers
+                points = _points(x, rows, int(total), prints, settings, generator)
+                centers = Centers(points.cpu(), _majority(points, x[rows], labels[rows]).cpu())
+            sets[name].append(centers)
+    return Placement(sets)
+
+
+def _check_count(settings: ClusterSettings, distinct: int) -> None:
+    wanted = int(settings.n_centers)
+    if wanted > distinct and settings.center_init != "random":
+        raise RBFlowError(
+            f"n_centers is {wanted}, but the training data has only {distinct} distinct rows. "
+            f"Set n_centers to at most {distinct}, or to 'auto'."
+        )
+    if wanted > MAX_CENTERS:
+        raise RBFlowError(f"n_centers is {wanted:,}, and the limit is {MAX_CENTERS:,}. Lower it.")
+
+
+def _fingerprints(X: NDArray[np.float32]) -> NDArray[np.uint64]:
+    """A 64-bit hash of each row, to count distinct rows without sorting whole rows."""
+    factors = np.random.default_rng(0).integers(2**63, size=X.shape[1], dtype=np.uint64) * 2 + 1
+    blocks = np.array_split(X, 1 + X.size // 2**20)
+    # Adding zero turns -0.0 into 0.0, whose bits differ.
+    return np.concatenate([(block + np.float32(0)).view(np.uint32) @ factors for block in blocks])
+
+
+def _counts(
+    name: str,
+    settings: ClusterSettings,
+    kind: str,
+    groups: list[NDArray[np.intp]],
+    prints: NDArray[np.uint64],
+) -> NDArray[np.int64]:
+    """How many centers each class gets: never more than it has distinct rows."""
+    room = np.array([len(np.unique(prints[group])) for group in groups])
+    if name == "few":
+        most = np.clip(MANY // len(groups), 1, FEW_PER_CLASS)
+        return np.minimum(room, np.clip(room // ROWS_PER_CENTER[kind], min(2, most), most))
+    total = MANY if settings.n_centers == "auto" else settings.n_centers
+    # Seats go out one at a time, in proportion to the square root of a class's size, after one
+    # each: rare classes need more than their share.
+    counts = np.zeros(len(groups), dtype=np.int64)
+    for _ in range(min(total, room.sum())):
+        counts[np.where(counts < room, np.sqrt(room) / (counts + 1e-9), -1).argmax()] += 1
+    return counts
+
+
+def _points(
+    x: Tensor,
+    rows: NDArray[np.intp],
+    count: int,
+    prints: NDArray[np.uint64],
+    settings: ClusterSettings,
+    generator: torch.Generator,
+) -> Tensor:
+    if settings.center_init == "random":
+        return torch.randn(count, x.shape[1], generator=generator).to(x)
+    distinct = to_tensor(rows[np.sort(np.unique(prints[rows], return_index=True)[1])])
+    if count >= len(distinct):
+        return x[distinct]
+    if settings.center_init == "sample":
+        return x[distinct[torch.randperm(len(distinct), generator=generator)[:count]]]
+    return kmeans(x[rows], int(count), generator=generator)
+
+
+def _majority(points: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """The commonest class among each center's rows or, if it has none, its nearest row's."""
+    votes = torch.zeros(len(points), int(y.max()) + 1, device=x.device)
+    votes.index_put_((nearest_center(x, points), y), votes.new_ones(()), accumulate=True)
+    return torch.where(votes.any(1), votes.argmax(1), y[nearest_center(points, x)])

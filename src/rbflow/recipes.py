@@ -1,0 +1,110 @@
+"""The two ways of fitting a head that the defaults compare, with every "auto" filled in.
+
+refined: few centers, each with its own metric, trained by gradient descent.
+solved:  many centers under one metric, with the output layer in closed form.
+"""
+
+import math
+from dataclasses import dataclass, fields
+from typing import Any
+
+from rbflow.settings import TrainSettings
+
+WIDE = 128  # more features than this are projected, and their shared metric stays diagonal
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that decides a fit, given rows and centers. None marks what a search may still choose."""
+
+    name: str
+    kernel: str
+    metric: str | None
+    rank: int | str
+    projection: int | None
+    width: float | None
+    shared_width: bool
+    n_layers: int
+    solve: bool
+    ridge: float | None
+    refine: bool
+    output_init: str
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    schedule: str
+    weight_decay: float
+    noise: float
+    patience: int | None
+    kmeans_weight: float
+    # Chosen by search, in units that carry over from a fold to all rows.
+    spread: float = 1.0  # s^2 over the mean r^2 between rows and centers
+    relative_ridge: float = 1e-4  # alpha over the mean eigenvalue of H^T H
+    metric_steps: int = 0
+    stop_epoch: int | None = None
+
+
+def candidate_recipes(settings: TrainSettings, kind: str, rows: int, features: int) -> list[Recipe]:
+    """The recipes that `settings` leave open, the preferred one first."""
+    refined = _filled(settings, "refined", _refined_defaults(settings, kind, rows, features), rows)
+    solved = _filled(settings, "solved", _solved_defaults(rows, features), rows)
+    if settings.refine is False:
+        return [solved]
+    # Whoever sets one of these means the network to be trained.
+    asked = ("epochs", "batch_size", "learning_rate", "weight_decay", "noise", "kmeans_weight")
+    descends = any(getattr(settings, name) != "auto" for name in asked)
+    descends |= settings.metric == "local" or settings.output_init == "random"
+    if settings.refine is True or settings.solve is False or descends:
+        return [refined]
+    if settings.solve is True or settings.ridge != "auto":
+        return [solved, refined]
+    return [refined] if kind == "image" else [refined, solved]
+
+
+def _refined_defaults(
+    settings: TrainSettings, kind: str, rows: int, features: int
+) -> dict[str, Any]:
+    batch_size = min(max(rows // 8, 32), 256 if rows < 200_000 else 1024)
+    plain = settings.metric not in ("auto", "local")  # a named shared metric is meant as it is
+    defaults = {
+        "kernel": "gaussian",
+        "metric": "local",
+        "rank": 2,
+        "projection": None if plain else features if features <= WIDE else 64,
+        "width": None,
+        "shared_width": False,
+        "solve": settings.ridge != "auto",
+        "ridge": None,
+        "refine": True,
+        "epochs": min(max(math.ceil(500_000 / rows), 3), 30),
+        "batch_size": batch_size,
+        "learning_rate": 0.02,
+        "weight_decay": 0.0,
+        "noise": 0.15,
+        "kmeans_weight": 0.0,
+    }
+    if kind == "image":
+        defaults |= {"metric": "euclidean", "projection": min(features, 64), "kmeans_weight": 0.3}
+    return defaults
+
+
+def _solved_defaults(rows: int, features: int) -> dict[str, Any]:
+    return _refined_defaults(TrainSettings(), "table", rows, features) | {
+        "kernel": "inverse_quadratic",
+        "metric": None,
+        "rank": 0,
+        "projection": None,
+        "shared_width": True,
+        "solve": True,
+        "refine": False,
+    }
+
+
+def _filled(settings: TrainSettings, name: str, defaults: dict[str, Any], rows: int) -> Recipe:
+    given = {f.name: getattr(settings, f.name) for f in fields(Recipe) if hasattr(settings, f.name)}
+    values = {key: defaults[key] if value == "auto" else value for key, value in given.items()}
+    # A grid search hands over NumPy numbers, which JSON cannot store.
+    values = {key: getattr(value, "item", lambda v=value: v)() for key, value in values.items()}
+    if values["batch_size"] == "full":
+        values["batch_size"] = rows
+    return Recipe(name=name, **values)

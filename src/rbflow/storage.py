@@ -1,0 +1,168 @@
+"""A model as a folder of JSON and safetensors. Loading runs no code from it.
+
+model.json            the format's version, labels, preprocessing and the network's shape
+weights.safetensors   the network, what it knows of each center, and a CNN's weights
+examples.safetensors  each training row's features and label, and thumbnails  (optional)
+examples.json         each training row's name                                (optional)
+"""
+
+import json
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from rbflow import __version__
+from rbflow.atomic import atomic_folder
+from rbflow.errors import RBFlowError
+from rbflow.head import Head
+from rbflow.model import Model
+from rbflow.nn.devices import resolve_device, to_tensor
+from rbflow.nn.network import RBFNetwork
+from rbflow.novelty import Novelty
+
+FORMAT = 1
+FILES = ("model.json", "weights.safetensors", "examples.safetensors", "examples.json")
+_HEAD_ARRAYS = ("center_labels", "mean_features", "mean_activation", "support")
+_HEAD_RECORDS = ("recipe", "trials", "history", "parameters")
+
+
+def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
+    """Write the folder whole, in place of nothing or of another model."""
+    _check_replaceable(Path(folder))
+    head, detector = model.head, asdict(model.head.detector)
+    references = detector.pop("reference_rows")
+    weights = {
+        "network": head.network.state_dict(),
+        "head": {name: getattr(head, name) for name in _HEAD_ARRAYS},
+        "novelty": {"landmarks": detector.pop("landmarks")},
+        "encoder": model.encoder.tensors() if model.kind == "image" else {},
+    }
+    description = {
+        "format": FORMAT,
+        "rbflow": __version__,
+        "kind": model.kind,
+        "target": model.target,
+        "classes": head.classes.tolist(),
+        "classes_dtype": head.classes.dtype.str,
+        "has_examples": model.has_examples,
+        "network": head.network.config,
+        "novelty": detector,
+        "encoder": model.encoder.to_dict(),
+        **{name: getattr(head, name) for name in _HEAD_RECORDS},
+    }
+    with atomic_folder(folder) as scratch:
+        _write_json(scratch / "model.json", description, indent=1)
+        _write_tensors(scratch / "weights.safetensors", weights)
+        if head.examples is not None:
+            if model.kind == "image":
+                model.remember_pictures()
+            pictures = {str(i): np.frombuffer(jpeg, np.uint8) for i, jpeg in model.pictures.items()}
+            groups = {"rows": head.examples, "novelty": {"rows": references}, "pictures": pictures}
+            _write_tensors(scratch / "examples.safetensors", groups)
+            names = None if model.names is None else np.asarray(model.names).tolist()
+            _write_json(scratch / "examples.json", {"names": names})
+
+
+def load_model(
+    folder: str | os.PathLike[str], backbone: nn.Module | None = None, device: str = "auto"
+) -> Model:
+    """`backbone` is needed only where the model was trained on the user's own module."""
+    folder = Path(folder)
+    if not (folder / "model.json").is_file():
+        state = "holds no model.json" if folder.exists() else "does not exist"
+        raise RBFlowError(f"{folder} {state}. Give the folder of a model, such as models/rbf.")
+    try:
+        return _read(folder, backbone, device)
+    except RBFlowError:
+        raise
+    except (OSError, SafetensorError, ValueError, LookupError, TypeError, RuntimeError) as error:
+        cause = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+        raise RBFlowError(
+            f"The model in {folder} is cut off or damaged ({cause}). Copy or train it again."
+        ) from error
+
+
+def _read(folder: Path, backbone: nn.Module | None, device: str) -> Model:
+    stored = json.loads((folder / "model.json").read_bytes())
+    if stored["format"] > FORMAT:
+        raise RBFlowError(
+            f"The model in {folder} has format {stored['format']}, and rbflow {__version__} reads "
+            f"up to format {FORMAT}. Upgrade rbflow."
+        )
+    weights = _read_tensors(folder / "weights.safetensors")
+    with torch.random.fork_rng(devices=[]):
+        network = RBFNetwork(**stored["network"]).double()
+    network.load_state_dict(weights["network"])
+    rows, references, names, pictures = None, None, None, {}
+    if stored["has_examples"]:
+        examples = _read_tensors(folder / "examples.safetensors")
+        rows = {name: tensor.numpy() for name, tensor in examples["rows"].items()}
+        references = examples["novelty"]["rows"].numpy()
+        pictures = {int(i): t.numpy().tobytes() for i, t in examples.get("pictures", {}).items()}
+        names = json.loads((folder / "examples.json").read_bytes())["names"]
+    landmarks = weights["novelty"]["landmarks"].numpy()
+    head = Head(
+        classes=np.array(stored["classes"], stored["classes_dtype"]),
+        network=network.to(resolve_device(device)).eval().requires_grad_(False),
+        detector=Novelty(landmarks, reference_rows=references, **stored["novelty"]),
+        examples=rows,
+        **{name: weights["head"][name].numpy() for name in _HEAD_ARRAYS},
+        **{name: stored[name] for name in _HEAD_RECORDS},
+    )
+    encoder: Any
+    if stored["kind"] == "image":
+        from rbflow.image_encoder import ImageEncoder
+
+        encoder = ImageEncoder.from_dict(stored["encoder"], weights["encoder"], backbone, device)
+    else:
+        from rbflow.data.encoder import TableEncoder
+
+        encoder = TableEncoder.from_dict(stored["encoder"])
+    return Model(encoder, head, names, stored["target"], pictures)
+
+
+def _check_replaceable(folder: Path) -> None:
+    if folder.is_file():
+        raise RBFlowError(f"{folder} is a file, and a model is a folder. Choose another path.")
+    others = sorted({path.name for path in folder.glob("*")} - {*FILES, ".DS_Store"})
+    if others:
+        raise RBFlowError(
+            f"{folder} holds {others[0]!r}, which is no part of a model and would be lost. "
+            "Choose a new or empty folder."
+        )
+
+
+def _write_json(file: Path, value: Any, indent: int | None = None) -> None:
+    def plain(item: Any) -> Any:
+        return item.tolist() if isinstance(item, np.generic | np.ndarray) else str(item)
+
+    file.write_text(json.dumps(value, indent=indent, default=plain) + "\n", encoding="utf-8")
+
+
+def _write_tensors(file: Path, groups: dict[str, Any]) -> None:
+    tensors = {
+        f"{group}.{name}": part.cpu().clone() if isinstance(part, Tensor) else to_tensor(part)
+        for group, parts in groups.items()
+        for name, part in parts.items()
+    }
+    try:
+        save_file({name: tensor.contiguous() for name, tensor in tensors.items()}, file)
+    except SafetensorError as error:  # such as a full disk
+        raise OSError(f"Cannot write the model's {file.name}: {error}") from error
+    file.chmod(file.with_name("model.json").stat().st_mode)  # safetensors ignores the umask
+
+
+def _read_tensors(file: Path) -> dict[str, dict[str, Tensor]]:
+    groups: dict[str, dict[str, Tensor]] = {}
+    for key, tensor in load_file(file).items():
+        group, _, name = key.partition(".")
+        # A copy, so that the file is not held open and can be replaced on any system.
+        groups.setdefault(group, {})[name] = tensor.clone()
+    return groups
