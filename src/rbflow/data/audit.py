@@ -8,7 +8,8 @@ import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 from rbflow.data import cells, names
-from rbflow.data.columns import CategoryColumn, distinct
+from rbflow.data.cells import Spelling
+from rbflow.data.columns import CategoryColumn, Column, NumberColumn, distinct, read_numbers
 from rbflow.data.encoder import TableEncoder
 from rbflow.data.limits import MAX_CLASSES
 from rbflow.errors import RBFlowError
@@ -97,8 +98,10 @@ def leak_warnings(encoder: TableEncoder, train: pd.DataFrame, labels: ArrayLike)
 
 
 def duplicate_warnings(encoder: TableEncoder, train: pd.DataFrame, test: pd.DataFrame) -> list[str]:
-    """Test rows that equal a training row in every column that the model uses."""
-    repeated = np.isin(_digests(encoder, test), _digests(encoder, train))
+    """Test rows that equal a training row. Ids do not tell two rows apart; names and remarks do."""
+    text = [c for c in encoder.columns if c.role == "text" and c.name in test and c.name in train]
+    columns, spelling = [*encoder.used, *text], encoder.spelling
+    repeated = np.isin(_digests(columns, spelling, test), _digests(columns, spelling, train))
     if not repeated.any():
         return []
     return [
@@ -108,16 +111,16 @@ def duplicate_warnings(encoder: TableEncoder, train: pd.DataFrame, test: pd.Data
     ]
 
 
-def _digests(encoder: TableEncoder, frame: pd.DataFrame) -> NDArray[np.uint64]:
+def _digests(columns: list[Column], spelling: Spelling, frame: pd.DataFrame) -> NDArray[np.uint64]:
     digests = np.zeros(len(frame), np.uint64)
-    for column in encoder.used:
-        if isinstance(column, CategoryColumn):
+    for column in columns:
+        if isinstance(column, NumberColumn):
+            numbers = read_numbers(frame[column.name], spelling, column.role == "date")
+            hashes = pd.util.hash_array(np.nan_to_num(numbers, nan=np.inf) + 0.0)
+        else:
             codes, values = distinct(frame[column.name])
             key = np.array([cells.as_text(value) for value in values], object)
             hashes = pd.util.hash_array(key)[codes]
-        else:
-            features = TableEncoder([column], encoder.spelling).transform(frame[[column.name]])
-            hashes = pd.util.hash_array(features[:, 0]) + (features[:, 1:] > 0).any(axis=1)
         digests = digests * np.uint64(1_000_003) + hashes
     return digests
 

@@ -24,6 +24,7 @@ GAP_WORDS = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", r"\n"}
     | {"?", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
 )
+_USUAL_GAPS = pa.array([*GAP_WORDS, *map(str.upper, GAP_WORDS)])
 
 _EXPONENT = r"([eE][+-]?\d+)?"
 _NUMBER = {
@@ -97,25 +98,43 @@ def has_codes(cells: pa.Array) -> bool:
 
 def parse_numbers(cells: pa.Array, decimal: str | None) -> tuple[NDArray, NDArray[np.bool_]]:
     """(values, unread): NaN for a gap, and also for a cell that is marked as unread."""
-    if decimal == ".":
-        try:
-            return _numpy(pc.cast(cells, pa.float64())), np.zeros(len(cells), bool)
-        except pa.ArrowInvalid:
-            pass
+    if (plain := _plain_numbers(cells, decimal)) is not None:
+        return plain, np.zeros(len(cells), bool)
     bare, point, comma = _readings(cells)
     two_ways = point & comma & _matches(bare, "[.,]")
     only = {".": point & ~comma, ",": comma & ~point}
     if decimal is None or (only["," if decimal == "." else "."].any() and not only[decimal].any()):
         point, comma = point & ~two_ways, comma & ~two_ways
     use_comma = comma & (~point | (decimal == ","))
-    plain = pc.if_else(
+    digits = pc.if_else(
         use_comma,
         pc.replace_substring(pc.replace_substring(bare, ".", ""), ",", "."),
         pc.replace_substring(bare, ",", ""),
     )
     read = point | comma | _matches(bare, r"(?i)^[+-]?inf(inity)?$")
-    values = _numpy(pc.cast(pc.if_else(read, plain, None), pa.float64()))
+    values = _numpy(pc.cast(pc.if_else(read, digits, None), pa.float64()))
     return np.where(_matches(cells, "%"), values / 100, values), ~read & ~is_gap(cells)
+
+
+def _plain_numbers(cells: pa.Array, decimal: str | None) -> NDArray | None:
+    """The values if all cells are bare numbers or gaps, as most are: ten times quicker."""
+    if decimal != ".":
+        if pc.any(pc.match_substring(cells, ".")).as_py():
+            return None
+        cells = pc.replace_substring(cells, ",", ".") if decimal else cells
+    cells = pc.if_else(pc.is_in(cells, _USUAL_GAPS), None, cells)
+    try:
+        pc.cast(cells[:100], pa.float64())  # Arrow is slow to fail on a long column of words
+        return _numpy(pc.cast(cells, pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+
+
+def blanked(cells: pa.Array, spelling: Spelling) -> pa.Array:
+    """With the user's own words for a gap emptied."""
+    if not spelling.missing:
+        return cells
+    return pc.if_else(pc.is_in(cells, pa.array(spelling.missing)), "", cells)
 
 
 def parse_dates(cells: pa.Array, order: str | None) -> tuple[NDArray, NDArray[np.bool_]]:

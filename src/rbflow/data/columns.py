@@ -1,6 +1,6 @@
 """How one column becomes features, and back. The fields here are the stored format."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
@@ -19,6 +20,7 @@ from rbflow.data.scaling import Scale, Scaling
 from rbflow.errors import RBFlowError
 
 MAX_OWN_CATEGORIES = 100
+BLOCK_CELLS = 250_000
 POOLED = "(rare)"
 LARGEST_VALUE = 1e100
 LARGEST_FEATURE = 1e12  # its square, summed over all features, is still finite in float32
@@ -47,6 +49,12 @@ def read_numbers(column: pd.Series, spelling: Spelling, date: bool) -> NDArray[n
         if spelling.missing:
             words = cells.parse_numbers(pa.array(spelling.missing), spelling.decimal)[0]
             numbers = np.where(np.isin(numbers, words), np.nan, numbers)
+    elif not date and isinstance(column.dtype, pd.StringDtype):
+        # A streamed file's numbers seldom repeat, so they never become Python strings.
+        text = pa.table({"": column})[0].combine_chunks()
+        text = cells.blanked(pc.utf8_trim_whitespace(text.fill_null("")), spelling)
+        numbers, unread = cells.parse_numbers(text, spelling.decimal)
+        _refuse_unread(column, unread, spelling, date)
     else:
         codes, values = distinct(column)
         text = as_cells(values, spelling)
@@ -59,15 +67,19 @@ def read_numbers(column: pd.Series, spelling: Spelling, date: bool) -> NDArray[n
             if ready.any():
                 parsed = np.where(ready, cells.parse_numbers(text, ".")[0], parsed)
                 unread &= np.isnan(parsed)
-        if unread.any():
-            first = text.filter(unread)[:1]
-            raise _cell_error(column, unread[codes], _why_unread(first, spelling, date))
+        _refuse_unread(column, unread[codes], spelling, date)
         numbers = parsed[codes]
     huge = np.abs(numbers) > LARGEST_VALUE
     if huge.any():
         kind = "infinite" if np.isinf(numbers[huge][0]) else "too large"
         raise _cell_error(column, huge, f"is {kind}. Correct the cell, or empty it to mark a gap.")
     return numbers
+
+
+def _refuse_unread(column: pd.Series, unread: NDArray, spelling: Spelling, date: bool) -> None:
+    if unread.any():
+        cell = as_cells([column.iloc[unread.argmax()]], spelling)
+        raise _cell_error(column, unread, _why_unread(cell, spelling, date))
 
 
 def _why_unread(cell: pa.Array, spelling: Spelling, date: bool) -> str:
@@ -146,6 +158,34 @@ class NumberColumn:
             return cells.from_days(np.round(values * 86_400) / 86_400)
         whole = self.decimals == 0 and not self.gaps and (np.abs(values) < 2**53).all()
         return values.astype(np.int64) if whole else values
+
+
+class NumberBlock:
+    """`NumberColumn.encode` for many columns in one step, their scales broadcast over the rows."""
+
+    def __init__(self, columns: list[NumberColumn], slots: list[int]) -> None:
+        """The columns' scales are all of one form; `slots` are their first features."""
+        self.columns, self.slots = columns, np.array(slots)
+        self.medians = np.array([column.median for column in columns])
+        self.flagged = np.array([column.gaps > 0 for column in columns])
+        fields = zip(*(astuple(column.scale) for column in columns), strict=True)
+        stacked: list[Any] = [None if None in field else np.array(field) for field in fields]
+        self.scale = Scale(*stacked)
+
+    def encode(self, table: pd.DataFrame, out: NDArray[np.float32]) -> None:
+        """`table` holds these columns, all of a numeric type."""
+        step = max(1, BLOCK_CELLS // len(self.columns))
+        for start in range(0, len(table), step):
+            rows = slice(start, start + step)
+            numbers = table.iloc[rows].to_numpy(np.float64)
+            if not np.abs(numbers).max() <= LARGEST_VALUE:  # a NaN lands here too
+                for j in np.flatnonzero((np.abs(numbers) > LARGEST_VALUE).any(axis=0)):
+                    read_numbers(table.iloc[:, j], Spelling(), date=False)  # names the cell
+                gaps = np.isnan(numbers)
+                numbers = np.where(gaps, self.medians, numbers)
+                out[rows, self.slots[self.flagged] + 1] = gaps[:, self.flagged]
+            scaled = self.scale.apply(numbers)
+            out[rows, self.slots] = scaled.clip(-LARGEST_FEATURE, LARGEST_FEATURE)
 
 
 def _decimals(values: NDArray[np.float64]) -> int | None:

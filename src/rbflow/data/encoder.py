@@ -15,6 +15,7 @@ from rbflow.data.cells import Spelling
 from rbflow.data.columns import (
     CategoryColumn,
     Column,
+    NumberBlock,
     NumberColumn,
     UnusedColumn,
     as_cells,
@@ -96,7 +97,7 @@ class TableEncoder:
         ends = np.cumsum([column.width for column in self.used]).tolist()
         return {c.name: slice(end - c.width, end) for c, end in zip(self.used, ends, strict=True)}
 
-    @property
+    @cached_property
     def n_features(self) -> int:
         return sum(column.width for column in self.used)
 
@@ -113,10 +114,26 @@ class TableEncoder:
         if own := _spelling_of(frame):
             spelling = replace(own, date_order=own.date_order or spelling.date_order)
         features = np.zeros((len(frame), self.n_features), np.float32)
-        for column in self.used:
-            values = frame[frame.columns[positions[column.name]]]
-            column.encode(values, spelling, features[:, self.groups[column.name]])
+        numeric = [isinstance(t, np.dtype) and t.kind in "fiu" for t in frame.dtypes]
+        left = dict(zip(self.groups, self.used, strict=True))
+        for block in [] if spelling.missing else self._number_blocks:
+            at = [positions[column.name] for column in block.columns]
+            if all(numeric[j] for j in at):
+                block.encode(frame.take(at, axis="columns"), features)
+                for number in block.columns:
+                    del left[number.name]
+        for name, column in left.items():
+            values = frame[frame.columns[positions[name]]]
+            column.encode(values, spelling, features[:, self.groups[name]])
         return features
+
+    @cached_property
+    def _number_blocks(self) -> list[NumberBlock]:
+        forms: dict[bool, list[NumberColumn]] = {}
+        for column in self.used:
+            if isinstance(column, NumberColumn) and column.role == "number":
+                forms.setdefault(column.scale.knee is None, []).append(column)
+        return [NumberBlock(c, [self.groups[one.name].start for one in c]) for c in forms.values()]
 
     def _positions(self, frame: pd.DataFrame, named: bool) -> dict[str, int]:
         header, table = list(frame.columns), frame.attrs.get("file", "The table")

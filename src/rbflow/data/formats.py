@@ -6,7 +6,7 @@ import io
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
@@ -17,7 +17,6 @@ from zipfile import BadZipFile
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 from numpy.typing import NDArray
 
 from rbflow.data import names
@@ -27,8 +26,8 @@ from rbflow.data.limits import check_columns
 from rbflow.data.options import ReadOptions
 from rbflow.errors import RBFlowError, suggestion
 
-BLOCK_CHARACTERS = 8_000_000
-BLOCK_CELLS = 500_000
+BLOCK_CELLS = 250_000
+MIN_BLOCK_ROWS = 200  # a wide table pays for each column of each block
 HEAD_ROWS = 100
 MAX_LINE = 10_000_000
 
@@ -47,6 +46,7 @@ class OpenTable:
     has_header: bool = True
     separator: str | None = None
     notes: list[str] = field(default_factory=list)
+    categorical: list[int] = field(default_factory=list)  # positions, where the format says so
 
 
 @contextmanager
@@ -88,88 +88,52 @@ def open_table(path: Path, options: ReadOptions, known: Sequence[str]) -> Iterat
         ) from e
 
 
-def _text(stream: IO[bytes], options: ReadOptions) -> IO[str]:
-    return io.TextIOWrapper(stream, encoding=options.encoding)
+def _lines(stream: IO[bytes], file: str, options: ReadOptions) -> Iterator[str]:
+    text = io.TextIOWrapper(stream, encoding=options.encoding)
+    while line := text.readline(MAX_LINE):
+        if len(line) == MAX_LINE:
+            raise RBFlowError(f"{file} has a line past the limit of {MAX_LINE:,} characters.")
+        if "\0" in line:
+            raise UnicodeError
+        yield line.lstrip("\ufeff").rstrip(" \n") + "\n"
 
 
 def _delimited(
     stream: IO[bytes], file: str, options: ReadOptions, known: Sequence[str]
 ) -> OpenTable:
-    text = _text(stream, options)
+    lines = _lines(stream, file, options)
+    wanted = HEAD_ROWS + (0 if options.header == "auto" else options.header)
     head: list[str] = []
-    filled = size = 0
-    while filled < HEAD_ROWS + int(options.header != "auto" and options.header) and (
-        line := text.readline(MAX_LINE)
-    ):
-        if len(line) == MAX_LINE or "\0" in line:
-            raise RBFlowError(
-                f"{file} is not a table in {options.encoding} text. If it is text, set "
-                "data.encoding, for example to utf-16."
-            )
-        head.append(line if head else line.lstrip("\ufeff"))
-        filled, size = filled + bool(line.strip(",;| \t\n")), size + len(line)
-        if size > MAX_LINE:
+    size = 0
+    for line in lines:
+        head.append(line)
+        wanted, size = wanted - bool(line.strip(",;| \t\n")), size + len(line)
+        if not wanted or size > MAX_LINE:
             break
     separator = find_separator(head, known) if options.separator == "auto" else options.separator
-    records = list(_records(head, text, separator, 0, file))
-    layout = _layout(records, file, options, known)
-
-    def blocks() -> Iterator[Block]:
-        # The first block is a full one, since it shows how numbers and dates are written.
-        done = len(records)
-        body = [record for record in records if record[0] >= layout.first_row]
-        waiting = [_block(body, layout.width, file)]
-        while lines := text.readlines(BLOCK_CHARACTERS):
-            block = _plain_block(lines, separator, done, layout.width)
-            if block is None:
-                more = list(_records(lines, text, separator, done, file))
-                block, done = _block(more, layout.width, file), done + len(more)
-            else:
-                done += len(lines)
-            yield joined([*waiting, block]) if waiting else block
-            waiting = []
-        yield from waiting
-
-    return _table(layout, blocks(), separator)
+    records = _records(chain(head, lines), separator, file)
+    first = list(islice(records, len(head)))
+    layout = _layout(first, file, options, known)
+    body = chain((record for record in first if record[0] >= layout.first_row), records)
+    return _table(layout, _blocks(body, layout.width, file), separator)
 
 
-def _records(
-    lines: list[str], rest: Iterable[str], separator: str, done: int, file: str
-) -> Iterator[Record]:
-    """The records that start in `lines`. A quoted line break may draw on the `rest`."""
-    source = (line.rstrip(" \n") + "\n" for line in chain(lines, rest))
-    # An unclosed quote swallows the last line, which is how it is told from a closed one.
-    reader = csv.reader(chain(source, ["\0"]), delimiter=separator, skipinitialspace=True)
-    while reader.line_num < len(lines):
-        done += 1
-        try:
-            row = next(reader)
-        except csv.Error:  # a cell too long to be one
-            row = ["\0"]
-        if row and row[-1].endswith("\0"):
-            raise RBFlowError(f'{file}, row {done}: a quote (") opens and never closes.')
-        yield done, row
-
-
-def _plain_block(lines: list[str], separator: str, done: int, width: int) -> Block | None:
-    """Lines with no quotes, no empty line and no odd length, which Arrow splits much faster."""
-    text = "".join(lines)
-    if '"' in text or separator == " " or not separator.isascii():
-        return None
-    header, data = names.numbered(width), text.encode()
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer(data),
-            pyarrow.csv.ReadOptions(column_names=header, block_size=len(data) + 1),
-            pyarrow.csv.ParseOptions(delimiter=separator),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(header, pa.string())),
-        )
-    except pa.ArrowInvalid:
-        return None
-    if table.num_rows != len(lines):
-        return None
-    columns = [pc.utf8_trim_whitespace(column.combine_chunks()) for column in table.columns]
-    return Block(np.arange(len(lines)) + done + 1, columns)
+def _records(lines: Iterable[str], separator: str, file: str) -> Iterator[Record]:
+    # An unclosed quote swallows the end mark, which is how it is told from a closed one.
+    reader = csv.reader(chain(lines, ["\0"]), delimiter=separator, skipinitialspace=True)
+    number = 0
+    with suppress(csv.Error):  # or it runs on until the cell is too long
+        for row in reader:
+            if row == ["\0"]:
+                return
+            if row and row[-1].endswith("\0"):
+                break
+            number += 1
+            yield number, row
+    raise RBFlowError(
+        f'{file}, row {number + 1}: a quote (") opens and never closes, or a cell is past the '
+        f"limit of {csv.field_size_limit():,} characters."
+    )
 
 
 def _excel(stream: IO[bytes], file: str, options: ReadOptions, known: Sequence[str]) -> OpenTable:
@@ -236,22 +200,34 @@ def _parquet(stream: IO[bytes], file: str, options: ReadOptions, known: Sequence
             yield Block(np.arange(len(batch)) + done + 1, columns)
             done += len(batch)
 
-    return OpenTable(names.unique(header), blocks())
+    types = {column.name: column.type for column in source.schema_arrow}
+    declared = [j for j, name in enumerate(header) if pa.types.is_dictionary(types[name])]
+    return OpenTable(names.unique(header), blocks(), categorical=declared)
 
 
 def _arff(stream: IO[bytes], file: str, options: ReadOptions, known: Sequence[str]) -> OpenTable:
     import arff
 
-    lines = (line.lstrip("\ufeff") for line in _text(stream, options))
     try:
-        content = arff.load(lines)
-    except UnicodeError:
+        content = arff.load(map(_arff_line, _lines(stream, file, options)))
+    except (UnicodeError, RBFlowError):
         raise
     except (arff.ArffException, ValueError) as error:
         raise RBFlowError(f"{file} is not valid ARFF: {error}") from error
     header = [name for name, _ in content["attributes"]]
+    declared = [j for j, (_, kind) in enumerate(content["attributes"]) if isinstance(kind, list)]
     body = ((n, [as_text(value) for value in row]) for n, row in enumerate(content["data"], 1))
-    return OpenTable(names.unique(header), _blocks(body, len(header), file))
+    return OpenTable(names.unique(header), _blocks(body, len(header), file), categorical=declared)
+
+
+def _arff_line(line: str) -> str:
+    """liac-arff has no dates, truncates integers, and takes no tab or comment in a declaration."""
+    if not line.lstrip().startswith("@"):
+        return line
+    line = re.sub(r"""\s%[^'"}]*$""", "", line.replace("\t", " "))
+    return re.sub(
+        r"""(?i)^(\s*@attribute +('[^']*'|"[^"]*"|\S+) +)(date|integer)\b.*""", r"\1string", line
+    )
 
 
 def is_typed(column: pa.Array) -> bool:
@@ -260,6 +236,8 @@ def is_typed(column: pa.Array) -> bool:
 
 
 def text_of(column: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(column.type):
+        return text_of(column.dictionary).take(column.indices).fill_null("")
     if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
         return pc.utf8_trim_whitespace(column.cast(pa.string()).fill_null(""))
     values = column.to_pylist()
@@ -297,7 +275,7 @@ def _table(layout: Layout, blocks: Iterator[Block], separator: str | None) -> Op
 
 
 def _blocks(records: Iterator[Record], width: int, file: str) -> Iterator[Block]:
-    while some := list(islice(records, max(1, BLOCK_CELLS // width))):
+    while some := list(islice(records, max(MIN_BLOCK_ROWS, BLOCK_CELLS // width))):
         yield _block(some, width, file)
 
 

@@ -45,7 +45,8 @@ def fit_column(column: pd.Series, spelling: Spelling, scaling: Scaling, wish: Wi
     if wish == "categorical":
         return CategoryColumn.fit(name, counts)
     filled = {text: n for text, n in counts.items() if text.lower() not in cells.GAP_WORDS}
-    if role := _spelled_role(filled, codes_are_numbers=wish == "keep"):
+    declared = isinstance(column.dtype, pd.CategoricalDtype)
+    if not declared and (role := _spelled_role(filled, codes_are_numbers=wish == "keep")):
         return _fit_numbers(column, role, spelling, scaling, wish)
     if wish != "keep" and len(counts) == 1:
         return _constant(name, next(iter(counts)))

@@ -56,7 +56,7 @@ def read_labelled(
             raise RBFlowError(f"{path.name} has a header but no rows.")
         others = [column for j, column in enumerate(first.columns) if j != position]
         spelling = _spelling(others, table, options, stored and Spelling.from_dict(stored))
-        verbatim = {position, *names.locate(keep_text, header).values()}
+        verbatim = {position, *table.categorical, *names.locate(keep_text, header).values()}
         blocks = progress(chain([first], table.blocks), f"Reading {path.name}")
         rows, parts, late = _gather(blocks, verbatim, spelling)
     if late:  # numbers until some later block: their text is needed after all
@@ -73,6 +73,8 @@ def read_labelled(
             columns[name] = _from_text(text.pop(j), spelling, verbatim=j in verbatim)
         else:
             columns[name] = _narrowed(np.concatenate(parts[j]))
+        if j in table.categorical and j != position:
+            columns[name] = pd.Categorical(columns[name])
         parts[j] = []
     frame = pd.DataFrame(columns, copy=False).set_axis(pd.Index(rows), axis="index")
     frame, notes = _labelled_rows(frame, target, path.name)
@@ -210,9 +212,7 @@ def _gather(
 
 
 def _blanked(column: pa.Array, spelling: Spelling) -> pa.Array:
-    if not spelling.missing or is_typed(column):
-        return column
-    return pc.if_else(pc.is_in(column, pa.array(spelling.missing)), "", column)
+    return column if is_typed(column) else cells.blanked(column, spelling)
 
 
 def _numbers(column: pa.Array, spelling: Spelling) -> NDArray[np.float64] | None:
