@@ -85,7 +85,8 @@ def predict(
         ),
     ] = None,
     positive: Annotated[
-        str | None, typer.Option(metavar="CLASS", help="The class that --threshold is for.")
+        str | None,
+        typer.Option(metavar="CLASS", help="The class for --threshold. The default is the second."),
     ] = None,
     reading: Reading = None,
 ) -> None:
@@ -95,12 +96,12 @@ def predict(
     read block by block. Photos get a column `file`.
     """
     _check_output(out, source, ".csv")
-    from rbflow.cli.inputs import batches
+    from rbflow.cli.inputs import batches, naming_the_option
     from rbflow.cli.predictions import write_predictions
     from rbflow.progress import show_progress
 
     loaded = _load(model)
-    with show_progress():
+    with show_progress(), naming_the_option():
         summary = write_predictions(
             loaded,
             batches(loaded, source, reading or [], ids or []),
@@ -126,15 +127,16 @@ def explain(
     """Show the prototypes behind a prediction, and the columns or regions that mattered."""
     _check_output(out, source, ".html")
     from rbflow.cli import terminal
-    from rbflow.cli.inputs import chosen
-    from rbflow.report.cases import explained
+    from rbflow.cli.inputs import chosen, naming_the_option
+    from rbflow.report.views import Viewer
 
     loaded = _load(model)
-    inputs, titles = chosen(loaded, source, reading or [], rows or [])
-    cases = explained(loaded, inputs, titles, top)
+    with naming_the_option():
+        inputs, titles = chosen(loaded, source, reading or [], rows or [])
+        cases = Viewer(loaded).explain(inputs, titles, top)
     print("\n\n".join(map(terminal.explanation, cases)))
     if out:
-        from rbflow.report.html import write_page
+        from rbflow.report.render import write_page
 
         write_page("explanations", out, title=source.name, cases=cases)
         typer.echo(f"Wrote {out}.", err=True)
@@ -154,12 +156,14 @@ def similar(
 ) -> None:
     """List the training examples nearest to an input, under the learned metric."""
     _check_output(out, source, ".csv", ".html")
-    from rbflow.cli.inputs import chosen
-    from rbflow.cli.listings import show_similar
+    from rbflow.cli import listings
+    from rbflow.cli.inputs import chosen, naming_the_option
 
     loaded = _load(model)
-    inputs, titles = chosen(loaded, source, reading or [], rows or [])
-    show_similar(loaded, inputs, titles, count, label, farthest, out)
+    with naming_the_option():
+        inputs, titles = chosen(loaded, source, reading or [], rows or [])
+        found = listings.similar(loaded, inputs, titles, count, label, farthest)
+    listings.show(loaded, "Training examples, by their learned distance", found, out)
 
 
 def typical(
@@ -173,19 +177,24 @@ def typical(
 ) -> None:
     """List the most typical training examples of a class, or the least."""
     _check_output(out, model, ".csv", ".html")
-    from rbflow.cli.listings import show_typical
+    from rbflow.cli import listings
 
-    show_typical(_load(model), label, count, least, out)
+    loaded = _load(model)
+    found = listings.typical(loaded, label, count, least)
+    listings.show(loaded, "Training examples, by how typical they are", found, out)
 
 
 def suspects(model: ModelFolder, count: Count = 20, out: Listing = None) -> None:
     """List the training examples most likely to be mislabelled, the likeliest first."""
     _check_output(out, model, ".csv", ".html")
-    from rbflow.cli.listings import show_suspects
+    from rbflow.cli import listings
     from rbflow.progress import show_progress
+    from rbflow.report.views import Viewer
 
+    loaded = _load(model)
     with show_progress():
-        show_suspects(_load(model), count, out)
+        found = Viewer(loaded).suspects(count)
+    listings.show(loaded, "Labels worth a second look", [found], out)
 
 
 def export(

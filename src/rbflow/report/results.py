@@ -45,6 +45,11 @@ class Results:
         unnamed = ["(not in training)"] if (np.asarray(self.y) < 0).any() else []
         return [*map(str, self.labels), *unnamed]
 
+    @property
+    def largest_share(self) -> float:
+        """The accuracy of always answering with the test rows' commonest class."""
+        return float(np.bincount(self.truth).max() / len(self.truth))
+
     @cached_property
     def truth(self) -> NDArray[np.int64]:
         """`y` as codes into `class_names`."""

@@ -1,0 +1,63 @@
+"""Lists of training examples: on the terminal, and as a table or a page."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+import typer
+
+from rbflow.cli import terminal
+from rbflow.cli.spreadsheet import write_csv
+from rbflow.report.views import Listing, Viewer
+
+if TYPE_CHECKING:
+    from rbflow.model import Model
+
+
+def similar(
+    model: "Model", inputs: Any, names: Sequence[str], k: int, label: str | None, farthest: bool
+) -> list[Listing]:
+    viewer = Viewer(model)
+    found = model.similar(inputs, k, label=label, farthest=farthest)
+    return [
+        Listing(
+            f"{'Farthest from' if farthest else 'Nearest to'} {query.name}",
+            viewer.examples(indices, distance=distances),
+            query=query,
+        )
+        for query, distances, indices in zip(viewer.inputs(inputs, names), *found, strict=True)
+    ]
+
+
+def typical(model: "Model", label: str | None, k: int, least: bool) -> list[Listing]:
+    viewer = Viewer(model)
+    return [
+        Listing(
+            f"The {'least' if least else 'most'} typical of class {name}",
+            viewer.examples(model.typical(name, k, least=least)),
+        )
+        for name in (model.classes if label is None else [label])
+    ]
+
+
+def show(model: "Model", title: str, listings: list[Listing], out: Path | None) -> None:
+    columns = Viewer(model).key_columns
+    print("\n\n".join(terminal.listing(listing, columns) for listing in listings))
+    if out is None:
+        return
+    if out.suffix.lower() == ".csv":
+        write_csv(map(_table, listings), out)
+    else:
+        from rbflow.report.render import write_page
+
+        write_page("listings", out, title=title, listings=listings, columns=columns)
+    typer.echo(f"Wrote {out}.", err=True)
+
+
+def _table(listing: Listing) -> pd.DataFrame:
+    about = {"input": listing.query.name} if listing.query else {}
+    return pd.DataFrame(
+        about | {"example": one.name, "label": one.tag and one.tag.text} | one.facts
+        for one in listing.examples
+    )

@@ -1,0 +1,43 @@
+"""The table that `rbflow predict` writes."""
+
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from rbflow.cli.inputs import Batch
+from rbflow.cli.spreadsheet import write_csv
+from rbflow.progress import progress
+from rbflow.report.wording import count
+
+if TYPE_CHECKING:
+    from rbflow.model import Model
+
+
+def write_predictions(
+    model: "Model", batches: Iterable[Batch], out: Path | None, flag_novel: bool, **rules: Any
+) -> str:
+    """Write a row for each input, and return a summary. `rules` are those of `Model.decide`."""
+    tally: Counter[str] = Counter()
+
+    def decided(batch: Batch) -> pd.DataFrame:
+        answers = model.decide(batch.inputs, **rules).reset_index(drop=True)
+        labels = answers["label"].astype(object)  # Or a number would be written like a score.
+        tally.update(
+            rows=len(answers), novel=int(answers["is_novel"].sum()), empty=int(labels.isna().sum())
+        )
+        answers["label"] = labels.map(str, na_action="ignore")
+        if not flag_novel:
+            answers = answers.drop(columns="is_novel")
+        ids = batch.ids.rename(columns=lambda name: f"input_{name}" if name in answers else name)
+        return pd.concat([ids.reset_index(drop=True), answers], axis="columns")
+
+    write_csv(map(decided, progress(batches, "Predicting blocks")), out)
+    abstained = f" Left without a label: {tally['empty']:,}." if tally["empty"] else ""
+    return (
+        f"Wrote {count(tally['rows'], 'prediction')}{f' to {out}' if out else ''}. Unlike the "
+        f"training data (novelty above {model.head.novelty_threshold:.3g}): {tally['novel']:,}."
+        + abstained
+    )

@@ -1,0 +1,73 @@
+"""Explanations and lists of examples as plain text."""
+
+from collections.abc import Sequence
+
+from rbflow.report import wording
+from rbflow.report.views import Case, Listing
+
+_COLUMNS = 5  # Of the user's table: more would wrap.
+
+
+def explanation(case: Case) -> str:
+    why = case.why
+    novel = ", unlike the training data" if why.is_novel else ""
+    lines = [
+        f"{case.input.name}: {why.label} ({wording.confidence(why.confidence)}), ahead of "
+        f"{why.runner_up}. Novelty {why.novelty:.3g}{novel}."
+    ]
+    shares = [
+        [
+            wording.signed(part.reason.share),
+            f"prototype {part.reason.prototype.center} ({part.tag.text})",
+            "like " + ", ".join(example.name for example in part.examples) if part.examples else "",
+        ]
+        for part in case.parts
+    ]
+    shares += [
+        [wording.signed(why.remainder), "all other prototypes", ""],
+        [wording.signed(why.bias), "bias", ""],
+        [wording.signed(why.lead), f"lead over {why.runner_up}, in log-odds", ""],
+    ]
+    lines += _aligned(shares)
+    if not why.exact:
+        lines.append("  The layers are stacked, so the shares are first-order estimates.")
+    if case.columns:
+        header = ["column", "value", "effect"]
+        header += [f"prototype {part.reason.prototype.center}" for part in case.parts]
+        rows = [
+            [
+                wording.shorten(row.column, 30),
+                _cell(row.value),
+                wording.signed(row.effect),
+                *(_cell(match.value) + (" (far)" if match.far else "") for match in row.matches),
+            ]
+            for row in case.columns
+        ]
+        lines += ["", *_aligned([header, *rows])]
+    return "\n".join(map(wording.printable, lines))
+
+
+def listing(found: Listing, columns: Sequence[str]) -> str:
+    if not found.examples:
+        return f"{wording.printable(found.title)}: none."
+    columns, facts = columns[:_COLUMNS], list(found.examples[0].facts)
+    rows = [["example", "label", *facts, *(wording.shorten(name, 20) for name in columns)]]
+    rows += [
+        [
+            example.name,
+            example.tag.text if example.tag else "(the input)",
+            *(wording.fact(example.facts.get(name, "")) for name in facts),
+            *(_cell(example.values[name]) for name in columns),
+        ]
+        for example in ([found.query] if found.query and columns else []) + found.examples
+    ]
+    return "\n".join(map(wording.printable, [found.title, *_aligned(rows)]))
+
+
+def _cell(value: object) -> str:
+    return wording.shorten(wording.cell(value), 24)
+
+
+def _aligned(rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [("  " + "  ".join(map(str.ljust, row, widths))).rstrip() for row in rows]

@@ -1,0 +1,86 @@
+"""The pictures of training and of the comparison."""
+
+from typing import TYPE_CHECKING, Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from rbflow.report import canvas
+from rbflow.report.wording import model_name, percent
+
+if TYPE_CHECKING:
+    from rbflow.head import Head
+
+History = list[dict[str, Any]]
+
+_SERIES = {
+    "loss": ("training", canvas.ACCENT),
+    "validation_loss": ("validation", canvas.CONTRAST),
+    "kmeans_loss": ("k-means", "#3d9a6b"),
+}
+
+
+def shown_history(head: "Head") -> tuple[History, str | None]:
+    """The epochs to draw and, if they are not the model's own, the name of the trial they are."""
+    refined = [trial for trial in head.trials if trial.get("history")]
+    if head.history or not refined:
+        return head.history, None
+    return refined[0]["history"], refined[0]["name"]
+
+
+@canvas.style()
+def loss_figure(head: "Head") -> bytes:
+    history, trial = shown_history(head)
+    if not history:
+        figure = Figure((9, 0.8))
+        note = "No loss curve: this network was not trained by gradient descent."
+        figure.text(0.5, 0.5, note, ha="center", va="center", color=canvas.MUTED, size=11)
+        return canvas.png(figure)
+
+    validated = any("validation_accuracy" in epoch for epoch in history)
+    figure = Figure((9, 3.4 if trial else 3.1))
+    if trial:
+        note = f"These curves are of the trial '{trial}'. The model kept was solved in closed form."
+        figure.text(0.07, 0.95, note, va="center", color=canvas.MUTED)
+    axes = canvas.panel(figure, 0.65, 0.5, 3.7 if validated else 8.1, 2.25)
+    for key, (name, color) in _SERIES.items():
+        _curve(axes, history, key, color, name)
+    axes.set(title="Loss", ylim=(0, None))
+    axes.legend(loc="upper right")
+    if validated:
+        axes = canvas.panel(figure, 5.15, 0.5, 3.7, 2.25)
+        _curve(axes, history, "validation_accuracy", canvas.CONTRAST, "validation")
+        axes.set_title("Validation accuracy")
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    return canvas.png(figure)
+
+
+def _curve(axes: Axes, history: History, key: str, color: str, name: str) -> None:
+    points = [(epoch["epoch"], epoch[key]) for epoch in history if epoch.get(key) is not None]
+    if points:
+        marker = "o" if len(points) < 15 else ""
+        axes.plot(*zip(*points, strict=True), color=color, label=name, marker=marker, ms=3)
+    axes.set_xlabel("epoch")
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    axes.grid(axis="y", visible=True)
+
+
+@canvas.style()
+def comparison_figure(metrics: dict[str, dict[str, Any]]) -> bytes:
+    height = 0.42 * len(metrics) + 0.2
+    figure = Figure((7, height + 0.8))
+    axes = canvas.panel(figure, 1.15, 0.38, 5.5, height)
+    for row, (model, scores) in enumerate(metrics.items()):
+        color = canvas.ACCENT if model == "rbf" else canvas.MUTED
+        interval = scores["accuracy_low"], scores["accuracy_high"]
+        axes.plot(interval, (row, row), color=color, alpha=0.35, lw=5, solid_capstyle="round")
+        axes.plot(scores["accuracy"], row, "o", color=color)
+        axes.text(scores["accuracy"], row - 0.2, percent(scores["accuracy"]), ha="center", size=8)
+    axes.set_yticks(range(len(metrics)), [model_name(model) for model in metrics])
+    axes.set(ylim=(len(metrics) - 0.5, -0.7), title="Test accuracy, with 95% intervals")
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.grid(axis="x")
+    return canvas.png(figure)

@@ -1,0 +1,82 @@
+"""The report's choice of prototypes, typical examples and mistakes."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from rbflow.report.results import Results
+from rbflow.report.views import Case, Example, Tag, Viewer
+
+if TYPE_CHECKING:
+    from rbflow.explanation import Prototype
+
+MAX_CLASSES = 120
+PER_CLASS = 3
+MISTAKES = 6
+# A center of very few rows is all but a copy of them, so it goes when examples do.
+LEAST_ANONYMOUS_SUPPORT = 5
+
+
+class Shown(NamedTuple):
+    """A prototype and the training examples that stand for it."""
+
+    prototype: "Prototype"
+    examples: list[Example]
+
+
+class Gallery(NamedTuple):
+    """One class: how many centers it has, the largest of them, and its extremes."""
+
+    tag: Tag
+    n_centers: int
+    prototypes: list[Shown]
+    most_typical: list[Example]
+    least_typical: list[Example]
+
+
+class Mistake(NamedTuple):
+    truth: Tag
+    case: Case
+
+
+def galleries(results: Results, viewer: Viewer) -> list[Gallery]:
+    model, examples = results.model, results.shows_examples
+    prototypes, head = model.prototypes(), model.head
+    least = 1 if examples else LEAST_ANONYMOUS_SUPPORT
+    present = np.unique(head.training("labels")) if examples else np.unique(head.center_labels)
+    found = []
+    for code in present[:MAX_CLASSES]:
+        own = np.flatnonzero(head.center_labels == code)
+        largest = own[np.argsort(-head.support[own], kind="stable")[:PER_CLASS]]
+        shown = [
+            Shown(prototypes[j], viewer.examples(prototypes[j].examples[:1] if examples else []))
+            for j in largest
+            if head.support[j] >= least
+        ]
+        label, extremes = model.classes[code], [[], []]
+        if examples:
+            k = PER_CLASS if model.kind == "image" else 1
+            most, rest = (model.typical(label, k, least=end) for end in (False, True))
+            extremes = [viewer.examples(most), viewer.examples(rest[~np.isin(rest, most)])]
+        found.append(Gallery(viewer.tag(label), len(own), shown, *extremes))
+    return found
+
+
+def worst_mistakes(results: Results, viewer: Viewer) -> list[Mistake]:
+    """The wrong answers that the network was surest of."""
+    wrong = np.flatnonzero(results.predictions["rbf"] != results.truth)
+    if not (results.shows_examples and len(wrong)):
+        return []
+    model = results.model
+    blocks = np.array_split(wrong, 1 + len(wrong) // 4096)
+    sureness = np.concatenate(
+        [model.head.probabilities(results.features[block]).max(axis=1) for block in blocks]
+    )
+    rows = wrong[np.argsort(-sureness, kind="stable")[:MISTAKES]]
+    names = [viewer.name(name) for name in np.asarray(results.names)[rows]]
+    if model.kind == "image":
+        cases = viewer.explain(names, names)
+    else:
+        cases = list(map(viewer.case, model.explain_features(results.features[rows]), names))
+    truths = [viewer.tag(results.class_names[code]) for code in results.truth[rows]]
+    return list(map(Mistake, truths, cases))

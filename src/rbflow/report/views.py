@@ -1,0 +1,198 @@
+"""Examples and explanations, arranged for a person to read on a page or a terminal."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from rbflow.data.images import thumbnail
+from rbflow.report.wording import class_color
+
+if TYPE_CHECKING:
+    from rbflow.explanation import Explanation, Reason
+    from rbflow.model import Model
+
+MAX_COLUMNS = 8
+_INPUT_PIXELS = 224
+
+
+class Tag(NamedTuple):
+    """A class's name and its color."""
+
+    text: str
+    color: str
+
+
+@dataclass(frozen=True)
+class Example:
+    """A row, with `values`, or a photo, with a `picture`. An input has no `tag`."""
+
+    name: str
+    tag: Tag | None = None
+    picture: bytes | None = None
+    values: dict[str, Any] = field(default_factory=dict)
+    facts: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def short_name(self) -> str:
+        """A photo's folder and file: the rest of its path is of no use to a page's reader."""
+        return "/".join(PurePath(self.name).parts[-2:])
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Training examples that answer one question, which may be about the input `query`."""
+
+    title: str
+    examples: list[Example]
+    query: Example | None = None
+
+
+class Match(NamedTuple):
+    """A prototype's value in one column. `far` marks those that make most of its distance."""
+
+    value: Any
+    far: bool
+
+
+class ColumnRow(NamedTuple):
+    column: str
+    value: Any
+    effect: float
+    matches: list[Match]
+
+
+class Part(NamedTuple):
+    reason: "Reason"
+    tag: Tag
+    examples: list[Example]
+
+
+@dataclass(frozen=True)
+class Case:
+    """One explained input. `heat` is its photo with the heat map on it."""
+
+    input: Example
+    why: "Explanation"
+    winner: Tag
+    runner_up: Tag
+    parts: list[Part]
+    columns: list[ColumnRow]
+    heat: bytes | None
+
+
+class Viewer:
+    def __init__(self, model: "Model") -> None:
+        self.model = model
+        self._codes = {str(label): code for code, label in enumerate(model.classes.tolist())}
+
+    def tag(self, label: Any) -> Tag:
+        return Tag(str(label), class_color(self._codes.get(str(label), len(self._codes))))
+
+    @cached_property
+    def key_columns(self) -> list[str]:
+        """The few columns of a table in which the classes' centers differ most."""
+        if self.model.kind != "table":
+            return []
+        head = self.model.head
+        weights, centers = head.support + 1.0, head.centers
+        spread = np.zeros(centers.shape[1])
+        mean = np.average(centers, 0, weights)
+        for code in np.unique(head.center_labels):
+            own = head.center_labels == code
+            spread += weights[own].sum() * (np.average(centers[own], 0, weights[own]) - mean) ** 2
+        groups = self.model.encoder.groups
+        return sorted(groups, key=lambda name: -spread[groups[name]].sum())[:MAX_COLUMNS]
+
+    def name(self, name: Any) -> str:
+        return f"row {name}" if self.model.kind == "table" else str(name)
+
+    def examples(self, indices: Any, **facts: Sequence[Any]) -> list[Example]:
+        """The training examples at `indices`, each with its own item of every fact."""
+        if not len(indices):
+            return []
+        columns = list(self.model.encoder.groups) if self.model.kind == "table" else []
+        rows = self.model.examples(indices).itertuples(index=False, name=None)
+        facts = {key: np.asarray(items).tolist() for key, items in facts.items()}
+        return [
+            Example(
+                self.name(name),
+                self.tag(label),
+                self.model.picture(index),
+                dict(zip(columns, values, strict=True)),
+                {key: items[place] for key, items in facts.items()},
+            )
+            for place, (index, name, label, *values) in enumerate(rows)
+        ]
+
+    def inputs(self, inputs: Any, names: Sequence[str]) -> list[Example]:
+        if self.model.kind == "image":
+            return [Example(n, picture=thumbnail(i)) for n, i in zip(names, inputs, strict=True)]
+        encoder = self.model.encoder
+        rows = encoder.decode(encoder.transform(inputs)).to_dict("records")
+        return [Example(name, values=row) for name, row in zip(names, rows, strict=True)]
+
+    def suspects(self, k: int, only_contradicted: bool = False) -> Listing:
+        found = self.model.suspects(k)
+        if only_contradicted:
+            found = found[found["label"] != found["suggested"]]
+        examples = self.examples(found["index"], suggested=found["suggested"], doubt=found["score"])
+        return Listing("Labels doubted by a model that was fitted without them", examples)
+
+    def explain(self, inputs: Any, names: Sequence[str], top: int = 3) -> list[Case]:
+        photos = inputs if self.model.kind == "image" else [None] * len(names)
+        return list(map(self.case, self.model.explain(inputs, top), names, photos))
+
+    def case(self, why: "Explanation", name: str, photo: Any = None) -> Case:
+        picture = heat = None
+        if why.heat_map is not None:
+            view = self.model.encoder.view(photo)
+            picture, heat = _jpeg(view), _jpeg(_with_heat(view, why.heat_map))
+        parts = [
+            Part(reason, self.tag(reason.prototype.label), self.examples(reason.prototype.examples))
+            for reason in why.reasons
+        ]
+        winner, runner_up = self.tag(why.label), self.tag(why.runner_up)
+        columns = _column_rows(why)
+        return Case(Example(name, picture=picture), why, winner, runner_up, parts, columns, heat)
+
+
+def _column_rows(why: "Explanation") -> list[ColumnRow]:
+    """The columns with most effect either way, and the one farthest from the top prototype."""
+    effects = why.feature_effects
+    if not effects:
+        return []
+    farthest = why.reasons[0].features[-1].column
+    ranked = sorted(effects, key=lambda column: (column != farthest, -abs(effects[column])))
+    gaps = [{gap.column: gap for gap in reason.features} for reason in why.reasons]
+    # Far is a fifth of the squared distance, unless that itself is under half a width.
+    limits = [max(reason.distance**2 / 5, 0.25) for reason in why.reasons]
+    return [
+        ColumnRow(
+            column,
+            gaps[0][column].value,
+            effects[column],
+            [
+                Match(own[column].prototype_value, own[column].gap > limit)
+                for own, limit in zip(gaps, limits, strict=True)
+            ],
+        )
+        for column in sorted(ranked[:MAX_COLUMNS], key=lambda column: -effects[column])
+    ]
+
+
+def _with_heat(view: Image.Image, heat: np.ndarray) -> Image.Image:
+    """The photo in gray, glowing from red to yellow where it pulls toward the prototype."""
+    gray, heat = np.asarray(view.convert("L"))[..., None] / 255, heat[..., None]
+    glow = np.concatenate([np.ones_like(heat), 0.1 + 0.8 * heat**2, 0.15 * heat], axis=2)
+    mixed = 0.6 * gray * (1 - heat) + heat * glow * (0.45 + 0.55 * gray)
+    return Image.fromarray((255 * mixed).round().astype(np.uint8))
+
+
+def _jpeg(image: Image.Image) -> bytes:
+    return thumbnail(image.resize((_INPUT_PIXELS,) * 2, Image.Resampling.BICUBIC), _INPUT_PIXELS)

@@ -1,0 +1,107 @@
+"""Names, numbers and colors as the page and its pictures show them."""
+
+import colorsys
+from numbers import Integral, Real
+from typing import Any
+
+import pandas as pd
+
+_MODELS = {
+    "rbf": "RBF network",
+    "svm": "SVM",
+    "knn": "KNN",
+    "mlp": "MLP",
+    "softmax": "softmax head",
+}
+_PALETTE = ("#3b6fb6", "#e8833a", "#3d9a6b", "#c9474d", "#8a68b8")
+_PALETTE += ("#2aa5b8", "#d672a8", "#b5a21f", "#8c6450", "#6c7785")
+_GOLDEN = 0.6180339887
+
+
+def model_name(key: str) -> str:
+    return _MODELS.get(key, key)
+
+
+def class_color(code: int) -> str:
+    """Ten colors that are easy to tell apart, then hues a golden angle from each other."""
+    if code < len(_PALETTE):
+        return _PALETTE[code]
+    channels = colorsys.hls_to_rgb(code * _GOLDEN % 1, (0.34, 0.48, 0.6)[code % 3], 0.62)
+    return "#" + "".join(f"{round(255 * channel):02x}" for channel in channels)
+
+
+def percent(share: float | None, digits: int = 1) -> str:
+    """A percentage, with as many more digits as it takes not to round up to 100%."""
+    if share is None:
+        return ""
+    while share < 1 and round(100 * share, digits) == 100 and digits < 4:
+        digits += 1
+    return f"{100 * share:.{digits}f}%"
+
+
+def confidence(probability: float) -> str:
+    return "over 99.9%" if probability > 0.999 else percent(probability)
+
+
+def count(n: int, noun: str) -> str:
+    plural = noun + ("es" if noun.endswith("s") else "s")
+    return f"{n:,} {noun if n == 1 else plural}"
+
+
+def size(n_bytes: float | None) -> str:
+    if n_bytes is None:
+        return ""
+    for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if n_bytes >= scale:
+            return f"{n_bytes / scale:.{int(n_bytes < 10 * scale)}f} {unit}"
+    return f"{n_bytes:.0f} B"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    for unit, scale, start in (("h", 3600, 7200), ("min", 60, 120), ("s", 1, 1)):
+        if seconds >= start:
+            return f"{seconds / scale:.{int(seconds < 10 * scale)}f} {unit}"
+    return f"{1000 * seconds:.{int(seconds < 0.01)}f} ms"
+
+
+def cell(value: Any) -> str:
+    """A value from the user's table."""
+    if pd.isna(value):
+        return "(missing)"
+    if isinstance(value, pd.Timestamp):
+        return str(value).removesuffix(" 00:00:00")
+    if isinstance(value, Real) and not isinstance(value, Integral):
+        number = float(value)
+        return f"{number:.0f}" if 1e6 <= abs(number) < 1e15 else f"{number:.6g}"
+    return str(value)
+
+
+def score(number: float | None) -> str:
+    return "" if number is None else f"{number:.3f}"
+
+
+def signed(number: float) -> str:
+    return f"{round(number, 2) + 0.0:+.2f}"
+
+
+def fact(value: Any) -> str:
+    """A distance, a score or a setting."""
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return str(value)
+
+
+def printable(text: object) -> str:
+    """One line, with nothing in it that a terminal would obey."""
+    return "".join(letter if letter.isprintable() else " " for letter in str(text))
+
+
+def shorten(text: object, limit: int) -> str:
+    """One line of at most `limit` characters. Both ends stay, since names often differ last."""
+    line = printable(text)
+    if len(line) <= limit:
+        return line
+    tail = limit // 3
+    return f"{line[: limit - tail - 1]}…{line[-tail:]}"
