@@ -84,6 +84,21 @@ def mcnemar(y: np.ndarray, first: np.ndarray, second: np.ndarray) -> float:
     return min(2 * tail, 1.0)
 
 
+def resampled_t_test(first: Sequence[float], second: Sequence[float], n_folds: int) -> float:
+    """The two-sided p-value of t = mean(d) / sqrt((1/n + 1/(n_folds - 1)) var(d)).
+
+    d holds two models' differences on n cross-validation splits. The second term allows for the
+    splits' shared training rows (Nadeau and Bengio, 2003).
+    """
+    from scipy.special import stdtr
+
+    d = np.subtract(first, second)
+    error = sqrt((1 / len(d) + 1 / (n_folds - 1)) * d.var(ddof=1))
+    if error == 0:
+        return float(d.mean() == 0)
+    return float(2 * stdtr(len(d) - 1, -abs(d.mean()) / error))
+
+
 def calibration_error(y: np.ndarray, probabilities: np.ndarray) -> float:
     """sum_b (n_b / n) |accuracy_b - confidence_b|, over equally wide bins of confidence."""
     confidence = probabilities.max(axis=1).astype(float)

@@ -1,0 +1,3 @@
+from rbflow.cli import main
+
+main()

@@ -1,0 +1,49 @@
+"""The `rbflow` command. Heavy imports wait until a command runs."""
+
+import gc
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from rbflow import __version__
+from rbflow.cli import models, stages
+from rbflow.errors import RBFlowError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+stages.register(app)
+models.register(app)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"rbflow {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Radial-basis-function classifiers for tables and photos that show their reasons.
+
+    Start with `rbflow init DIR --data FILE`, then run `dvc repro` in DIR.
+    """
+
+
+def main() -> None:
+    """Run a command. Bad input and a failing disk end in one line, not a traceback."""
+    # Importing torch or MLflow makes a million objects that never die. Collecting them over and
+    # over, and once more at exit, would take a quarter of a small stage's time.
+    gc.set_threshold(100_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Labels may hold any letters.
+    try:
+        app(prog_name="rbflow")
+    except (RBFlowError, OSError) as error:
+        sys.exit(f"error: {' '.join(str(error).splitlines())}")
+    finally:
+        gc.freeze()

@@ -1,0 +1,29 @@
+"""Stage 4: place candidate centers. It knows no kernel, so a new one does not run it again."""
+
+from rbflow.pipeline.dataset import Dataset
+from rbflow.pipeline.params import Params
+from rbflow.pipeline.workspace import Record, Workspace, is_first_worker
+from rbflow.placement import Placement, place_centers
+
+
+def run(workspace: Workspace, params: Params) -> Record | None:
+    placement = place(Dataset.of(workspace), params)
+    if not is_first_worker():
+        return None
+    with workspace.writing("cluster") as folder:
+        placement.save(folder / "centers.safetensors")
+    counts = placement.summary()
+    print(f"Placed {' and '.join(f'{count:,}' for count in counts.values())} centers")
+    return Record(choices=counts)
+
+
+def place(data: Dataset, params: Params) -> Placement:
+    return place_centers(
+        data.features("train"),
+        data.y("train"),
+        data.folds,
+        params.cluster,
+        kind=data.kind,
+        seed=params.seed,
+        device=params.compute.device,
+    )

@@ -1,0 +1,43 @@
+"""Stage 3: run the CNN over the images. A table's features are ready, and stay where they are."""
+
+from dataclasses import replace
+
+from rbflow.pipeline.params import Params
+from rbflow.pipeline.workspace import Record, Workspace, is_first_worker
+
+
+def run(workspace: Workspace, params: Params) -> Record | None:
+    if workspace.sources["source"]["kind"] == "image":
+        return _embed_images(workspace, params)
+    workspace.output_of("prepare")
+    with workspace.writing("embed") as folder:
+        (folder / "none").write_bytes(b"The features of a table are in ../prepare.\n")
+    return Record()
+
+
+def _embed_images(workspace: Workspace, params: Params) -> Record | None:
+    import numpy as np
+
+    from rbflow.embedding import embed_images
+    from rbflow.pipeline.dataset import Dataset, features_file
+
+    data, settings = Dataset.of(workspace), params.embed
+    if params.weights_file:
+        settings = replace(settings, weights=str(workspace.locate(params.weights_file)))
+    encoder, train, test = embed_images(
+        data.images("train"),
+        data.images("test"),
+        settings,
+        workspace.cache,
+        seed=params.seed,
+        device=params.compute.device,
+    )
+    if not is_first_worker():
+        return None
+    with workspace.writing("embed") as folder:
+        encoder.save(folder)
+        np.save(features_file(folder, "train"), train)
+        np.save(features_file(folder, "test"), test)
+    plan = encoder.blueprint
+    print(f"{plan.name} at {plan.size} pixels gives {encoder.n_features:,} features an image")
+    return Record(choices={"backbone": plan.name, "image_size": plan.size})

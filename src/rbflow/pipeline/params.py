@@ -1,0 +1,216 @@
+"""params.yaml: its sections, read and checked. docs/parameters.md describes each key."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from ruamel.yaml import YAML, YAMLError
+
+from rbflow.data.options import ReadOptions
+from rbflow.errors import RBFlowError, suggestion
+from rbflow.image_settings import EmbedSettings, FineTuneSettings
+from rbflow.settings import Auto, ClusterSettings, Settings, TrainSettings
+
+BASELINES = ("svm", "knn", "mlp", "softmax")
+
+
+@dataclass(frozen=True)
+class Section(Settings):
+    """Settings that hold names. YAML reads the name 2024 as a number, and one name as no list."""
+
+    names: ClassVar[tuple[str, ...]] = ()
+
+    def __post_init__(self) -> None:
+        for key in fields(self):
+            value = getattr(self, key.name)
+            if isinstance(key.default, tuple):
+                items = value if isinstance(value, list | tuple) else [value]
+                value = tuple(str(item) for item in items if item is not None)
+            elif key.name in self.names and type(value) in (int, float):
+                value = str(value)
+            object.__setattr__(self, key.name, value)
+        super().__post_init__()
+
+    def _fault(self, name: str, hint: Any) -> str:
+        return "" if hint == tuple[str, ...] else super()._fault(name, hint)
+
+
+@dataclass(frozen=True)
+class DataParams(Section):
+    source: str = "builtin:iris"
+    target: str | None = None
+    test_source: str | None = None
+    image_column: str | None = "auto"
+    timeout: float = 30
+    retries: int = 3
+
+    names = ("source", "target", "test_source", "image_column")
+    positive = ("timeout",)
+
+
+@dataclass(frozen=True)
+class PrepareParams(Section):
+    test_size: float = 0.3
+    ordered: bool = False
+    group: str | None = None
+    n_folds: int | Auto = "auto"
+    validation_fraction: float = 0.2
+    scaling: Literal["auto", "zscore", "none"] = "auto"
+    keep: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    skip_broken: bool = False
+
+    names = ("group",)
+    positive = ("test_size", "validation_fraction")
+    below_one = ("validation_fraction",)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.test_size >= 1 and not isinstance(self.test_size, int):
+            raise RBFlowError(
+                "test_size must be a fraction below 1 or a whole number of rows; "
+                f"got {self.test_size!r}."
+            )
+
+
+@dataclass(frozen=True)
+class SavingParams(Section):
+    keep_examples: bool = True
+
+
+@dataclass(frozen=True)
+class BaselineParams(Section):
+    models: tuple[str, ...] = BASELINES
+    max_rows: int | Auto | None = "auto"
+
+    positive = ("max_rows",)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in self.models:
+            if name not in BASELINES:
+                raise RBFlowError(
+                    f"models must be among {', '.join(BASELINES)}; got {name!r}."
+                    f"{suggestion(name, BASELINES)}"
+                )
+
+
+@dataclass(frozen=True)
+class CrossValidationParams(Section):
+    repeats: int = 0
+    n_folds: int = 5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.n_folds < 2:
+            raise RBFlowError(f"n_folds must be at least 2; got {self.n_folds}.")
+
+
+@dataclass(frozen=True)
+class ComputeParams(Section):
+    device: str = "auto"
+    processes: int = 1
+
+    positive = ("processes",)
+
+
+@dataclass(frozen=True)
+class Params(Section):
+    """Each field of settings is the section of its name, or a part of the one in its metadata."""
+
+    seed: int = 0
+    experiment: str = "rbflow"
+    data: DataParams = field(default_factory=DataParams)
+    reading: ReadOptions = field(default_factory=ReadOptions, metadata={"section": "data"})
+    prepare: PrepareParams = field(default_factory=PrepareParams)
+    embed: EmbedSettings = field(default_factory=EmbedSettings)
+    cluster: ClusterSettings = field(default_factory=ClusterSettings)
+    train: TrainSettings = field(default_factory=TrainSettings)
+    saving: SavingParams = field(default_factory=SavingParams, metadata={"section": "train"})
+    finetune: FineTuneSettings = field(default_factory=FineTuneSettings)
+    baselines: BaselineParams = field(default_factory=BaselineParams)
+    cross_validation: CrossValidationParams = field(default_factory=CrossValidationParams)
+    compute: ComputeParams = field(default_factory=ComputeParams)
+
+    names = ("experiment",)
+
+    @property
+    def weights_file(self) -> str | None:
+        return None if self.embed.weights in ("pretrained", "random") else self.embed.weights
+
+    def flat(self) -> dict[str, Any]:
+        """Every value under its key in the file, such as "train.kernel"."""
+        values = {}
+        for part in fields(self):
+            value, section = getattr(self, part.name), part.metadata.get("section", part.name)
+            if is_dataclass(part.type):
+                values |= {f"{section}.{key}": item for key, item in asdict(value).items()}
+            else:
+                values[part.name] = value
+        return values
+
+
+def load_params(path: Path) -> Params:
+    try:
+        # ruamel, because DVC writes 1e-06 and PyYAML would read that as text.
+        given = YAML(typ="safe", pure=True).load(path)
+    except YAMLError as error:
+        raise RBFlowError(
+            f"{path.name} is not valid YAML: {' '.join(str(error).split())}"
+        ) from None
+    try:
+        return parse_params({} if given is None else given)
+    except RBFlowError as error:
+        raise RBFlowError(f"{path.name}: {error}") from None
+
+
+def parse_params(given: Any) -> Params:
+    """Keys that are absent take their defaults. All faults are reported together."""
+    if not isinstance(given, Mapping):
+        raise RBFlowError("Expected sections such as 'data:', each with 'key: value' lines.")
+    faults = _unknown_keys(given)
+    parts = {}
+    for part in fields(Params):
+        section = part.metadata.get("section", part.name)
+        if not is_dataclass(part.type):
+            parts[part.name] = given.get(part.name, part.default)
+        elif isinstance(values := given.get(section), Mapping):
+            own = {key.name: values[key.name] for key in fields(part.type) if key.name in values}
+            try:
+                parts[part.name] = part.type(**own)  # type: ignore[operator]
+            except RBFlowError as error:
+                faults.append(re.sub(r"(?<![\w.])(\w+ must be)", rf"{section}.\1", str(error)))
+    try:
+        params = Params(**parts)
+    except RBFlowError as error:
+        faults.append(str(error))
+    if faults:
+        raise RBFlowError(" ".join(faults))
+    return params
+
+
+def _unknown_keys(given: Mapping[Any, Any]) -> list[str]:
+    known = list(Params().flat())
+    sections = {key.partition(".")[0] for key in known if "." in key}
+
+    def unknown(key: str, siblings: list[str]) -> str:
+        name = key.rpartition(".")[2]
+        moved = [other for other in known if other.rpartition(".")[2] == name]
+        hint = f" It belongs under {moved[0].partition('.')[0]}:." if moved else ""
+        hint = " It belongs at the top level." if name in known else hint
+        return f"There is no parameter {key!r}.{hint or suggestion(name, siblings)}"
+
+    faults = []
+    for section, values in given.items():
+        if section not in sections:
+            if section not in known or "." in section:
+                faults.append(unknown(str(section), [key.partition(".")[0] for key in known]))
+        elif isinstance(values, Mapping):
+            own = [key.partition(".")[2] for key in known if key.startswith(f"{section}.")]
+            faults += [unknown(f"{section}.{key}", own) for key in values if key not in own]
+        elif values is not None:
+            faults.append(f"{section} must hold 'key: value' lines; got {values!r}.")
+    return faults

@@ -1,0 +1,221 @@
+"""Stage 2: split the rows, and only then learn how to encode them."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rbflow.data.audit import check_target, class_warnings, table_warnings
+from rbflow.data.encoder import TableEncoder
+from rbflow.data.names import find_column
+from rbflow.data.split import make_folds, split_rows
+from rbflow.data.tables import read_labelled
+from rbflow.errors import RBFlowError
+from rbflow.pipeline.dataset import Dataset, features_file, write_labels
+from rbflow.pipeline.params import Params
+from rbflow.pipeline.workspace import Record, Workspace, write_json
+
+MAX_CROSS_VALIDATED_ROWS = 20_000
+_LISTED_COLUMNS = 40
+
+
+def run(workspace: Workspace, params: Params, *, all_rows: bool = False) -> Record:
+    """With `all_rows`, the test rows join the training rows."""
+    with workspace.writing("prepare") as folder, workspace.writing("resamples") as resamples:
+        if workspace.sources["source"]["kind"] == "image":
+            _prepare_images(folder, workspace, params, all_rows)
+        else:
+            _prepare_table(folder, resamples, workspace, params, all_rows)
+        # DVC warns of an empty folder.
+        write_json(resamples / "count.json", len(list(resamples.iterdir())))
+    data = Dataset.of(workspace)
+    sizes = {"training_rows": len(data.y("train")), "test_rows": len(data.y("test"))}
+    _describe(data, **sizes)
+    return Record(choices={"kind": data.kind, "n_classes": len(data.classes), **sizes})
+
+
+def _prepare_table(
+    folder: Path, resamples: Path, workspace: Workspace, params: Params, all_rows: bool
+) -> None:
+    table, target = _read(workspace, params, "source", params.data.target)
+    check_target(table[target], target)
+    notes, groups = list(table.attrs.get("notes", [])), _groups(table, params)
+    if params.cross_validation.repeats and not all_rows:
+        _write_resamples(resamples, table, target, params)
+    if params.data.test_source is not None:
+        train, test = table, _read(workspace, params, "test_source", target, like=table)[0]
+        notes += [f"In the test file: {note}" for note in test.attrs.get("notes", [])]
+        if all_rows:
+            train, test = _joined(train, test), test.iloc[:0]
+    elif all_rows:
+        train, test = table, table.iloc[:0]
+    else:
+        rows = split_rows(
+            table[target],
+            test_fraction=params.prepare.test_size,
+            seed=params.seed,
+            groups=groups,
+            ordered=params.prepare.ordered,
+        )
+        train, test = table.iloc[rows[0]], table.iloc[rows[1]]
+    del table  # A large one should not stay in memory beside its two parts.
+    _check_two_classes(train[target])
+    encoder = _fit_encoder(train, target, params)
+    if not all_rows:
+        notes += table_warnings(encoder, train, train[target], test, test[target])
+    _write_table(folder, encoder, train, test, target, params, notes)
+
+
+def _check_two_classes(labels: pd.Series) -> None:
+    if labels.nunique() < 2:
+        raise RBFlowError(
+            f"All training rows are of the class {labels.iloc[0]!r}, and a classifier needs two. "
+            "Check prepare.ordered, prepare.group and prepare.test_size in params.yaml."
+        )
+
+
+def _read(
+    workspace: Workspace,
+    params: Params,
+    key: str,
+    target: str | None,
+    like: pd.DataFrame | None = None,
+) -> tuple[pd.DataFrame, str]:
+    source = workspace.sources[key]
+    if "target" in source:
+        return pd.read_parquet(workspace.output_of("fetch") / f"{key}.parquet"), source["target"]
+    group = [] if params.prepare.group is None else [params.prepare.group]
+    path = workspace.locate(source["name"])
+    return read_labelled(path, target, params.reading, like=like, keep_text=group)
+
+
+def _joined(train: pd.DataFrame, test: pd.DataFrame) -> pd.DataFrame:
+    """Both files as one. The second's row numbers carry on from the first's."""
+    both = pd.concat([train, test.set_axis(test.index + train.index.max())])[train.columns]
+    both.attrs = train.attrs
+    return both
+
+
+def _group_column(table: pd.DataFrame, params: Params) -> str | None:
+    if params.prepare.group is None:
+        return None
+    file = table.attrs.get("file", params.data.source)
+    return find_column(params.prepare.group, list(table), "prepare.group in params.yaml", file)
+
+
+def _groups(table: pd.DataFrame, params: Params) -> pd.Series | None:
+    column = _group_column(table, params)
+    return None if column is None else table[column]
+
+
+def _folds(labels: pd.Series, groups: pd.Series | None, params: Params) -> NDArray[np.int64]:
+    return make_folds(
+        labels,
+        n_folds=params.prepare.n_folds,
+        validation_fraction=params.prepare.validation_fraction,
+        seed=params.seed,
+        groups=groups,
+        ordered=params.prepare.ordered,
+    )
+
+
+def _fit_encoder(train: pd.DataFrame, target: str, params: Params) -> TableEncoder:
+    wishes = params.prepare
+    # A test row's group is never seen in training, so its name tells the model nothing.
+    group = _group_column(train, params)
+    unused = [] if group in (None, target) or wishes.group in wishes.keep else [str(group)]
+    return TableEncoder.fit(
+        train.drop(columns=target),
+        scaling=wishes.scaling,
+        keep=wishes.keep,
+        drop=[*wishes.drop, *unused],
+        categorical=wishes.categorical,
+    )
+
+
+def _write_table(
+    folder: Path,
+    encoder: TableEncoder,
+    train: pd.DataFrame,
+    test: pd.DataFrame,
+    target: str,
+    params: Params,
+    notes: list[str],
+) -> None:
+    for part, rows in (("train", train), ("test", test)):
+        features = encoder.transform(rows.drop(columns=target, errors="ignore"))
+        np.save(features_file(folder, part), features)
+        np.save(folder / f"{part}.names.npy", rows.index.to_numpy(np.int64))
+    write_json(folder / "encoder.json", encoder.to_dict())
+    folds = _folds(train[target], _groups(train, params), params)
+    about = {"kind": "table", "target": target, "columns": encoder.summary(), "notes": notes}
+    write_labels(folder, train[target], test[target], folds, **about)
+
+
+def _write_resamples(folder: Path, table: pd.DataFrame, target: str, params: Params) -> None:
+    """Every row tests once in each repeat. Each split learns its own encoding."""
+    if len(table) > MAX_CROSS_VALIDATED_ROWS:
+        raise RBFlowError(
+            f"Cross-validation is for tables of up to {MAX_CROSS_VALIDATED_ROWS:,} rows. With "
+            f"{len(table):,}, one split says enough: set cross_validation.repeats to 0."
+        )
+    settings, groups = params.cross_validation, _groups(table, params)
+    for repeat in range(settings.repeats):
+        seed = params.seed + repeat
+        folds = make_folds(table[target], n_folds=settings.n_folds, seed=seed, groups=groups)
+        for fold in range(folds.max() + 1):
+            split = folder / f"split-{repeat:03}-{fold:03}"
+            split.mkdir()
+            train, test = table[folds != fold], table[folds == fold]
+            encoder = _fit_encoder(train, target, params)
+            _write_table(split, encoder, train, test, target, params, [])
+
+
+def _prepare_images(folder: Path, workspace: Workspace, params: Params, all_rows: bool) -> None:
+    from rbflow.data.image_split import split_images
+
+    fetched = workspace.output_of("fetch")
+    images = workspace.read_manifest(fetched / "source.parquet")
+    check_target(images["label"])
+    if params.data.test_source is not None:
+        given = workspace.read_manifest(fetched / "test_source.parquet")
+        images = images.assign(split=images["split"].replace({"test": "train"}))
+        images = pd.concat([images, given.assign(split="test")], ignore_index=True)
+    split = split_images(
+        images,
+        workspace.cache,
+        skip_broken=params.prepare.skip_broken,
+        test_fraction=params.prepare.test_size,
+        seed=params.seed,
+        ordered=params.prepare.ordered,
+    )
+    train, test, folds = split.train, split.test, split.folds
+    notes = split.notes + class_warnings(train["label"], test["label"])
+    if all_rows:
+        train, test, folds, notes = pd.concat([train, test]), test.iloc[:0], None, []
+    _check_two_classes(train["label"])
+    workspace.write_manifest(train, folder / "train.parquet")
+    workspace.write_manifest(test, folder / "test.parquet")
+    folds = _folds(train["label"], None, params) if folds is None else folds
+    about = {"kind": "image", "target": None, "columns": [], "notes": notes}
+    write_labels(folder, train["label"], test["label"], folds, **about)
+
+
+def _describe(data: Dataset, training_rows: int, test_rows: int) -> None:
+    unit = "rows" if data.kind == "table" else "images"
+    target = f" of {data.about['target']!r}" if data.about["target"] else ""
+    print(
+        f"{training_rows:,} training and {test_rows:,} test {unit}, "
+        f"in {len(data.classes):,} classes{target}"
+    )
+    columns = shown = data.about["columns"]
+    if len(columns) > _LISTED_COLUMNS:
+        shown = [column for column in columns if column["role"] != "number"][:_LISTED_COLUMNS]
+    width = max((len(column["column"]) for column in shown), default=0)
+    for column in shown:
+        print(f"  {column['column']:{min(width, 40)}}  {column['role']:9} {column['detail']}")
+    if len(shown) < len(columns):
+        print(f"  The report lists all {len(columns):,} columns.")
+    for note in data.about["notes"]:
+        print(f"warning: {note}")

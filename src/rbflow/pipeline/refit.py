@@ -1,0 +1,30 @@
+"""A model for use: the same stages and settings, on the training and test rows together."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from rbflow.atomic import atomic_folder
+from rbflow.pipeline import cluster, embed, fetch, prepare, train
+from rbflow.pipeline.params import Params
+from rbflow.pipeline.pyfunc import log_model
+from rbflow.pipeline.tracking import open_run
+from rbflow.pipeline.workspace import Workspace
+from rbflow.progress import show_progress
+
+
+def refit_on_all_rows(workspace: Workspace, params: Params) -> None:
+    """The stages run in a scratch folder, so the evaluated model and its report stay as they are."""
+    final = workspace.model.with_name("final")
+    with atomic_folder(final) as target, TemporaryDirectory(dir=target) as folder, show_progress():
+        scratch = Workspace(Path(folder), workspace.root)
+        fetch.run(scratch, params)
+        scratch.save_record("prepare", prepare.run(scratch, params, all_rows=True))
+        for name, stage in (("embed", embed), ("cluster", cluster), ("train", train)):
+            scratch.save_record(name, stage.run(scratch, params))
+        with open_run(scratch, params, resume=scratch.record("train").run_id) as run:
+            run.rename("all rows")
+            run.log_stages(scratch, ("prepare", "embed", "cluster", "train"))
+            model_uri = log_model(scratch.model, run.id)
+        for file in scratch.model.iterdir():
+            file.rename(target / file.name)
+    print(f"The model for use is {workspace.portable(final)}, and in MLflow {model_uri}")

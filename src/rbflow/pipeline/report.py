@@ -1,0 +1,59 @@
+"""Stage 8: write the page, and log the whole experiment to MLflow as one run."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rbflow.pipeline import STAGES
+from rbflow.pipeline.dataset import Dataset, features_file
+from rbflow.pipeline.params import Params
+from rbflow.pipeline.pyfunc import log_model
+from rbflow.pipeline.tracking import open_run
+from rbflow.pipeline.workspace import Workspace, read_json
+from rbflow.report.page import write_report
+from rbflow.report.results import Results
+from rbflow.report.verdict import headline
+from rbflow.storage import load_model
+
+
+def run(workspace: Workspace, params: Params) -> None:
+    results, reports = _results(workspace, params), workspace.reports
+    write_report(results, reports)
+    with open_run(workspace, params, resume=workspace.record("train").run_id) as run:
+        run.log_stages(workspace, STAGES)
+        run.log_metrics(_flat(results.metrics))
+        run.log_epochs(results.model.head.history)
+        run.describe(headline(results))
+        run.log_files([reports / "index.html", reports / "metrics.json", workspace.params_file])
+        run.log_files(sorted((reports / "figures").iterdir()), "figures")
+        run.log_files([workspace.output_of("fetch") / "sources.json"], "data")
+        run.log_files([workspace.output_of("prepare") / "dataset.json"], "data")
+        model_uri = log_model(workspace.model, run.id)
+    print(headline(results))
+    print(f"The report is {workspace.portable(reports / 'index.html')}")
+    print(f"MLflow has the run {run.id} and the model {model_uri}. See them with: rbflow ui")
+
+
+def _results(workspace: Workspace, params: Params) -> Results:
+    data, scored = Dataset.of(workspace), workspace.output_of("evaluate")
+    own_features = features_file(scored, "test")
+    return Results(
+        model=load_model(workspace.output_of("train"), device=params.compute.device),
+        metrics=read_json(workspace.reports / "metrics.json"),
+        features=np.load(own_features) if data.kind == "image" else data.features("test"),
+        y=data.y("test"),
+        labels=data.labels,
+        names=data.names("test"),
+        predictions=dict(np.load(scored / "predictions.npz")),
+        source=Path(params.data.source).name or params.data.source,
+        columns=data.about["columns"],
+        notes=data.about["notes"],
+        cross_validation=read_json(scored / "cross_validation.json"),
+        include_examples=params.saving.keep_examples,
+    )
+
+
+def _flat(metrics: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """Class names are not valid metric names, so `per_class` is only in metrics.json."""
+    return {f"{name}.{key}": value for name, m in metrics.items() for key, value in m.items()}

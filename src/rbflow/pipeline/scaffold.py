@@ -1,0 +1,97 @@
+"""`rbflow init`: a git and DVC workspace, from the templates beside this file.
+
+The templates have other names than their copies, or DVC would take them for a second pipeline.
+"""
+
+import getpass
+import io
+import shutil
+import subprocess
+from importlib.resources import files
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+from rbflow.errors import RBFlowError
+from rbflow.pipeline.fetch import NAMED_SOURCES, check_exists
+
+TEMPLATES = {
+    "dvc.yaml": "stages.yaml",
+    "params.yaml": "defaults.yaml",
+    ".gitignore": "gitignore",
+    ".dvcignore": "dvcignore",
+    ".dvc/config": "dvc-config",
+    ".dvc/.gitignore": "dvc-gitignore",
+}
+
+
+def template(name: str) -> str:
+    return (files(__package__) / "templates" / TEMPLATES[name]).read_text(encoding="utf-8")
+
+
+def create_workspace(folder: Path, source: str, target: str | None = None) -> None:
+    """Add the workspace's files to `folder` and commit them, as DVC's experiments need a commit."""
+    if shutil.which("git") is None:
+        raise RBFlowError("A workspace needs git, which is not on the PATH. Install it.")
+    for name in ("dvc.yaml", "params.yaml"):
+        if (folder / name).exists():
+            raise RBFlowError(
+                f"{folder / name} exists, and init overwrites nothing. Choose another folder, or "
+                "set data.source in the params.yaml that is there."
+            )
+    contents = {name: template(name) for name in TEMPLATES if not (folder / name).exists()}
+    contents["params.yaml"] = _params(_as_seen_from(folder, source), target)
+    for name, text in contents.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(text.encode())
+
+    if not (folder / ".git").exists():
+        _git(folder, "init")
+    if ".gitignore" not in contents:
+        exclude = folder / _git(folder, "rev-parse", "--git-path", "info/exclude")
+        exclude.parent.mkdir(exist_ok=True)
+        with exclude.open("a", encoding="utf-8") as file:
+            file.write(f"\n{template('.gitignore')}")
+    user = getpass.getuser()
+    for key, value in (("user.name", user), ("user.email", f"{user}@localhost")):
+        if not _git(folder, "config", "--default=", "--get", key):
+            _git(folder, "config", key, value)
+            print(f"git had no {key}, so it is {value} in this workspace.")
+    _git(folder, "add", "--force", "--", *contents)
+    _git(folder, "commit", "--message=Start an rbflow workspace", "--", *contents)
+
+
+def _as_seen_from(folder: Path, source: str) -> str:
+    """A path inside the workspace moves with it. Any other is absolute."""
+    if source.startswith(NAMED_SOURCES):
+        return source
+    path, folder = Path(source).expanduser(), folder.resolve()
+    check_exists(path, "--data")
+    path = path.resolve()
+    if path.is_dir() and folder.is_relative_to(path):
+        raise RBFlowError(
+            f"The workspace would lie inside {path}, and its folders would be taken for classes. "
+            "Choose a folder outside it."
+        )
+    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+
+
+def _params(source: str, target: str | None) -> str:
+    yaml, text = YAML(), io.StringIO()
+    yaml.width, yaml.preserve_quotes = 10_000, True
+    yaml.representer.add_representer(
+        type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    params = yaml.load(template("params.yaml"))
+    params["data"].update(source=source, target=target)
+    yaml.dump(params, text)
+    return text.getvalue()
+
+
+def _git(folder: Path, *arguments: str) -> str:
+    done = subprocess.run(
+        ["git", *arguments], cwd=folder, capture_output=True, encoding="utf-8", errors="replace"
+    )
+    if done.returncode:
+        raise RBFlowError(f"`git {arguments[0]}` failed in {folder}: {done.stderr.strip()}")
+    return done.stdout.strip()

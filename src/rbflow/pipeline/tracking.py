@@ -1,0 +1,224 @@
+"""MLflow runs. One run stands for one experiment.
+
+`report` logs the whole run from the stages' records, so it is complete even when DVC restored
+stages from its cache, and the other stages do not wait for MLflow's import. Only fine-tuning
+opens the run earlier, to show its losses as they fall.
+"""
+
+import hashlib
+import logging
+import os
+import subprocess
+import sys
+import time
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import mlflow
+from filelock import FileLock, Timeout
+from mlflow.entities import Metric, Param
+from mlflow.exceptions import MlflowException
+from sqlalchemy import URL
+from sqlalchemy.exc import SQLAlchemyError
+
+from rbflow import __version__
+from rbflow.atomic import atomic_file
+from rbflow.errors import RBFlowError
+from rbflow.pipeline.params import Params
+from rbflow.pipeline.tracking_server import check_server
+from rbflow.pipeline.workspace import Workspace
+
+_WRITER = "rbflow.writer"
+_AWAITS_REPORT = "rbflow.awaits_report"
+
+
+class Run:
+    def __init__(self, client: mlflow.MlflowClient, run_id: str) -> None:
+        self.client, self.id = client, run_id
+        self._epochs = {loss.step for loss in client.get_metric_history(run_id, "loss")}
+
+    def log_params(self, values: Mapping[str, Any]) -> None:
+        params = [Param(key, _text(value)) for key, value in values.items()]
+        self.client.log_batch(self.id, params=params)
+
+    def log_metrics(self, values: Mapping[str, Any]) -> None:
+        self.client.log_batch(self.id, metrics=_metrics(values, step=0))
+
+    def log_epochs(self, history: Iterable[Mapping[str, Any]]) -> None:
+        """Each epoch's losses, unless the run already has them."""
+        new = {int(row["epoch"]): row for row in history if row["epoch"] not in self._epochs}
+        metrics = [metric for epoch, row in new.items() for metric in _metrics(row, epoch)]
+        self.client.log_batch(self.id, metrics=[m for m in metrics if m.key != "epoch"])
+        self._epochs.update(new)
+
+    def log_epoch(self, row: Mapping[str, Any]) -> None:
+        self.log_epochs([row])
+
+    def log_stages(self, workspace: Workspace, stages: Iterable[str]) -> None:
+        """How long each stage took and what it chose, whether it ran or DVC restored it."""
+        for stage in stages:
+            record = workspace.record(stage)
+            self.log_params({f"chosen.{key}": value for key, value in record.choices.items()})
+            self.log_metrics({f"seconds.{stage}": record.metrics.get("seconds")})
+
+    def describe(self, text: str) -> None:
+        self.client.set_tag(self.id, "mlflow.note.content", text)
+
+    def rename(self, name: str) -> None:
+        self.client.update_run(self.id, name=name)
+
+    def log_files(self, paths: Iterable[Path], folder: str | None = None) -> None:
+        for path in paths:
+            self.client.log_artifact(self.id, str(path), folder)
+
+    def await_report(self) -> None:
+        """Let the next `open_run` that resumes this run take it over."""
+        self.client.set_tag(self.id, _AWAITS_REPORT, "true")
+
+
+@contextmanager
+def open_run(workspace: Workspace, params: Params, *, resume: str | None = None) -> Iterator[Run]:
+    """A run with `params` that ends with the block. It is `resume`, if that awaits its report."""
+    check_server()
+    try:
+        with _store_lock(workspace):
+            client, experiment = _connect(workspace, params.experiment)
+        with _writer(workspace, client, experiment) as writer:
+            tags = _tags(workspace) | {_WRITER: writer}
+            if resume and _awaits_report(client, resume, experiment, params):
+                run_id = resume
+                client.delete_tag(run_id, _AWAITS_REPORT)
+                client.set_tag(run_id, _WRITER, writer)
+            else:
+                name = os.environ.get("DVC_EXP_NAME")
+                run_id = client.create_run(experiment, tags=tags, run_name=name).info.run_id
+            try:
+                run = Run(client, run_id)
+                run.log_params(params.flat())
+                yield run
+            except BaseException as error:
+                with suppress(MlflowException, SQLAlchemyError):
+                    client.set_terminated(
+                        run_id, "FAILED" if isinstance(error, Exception) else "KILLED"
+                    )
+                raise
+            client.set_terminated(run_id)
+    except (MlflowException, SQLAlchemyError) as error:
+        raise RBFlowError(
+            f"MLflow could not record the run: {str(error).strip().splitlines()[0]} Check "
+            "MLFLOW_TRACKING_URI and the free disk space, then run `dvc repro` again."
+        ) from None
+
+
+def serve_ui(workspace: Workspace, port: int) -> int:
+    """Serve the workspace's own store to this machine until interrupted."""
+    with _store_lock(workspace):
+        store = _local_store(workspace)
+    command = ["server", "--backend-store-uri", store, "--port", str(port), "--workers", "1"]
+    # The job runner is for other MLflow features, and would start several more processes.
+    environment = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", **os.environ}
+    return subprocess.call(
+        [sys.executable, "-m", "mlflow", *command], cwd=workspace.root, env=environment
+    )
+
+
+def _store_lock(workspace: Workspace) -> FileLock:
+    """Two queued experiments must not both create the store, or the experiment in it."""
+    workspace.cache.mkdir(exist_ok=True)
+    logging.getLogger("mlflow").setLevel(logging.ERROR)
+    return FileLock(workspace.cache / "mlflow.lock")
+
+
+def _local_store(workspace: Workspace) -> str:
+    """The URI of mlflow.db. It is built aside, since MLflow cannot open a half-built store."""
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+    def uri(path: Path) -> str:
+        return URL.create("sqlite", database=path.as_posix()).render_as_string()
+
+    path = workspace.root / "mlflow.db"
+    if not path.exists():
+        with atomic_file(path) as scratch:
+            SqlAlchemyStore(uri(scratch), (workspace.root / "mlruns").as_uri()).engine.dispose()
+    return uri(path)
+
+
+def _connect(workspace: Workspace, name: str) -> tuple[mlflow.MlflowClient, str]:
+    uri = os.environ.get("MLFLOW_TRACKING_URI") or _local_store(workspace)
+    client = mlflow.MlflowClient(uri)
+    if found := client.get_experiment_by_name(name):
+        if found.lifecycle_stage != "active":
+            raise RBFlowError(
+                f"The MLflow experiment {name!r} was deleted. Restore it, or give `experiment` "
+                "another name in params.yaml."
+            )
+        experiment = found.experiment_id
+    else:
+        # Left to itself, a SQLite store puts artifacts in the current, maybe temporary, folder.
+        artifacts = (workspace.root / "mlruns").as_uri() if uri.startswith("sqlite") else None
+        kind = {"mlflow.experimentKind": "custom_model_development"}
+        experiment = client.create_experiment(name, artifacts, kind)
+    # Logging a model takes no client.
+    mlflow.set_tracking_uri(uri)
+    mlflow.set_experiment(experiment_id=experiment)
+    return client, experiment
+
+
+@contextmanager
+def _writer(workspace: Workspace, client: mlflow.MlflowClient, experiment: str) -> Iterator[str]:
+    """A name to tag runs with. First, end the runs that dead writers left marked as running.
+
+    A writer holds a file lock, which the system frees however the process ends.
+    """
+    folder = workspace.cache / "writers" / hashlib.sha256(client.tracking_uri.encode()).hexdigest()
+    folder.mkdir(parents=True, exist_ok=True)
+    for mark in folder.glob("*.open"):
+        with suppress(Timeout), FileLock(mark.with_suffix(".lock"), timeout=0):
+            query = f"tags.`{_WRITER}` = '{mark.stem}' AND attributes.status = 'RUNNING'"
+            for run in client.search_runs([mark.stem.rpartition("-")[0]], query):
+                client.set_terminated(run.info.run_id, "KILLED")
+            mark.unlink(missing_ok=True)
+    mark = folder / f"{experiment}-{uuid.uuid4().hex}.open"
+    with FileLock(mark.with_suffix(".lock")):
+        mark.touch()
+        yield mark.stem
+        mark.unlink()
+    mark.with_suffix(".lock").unlink(missing_ok=True)
+
+
+def _awaits_report(
+    client: mlflow.MlflowClient, run_id: str, experiment: str, params: Params
+) -> bool:
+    """Parameters cannot be logged twice, so a run with other ones cannot be taken over."""
+    query = f"attributes.run_id = '{run_id}' AND tags.`{_AWAITS_REPORT}` = 'true'"
+    wanted = {key: _text(value) for key, value in params.flat().items()}
+    return any(run.data.params == wanted for run in client.search_runs([experiment], query))
+
+
+def _tags(workspace: Workspace) -> dict[str, str]:
+    from mlflow.utils.git_utils import get_git_commit
+
+    sources = workspace.sources
+    tags = {
+        "data.sha256": sources["source"]["sha256"],
+        "data.test_sha256": sources.get("test_source", {}).get("sha256"),
+        "mlflow.source.git.commit": os.environ.get("DVC_EXP_BASELINE_REV")
+        or get_git_commit(str(workspace.root)),
+        "mlflow.source.name": "rbflow",
+        "dvc.experiment": os.environ.get("DVC_EXP_NAME"),
+        "rbflow.version": __version__,
+    }
+    return {key: value for key, value in tags.items() if value}
+
+
+def _text(value: Any) -> str:
+    return str(list(value) if isinstance(value, tuple) else value)[:6000]
+
+
+def _metrics(values: Mapping[str, Any], step: int) -> list[Metric]:
+    now = int(time.time() * 1000)
+    numbers = {key: value for key, value in values.items() if isinstance(value, int | float)}
+    return [Metric(key, float(value), now, step) for key, value in numbers.items()]

@@ -1,0 +1,130 @@
+"""Where a pipeline's files are."""
+
+import json
+import os
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rbflow.atomic import atomic_file, atomic_folder
+from rbflow.errors import RBFlowError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass
+class Record:
+    """What a stage measured and chose, for MLflow.
+
+    It holds durations, so no stage depends on it. DVC caches it with the stage's other outputs,
+    which lets `report` log a stage that was restored and not run.
+    """
+
+    metrics: dict[str, float] = field(default_factory=dict)
+    choices: dict[str, Any] = field(default_factory=dict)
+    run_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """`folder` holds params.yaml and the outputs; `root` the user's data, caches and MLflow store.
+
+    They differ when DVC runs an experiment in a temporary copy, which lacks ignored files.
+    """
+
+    folder: Path
+    root: Path
+
+    @classmethod
+    def find(cls) -> "Workspace":
+        """The workspace that the current folder is in."""
+        here = Path.cwd()
+        for folder in (here, *here.parents):
+            if (folder / "params.yaml").is_file():
+                return cls(folder, Path(os.environ.get("DVC_ROOT", folder)))
+        raise RBFlowError(
+            f"There is no params.yaml in {here} or above it. Change to a workspace, or make one "
+            "with `rbflow init DIR --data SOURCE`."
+        )
+
+    @property
+    def params_file(self) -> Path:
+        return self.folder / "params.yaml"
+
+    @property
+    def stages(self) -> Path:
+        return self.folder / "data" / "stages"
+
+    @property
+    def model(self) -> Path:
+        return self.folder / "models" / "rbf"
+
+    @property
+    def reports(self) -> Path:
+        return self.folder / "reports"
+
+    @property
+    def cache(self) -> Path:
+        """Downloads, embeddings and checkpoints. DVC would delete them if they were outputs."""
+        return self.root / ".rbflow"
+
+    def locate(self, path: str) -> Path:
+        """A path from params.yaml or from `portable`."""
+        return self.root / Path(path).expanduser()
+
+    def portable(self, path: str | Path) -> str:
+        """`path` as an output should hold it: the same in every clone, if it lies inside."""
+        path = Path(path)
+        return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
+
+    def write_manifest(self, images: "pd.DataFrame", file: Path) -> None:
+        images.assign(path=images["path"].map(self.portable)).to_parquet(file, index=False)
+
+    def read_manifest(self, file: Path) -> "pd.DataFrame":
+        import pandas as pd
+
+        images = pd.read_parquet(file)
+        return images.assign(path=[(self.root / path).as_posix() for path in images["path"]])
+
+    @property
+    def sources(self) -> dict[str, dict[str, str]]:
+        """What `fetch` found for "source" and any "test_source": name, kind and sha256."""
+        return read_json(self.output_of("fetch") / "sources.json")
+
+    def output_of(self, stage: str) -> Path:
+        """The folder that `stage` wrote."""
+        folder = self.model if stage == "train" else self.stages / stage
+        if not folder.is_dir():
+            raise RBFlowError(
+                f"Stage {stage} has not run yet. Run `rbflow {stage}` first, or `dvc repro`."
+            )
+        return folder
+
+    def writing(self, stage: str) -> AbstractContextManager[Path]:
+        """An empty folder that becomes the output of `stage` if the block succeeds."""
+        return atomic_folder(self.stages / stage)
+
+    def record(self, stage: str) -> Record:
+        path = self.stages / "records" / f"{stage}.json"
+        return Record(**read_json(path)) if path.is_file() else Record()
+
+    def save_record(self, stage: str, record: Record | None) -> None:
+        if record is not None:
+            write_json(self.stages / "records" / f"{stage}.json", asdict(record))
+
+
+def is_first_worker() -> bool:
+    """Under torchrun all workers compute, and only this one writes, prints and logs."""
+    return os.environ.get("RANK", "0") == "0" or "LOCAL_RANK" not in os.environ
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def write_json(path: Path, value: Any) -> None:
+    """The same bytes on every system, since DVC hashes them."""
+    with atomic_file(path) as scratch:
+        scratch.write_bytes(json.dumps(value, indent=2).encode() + b"\n")

@@ -1,0 +1,19 @@
+import os
+from pathlib import Path
+
+import pytest
+
+# Set before anything imports MLflow or torch. Tests run side by side, one on each core, and must
+# not reach the tracking server or the workspace of whoever runs them.
+os.environ.update(DVC_NO_ANALYTICS="1", MLFLOW_DISABLE_TELEMETRY="true", OMP_NUM_THREADS="1")
+for name in ("MLFLOW_TRACKING_URI", "MLFLOW_RUN_ID", "DVC_ROOT"):
+    os.environ.pop(name, None)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real data sets that the benchmarks use. A test that needs it skips without."""
+    folder = Path(os.environ.get("RBFLOW_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip(f"No real data in {folder}")
+    return folder
