@@ -207,7 +207,7 @@ def export(
         bool,
         typer.Option(
             "--without-examples",
-            help="Write a copy of the model that holds no training rows or photos, and not ONNX.",
+            help="Write a model folder that leaves out the training rows and photos.",
         ),
     ] = False,
 ) -> None:
@@ -217,14 +217,23 @@ def export(
             raise RBFlowError(f"--out {out} is the model itself. Name another folder.")
         from rbflow.storage import save_model
 
-        save_model(_load(model).without_examples(), out)
-        print(f"Wrote {out}, a copy without training examples.")
-        return
-    _check_output(out, model, ".onnx")
-    from rbflow.export import export_onnx
+        loaded = _load(model).without_examples()
+        save_model(loaded, out)
+        print(f"Wrote {out}, a copy without the training examples.")
+    else:
+        _check_output(out, model, ".onnx")
+        from rbflow.export import export_onnx
 
-    usage = export_onnx(_load(model, "cpu"), out)
-    print(f"Wrote {out}, which holds no training examples.\n{usage}")
+        loaded = _load(model, "cpu")
+        usage = export_onnx(loaded, out)
+        print(f"Wrote {out}.\n{usage}")
+    support = loaded.head.support
+    if lone := int((support == 1).sum()):
+        typer.echo(
+            f"Note: {lone:,} of the {len(support):,} centers are nearest to just one training "
+            "example, and may be copies of it. If that matters, train with fewer centers.",
+            err=True,
+        )
 
 
 def _load(folder: Path, device: str = "auto") -> "Model":

@@ -41,13 +41,15 @@ class Mistake(NamedTuple):
 
 def galleries(results: Results, viewer: Viewer) -> list[Gallery]:
     model, examples = results.model, results.shows_examples
-    prototypes, head = model.prototypes(), model.head
+    prototypes, head, centers = model.prototypes(), model.head, model.head.centers
     least = 1 if examples else LEAST_ANONYMOUS_SUPPORT
     present = np.unique(head.training("labels")) if examples else np.unique(head.center_labels)
     found = []
     for code in present[:MAX_CLASSES]:
         own = np.flatnonzero(head.center_labels == code)
-        largest = own[np.argsort(-head.support[own], kind="stable")[:PER_CLASS]]
+        # Where every row is a center all are equally large, and the most central ones are shown.
+        offsets = np.square(centers[own] - centers[own].sum(0) / max(len(own), 1)).sum(1)
+        largest = own[np.lexsort((offsets, -head.support[own]))[:PER_CLASS]]
         shown = [
             Shown(prototypes[j], viewer.examples(prototypes[j].examples[:1] if examples else []))
             for j in largest

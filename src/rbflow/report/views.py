@@ -1,6 +1,5 @@
 """Examples and explanations, arranged for a person to read on a page or a terminal."""
 
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property

@@ -1,0 +1,209 @@
+"""A model as one ONNX file, from raw columns or framed pixels to a label and probabilities.
+
+The arithmetic is exported from the modules that Python runs. Text, which torch does not have, is
+handled by nodes added before and after them.
+"""
+
+import copy
+import json
+import logging
+import os
+import warnings
+from typing import Any
+
+import numpy as np
+import onnx
+import pandas as pd
+import torch
+from onnx import TensorProto, helper, numpy_helper
+from torch import Tensor, nn
+
+from rbflow import __version__
+from rbflow.atomic import atomic_file
+from rbflow.data.cells import GAP_WORDS
+from rbflow.data.columns import LARGEST_FEATURE, CategoryColumn, NumberColumn
+from rbflow.data.encoder import TableEncoder
+from rbflow.errors import RBFlowError
+from rbflow.model import Model
+
+_OPSET = 18
+
+
+def export_onnx(model: Model, path: str | os.PathLike[str]) -> str:
+    """Write the file, and return the description of its inputs and outputs that it also holds."""
+    front = _Columns(model.encoder) if model.kind == "table" else _Pixels(model.encoder)
+    exported = _traced(_Classifier(front, copy.deepcopy(model.head.network).cpu()), front.samples())
+    if isinstance(front, _Columns) and front.categories:
+        _read_categories(exported, front)
+    classes = [str(label) for label in model.classes.tolist()]
+    _name_the_winner(exported.graph, classes)
+    exported.producer_name, exported.producer_version = "rbflow", __version__
+    exported.doc_string = (
+        f"{front.usage()}\nOutput 'label': string [n].\nOutput 'probabilities': float64 "
+        f"[n, {len(classes)}], in the order of the metadata's 'classes'."
+    )
+    facts = {"classes": classes, **front.facts()}
+    helper.set_model_props(exported, {key: json.dumps(value) for key, value in facts.items()})
+    with atomic_file(path) as scratch:
+        scratch.write_bytes(exported.SerializeToString())
+    return exported.doc_string
+
+
+class _Columns(nn.Module):
+    """`TableEncoder.transform`, from numbers and from each category's place among its column's."""
+
+    def __init__(self, encoder: TableEncoder) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.numbers = [column for column in encoder.used if isinstance(column, NumberColumn)]
+        self.categories = [column for column in encoder.used if isinstance(column, CategoryColumn)]
+        scales = [
+            (c.median, c.scale.origin, c.scale.knee or 0, c.scale.mean, c.scale.std)
+            for c in self.numbers
+        ]
+        self.scales = torch.tensor(scales, dtype=torch.float64).reshape(-1, 5).T.contiguous()
+        pairs = [(j, slot) for j, c in enumerate(self.categories) for slot in range(c.width)]
+        self.slots = torch.tensor(pairs, dtype=torch.long).reshape(-1, 2).T.contiguous()
+        # `forward` makes every number, every gap flag, then every category's flag.
+        made = [(c.name, k) for k in (0, 1) for c in self.numbers]
+        made += [(self.categories[j].name, slot) for j, slot in pairs]
+        place = {feature: position for position, feature in enumerate(made)}
+        self.order = torch.tensor([place[c.name, k] for c in encoder.used for k in range(c.width)])
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        parts = []
+        if self.numbers:
+            median, origin, knee, mean, std = self.scales
+            gaps = inputs[0].isnan()
+            values = torch.where(gaps, median, inputs[0])
+            z = (values - origin) / torch.where(knee > 0, knee, 1)
+            asinh = z.sign() * (z.abs() + (z * z + 1).sqrt()).log()  # Runtimes lack it in float64.
+            scaled = (torch.where(knee > 0, asinh, values) - mean) / std
+            parts += [scaled.float().clamp(-LARGEST_FEATURE, LARGEST_FEATURE), gaps.float()]
+        if self.categories:
+            column, slot = self.slots
+            parts.append((inputs[-1].index_select(1, column) == slot).float())
+        return torch.cat(parts, 1).index_select(1, self.order)
+
+    def samples(self) -> dict[str, Tensor]:
+        inputs = {
+            "numbers": torch.zeros(2, len(self.numbers), dtype=torch.float64),
+            "slots": torch.zeros(2, len(self.categories), dtype=torch.long),
+        }
+        return {name: sample for name, sample in inputs.items() if sample.numel()}
+
+    def slots_of(self, column: CategoryColumn) -> dict[str, int]:
+        """The known categories, and the usual spellings of a gap, as the encoder places them."""
+        gaps = sorted({spelled for word in GAP_WORDS for spelled in (word, word.upper())})
+        texts = list(
+            dict.fromkeys([*column.categories, *column.rare, *gaps, *self.encoder.spelling.missing])
+        )
+        flags = np.zeros((len(texts), column.width), np.float32)
+        column.encode(pd.Series(texts), self.encoder.spelling, flags)
+        return dict(zip(texts, np.where(flags.any(1), flags.argmax(1), -1).tolist(), strict=True))
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "numbers": [column.name for column in self.numbers],
+            "categories": [column.name for column in self.categories],
+        }
+
+    def usage(self) -> str:
+        kinds = {
+            "numbers": "float64 [n, {}], unscaled, with NaN for a gap and a date as days since 1970",
+            "categories": "string [n, {}], spelled as in training, with '' for a gap",
+        }
+        return "\n".join(
+            f"Input {name!r}: {kinds[name].format(len(columns))}. Columns: "
+            + ", ".join(map(repr, columns[:40]))
+            + (f" and the rest of the metadata's {name!r}." if columns[40:] else ".")
+            for name, columns in self.facts().items()
+            if columns
+        )
+
+
+class _Pixels(nn.Module):
+    """`ImageEncoder.transform`, from the squares that `Framing` cuts."""
+
+    def __init__(self, encoder: Any) -> None:
+        super().__init__()
+        self.features, self.framing = encoder.module().cpu(), encoder.framing
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.features(pixels.float().permute(0, 3, 1, 2) / 255)
+
+    def samples(self) -> dict[str, Tensor]:
+        size = self.framing.size
+        return {"pixels": torch.zeros(2, size, size, 3, dtype=torch.uint8)}
+
+    def facts(self) -> dict[str, Any]:
+        framing = self.framing
+        side = int(framing.size / framing.crop_fraction)
+        return {"shorter_side": side, "size": framing.size, "interpolation": framing.interpolation}
+
+    def usage(self) -> str:
+        return (
+            "Input 'pixels': uint8 [n, {size}, {size}, 3], in RGB. Scale a photo's shorter side to "
+            "{shorter_side} ({interpolation}), and keep the middle {size} x {size}."
+        ).format(**self.facts())
+
+
+class _Classifier(nn.Module):
+    def __init__(self, front: nn.Module, network: nn.Module) -> None:
+        super().__init__()
+        self.front, self.network = front, network
+
+    def forward(self, inputs: tuple[Tensor, ...]) -> Tensor:
+        return self.network(self.front(*inputs).double()).softmax(1)
+
+
+def _traced(module: nn.Module, samples: dict[str, Tensor]) -> onnx.ModelProto:
+    rows, logger = torch.export.Dim("n"), logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)  # The exporter's remarks concern its own workings.
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(
+                module.eval().requires_grad_(False),
+                (tuple(samples.values()),),
+                input_names=list(samples),
+                output_names=["probabilities"],
+                dynamic_shapes=(({0: rows},) * len(samples),),
+                opset_version=_OPSET,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise RBFlowError(f"torch cannot export this model to ONNX: {cause}") from error
+    finally:
+        logger.setLevel(level)
+    exported = program.model_proto  # type: ignore[union-attr]
+    for node in exported.graph.node:
+        del node.metadata_props[:]  # Stack traces, with the paths of the exporting machine.
+    return exported
+
+
+def _read_categories(exported: onnx.ModelProto, front: _Columns) -> None:
+    """Put an input of text in place of the input 'slots'."""
+    graph, count = exported.graph, len(front.categories)
+    texts, slots = ([f"{name}.{j}" for j in range(count)] for name in ("categories", "slots"))
+    nodes = [helper.make_node("Split", ["categories"], texts, axis=1, num_outputs=count)]
+    for column, text, slot in zip(front.categories, texts, slots, strict=True):
+        table = front.slots_of(column)
+        lookup: Any = {"keys_strings": list(table), "values_int64s": list(table.values())}
+        nodes.append(
+            helper.make_node("LabelEncoder", [text], [slot], domain="ai.onnx.ml", **lookup)
+        )
+    nodes.append(helper.make_node("Concat", slots, ["slots"], axis=1))
+    for position, node in enumerate(nodes):
+        graph.node.insert(position, node)
+    graph.input[-1].name = "categories"
+    graph.input[-1].type.tensor_type.elem_type = TensorProto.STRING
+    exported.opset_import.append(helper.make_opsetid("ai.onnx.ml", 2))
+
+
+def _name_the_winner(graph: onnx.GraphProto, classes: list[str]) -> None:
+    graph.initializer.append(numpy_helper.from_array(np.array(classes, object), "classes"))
+    graph.node.append(helper.make_node("ArgMax", ["probabilities"], ["code"], axis=1, keepdims=0))
+    graph.node.append(helper.make_node("Gather", ["classes", "code"], ["label"]))
+    graph.output.insert(0, helper.make_tensor_value_info("label", TensorProto.STRING, ["n"]))
