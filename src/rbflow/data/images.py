@@ -1,0 +1,191 @@
+"""Images as a person sees them: upright, in sRGB, with transparency on white."""
+
+import hashlib
+import io
+import os
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+
+from rbflow.errors import RBFlowError
+
+MAX_PIXELS = 250_000_000  # Phones take photos of 200 million.
+
+_FORMATS = {
+    "JPEG": (".jpg", ".jpeg", ".jpe", ".jfif"),
+    "PNG": (".png",),
+    "WEBP": (".webp",),
+    "GIF": (".gif",),
+    "BMP": (".bmp",),
+    "TIFF": (".tif", ".tiff"),
+    "PPM": (".ppm", ".pgm", ".pbm"),
+    "AVIF": (".avif",),
+    "HEIF": (".heic", ".heif"),
+}
+_SUFFIXES = tuple(suffix for suffixes in _FORMATS.values() for suffix in suffixes)
+
+
+def is_image(path: str | os.PathLike[str]) -> bool:
+    """Whether the name is an image's. The content decides how it is decoded."""
+    return os.fspath(path).lower().endswith(_SUFFIXES)
+
+
+def is_hidden(name: str) -> bool:
+    """Whether a file or folder is one that tools leave among people's photos."""
+    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
+
+
+def find_images(folder: str | os.PathLike[str]) -> list[Path]:
+    """Every image under `folder`, at any depth, sorted."""
+    return sorted(_walk(Path(folder), frozenset()), key=Path.as_posix)
+
+
+def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
+    real = folder.resolve()
+    if real in ancestors:  # A link that leads back up.
+        return
+    with os.scandir(folder) as entries:
+        visible = [entry for entry in entries if not is_hidden(entry.name)]
+    for entry in visible:
+        if entry.is_dir():
+            yield from _walk(Path(entry), ancestors | {real})
+        elif is_image(entry.name):
+            yield Path(entry)
+
+
+def as_images(images: Any) -> Sequence[Any]:
+    """One image, a folder, a stack of arrays or any collection, as a list of images."""
+    if isinstance(images, str | os.PathLike):
+        return find_images(images) if Path(images).is_dir() else [images]
+    if isinstance(images, Image.Image | bytes | io.IOBase):
+        return [images]
+    if hasattr(images, "columns"):
+        if len(images.columns) != 1:
+            raise RBFlowError(
+                f"This model takes images, and was given a table of {len(images.columns)} "
+                "columns. Pass paths, PIL images or arrays of pixels."
+            )
+        return list(images[images.columns[0]])
+    if hasattr(images, "__array__"):
+        images = np.asarray(images)
+        one = images.ndim == 2 or (images.ndim == 3 and images.shape[-1] in (1, 3, 4))
+        if one and images.dtype.kind in "buif":
+            return [images]
+    return list(images)
+
+
+def open_image(source: Any, at_least: int | None = None) -> Image.Image:
+    """A path, encoded bytes, a binary file, a PIL image or an array, as an RGB image.
+
+    With `at_least`, a large JPEG may be decoded at a fraction of its size, which is several times
+    faster, but with no side shorter than that.
+    """
+    if isinstance(source, Image.Image):
+        return _as_seen(source)
+    if not isinstance(source, str | os.PathLike | bytes | io.IOBase):
+        return _as_seen(_from_array(np.asarray(source)))
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "The input"
+    file: Any = io.BytesIO(source) if isinstance(source, bytes) else source
+    try:
+        with Image.open(file, formats=_formats()) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            if at_least:
+                image.draft(None, (at_least, at_least))
+            return _as_seen(image)
+    except FileNotFoundError:
+        raise RBFlowError(f"{name} does not exist.") from None
+    except UnidentifiedImageError:
+        raise RBFlowError(f"{name} is not an image in a format that rbflow reads.") from None
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        raise RBFlowError(f"{name} has more than {MAX_PIXELS:,} pixels. Scale it down.") from None
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        raise RBFlowError(f"{name} cannot be decoded: {' '.join(str(error).split())}") from error
+
+
+def thumbnail(image: Any, size: int = 96) -> bytes:
+    """A JPEG of the image, with no side longer than `size` and no metadata."""
+    small = open_image(image, at_least=2 * size)
+    small.thumbnail((size, size))
+    small.info.clear()
+    encoded = io.BytesIO()
+    small.save(encoded, "JPEG", quality=80, optimize=True)
+    return encoded.getvalue()
+
+
+def pixel_digest(source: Any, at_least: int | None = None) -> bytes:
+    """A hash of what the image shows, whatever its file's name, format or metadata."""
+    image = open_image(source, at_least)
+    return hashlib.sha256(repr(image.size).encode() + image.tobytes()).digest()[:16]
+
+
+@cache
+def _formats() -> tuple[str, ...]:
+    """Teach Pillow HEIC and our pixel limit. Formats such as EPS, which runs a program, stay out."""
+    from pillow_heif import register_heif_opener
+
+    register_heif_opener()
+    Image.init()
+    if Image.MAX_IMAGE_PIXELS is not None:
+        Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+    return tuple(name for name in _FORMATS if name in Image.OPEN)
+
+
+def _as_seen(image: Image.Image) -> Image.Image:
+    image = ImageOps.exif_transpose(image)  # A decoded copy, so the file can be closed.
+    profile = image.info.get("icc_profile")
+    if image.mode in ("I", "F") or image.mode.startswith("I;16"):
+        pixels = np.asarray(image)
+        image = _from_array(
+            pixels.clip(0, 65535).astype(np.uint16) if image.mode != "F" else pixels
+        )
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
+    if image.mode not in ("RGB", "CMYK"):
+        image = image.convert("RGB")
+    if profile and (transform := _to_srgb(profile, image.mode)):
+        image = transform.apply(image)
+    image.info.pop("icc_profile", None)
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+@lru_cache(maxsize=16)
+def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    """The conversion from an embedded color profile, such as a phone's Display P3."""
+    try:
+        source = ImageCms.getOpenProfile(io.BytesIO(profile))
+        if ImageCms.getProfileDescription(source).startswith("sRGB"):
+            return None
+        target = ImageCms.createProfile("sRGB")
+        shareable = ImageCms.Flags.NOCACHE  # Threads decode at once.
+        return ImageCms.buildTransform(source, target, mode, "RGB", flags=shareable)
+    except ImageCms.PyCMSError:
+        return None  # Viewers, too, ignore a profile that is damaged or for other channels.
+
+
+def _from_array(pixels: np.ndarray) -> Image.Image:
+    if pixels.ndim == 3 and pixels.shape[-1] > 4 and pixels.shape[0] in (1, 3, 4):
+        pixels = np.moveaxis(pixels, 0, -1)
+    if pixels.ndim == 3 and pixels.shape[-1] == 1:
+        pixels = pixels[..., 0]
+    shaped = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[-1] in (3, 4))
+    if not shaped or pixels.size == 0 or pixels.dtype.kind not in "buif":
+        raise RBFlowError(
+            "An image must be a path, a PIL image or an array of height x width, with 1, 3 or 4 "
+            f"channels; got {pixels.dtype} values of shape {pixels.shape}."
+        )
+    if pixels.dtype.kind == "u" and pixels.dtype.itemsize == 2:
+        pixels = pixels >> 8
+    elif pixels.dtype.kind in "bf" and pixels.max() <= 1:
+        pixels = pixels * 255.0
+    if not (pixels.min() >= 0 and pixels.max() <= 255):
+        raise RBFlowError(
+            "Pixels must run from 0 to 255, from 0.0 to 1.0, or be uint16. Pass images as they "
+            "are: the backbone normalises them itself."
+        )
+    return Image.fromarray(pixels.round().astype(np.uint8))

@@ -1,0 +1,34 @@
+"""Random crops, shifts and mirror images, a whole batch at a time."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """`shift` and `zoom` are the most that an image moves, and is cut, as fractions of its side."""
+
+    shift: float = 0.0
+    zoom: float = 0.0
+    flip: bool = False
+
+    def draw(self, n: int, size: int, generator: torch.Generator) -> Tensor:
+        """An affine map, (n, 2, 3), from each new image's coordinates to its original's."""
+        kept = 1 - self.zoom * torch.rand(n, 1, generator=generator)
+        offset = (1 - kept) * (2 * torch.rand(n, 2, generator=generator) - 1)
+        # Whole pixels, since interpolation would blur a small image's only detail.
+        reach = round(self.shift * size)
+        offset += torch.randint(-reach, reach + 1, (n, 2), generator=generator) * 2 / size
+        maps = torch.cat([kept[..., None] * torch.eye(2), offset[..., None]], 2)
+        if self.flip:
+            maps[:, 0, 0] *= 2 * torch.randint(2, (n,), generator=generator) - 1
+        return maps
+
+
+def warp(pixels: Tensor, maps: Tensor) -> Tensor:
+    """(n, 3, size, size) images under their maps. What moves in from outside repeats the edge."""
+    grid = F.affine_grid(maps, list(pixels.shape), align_corners=False)
+    return F.grid_sample(pixels, grid, padding_mode="border", align_corners=False)
