@@ -106,7 +106,7 @@ def train_twin(
     device: str = "auto",
     on_epoch: Callable[[Epoch], None] | None = None,
 ) -> Twin:
-    """`fine_tune` with a linear head: the same start, images, batches, augmentation and schedule."""
+    """`fine_tune` with a linear head: the same start, batches, augmentation and schedule."""
     where, rows = resolve_device(device), ~data.held_out
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)

@@ -71,8 +71,12 @@ def as_images(images: Any) -> Sequence[Any]:
             )
         return list(images[images.columns[0]])
     if hasattr(images, "__array__"):
-        images = np.asarray(images)
-        one = images.ndim == 2 or (images.ndim == 3 and images.shape[-1] in (1, 3, 4))
+        tensor, images = hasattr(images, "permute"), np.asarray(images)
+        # Three gray images look like one channels-first image. Only torch lays colors out so.
+        colors = images.ndim == 3 and (
+            images.shape[-1] in (1, 3, 4) or (tensor and len(images) == 3)
+        )
+        one = images.ndim == 2 or colors
         if one and images.dtype.kind in "buif":
             return [images]
     return list(images)
@@ -125,7 +129,7 @@ def pixel_digest(source: Any, at_least: int | None = None) -> bytes:
 
 @cache
 def _formats() -> tuple[str, ...]:
-    """Teach Pillow HEIC and our pixel limit. Formats such as EPS, which runs a program, stay out."""
+    """Teach Pillow HEIC and our pixel limit. EPS, which runs a program, stays out."""
     from pillow_heif import register_heif_opener
 
     register_heif_opener()
@@ -140,6 +144,8 @@ def _as_seen(image: Image.Image) -> Image.Image:
     profile = image.info.get("icc_profile")
     if image.mode in ("I", "F") or image.mode.startswith("I;16"):
         pixels = np.asarray(image)
+        if "transparency" in image.info:
+            pixels = np.where(pixels == image.info["transparency"], 65535, pixels)
         image = _from_array(
             pixels.clip(0, 65535).astype(np.uint16) if image.mode != "F" else pixels
         )
