@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rbflow.data import cells, names
 from rbflow.data.cells import Spelling
-from rbflow.data.columns import CategoryColumn, Column, NumberColumn, distinct, read_numbers
+from rbflow.data.columns import CategoryColumn, Column, NumberColumn, distinct
 from rbflow.data.encoder import TableEncoder
 from rbflow.data.limits import MAX_CLASSES
 from rbflow.errors import RBFlowError
@@ -77,13 +77,12 @@ def leak_warnings(encoder: TableEncoder, train: pd.DataFrame, labels: ArrayLike)
     chance = 1 - ((np.bincount(y) / len(y)) ** 2).sum()
     sample, leaks = train.iloc[rows], []
     for column in encoder.used:
-        features = TableEncoder([column], encoder.spelling).transform(sample[[column.name]])
         if isinstance(column, CategoryColumn):
-            key = features.argmax(axis=1)
+            key = column.slots(sample[column.name], encoder.spelling)
             order = np.argsort(key, kind="stable")
             pairs, borders = np.diff(key[order]) == 0, 0
         else:
-            order = np.lexsort(features.T)
+            order = np.argsort(column.read(sample[column.name], encoder.spelling), kind="stable")
             pairs, borders = np.ones(len(y) - 1, bool), y.max()
         changes, expected = (np.diff(y[order]) != 0)[pairs].sum(), chance * pairs.sum()
         if expected >= 10 + borders and changes <= borders + 0.02 * expected:
@@ -115,7 +114,7 @@ def _digests(columns: list[Column], spelling: Spelling, frame: pd.DataFrame) -> 
     digests = np.zeros(len(frame), np.uint64)
     for column in columns:
         if isinstance(column, NumberColumn):
-            numbers = read_numbers(frame[column.name], spelling, column.role == "date")
+            numbers = column.read(frame[column.name], spelling)
             hashes = pd.util.hash_array(np.nan_to_num(numbers, nan=np.inf) + 0.0)
         else:
             codes, values = distinct(frame[column.name])
@@ -146,13 +145,12 @@ def class_warnings(train_labels: ArrayLike, test_labels: ArrayLike) -> list[str]
         )
     spellings: dict[str, list[str]] = {}
     for label in classes:
-        spellings.setdefault(label.casefold().rstrip("."), []).append(label)
-    if alike := [
-        c for same in spellings.values() if len(same) > 1 and len(same[0]) > 1 for c in same
-    ]:
+        stem = label.removesuffix(".0").rstrip(".")
+        spellings.setdefault(stem.casefold() if len(stem) > 1 else stem, []).append(label)
+    if alike := [c for same in spellings.values() if len(same) > 1 for c in same]:
         warnings.append(
-            f"The {_classes(alike)} differ only in case or a full stop. If they are meant to be "
-            "the same, spell them alike."
+            f"The {_classes(alike)} differ only in case or a final '.' or '.0'. If they are meant "
+            "to be the same, spell them alike."
         )
     return warnings
 

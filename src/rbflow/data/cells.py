@@ -1,7 +1,7 @@
 """What the text in a cell means: a gap, a number or a date.
 
-Each cell is read on its own, so its meaning never depends on the rows around it. Only `1,234`,
-`1.234` and `01/02/2024` need more, and get it from the table's `Spelling`.
+Each cell is read on its own. Only `1,234`, `1.234` and `01/02/2024` need more: they get it from
+the table's `Spelling`, and stay unread where it is silent or their column contradicts it.
 """
 
 import unicodedata
@@ -82,7 +82,7 @@ def as_text(value: object) -> str:
             f"A cell holds a {type(value).__name__}, but each cell of the table argument must be "
             "a string, a date or a number. Spread it over columns, or drop its column."
         )
-    if pd.isna(value):  # type: ignore[call-overload]
+    if pd.isna(value):
         return ""
     return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)
 
@@ -93,7 +93,7 @@ def is_gap(cells: pa.Array) -> NDArray[np.bool_]:
 
 def has_codes(cells: pa.Array) -> bool:
     """Whether some cell is digits that a number would not give back: 007, or 16 and more."""
-    return bool(_matches(cells, r"^(0\d+|\d{16,})$").any())
+    return bool(matches(cells, r"^(0\d+|\d{16,})$").any())
 
 
 def parse_numbers(cells: pa.Array, decimal: str | None) -> tuple[NDArray, NDArray[np.bool_]]:
@@ -101,8 +101,10 @@ def parse_numbers(cells: pa.Array, decimal: str | None) -> tuple[NDArray, NDArra
     if (plain := _plain_numbers(cells, decimal)) is not None:
         return plain, np.zeros(len(cells), bool)
     bare, point, comma = _readings(cells)
-    two_ways = point & comma & _matches(bare, "[.,]")
+    two_ways = point & comma & matches(bare, "[.,]")
     only = {".": point & ~comma, ",": comma & ~point}
+    if decimal is None and only["."].any() != only[","].any():
+        decimal = "." if only["."].any() else ","
     if decimal is None or (only["," if decimal == "." else "."].any() and not only[decimal].any()):
         point, comma = point & ~two_ways, comma & ~two_ways
     use_comma = comma & (~point | (decimal == ","))
@@ -111,9 +113,9 @@ def parse_numbers(cells: pa.Array, decimal: str | None) -> tuple[NDArray, NDArra
         pc.replace_substring(pc.replace_substring(bare, ".", ""), ",", "."),
         pc.replace_substring(bare, ",", ""),
     )
-    read = point | comma | _matches(bare, r"(?i)^[+-]?inf(inity)?$")
+    read = point | comma | matches(bare, r"(?i)^[+-]?inf(inity)?$")
     values = _numpy(pc.cast(pc.if_else(read, digits, None), pa.float64()))
-    return np.where(_matches(cells, "%"), values / 100, values), ~read & ~is_gap(cells)
+    return np.where(matches(cells, "%"), values / 100, values), ~read & ~is_gap(cells)
 
 
 def _plain_numbers(cells: pa.Array, decimal: str | None) -> NDArray | None:
@@ -140,9 +142,9 @@ def blanked(cells: pa.Array, spelling: Spelling) -> pa.Array:
 def parse_dates(cells: pa.Array, order: str | None) -> tuple[NDArray, NDArray[np.bool_]]:
     """(days since 1970 in UTC, unread), in the manner of `parse_numbers`."""
     days = np.full(len(cells), np.nan)
-    dated = _matches(cells, _DATE)
+    dated = matches(cells, _DATE)
     if order is None:
-        dated &= ~_matches(cells, _DAY_AND_MONTH)
+        dated &= ~matches(cells, _DAY_AND_MONTH)
     if dated.any():
         text = cells.filter(dated)
         for pattern, replacement in (
@@ -152,7 +154,7 @@ def parse_dates(cells: pa.Array, order: str | None) -> tuple[NDArray, NDArray[np
             (r"^(\d\d?)[/-](\d\d?)[/-](\d{4})", r"\3-\2-\1" if order == "dmy" else r"\3-\1-\2"),
         ):
             text = pc.replace_substring_regex(text, pattern, replacement)
-        possible = ~_matches(text, r"^\d{4}[-/.](1[3-9]|[2-9]\d)")  # pandas would swap these
+        possible = ~matches(text, r"^\d{4}[-/.](1[3-9]|[2-9]\d)")  # pandas would swap these
         text = pc.if_else(possible, text, None).to_pandas()
         days[dated] = to_days(pd.to_datetime(text, format="mixed", errors="coerce", utc=True))
     return days, np.isnan(days) & ~is_gap(cells)
@@ -170,41 +172,56 @@ def from_days(days: NDArray[np.float64]) -> NDArray[np.datetime64]:
 
 def looks_like_number(cells: pa.Array) -> NDArray[np.bool_]:
     _, point, comma = _readings(cells)
-    return point | comma | _matches(cells, r"(?i)^[+-]?inf(inity)?$")
+    return point | comma | matches(cells, r"(?i)^[+-]?inf(inity)?$")
 
 
 def looks_like_date(cells: pa.Array) -> NDArray[np.bool_]:
-    return _matches(cells, _DATE)
+    return matches(cells, _DATE)
+
+
+def shared_unit(cells: pa.Array) -> str:
+    """'mm' if all the cells are like '36.7 mm', and otherwise ''."""
+    parts = pc.extract_regex(cells, r"^[+-]?[\d.,]*\d ?(?P<unit>[\pL°][\pL°/²³]{0,9})$")
+    units = [] if parts.null_count else pc.unique(parts.field("unit")).to_pylist()
+    return units[0] if len(units) == 1 else ""
+
+
+def shown_decimals(columns: Iterable[pa.Array]) -> set[str]:
+    """Each column's mark, where it has numbers that can be read only one way, such as 5,1."""
+    marks = set()
+    for cells in columns:
+        _, point, comma = _readings(cells.filter(matches(cells, "[.,]"))[:1000])
+        if (point != comma).any() and (point | comma).mean() > 0.5:
+            marks.add("." if point.sum() >= comma.sum() else ",")
+    return marks
 
 
 def shown_decimal(columns: Iterable[pa.Array], otherwise: str | None = None) -> str | None:
-    """The mark in most cells that can be read only one way, such as 5,1; else `otherwise`."""
-    votes: Counter[str] = Counter()
-    for cells in columns:
-        _, point, comma = _readings(cells.filter(_matches(cells, "[.,]"))[:1000])
-        votes.update({".": int((point & ~comma).sum()), ",": int((comma & ~point).sum())})
-    return votes.most_common(1)[0][0] if votes.total() else otherwise
+    """The mark that the columns agree on, None if they differ, or `otherwise` if none shows one."""
+    if not (marks := shown_decimals(columns)):
+        return otherwise
+    return marks.pop() if len(marks) == 1 else None
 
 
 def shown_date_order(columns: Iterable[pa.Array]) -> str | None:
     """'dmy' or 'mdy', from the dates with a day past the 12th."""
     votes: Counter[str] = Counter()
     for cells in columns:
-        dates = cells.filter(_matches(cells, _DAY_AND_MONTH))
-        votes["dmy"] += int(_matches(dates, r"^(1[3-9]|[23]\d)").sum())
-        votes["mdy"] += int(_matches(dates, r"^\d+[/-](1[3-9]|[23]\d)").sum())
+        dates = cells.filter(matches(cells, _DAY_AND_MONTH))
+        votes["dmy"] += int(matches(dates, r"^(1[3-9]|[23]\d)").sum())
+        votes["mdy"] += int(matches(dates, r"^\d+[/-](1[3-9]|[23]\d)").sum())
     return votes.most_common(1)[0][0] if votes.total() else None
 
 
 def _readings(cells: pa.Array) -> tuple[pa.Array, NDArray[np.bool_], NDArray[np.bool_]]:
     """The cells without currency and spacing, and which are numbers with each decimal mark."""
-    if _matches(cells, r"[^\w.,+-]|-$").any():
+    if matches(cells, r"[^\w.,+-]|-$").any():
         for pattern, replacement in _REWRITES:
             cells = pc.replace_substring_regex(cells, pattern, replacement)
-    return cells, _matches(cells, _NUMBER["."]), _matches(cells, _NUMBER[","])
+    return cells, matches(cells, _NUMBER["."]), matches(cells, _NUMBER[","])
 
 
-def _matches(cells: pa.Array, pattern: str) -> NDArray[np.bool_]:
+def matches(cells: pa.Array, pattern: str) -> NDArray[np.bool_]:
     return _numpy(pc.match_substring_regex(cells, pattern))
 
 

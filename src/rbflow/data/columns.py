@@ -1,5 +1,6 @@
 """How one column becomes features, and back. The fields here are the stored format."""
 
+import unicodedata
 from dataclasses import astuple, dataclass
 from functools import cached_property
 from numbers import Real
@@ -40,8 +41,12 @@ def as_cells(values: list[Any], spelling: Spelling) -> pa.Array:
     return pa.array(["" if text in spelling.missing else text for text in texts], pa.string())
 
 
-def read_numbers(column: pd.Series, spelling: Spelling, date: bool) -> NDArray[np.float64]:
+def read_numbers(
+    column: pd.Series, spelling: Spelling, date: bool, unit: str = ""
+) -> NDArray[np.float64]:
     """The column as numbers or days, NaN for a gap. Any other cell is an error."""
+    if unit and not is_numeric_dtype(column.dtype):
+        column = column.map(lambda cell: cells.as_text(cell).removesuffix(unit))
     if date and is_datetime64_any_dtype(column.dtype):
         return cells.to_days(column)
     if not date and is_numeric_dtype(column.dtype):
@@ -119,13 +124,16 @@ class NumberColumn:
     median: float
     decimals: int | None
     gaps: int
+    unit: str = ""
 
     @classmethod
-    def fit(cls, name: str, role: str, numbers: NDArray, scaling: Scaling) -> "NumberColumn":
+    def fit(
+        cls, name: str, role: str, numbers: NDArray, scaling: Scaling, unit: str
+    ) -> "NumberColumn":
         known = numbers[~np.isnan(numbers)]
         median = float(np.median(known)) if len(known) else 0.0
         scale = Scale.fit(known, scaling)
-        return cls(name, role, scale, median, _decimals(known), len(numbers) - len(known))
+        return cls(name, role, scale, median, _decimals(known), len(numbers) - len(known), unit)
 
     @property
     def width(self) -> int:
@@ -134,12 +142,17 @@ class NumberColumn:
     @property
     def detail(self) -> str:
         parts = ["as days since 1970"] if self.role == "date" else []
+        if self.unit:
+            parts.append(f"in {self.unit}")
         if self.gaps:
             parts.append(f"{self.gaps:,} missing, filled with the median and flagged")
         return "; ".join(parts)
 
+    def read(self, column: pd.Series, spelling: Spelling) -> NDArray[np.float64]:
+        return read_numbers(column, spelling, self.role == "date", self.unit)
+
     def encode(self, column: pd.Series, spelling: Spelling, out: NDArray[np.float32]) -> None:
-        numbers = read_numbers(column, spelling, self.role == "date")
+        numbers = self.read(column, spelling)
         gaps = np.isnan(numbers)
         scaled = self.scale.apply(np.where(gaps, self.median, numbers))
         out[:, 0] = scaled.clip(-LARGEST_FEATURE, LARGEST_FEATURE)
@@ -217,7 +230,10 @@ class CategoryColumn:
                 f"{MAX_CATEGORIES:,}. Group them, or list the column in prepare.drop."
             )
         least = 3 if sum(counts.values()) >= 100 else 1
-        ranked = sorted(counts, key=lambda text: (-counts[text], text))
+        # A stray 'LEEDS' joins 'Leeds'. Common or short spellings stay apart: Aa is not AA.
+        common = {_likeness(text) for text, count in counts.items() if count >= 3}
+        slips = {t for t, n in counts.items() if n < 3 and _is_word(t) and _likeness(t) in common}
+        ranked = sorted(counts.keys() - slips, key=lambda text: (-counts[text], text))
         own = [text for text in ranked[:MAX_OWN_CATEGORIES] if counts[text] >= least]
         if len(own) == len(ranked) - 1:  # a pool of one would only lose its name
             own = ranked
@@ -254,15 +270,23 @@ class CategoryColumn:
             return self._exact.get(f"{text}.0", -1)
         return self._alike.get(_likeness(text), -1)
 
-    def encode(self, column: pd.Series, spelling: Spelling, out: NDArray[np.float32]) -> None:
+    def slots(self, column: pd.Series, spelling: Spelling) -> NDArray[np.intp]:
+        """Each row's feature, or -1 for a category that training did not have."""
         codes, values = distinct(column)
-        slots = np.array([self._slot(value, spelling) for value in values], np.intp)[codes]
+        return np.array([self._slot(value, spelling) for value in values], np.intp)[codes]
+
+    def encode(self, column: pd.Series, spelling: Spelling, out: NDArray[np.float32]) -> None:
+        slots = self.slots(column, spelling)
         rows = np.flatnonzero(slots >= 0)
         out[rows, slots[rows]] = 1
 
     def decode(self, features: NDArray) -> NDArray:
         names = np.array([*(text or None for text in self.categories), POOLED], object)
         return np.where(features.max(axis=1) > 0, names[features.argmax(axis=1)], np.array(None))
+
+
+def _is_word(text: str) -> bool:
+    return len(text) > 2 and isinstance(_likeness(text), str)
 
 
 def _likeness(text: str) -> object:
@@ -272,7 +296,7 @@ def _likeness(text: str) -> object:
     try:
         return float(text)
     except ValueError:
-        return text.casefold()
+        return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
 
 
 @dataclass(frozen=True)

@@ -135,6 +135,18 @@ class TableEncoder:
                 forms.setdefault(column.scale.knee is None, []).append(column)
         return [NumberBlock(c, [self.groups[one.name].start for one in c]) for c in forms.values()]
 
+    def unseen(self, X: Any) -> dict[str, int]:
+        """For each column with categories that training did not have, the rows that hold one."""
+        frame = _as_frame(X)
+        positions = self._positions(frame, _has_names(X))
+        spelling = _spelling_of(frame) or self.spelling
+        counts = {
+            c.name: int((c.slots(frame.iloc[:, positions[c.name]], spelling) < 0).sum())
+            for c in self.used
+            if isinstance(c, CategoryColumn)
+        }
+        return {name: count for name, count in counts.items() if count}
+
     def _positions(self, frame: pd.DataFrame, named: bool) -> dict[str, int]:
         header, table = list(frame.columns), frame.attrs.get("file", "The table")
         if named:

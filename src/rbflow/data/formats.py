@@ -30,6 +30,7 @@ BLOCK_CELLS = 250_000
 MIN_BLOCK_ROWS = 200  # a wide table pays for each column of each block
 HEAD_ROWS = 100
 MAX_LINE = 10_000_000
+_ARFF_WORD = r"""(?>'(?:\\.|[^'])*+'|"(?:\\.|[^"])*+"|[^\s,{}]++)"""
 
 
 class Block(NamedTuple):
@@ -89,13 +90,13 @@ def open_table(path: Path, options: ReadOptions, known: Sequence[str]) -> Iterat
 
 
 def _lines(stream: IO[bytes], file: str, options: ReadOptions) -> Iterator[str]:
-    text = io.TextIOWrapper(stream, encoding=options.encoding)
-    while line := text.readline(MAX_LINE):
-        if len(line) == MAX_LINE:
-            raise RBFlowError(f"{file} has a line past the limit of {MAX_LINE:,} characters.")
-        if "\0" in line:
-            raise UnicodeError
-        yield line.lstrip("\ufeff").rstrip(" \n") + "\n"
+    with io.TextIOWrapper(stream, encoding=options.encoding) as text:
+        while line := text.readline(MAX_LINE):
+            if len(line) == MAX_LINE:
+                raise RBFlowError(f"{file} has a line past the limit of {MAX_LINE:,} characters.")
+            if "\0" in line:
+                raise UnicodeError
+            yield line.lstrip("\ufeff").rstrip(" \n") + "\n"
 
 
 def _delimited(
@@ -213,7 +214,10 @@ def _arff(stream: IO[bytes], file: str, options: ReadOptions, known: Sequence[st
     except (UnicodeError, RBFlowError):
         raise
     except (arff.ArffException, ValueError) as error:
-        raise RBFlowError(f"{file} is not valid ARFF: {error}") from error
+        # liac-arff's own str() fails if the faulty cell holds a percent sign.
+        reason = getattr(error, "message", None) or str(error)
+        reason = reason.replace("line %d", f"line {getattr(error, 'line', '')}")
+        raise RBFlowError(f"{file} is not valid ARFF: {reason}") from error
     header = [name for name, _ in content["attributes"]]
     declared = [j for j, (_, kind) in enumerate(content["attributes"]) if isinstance(kind, list)]
     body = ((n, [as_text(value) for value in row]) for n, row in enumerate(content["data"], 1))
@@ -225,9 +229,13 @@ def _arff_line(line: str) -> str:
     if not line.lstrip().startswith("@"):
         return line
     line = re.sub(r"""\s%[^'"}]*$""", "", line.replace("\t", " "))
-    return re.sub(
-        r"""(?i)^(\s*@attribute +('[^']*'|"[^"]*"|\S+) +)(date|integer)\b.*""", r"\1string", line
-    )
+    if not (attribute := re.match(rf"(?i)(\s*@attribute +{_ARFF_WORD} +)(.*)", line)):
+        return re.sub(r"(?i)(@relation).*", r"\1 table", line)
+    name, kind = attribute[1], attribute[2].strip()
+    # On a malformed list, liac-arff's own pattern takes exponential time.
+    if kind.startswith("{") and not re.fullmatch(rf"\{{(?: *{_ARFF_WORD}? *[,}}])++(?<=\}})", kind):
+        raise ValueError(f"in {name.strip()!r}, close the braces and quote values with spaces.")
+    return name + ("string" if re.match(r"(?i)date|integer", kind) else kind)
 
 
 def is_typed(column: pa.Array) -> bool:

@@ -3,6 +3,7 @@
 import csv
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from statistics import median
 
@@ -32,7 +33,9 @@ def find_separator(lines: Sequence[str], known: Sequence[str]) -> str:
     scores = {}
     for separator in (*SEPARATORS, " "):
         text = (line.strip(" \r\n") for line in lines)
-        rows = [row for row in csv.reader(text, delimiter=separator, skipinitialspace=True) if row]
+        rows: list[list[str]] = []
+        with suppress(csv.Error):  # the wrong one makes a wide line into one cell that is too long
+            rows.extend(filter(None, csv.reader(text, delimiter=separator, skipinitialspace=True)))
         widths = Counter(len(row) for row in rows if len(row) > 1)
         agreeing = max(widths.values(), default=0)
         named = bool(wanted) and any(wanted <= set(map(loose, row)) for row in rows[:30])
@@ -100,9 +103,13 @@ def _guess_start(rows: list[list[str]]) -> tuple[int, bool]:
         recurs = (grid[start + 1 :] == grid[start]).any(axis=0) & (grid[start] != "")
         return start, bool(recurs.mean() < 0.5)
     whole = np.array(list(map(len, rows))) >= min(map(len, rows[body]))
-    data = wide & whole & value[:, numeric].any(axis=1) & ~word[:, numeric].any(axis=1)
+    # Among numbers, '#DIV/0!' and 'about 5' are slips; 'id' beside 2019 and 2020 is a name.
+    name = word & ~cells.matches(flat, r"^#|\pN").reshape(grid.shape)
+    mostly = value[:, numeric].sum(axis=1) > word[:, numeric].sum(axis=1)
+    data = wide & whole & mostly & ~name[:, numeric].any(axis=1)
     start = int(data.argmax())
     if wide[:start].any():
-        return int(filled[:start].argmax()), True
+        remark = np.array([row[0].startswith("# ") for row in rows[:start]])
+        return int((filled[:start] - remark / 2).argmax()), True
     counted = [cell for cell in grid[start, numeric] if cell]  # pandas' header of 0, 1, 2...
     return start, len(counted) > 2 and counted == list(map(str, range(len(counted))))

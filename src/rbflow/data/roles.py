@@ -26,6 +26,8 @@ from rbflow.data.scaling import Scaling
 
 Wish = Literal["auto", "no_ids", "keep", "categorical"]
 
+MANY_VALUES = 12  # more different numbers than this are measurements, not grades
+
 _ID_NAME = re.compile(
     r"^id |(^| )(id|uuid|guid)$|(^| )(sample|serial|record|row|case|account|customer|client"
     r"|patient|employee|order|invoice|phone)( code)? ?(id|number|num|no|nr)$"
@@ -48,10 +50,18 @@ def fit_column(column: pd.Series, spelling: Spelling, scaling: Scaling, wish: Wi
     declared = isinstance(column.dtype, pd.CategoricalDtype)
     if not declared and (role := _spelled_role(filled, codes_are_numbers=wish == "keep")):
         return _fit_numbers(column, role, spelling, scaling, wish)
-    if wish != "keep" and len(counts) == 1:
-        return _constant(name, next(iter(counts)))
-    unused = _unused_text(name, filled) if wish == "auto" else None
-    return unused or CategoryColumn.fit(name, counts)
+    if (
+        not declared
+        and len(filled) > MANY_VALUES
+        and (unit := cells.shared_unit(pa.array([*filled])))
+    ):
+        return _fit_numbers(column, "number", spelling, scaling, wish, unit)
+    if wish == "auto" and (unused := _unused_text(name, filled)):
+        return unused
+    fitted = CategoryColumn.fit(name, counts)
+    if wish != "keep" and fitted.width == 1 and not fitted.rare:
+        return _constant(name, fitted.categories[0])
+    return fitted
 
 
 def _count(column: pd.Series, spelling: Spelling) -> dict[str, int]:
@@ -73,7 +83,7 @@ def _spelled_role(counts: dict[str, int], codes_are_numbers: bool) -> str | None
         good = fits(text)
         share = rows[good].sum() / max(rows.sum(), 1)
         slip = rows[~good].sum() <= max(1, rows.sum() // 100)
-        measured = good.sum() > 12 and (share >= 0.9 or (~good).sum() <= 3)
+        measured = good.sum() > MANY_VALUES and (share >= 0.9 or (~good).sum() <= 3)
         coded = role == "number" and not codes_are_numbers and cells.has_codes(text)
         if share > 0.5 and (slip or measured) and not coded:
             return role
@@ -81,10 +91,10 @@ def _spelled_role(counts: dict[str, int], codes_are_numbers: bool) -> str | None
 
 
 def _fit_numbers(
-    column: pd.Series, role: str, spelling: Spelling, scaling: Scaling, wish: Wish
+    column: pd.Series, role: str, spelling: Spelling, scaling: Scaling, wish: Wish, unit: str = ""
 ) -> Column:
     name = str(column.name)
-    numbers = read_numbers(column, spelling, role == "date")
+    numbers = read_numbers(column, spelling, role == "date", unit)
     known = numbers[~np.isnan(numbers)]
     if wish != "keep" and (len(known) == 0 or (numbers == numbers[0]).all()):
         return _constant(name, cells.as_text(column.iloc[0]))
@@ -94,7 +104,7 @@ def _fit_numbers(
             return UnusedColumn(name, "id", _spread(values, len(known)))
         if _ID_NAME.search(_words(name)):  # store 7 is no nearer to store 8 than to store 1
             return CategoryColumn.fit(name, _count(column, spelling))
-    return NumberColumn.fit(name, role, numbers, scaling)
+    return NumberColumn.fit(name, role, numbers, scaling, unit)
 
 
 def _counts_rows(whole: NDArray[np.float64], values: int) -> bool:

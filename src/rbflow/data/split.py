@@ -44,7 +44,8 @@ def split_rows(
     if not test.any():
         unit = "row" if groups is None else "group"
         raise RBFlowError(
-            f"No {unit} can be spared for testing: each class needs at least two {unit}s."
+            f"No {unit} can be spared for testing: each class needs at least two {unit}s. "
+            f"Check {'data.target' if groups is None else 'prepare.group'}."
         )
     return np.flatnonzero(~test), np.flatnonzero(test)
 

@@ -6,6 +6,7 @@ which knows the columns that matter, is the one to complain.
 """
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from itertools import chain
@@ -28,6 +29,7 @@ from rbflow.progress import progress
 __all__ = ["ReadOptions", "iter_rows", "read_labelled"]
 
 _AUTO = ReadOptions()
+_TOTAL = re.compile(r"(?i)((grand )?totals?|sum):?")
 
 
 def read_labelled(
@@ -78,6 +80,10 @@ def read_labelled(
         parts[j] = []
     frame = pd.DataFrame(columns, copy=False).set_axis(pd.Index(rows), axis="index")
     frame, notes = _labelled_rows(frame, target, path.name)
+    for j, name in enumerate(header if notes else ()):  # a footer's words may have gone with it
+        if j not in verbatim and frame[name].dtype.kind == "O":
+            left = pa.chunked_array([pa.array(frame[name].fillna("").tolist(), pa.string())])
+            frame[name] = pd.Series(_from_text(left, spelling, verbatim=False)).array
     frame.attrs = {"file": path.name, "spelling": asdict(spelling), "notes": table.notes + notes}
     return frame, target
 
@@ -160,25 +166,22 @@ def _spelling(
     """What the options say, or else what the cells show, or else what training had."""
     earlier = earlier or Spelling()
     text = [column for column in columns if not is_typed(column)]
-    decimal = cells.shown_decimal(text) if options.decimal == "auto" else options.decimal
-    if decimal is None and table.separator == earlier.separator is not None:
-        decimal = earlier.decimal
-    if decimal is None and table.separator != ";":
-        commas = (pc.any(pc.match_substring_regex(c, r"^\D?\d+,\d{3}\D*$")).as_py() for c in text)
-        decimal = None if any(commas) else "."
+    marks = cells.shown_decimals(text) if options.decimal == "auto" else {options.decimal}
+    if not marks and earlier.decimal and table.separator == earlier.separator is not None:
+        marks = {earlier.decimal}
+    if not marks and table.separator != ";":
+        commas = (cells.matches(column, r"^\D?\d+,\d{3}\D*$").any() for column in text)
+        marks = set() if any(commas) else {"."}
+    decimal = marks.pop() if len(marks) == 1 else None
     order = cells.shown_date_order(text) if options.date_order == "auto" else options.date_order
     missing = options.missing or earlier.missing
     return Spelling(table.separator, decimal, order or earlier.date_order, missing)
 
 
 def _completed(spelling: Spelling, columns: list[pa.Array]) -> Spelling:
-    """With what only the rows past the first block showed."""
-    text = [column for column in columns if not is_typed(column)]
-    return replace(
-        spelling,
-        decimal=spelling.decimal or cells.shown_decimal(text),
-        date_order=spelling.date_order or cells.shown_date_order(text),
-    )
+    """With the order of dates, if only the rows past the first block showed it."""
+    text = (column for column in columns if not is_typed(column))
+    return replace(spelling, date_order=spelling.date_order or cells.shown_date_order(text))
 
 
 def _gather(
@@ -246,12 +249,18 @@ def _labelled_rows(frame: pd.DataFrame, target: str, file: str) -> tuple[pd.Data
     filled = frame.notna().to_numpy().sum(axis=1)
     labelled = frame[target].notna().to_numpy()
     bare = labelled & (filled == 1) & (frame.shape[1] > 3)  # a footer, when labels come first
+    totals = np.zeros(len(frame), bool)
+    if len(last := np.flatnonzero(labelled & ~bare)[-1:]):
+        first = frame.iloc[last[0]].dropna()
+        if _TOTAL.fullmatch(str(first.iloc[0])):
+            totals[last] = (frame[first.index[0]] == first.iloc[0]).sum() == 1
+    reasons = {"no label": ~labelled & (filled > 0), "nothing but a label": bare, "totals": totals}
     notes = [
-        f"Left out {rows.sum():,} row(s) with {lack}, the first at row {frame.index[rows][0]}."
-        for rows, lack in ((~labelled & (filled > 0), "no label"), (bare, "nothing but a label"))
+        f"Left out {rows.sum():,} row(s) with {what}, the first at row {frame.index[rows][0]}."
+        for what, rows in reasons.items()
         if rows.any()
     ]
-    kept = labelled & ~bare
+    kept = labelled & ~bare & ~totals
     if not kept.any():
         raise RBFlowError(f"{file} has no row with a label in {target!r}. Set data.target.")
     return (frame if kept.all() else frame[kept]), notes
