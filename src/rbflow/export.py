@@ -110,7 +110,7 @@ class _Columns(nn.Module):
 
     def usage(self) -> str:
         kinds = {
-            "numbers": "float64 [n, {}], unscaled, with NaN for a gap and a date as days since 1970",
+            "numbers": "float64 [n, {}], unscaled, with NaN for a gap and dates as days since 1970",
             "categories": "string [n, {}], spelled as in training, with '' for a gap",
         }
         return "\n".join(

@@ -84,7 +84,10 @@ def _frames(
 ) -> Iterator[pd.DataFrame]:
     if source.is_dir() or is_image(source):
         what = "a folder" if source.is_dir() else "a photo"
-        raise RBFlowError(f"This model was trained on a table, but {source} is {what}.")
+        raise RBFlowError(
+            f"This model was trained on a table, but {source} is {what}. "
+            "Give a file of rows, such as a CSV."
+        )
     return iter_rows(source, model.encoder, _options(reading), keep_text=ids)
 
 

@@ -22,7 +22,7 @@ def similar(
     found = model.similar(inputs, k, label=label, farthest=farthest)
     return [
         Listing(
-            f"{'Farthest from' if farthest else 'Nearest to'} {query.name}",
+            f"{'Farthest from' if farthest else 'Nearest to'} {query.short_name}",
             viewer.examples(indices, distance=distances),
             query=query,
         )

@@ -90,10 +90,10 @@ def predict(
     ] = None,
     reading: Reading = None,
 ) -> None:
-    """Write a label, a confidence and a novelty score for each row or photo, in order.
+    """Write a label, a confidence and a novelty score for each row or photo.
 
-    A table's columns may come in any order, with others among them. A file of any length is
-    read block by block. Photos get a column `file`.
+    A table's columns may come in any order, with others among them.
+    A file of any length is read block by block. Photos get a column `file`.
     """
     _check_output(out, source, ".csv")
     from rbflow.cli.inputs import batches, naming_the_option
@@ -230,8 +230,8 @@ def export(
     support = loaded.head.support
     if lone := int((support == 1).sum()):
         typer.echo(
-            f"Note: {lone:,} of the {len(support):,} centers are nearest to just one training "
-            "example, and may be copies of it. If that matters, train with fewer centers.",
+            f"Note: a center of just one training example may be a copy of it. This model has "
+            f"{lone:,} such among its {len(support):,}. If that matters, train with fewer centers.",
             err=True,
         )
 

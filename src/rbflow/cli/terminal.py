@@ -18,13 +18,16 @@ def explanation(case: Case) -> str:
     shares = [
         [
             wording.signed(part.reason.share),
-            f"prototype {part.reason.prototype.center} ({part.tag.text})",
-            "like " + ", ".join(example.name for example in part.examples) if part.examples else "",
+            f"{'near' if part.near else 'far from'} prototype {part.reason.prototype.center} "
+            f"({part.tag.text})",
+            "which is like " + ", ".join(example.short_name for example in part.examples)
+            if part.examples
+            else "",
         ]
         for part in case.parts
     ]
     shares += [
-        [wording.signed(why.remainder), "all other prototypes", ""],
+        [wording.signed(case.remainder), "all other prototypes", ""],
         [wording.signed(why.bias), "bias", ""],
         [wording.signed(why.lead), f"lead over {why.runner_up}, in log-odds", ""],
     ]

@@ -6,6 +6,7 @@ Logged models name this module as their loader, so it cannot move.
 import base64
 import io
 import json
+import warnings
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -61,9 +62,12 @@ def _load_pyfunc(path: str) -> ServedModel:
 
 def log_model(model_folder: str | Path, run_id: str | None = None, name: str = "model") -> str:
     """Log a saved model to the run (by default the active one), and return the model's URI."""
-    logged = LoggedModel.log(
-        None, mlflow.pyfunc, name=name, run_id=run_id, **_description(model_folder)
-    )
+    with warnings.catch_warnings():
+        # An input example would be a training row, which the model may have been told to omit.
+        warnings.filterwarnings("ignore", ".*An input example was not provided")
+        logged = LoggedModel.log(
+            None, mlflow.pyfunc, name=name, run_id=run_id, **_description(model_folder)
+        )
     return logged.model_uri
 
 

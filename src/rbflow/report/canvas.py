@@ -69,10 +69,10 @@ def drawn(label: str, code: int) -> str:
 
 def inches(texts: Sequence[str], points: float) -> float:
     """The width of the widest text."""
-    font = FontProperties(_FONT, size=points)
+    font = FontProperties(family=[_FONT], size=points)
     return max(text_to_path.get_text_width_height_descent(t, font, False)[0] for t in texts) / 72
 
 
 @cache
 def _glyphs() -> frozenset[int]:
-    return frozenset(get_font(findfont(FontProperties(_FONT))).get_charmap())
+    return frozenset(get_font(findfont(FontProperties(family=[_FONT]))).get_charmap())

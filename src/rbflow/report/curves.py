@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from rbflow.report import canvas
 from rbflow.report.wording import model_name, percent
@@ -47,13 +47,19 @@ def loss_figure(head: "Head") -> bytes:
     for key, (name, color) in _SERIES.items():
         _curve(axes, history, key, color, name)
     axes.set(title="Loss", ylim=(0, None))
-    axes.legend(loc="upper right")
+    axes.legend(
+        loc="lower right", bbox_to_anchor=(1, 0.98), ncols=3, handlelength=1, columnspacing=1
+    )
     if validated:
         axes = canvas.panel(figure, 5.15, 0.5, 3.7, 2.25)
         _curve(axes, history, "validation_accuracy", canvas.CONTRAST, "validation")
         axes.set_title("Validation accuracy")
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(_percent_tick)
     return canvas.png(figure)
+
+
+def _percent_tick(share: float, _position: int) -> str:
+    return f"{100 * share:.6g}%"
 
 
 def _curve(axes: Axes, history: History, key: str, color: str, name: str) -> None:
@@ -81,6 +87,6 @@ def comparison_figure(metrics: dict[str, dict[str, Any]]) -> bytes:
     axes.set_yticks(range(len(metrics)), [model_name(model) for model in metrics])
     axes.set(ylim=(len(metrics) - 0.5, -0.7), title="Test accuracy, with 95% intervals")
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_formatter(_percent_tick)
     axes.grid(axis="x")
     return canvas.png(figure)

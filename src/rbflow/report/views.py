@@ -7,9 +7,11 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import torch
 from PIL import Image
 
 from rbflow.data.images import thumbnail
+from rbflow.nn.kernels import KERNELS
 from rbflow.report.wording import class_color
 
 if TYPE_CHECKING:
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
     from rbflow.model import Model
 
 MAX_COLUMNS = 8
-_INPUT_PIXELS = 224
+_INPUT_PIXELS = 256
 
 
 class Tag(NamedTuple):
@@ -67,7 +69,10 @@ class ColumnRow(NamedTuple):
 
 
 class Part(NamedTuple):
+    """A prototype's share, which comes from being `near` it or else from being far."""
+
     reason: "Reason"
+    near: bool
     tag: Tag
     examples: list[Example]
 
@@ -83,6 +88,11 @@ class Case:
     parts: list[Part]
     columns: list[ColumnRow]
     heat: bytes | None
+
+    @property
+    def remainder(self) -> float:
+        """The share of all the prototypes that are not among `parts`."""
+        return self.why.lead - self.why.bias - sum(part.reason.share for part in self.parts)
 
 
 class Viewer:
@@ -152,25 +162,34 @@ class Viewer:
         if why.heat_map is not None:
             view = self.model.encoder.view(photo)
             picture, heat = _jpeg(view), _jpeg(_with_heat(view, why.heat_map))
-        parts = [
-            Part(reason, self.tag(reason.prototype.label), self.examples(reason.prototype.examples))
-            for reason in why.reasons
+        # Once the class's own prototypes run out, the next are strangers that add next to nothing.
+        first, *others = why.reasons
+        reasons = [
+            first,
+            *(r for r in others if r.prototype.label == why.label or r.share > first.share / 10),
         ]
+        parts = list(map(self._part, reasons))
         winner, runner_up = self.tag(why.label), self.tag(why.runner_up)
-        columns = _column_rows(why)
+        columns = _column_rows(why.feature_effects, reasons)
         return Case(Example(name, picture=picture), why, winner, runner_up, parts, columns, heat)
 
+    def _part(self, reason: "Reason") -> Part:
+        head, prototype = self.model.head, reason.prototype
+        kernel = KERNELS[head.network.first.kernel]
+        activation = float(kernel.function(torch.tensor(reason.distance**2)))
+        near = bool(activation > head.mean_activation[prototype.center]) == kernel.falls
+        return Part(reason, near, self.tag(prototype.label), self.examples(prototype.examples))
 
-def _column_rows(why: "Explanation") -> list[ColumnRow]:
+
+def _column_rows(effects: dict[str, float], reasons: list["Reason"]) -> list[ColumnRow]:
     """The columns with most effect either way, and the one farthest from the top prototype."""
-    effects = why.feature_effects
     if not effects:
         return []
-    farthest = why.reasons[0].features[-1].column
+    farthest = reasons[0].features[-1].column
     ranked = sorted(effects, key=lambda column: (column != farthest, -abs(effects[column])))
-    gaps = [{gap.column: gap for gap in reason.features} for reason in why.reasons]
+    gaps = [{gap.column: gap for gap in reason.features} for reason in reasons]
     # Far is a fifth of the squared distance, unless that itself is under half a width.
-    limits = [max(reason.distance**2 / 5, 0.25) for reason in why.reasons]
+    limits = [max(reason.distance**2 / 5, 0.25) for reason in reasons]
     return [
         ColumnRow(
             column,
@@ -189,7 +208,7 @@ def _with_heat(view: Image.Image, heat: np.ndarray) -> Image.Image:
     """The photo in gray, glowing from red to yellow where it pulls toward the prototype."""
     gray, heat = np.asarray(view.convert("L"))[..., None] / 255, heat[..., None]
     glow = np.concatenate([np.ones_like(heat), 0.1 + 0.8 * heat**2, 0.15 * heat], axis=2)
-    mixed = 0.6 * gray * (1 - heat) + heat * glow * (0.45 + 0.55 * gray)
+    mixed = 0.8 * gray * (1 - heat) + heat * glow * (0.45 + 0.55 * gray)
     return Image.fromarray((255 * mixed).round().astype(np.uint8))
 
 

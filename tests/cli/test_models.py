@@ -1,0 +1,239 @@
+import io
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+import rbflow
+from rbflow.cli import main
+from rbflow.data import formats
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    """A table and its model, whose row 2 is mislabelled; photos and theirs."""
+    root, rng = tmp_path_factory.mktemp("models"), np.random.default_rng(0)
+    age = np.r_[20, rng.integers(20, 40, 99), rng.integers(50, 70, 100)]
+    rows = pd.DataFrame(
+        {"age": age, "spend": rng.normal(50, 9, 200).round(2), "plan": rng.choice(["a", "é"], 200)},
+        index=range(2, 202),
+    )
+    labels = np.where((age > 45) | (rows.index == 2), "=old", "-1")
+    rbflow.RBFClassifier(4, refine=False, n_folds=3).fit(rows, labels).save(root / "table")
+    rows.assign(id=[f"{n:04}" for n in rows.index], label=labels).to_csv(
+        root / "rows.csv", index=False
+    )
+    for number in range(16):
+        path = root / "pictures" / ("red", "green")[number % 2] / f"{number:02}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        pixels = rng.integers(0, 100, (16, 16, 3)) + 150 * np.eye(3)[number % 2]
+        Image.fromarray(pixels.astype("uint8")).save(path)
+    photos = rbflow.CNNRBFClassifier("small", 4, fine_tune=False, refine=False, n_folds=2)
+    photos.fit(root / "pictures").save(root / "photo")
+    return root
+
+
+@pytest.fixture
+def run(files, tmp_path, monkeypatch, capsys):
+    """A function that runs a command among copies of the files, and returns what it printed."""
+    shutil.copytree(files, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, fails=False):
+        monkeypatch.setattr(sys, "argv", ["rbflow", *command.split()])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        assert bool(stop.value.code) == fails, stop.value.code
+        return stop.value.code if fails else capsys.readouterr().out
+
+    return run
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(formats, "BLOCK_CELLS", 1)
+    monkeypatch.setattr(formats, "MIN_BLOCK_ROWS", 30)
+
+
+def read(source):
+    return pd.read_csv(source, dtype={"id": str, "label": str})
+
+
+def test_help_imports_no_heavy_package():
+    script = "import sys, rbflow.cli; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+
+    assert not {"torch", "numpy", "pandas", "matplotlib", "mlflow", "jinja2"} & set(modules)
+
+
+def test_predict_writes_what_the_library_predicts_with_labels_kept_as_text(run):
+    run("predict table rows.csv --out out.csv")
+
+    written, rows, model = read("out.csv"), read("rows.csv"), rbflow.load("table")
+    assert list(written) == ["label", "confidence", "novelty"]
+    assert written["label"].tolist() == [
+        {"=old": "'=old", "-1": "-1"}[p] for p in model.predict(rows)
+    ]
+    np.testing.assert_allclose(written["confidence"], model.predict_proba(rows).max(1), rtol=1e-6)
+
+
+def test_tomorrows_file_streams_row_for_row_with_its_ids(run, small_blocks):
+    expected = read(io.StringIO(run("predict table rows.csv")))
+    rows = read("rows.csv")[["plan", "label", "id", "spend", "age"]].rename(columns={"age": "Age"})
+    rows.loc[7, ["plan", "spend"]] = "unseen", np.nan
+    rows.to_csv("new.csv", sep=";", decimal=",", index=False)
+
+    run("predict table new.csv --out out.csv --id id --id label")
+
+    written = read("out.csv")
+    assert list(written) == ["id", "input_label", "label", "confidence", "novelty"]
+    assert written["id"].tolist() == rows["id"].tolist()
+    pd.testing.assert_frame_equal(written[list(expected)].drop(7), expected.drop(7), atol=1e-5)
+
+
+def test_a_bad_cell_late_in_the_file_leaves_the_earlier_output(run, small_blocks):
+    Path("out.csv").write_text("earlier")
+    with Path("rows.csv").open("a") as file:
+        file.write("old,1,a,9,x\n")
+
+    assert "row 202, column 'age'" in run("predict table rows.csv --out out.csv", fails=True)
+    assert Path("out.csv").read_text() == "earlier"
+    assert not list(Path().glob(".partial*"))
+
+
+def test_the_threshold_applies_to_the_positive_class(run):
+    p = rbflow.load("table").predict_proba(read("rows.csv"))[:, 0]
+    threshold = np.sort(p)[-31:-29].mean()
+
+    run(f"predict table rows.csv -o out.csv --probabilities --threshold {threshold} --positive=-1")
+
+    written = read("out.csv")
+    assert (written["label"] == "-1").tolist() == (p >= threshold).tolist()
+    np.testing.assert_allclose(written["p_-1"], p, rtol=1e-6)
+
+
+def test_it_abstains_when_unsure(run):
+    confidence = rbflow.load("table").predict_proba(read("rows.csv")).max(1)
+    least = np.sort(confidence)[9:11].mean()
+
+    written = read(io.StringIO(run(f"predict table rows.csv --min-confidence {least}")))
+
+    assert written["label"].isna().tolist() == (confidence < least).tolist()
+
+
+def test_it_abstains_on_a_stranger(run):
+    Path("new.csv").write_text("age,spend,plan\n28,50,a\n28,5000,a\n")
+
+    written = read(io.StringIO(run("predict table new.csv --abstain-on-novel --flag-novel")))
+
+    assert written["is_novel"].tolist() == written["label"].isna().tolist() == [False, True]
+
+
+def test_an_unreadable_file_names_the_option_that_reads_it(run):
+    Path("old.csv").write_bytes(Path("rows.csv").read_text("utf-8").encode("cp1252"))
+
+    assert "--set data.encoding=" in run("predict table old.csv", fails=True)
+    assert run("predict table old.csv --set data.encoding=cp1252") == run("predict table rows.csv")
+
+
+def test_predict_takes_a_folder_or_one_photo(run):
+    folder = read(io.StringIO(run("predict photo pictures")))
+    single = read(io.StringIO(run("predict photo pictures/red/00.png")))
+
+    assert len(folder) == 16
+    assert folder["label"].tolist() == [Path(file).parent.name for file in folder["file"]]
+    assert single[["file", "label"]].to_numpy().tolist() == [["pictures/red/00.png", "red"]]
+
+
+def test_explain_prints_shares_that_add_up_for_the_row_asked_for(run):
+    lines = run("explain table rows.csv --row 150 --out why.html").splitlines()
+
+    *shares, lead = [float(line.split()[0]) for line in lines[1 : lines.index("")]]
+    p = rbflow.load("table").predict_proba(read("rows.csv")[148:149])[0]
+    assert lines[0].startswith("row 150: =old")
+    for line in lines[1 : len(shares) - 1]:
+        assert re.search(r"near prototype \d \(=old\)|far from prototype \d \(-1\)", line)
+    assert sum(shares) == pytest.approx(lead, abs=0.03)
+    assert lead == pytest.approx(np.log(p.max() / p.min()), abs=0.006)
+    assert "row 150" in Path("why.html").read_text("utf-8")
+
+
+def test_a_photos_pages_hold_its_heat_map_and_its_neighbours(run):
+    run("explain photo pictures/red/00.png --out why.html")
+    run("similar photo pictures/red/00.png -k 4 --out near.html")
+
+    assert 'alt="heat map"' in Path("why.html").read_text("utf-8")
+    assert Path("near.html").read_text("utf-8").count("data:image/jpeg") == 5
+
+
+def test_similar_finds_the_row_itself_or_keeps_to_a_class(run):
+    run("similar table rows.csv --row 150 -k 3 --out near.csv")
+    run("similar table rows.csv --row 150 -k 3 --label=-1 --farthest --out far.csv")
+
+    near, far = read("near.csv"), read("far.csv")
+    assert near.loc[0, ["input", "example", "distance"]].tolist() == ["row 150", "row 150", 0]
+    assert set(far["label"]) == {"-1"}
+    assert far["distance"].is_monotonic_decreasing
+
+
+def test_the_mislabelled_row_is_the_first_suspect_and_the_least_typical(run):
+    run("suspects table -k 2 --out suspects.csv")
+
+    assert read("suspects.csv").iloc[0, :3].tolist() == ["row 2", "'=old", "-1"]
+    assert "row 2 " in run("typical table =old --least -k 3")
+    assert "row 2 " not in run("typical table -k 20")
+
+
+def test_a_copy_without_examples_predicts_alike_and_says_what_it_cannot_do(run):
+    run("export table --without-examples --out bare")
+
+    full, bare = (read(io.StringIO(run(f"predict {name} rows.csv"))) for name in ("table", "bare"))
+    assert full[["label", "confidence"]].equals(bare[["label", "confidence"]])
+    assert not list(Path("bare").glob("examples*"))
+    assert "like row" not in run("explain bare rows.csv")
+    assert "without its training examples" in run("similar bare rows.csv", fails=True)
+
+
+def test_a_cut_off_model_and_a_newer_one_are_named(run):
+    weights, description = Path("table/weights.safetensors"), Path("photo/model.json")
+    weights.write_bytes(weights.read_bytes()[:-9])
+    description.write_text(json.dumps({"format": 999}))
+
+    assert "cut off" in run("predict table rows.csv", fails=True)
+    assert "Upgrade rbflow" in run("predict photo pictures", fails=True)
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("predict table pictures/red/00.png", "is a photo"),
+        ("predict photo rows.csv", "is a table"),
+        ("predict photo table", "no photos in table"),
+        ("predict table nothing.csv", "nothing.csv does not exist"),
+        ("predict nowhere rows.csv", "nowhere does not exist"),
+        ("predict table two.csv", "no column 'spend'"),
+        ("predict table rows.csv --id key", "no column 'key'"),
+        ("predict table rows.csv --out rows.csv", "would overwrite the input"),
+        ("predict table rows.csv --out out.xlsx", "must name a .csv file"),
+        ("predict table rows.csv --set data.seperator=;", "Did you mean 'data.separator'?"),
+        ("explain table rows.csv --row 900", "run from 2 to 201"),
+        ("explain table rows.csv --row 1", "start at 2"),
+        ("typical table young", "no class 'young'"),
+        ("export table --without-examples --out table", "is the model itself"),
+        ("export table --without-examples --out pictures", "would be lost"),
+    ],
+)
+def test_bad_input_gets_one_line_that_names_it(run, command, message):
+    Path("two.csv").write_text("age,plan\n30,a\n")
+
+    error = run(command, fails=True)
+
+    assert message in error
+    assert error.startswith("error: ") and "\n" not in error
