@@ -2,10 +2,17 @@ import json
 
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.stats import binomtest
 from sklearn import metrics as oracle
 
-from rbflow.evaluation import calibration_error, evaluate, mcnemar, wilson_interval
+from rbflow.evaluation import (
+    calibration_error,
+    evaluate,
+    mcnemar,
+    resampled_t_test,
+    wilson_interval,
+)
 
 
 def noisy_guesses(n_classes):
@@ -73,3 +80,11 @@ def test_mcnemar_is_a_binomial_test_of_the_disagreements(b, c):
 def test_identical_predictions_do_not_differ():
     y = np.arange(5)
     assert mcnemar(y, y, y) == 1
+
+
+def test_the_resampled_t_test_widens_the_paired_one_for_shared_training_rows():
+    first, second = np.random.default_rng(0).normal([[0.95], [0.93]], 0.02, (2, 10))
+    plain = stats.ttest_rel(first, second).statistic
+    corrected = plain * np.sqrt((1 / 10) / (1 / 10 + 1 / 4))
+    assert resampled_t_test(first, second, 5) == pytest.approx(2 * stats.t.sf(abs(corrected), 9))
+    assert resampled_t_test(first, first, 5) == 1

@@ -108,8 +108,7 @@ def _frozen_softmax(train: Matrix, test: Matrix, data: Dataset, params: Params) 
         class_weight=params.train.class_weight,
         device=params.compute.device,
     )
-    fitted = perf_counter()
-    return _softmax_outcome(head, head.probabilities(test), len(train), start, fitted)
+    return _softmax_outcome(head, len(train), perf_counter() - start, test)
 
 
 def _on_trained_twin(encoder: "ImageEncoder", data: Dataset, params: Params) -> Iterator[Outcome]:
@@ -129,21 +128,20 @@ def _on_trained_twin(encoder: "ImageEncoder", data: Dataset, params: Params) -> 
         seed=params.seed,
         device=params.compute.device,
     )
-    fitted = perf_counter()
-    probabilities = twin.probabilities(data.images("test"), cache)
-    softmax = _softmax_outcome(twin, probabilities, len(images.y), start, fitted)
+    seconds = perf_counter() - start
+    test = encode_images(twin.encoder, data.images("test"), cache)
     if set(params.baselines.models) != {"softmax"}:
-        train, test = (encode_images(twin.encoder, data.images(p), cache) for p in data.parts)
+        train = encode_images(twin.encoder, data.images("train"), cache)
         # Only the images that the twin did not learn from can judge a setting.
         yield from _classical(train, test, np.where(images.held_out, 0, -1), data, params)
     if "softmax" in params.baselines.models:
-        yield softmax
+        yield _softmax_outcome(twin, len(images.y), seconds, data.images("test"), cache)
 
 
-def _softmax_outcome(
-    head: Any, probabilities: NDArray[np.floating], rows: int, start: float, fitted: float
-) -> Outcome:
-    seconds = fitted - start, perf_counter() - fitted
+def _softmax_outcome(head: Any, rows: int, fit_seconds: float, *test: Any) -> Outcome:
+    start = perf_counter()
+    probabilities = head.probabilities(*test)
+    seconds = fit_seconds, perf_counter() - start
     predicted = probabilities.argmax(axis=1)
     return Outcome("softmax", predicted, probabilities, _facts(head, rows), *seconds)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -22,8 +22,6 @@ class Dataset:
 
     folder: Path
     workspace: Workspace
-
-    parts: ClassVar[tuple[Part, Part]] = ("train", "test")
 
     @classmethod
     def of(cls, workspace: Workspace) -> "Dataset":

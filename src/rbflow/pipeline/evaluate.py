@@ -28,8 +28,8 @@ def run(workspace: Workspace, params: Params) -> Record:
     model = load_model(workspace.output_of("train"), device=params.compute.device)
     y, baselines = data.y("test"), read_json(tuned / "baselines.json")
 
-    start = perf_counter()
     features = _test_features(model, data)
+    start = perf_counter()
     probabilities = model.head.probabilities(features)
     seconds = _durations(workspace) | {"rbf.predict_seconds": perf_counter() - start}
     predictions = {"rbf": probabilities.argmax(axis=1)}
@@ -64,8 +64,8 @@ def run(workspace: Workspace, params: Params) -> Record:
 
 
 def _test_features(model: Model, data: Dataset) -> NDArray[np.float32]:
-    """What `embed` made, unless training has changed the CNN since."""
-    if data.kind == "table" or model.head.recipe:
+    """Training may have changed the CNN since `embed`. If not, its cache has every image."""
+    if data.kind == "table":
         return data.features("test")
     from rbflow.embedding import encode_images
 

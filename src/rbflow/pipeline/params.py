@@ -116,6 +116,11 @@ class ComputeParams(Section):
 
     positive = ("processes",)
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", self.device):
+            raise RBFlowError(f"device must be auto, cpu, cuda or cuda:N; got {self.device!r}.")
+
 
 @dataclass(frozen=True)
 class Params(Section):
@@ -136,6 +141,13 @@ class Params(Section):
     compute: ComputeParams = field(default_factory=ComputeParams)
 
     names = ("experiment",)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.seed >= 2**32:
+            raise RBFlowError(f"seed must be below 2^32; got {self.seed}.")
+        if not self.experiment.strip():
+            raise RBFlowError("experiment must be a name, such as rbflow.")
 
     @property
     def weights_file(self) -> str | None:

@@ -13,7 +13,7 @@ from rbflow.progress import show_progress
 
 
 def refit_on_all_rows(workspace: Workspace, params: Params) -> None:
-    """The stages run in a scratch folder, so the evaluated model and its report stay as they are."""
+    """The stages run in a scratch folder, so the evaluated model and its report stay."""
     final = workspace.model.with_name("final")
     with atomic_folder(final) as target, TemporaryDirectory(dir=target) as folder, show_progress():
         scratch = Workspace(Path(folder), workspace.root)

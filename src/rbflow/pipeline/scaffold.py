@@ -59,6 +59,11 @@ def create_workspace(folder: Path, source: str, target: str | None = None) -> No
             print(f"git had no {key}, so it is {value} in this workspace.")
     _git(folder, "add", "--force", "--", *contents)
     _git(folder, "commit", "--message=Start an rbflow workspace", "--", *contents)
+    if not str(folder.resolve()).isascii():
+        print(
+            "DVC's `exp run --queue` and `--temp` need a cache path in ASCII letters. To use them "
+            "here, first run: dvc cache dir --local SUCH_A_FOLDER"
+        )
 
 
 def _as_seen_from(folder: Path, source: str) -> str:

@@ -98,7 +98,8 @@ def open_run(workspace: Workspace, params: Params, *, resume: str | None = None)
             try:
                 run = Run(client, run_id)
                 run.log_params(params.flat())
-                yield run
+                with _selected(client.tracking_uri, experiment):
+                    yield run
             except BaseException as error:
                 with suppress(MlflowException, SQLAlchemyError):
                     client.set_terminated(
@@ -161,10 +162,20 @@ def _connect(workspace: Workspace, name: str) -> tuple[mlflow.MlflowClient, str]
         artifacts = (workspace.root / "mlruns").as_uri() if uri.startswith("sqlite") else None
         kind = {"mlflow.experimentKind": "custom_model_development"}
         experiment = client.create_experiment(name, artifacts, kind)
-    # Logging a model takes no client.
-    mlflow.set_tracking_uri(uri)
-    mlflow.set_experiment(experiment_id=experiment)
     return client, experiment
+
+
+@contextmanager
+def _selected(uri: str, experiment: str) -> Iterator[None]:
+    """Logging a model takes no client, and looks in the environment."""
+    before = os.environ.copy()
+    os.environ.pop("MLFLOW_EXPERIMENT_NAME", None)
+    os.environ.update(MLFLOW_TRACKING_URI=uri, MLFLOW_EXPERIMENT_ID=experiment)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
 
 
 @contextmanager

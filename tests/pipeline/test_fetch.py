@@ -1,0 +1,54 @@
+import pandas as pd
+import pytest
+
+from rbflow.errors import RBFlowError
+
+
+@pytest.mark.parametrize("source", ["builtin:iris", "builtin:digits"])
+def test_the_same_data_gives_the_same_bytes(new_project, source):
+    project = new_project(source)
+    assert project.run("fetch").files("data") == project.run("fetch").files("data")
+
+
+def test_an_edited_cell_changes_the_hash(table_project, customers):
+    project = table_project(customers).run("fetch")
+    before = project.workspace.sources["source"]["sha256"]
+    customers.loc[3, "spend"] += 1
+    customers.to_csv(project.params.data.source, index=False)
+    assert project.run("fetch").workspace.sources["source"]["sha256"] != before
+
+
+def test_a_replaced_photo_changes_the_hash(photo_project, tmp_path):
+    before = photo_project.run("fetch").workspace.sources["source"]["sha256"]
+    (tmp_path / "photos/röt/0.png").write_bytes((tmp_path / "photos/röt/1.png").read_bytes())
+    assert photo_project.run("fetch").workspace.sources["source"]["sha256"] != before
+
+
+def test_a_table_of_image_paths_is_a_set_of_photos(photo_project, tmp_path):
+    files = sorted(tmp_path.glob("photos/*/*.png"))
+    listing = {"file": [file.relative_to(tmp_path) for file in files]}
+    table = pd.DataFrame(listing | {"color": [file.parent.name for file in files]})
+    table.to_csv(tmp_path / "list.csv", index=False)
+    data = photo_project.set(data={"source": "../list.csv"}).run("fetch", "prepare").data
+    assert (data.kind, data.labels) == ("image", ["blue sky", "röt"])
+
+
+@pytest.mark.parametrize(
+    ("sections", "message"),
+    [
+        ({"data": {"source": "sales.csv"}}, r"no file or folder .*sales\.csv.*data\.source"),
+        ({"data": {"source": "builtin:irs"}}, "Did you mean 'iris'"),
+        ({"data": {"source": "uci:iris"}}, "as in uci:53"),
+        ({"data": {"target": "petal"}}, "The target of builtin:iris is 'species'"),
+        ({"data": {"test_source": "gone.csv"}}, r"data\.test_source"),
+        ({"prepare": {"ordered": True}, "cross_validation": {"repeats": 1}}, "may be shuffled"),
+    ],
+)
+def test_a_bad_source_is_refused(new_project, sections, message):
+    with pytest.raises(RBFlowError, match=message):
+        new_project().set(**sections).run("fetch")
+
+
+def test_photos_cannot_be_split_by_group(photo_project):
+    with pytest.raises(RBFlowError, match=r"prepare\.group is for tables"):
+        photo_project.set(prepare={"group": "patient"}).run("fetch")

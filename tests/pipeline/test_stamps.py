@@ -1,0 +1,49 @@
+import shutil
+from importlib.resources import files
+
+import pytest
+
+from rbflow.pipeline import STAGES
+from rbflow.pipeline.stamps import code_hash
+
+
+@pytest.mark.parametrize(
+    ("edited", "stale", "fresh"),
+    [
+        ("baselines.py", {"baselines"}, {"prepare", "embed", "cluster", "train"}),
+        ("nn/kmeans.py", {"cluster"}, {"prepare"}),
+        ("data/split.py", {"prepare"}, {"cluster"}),
+        ("report/templates/report.html", {"report"}, set(STAGES[1:-1])),
+        ("cli/models.py", set(), set(STAGES[1:])),
+    ],
+)
+def test_an_upgrade_makes_the_stages_stale_that_use_the_changed_file(
+    tmp_path, edited, stale, fresh
+):
+    package = shutil.copytree(files("rbflow"), tmp_path / "rbflow")
+    before = {stage: code_hash(f"rbflow.pipeline.{stage}", package) for stage in STAGES[1:]}
+    with (package / edited).open("a") as file:
+        file.write("\n# changed\n")
+    changed = {s for s, old in before.items() if code_hash(f"rbflow.pipeline.{s}", package) != old}
+    assert stale <= changed
+    assert not fresh & changed
+
+
+def restamped(project):
+    before = project.files("data/stages/stamps")
+    after = project.run("fetch").files("data/stages/stamps")
+    return {file.stem for file in after if after[file] != before[file]}
+
+
+def test_class_weights_reach_the_baselines_and_the_kernel_does_not(new_project):
+    project = new_project().run("fetch")
+    assert "baselines" not in restamped(project.set(train={"kernel": "linear"}))
+    assert "baselines" in restamped(project.set(train={"class_weight": "balanced"}))
+
+
+def test_a_changed_weights_file_makes_embed_stale(new_project):
+    project = new_project().set(embed={"weights": "cnn.safetensors"})
+    (project.path / "cnn.safetensors").write_bytes(b"one")
+    project.run("fetch")
+    (project.path / "cnn.safetensors").write_bytes(b"two")
+    assert "embed" in restamped(project)

@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+import rbflow
+from rbflow.errors import RBFlowError
+
+
+@pytest.mark.parametrize("train", [{}, {"kernel": "thin_plate", "class_weight": "balanced"}])
+def test_the_stages_and_fit_give_the_same_model(table_project, customers, train):
+    project = table_project(customers).set(seed=3, train=train).run_through("train")
+    rows = customers.iloc[project.data.names("train") - 2]
+    X, y = rows.drop(columns="churn"), rows["churn"]
+    fitted = rbflow.RBFClassifier(random_state=3, **train).fit(X, y)
+    staged = rbflow.load(project.workspace.model)
+    np.testing.assert_array_equal(staged.predict_proba(customers), fitted.predict_proba(customers))
+    assert clone(staged).get_params().items() >= {"random_state": 3, **train}.items()
+
+
+@pytest.mark.parametrize("tuned", [False, True])
+def test_the_stages_and_fit_give_the_same_model_of_photos(photo_project, tuned):
+    data = photo_project.set(finetune={"enabled": tuned}).run_through("train").data
+    staged = rbflow.load(photo_project.workspace.model)
+    fitted = clone(staged).fit(list(data.names("train")), data.classes[data.y("train")])
+    test = list(data.names("test"))
+    np.testing.assert_allclose(staged.predict_proba(test), fitted.predict_proba(test), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("sections", "message"),
+    [
+        ({"cluster": {"n_centers": 500}}, "distinct rows"),
+        ({"train": {"learning_rate": 1e9, "kernel": "thin_plate"}}, "diverged"),
+        ({"train": {"class_weight": {"setosaa": 2}}}, "Did you mean 'setosa'"),
+    ],
+)
+def test_a_failure_leaves_the_last_good_model(iris, sections, message):
+    before = iris.files("models", "reports")
+    with pytest.raises(RBFlowError, match=message):
+        iris.set(**sections).run("cluster", "train")
+    assert iris.files("models", "reports") == before
+
+
+def test_examples_can_be_left_out(iris):
+    iris.set(train={"keep_examples": False}).run("train")
+    assert not rbflow.load(iris.workspace.model).model_.has_examples
+
+
+def test_a_stage_that_comes_too_early_names_the_one_before(new_project):
+    with pytest.raises(RBFlowError, match="Run `rbflow cluster` first"):
+        new_project().run("fetch", "prepare", "embed", "train")
