@@ -98,9 +98,8 @@ class _Columns(nn.Module):
         texts = list(
             dict.fromkeys([*column.categories, *column.rare, *gaps, *self.encoder.spelling.missing])
         )
-        flags = np.zeros((len(texts), column.width), np.float32)
-        column.encode(pd.Series(texts), self.encoder.spelling, flags)
-        return dict(zip(texts, np.where(flags.any(1), flags.argmax(1), -1).tolist(), strict=True))
+        slots = column.slots(pd.Series(texts), self.encoder.spelling)
+        return dict(zip(texts, slots.tolist(), strict=True))
 
     def facts(self) -> dict[str, Any]:
         return {

@@ -46,12 +46,12 @@ def run(files, tmp_path, monkeypatch, capsys):
     shutil.copytree(files, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
 
-    def run(command, fails=False):
+    def run(command, fails=False, stream="out"):
         monkeypatch.setattr(sys, "argv", ["rbflow", *command.split()])
         with pytest.raises(SystemExit) as stop:
             main()
         assert bool(stop.value.code) == fails, stop.value.code
-        return stop.value.code if fails else capsys.readouterr().out
+        return stop.value.code if fails else getattr(capsys.readouterr(), stream)
 
     return run
 
@@ -90,8 +90,10 @@ def test_tomorrows_file_streams_row_for_row_with_its_ids(run, small_blocks):
     rows.loc[7, ["plan", "spend"]] = "unseen", np.nan
     rows.to_csv("new.csv", sep=";", decimal=",", index=False)
 
-    run("predict table new.csv --out out.csv --id id --id label")
+    summary = run("predict table new.csv --out out.csv --id id --id label", stream="err")
 
+    assert "Wrote 200 predictions" in summary
+    assert "in 1 row, column 'plan' holds a category that training did not have" in summary
     written = read("out.csv")
     assert list(written) == ["id", "input_label", "label", "confidence", "novelty"]
     assert written["id"].tolist() == rows["id"].tolist()

@@ -21,14 +21,16 @@ def write_predictions(
 ) -> str:
     """Write a row for each input, and return a summary. `rules` are those of `Model.decide`."""
     tally: Counter[str] = Counter()
+    unseen: Counter[str] = Counter()
 
     def decided(batch: Batch) -> pd.DataFrame:
         answers = model.decide(batch.inputs, **rules).reset_index(drop=True)
-        labels = answers["label"].astype(object)  # Or a number would be written like a score.
+        labels = answers["label"]
+        if model.kind == "table":
+            unseen.update(model.encoder.unseen(batch.inputs))
         tally.update(
             rows=len(answers), novel=int(answers["is_novel"].sum()), empty=int(labels.isna().sum())
         )
-        answers["label"] = labels.map(str, na_action="ignore")
         if not flag_novel:
             answers = answers.drop(columns="is_novel")
         ids = batch.ids.rename(columns=lambda name: f"input_{name}" if name in answers else name)
@@ -36,8 +38,14 @@ def write_predictions(
 
     write_csv(map(decided, progress(batches, "Predicting blocks")), out)
     abstained = f" Left without a label: {tally['empty']:,}." if tally["empty"] else ""
+    warnings = [
+        f"\nWarning: in {count(rows, 'row')}, column {name!r} holds a category that training "
+        "did not have, which the model ignores."
+        for name, rows in unseen.items()
+    ]
     return (
         f"Wrote {count(tally['rows'], 'prediction')}{f' to {out}' if out else ''}. Unlike the "
         f"training data (novelty above {model.head.novelty_threshold:.3g}): {tally['novel']:,}."
         + abstained
+        + "".join(warnings)
     )

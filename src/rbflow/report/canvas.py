@@ -1,8 +1,8 @@
 """The look of the pictures, and users' text made safe to draw."""
 
 import io
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 
 import matplotlib
@@ -18,9 +18,10 @@ _FONT = "DejaVu Sans"  # Ships with matplotlib, so the pictures are the same eve
 _LONGEST_LABEL = 26
 
 
-def style() -> AbstractContextManager[None]:
+@contextmanager
+def style() -> Iterator[None]:
     """Settings for one picture, as a decorator. A label such as `$5-$10` is not mathematics."""
-    return matplotlib.rc_context(
+    with matplotlib.rc_context(
         {
             "text.parse_math": False,
             "text.usetex": False,
@@ -43,7 +44,8 @@ def style() -> AbstractContextManager[None]:
             "ytick.color": LINE,
             "ytick.labelcolor": MUTED,
         }
-    )
+    ):
+        yield
 
 
 def panel(figure: Figure, left: float, bottom: float, width: float, height: float) -> Axes:

@@ -58,7 +58,7 @@ def loss_figure(head: "Head") -> bytes:
     return canvas.png(figure)
 
 
-def _percent_tick(share: float, _position: int) -> str:
+def _percent_tick(share: float, _position: float) -> str:
     return f"{100 * share:.6g}%"
 
 

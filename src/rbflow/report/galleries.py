@@ -55,7 +55,8 @@ def galleries(results: Results, viewer: Viewer) -> list[Gallery]:
             for j in largest
             if head.support[j] >= least
         ]
-        label, extremes = model.classes[code], [[], []]
+        label = model.classes[code]
+        extremes: list[list[Example]] = [[], []]
         if examples:
             k = PER_CLASS if model.kind == "image" else 1
             most, rest = (model.typical(label, k, least=end) for end in (False, True))

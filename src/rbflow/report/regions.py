@@ -83,9 +83,19 @@ def draw_map(results: Results) -> Map:
     axes.imshow(shades, extent=extent, origin="lower", aspect="auto", interpolation="bilinear")
     if results.shows_examples:
         area = np.clip(5000 / len(rows), 7, 22)
-        axes.scatter(*points.T, s=area, c=colors[results.truth[rows]], lw=0, alpha=0.75)
+        axes.scatter(
+            points[:, 0], points[:, 1], s=area, c=colors[results.truth[rows]], lw=0, alpha=0.75
+        )
     area = np.clip(2500 / len(centers), 10, 60)
-    axes.scatter(*centers.T, s=area, c=colors[center_labels], marker="D", ec=canvas.INK, lw=0.6)
+    axes.scatter(
+        centers[:, 0],
+        centers[:, 1],
+        s=area,
+        c=colors[center_labels],
+        marker="D",
+        ec=canvas.INK,
+        lw=0.6,
+    )
     axes.set(xlim=(left, right), ylim=(bottom, top), xticks=[], yticks=[])
     axes.set_xlabel(f"first principal component ({percent(plane.variance[0], 0)} of the variance)")
     axes.set_ylabel(f"second principal component ({percent(plane.variance[1], 0)})")

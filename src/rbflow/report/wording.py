@@ -13,7 +13,7 @@ _MODELS = {
     "mlp": "MLP",
     "softmax": "softmax head",
 }
-_PALETTE = ("#3b6fb6", "#e8833a", "#3d9a6b", "#c9474d", "#8a68b8")
+_PALETTE: tuple[str, ...] = ("#3b6fb6", "#e8833a", "#3d9a6b", "#c9474d", "#8a68b8")
 _PALETTE += ("#2aa5b8", "#d672a8", "#b5a21f", "#8c6450", "#6c7785")
 _GOLDEN = 0.6180339887
 
