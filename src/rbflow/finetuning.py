@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from torch.nn import functional as F
 
 from rbflow import __version__
+from rbflow.calibration import best_sharpness
 from rbflow.data.framing import PixelFile
 from rbflow.embedding import Matrix, cached_embeddings
 from rbflow.fitting import fit_recipe
@@ -27,7 +28,7 @@ from rbflow.nn.joint_training import Budget, Examples, JointModel, JointTraining
 from rbflow.nn.network import RBFNetwork
 from rbflow.nn.refine import Epoch
 from rbflow.placement import Centers, Placement, place_centers
-from rbflow.recipes import candidate_recipes
+from rbflow.recipes import Recipe, candidate_recipes
 from rbflow.settings import ClusterSettings, TrainSettings
 from rbflow.training import finish_head, weighted_rows
 from rbflow.weights import row_weights
@@ -35,6 +36,7 @@ from rbflow.weights import row_weights
 # A CNN is too dear to train again on all rows, so it holds out no more than it needs.
 MAX_VALIDATION_IMAGES = 3000
 _WARM_UP_IMAGES = 20_000  # enough to place centers
+_RBF_PACE = 1 / 6  # of a linear head's learning rate: centers that race ahead cost accuracy
 
 
 @dataclass(frozen=True)
@@ -74,13 +76,15 @@ def fine_tune(
     centers are placed again. A killed run resumes from `cache`.
     """
     where, rows = resolve_device(device), np.flatnonzero(~data.held_out)
-    recipe = candidate_recipes(replace(train, refine=True), "image", *X.shape)[0]
-    if not encoder.pretrained:
-        recipe = replace(recipe, epochs=0)
+    recipe = _head_recipe(train, encoder.pretrained, *X.shape)
 
     def start(features: Matrix, rows: NDArray[np.intp], centers: Centers) -> RBFNetwork:
         fitting = weighted_rows(features, data.y[rows], data.classes, train.class_weight, where)
-        return fit_recipe(recipe, fitting, centers, len(data.classes), seed)
+        network = fit_recipe(recipe, fitting, centers, len(data.classes), seed)
+        if not encoder.pretrained:  # Unfitted, it is up to ten times too sure of itself.
+            sharpness = best_sharpness(network.scores(fitting.x), fitting.y, fitting.weights)
+            network.log_scale.data += np.log(max(sharpness, 0.1))
+        return network
 
     centers = next(iter(placement.sets.values()))[0]
     network = start(X[rows], rows, centers)
@@ -88,6 +92,7 @@ def fine_tune(
     model.register_buffer("center_labels", centers.labels.clone())  # so that checkpoints hold them
     examples = training_examples(encoder, data, train.class_weight, cache)
     budget = budget_for(settings, encoder, len(rows), seed, where)
+    budget = replace(budget, head_learning_rate=budget.head_learning_rate * _RBF_PACE)
     training = JointTraining(model, examples, budget, where, recipe.kmeans_weight)
 
     def place_again() -> None:
@@ -119,6 +124,21 @@ def fine_tune(
         network, labels, features, data.y, data.classes, folds, scores, train, history
     )
     return tuned, head
+
+
+def _head_recipe(train: TrainSettings, pretrained: bool, rows: int, features: int) -> Recipe:
+    """A pretrained backbone gets the frozen head, and an untrained one the paper's, unfitted."""
+    paper = {
+        "kernel": "quadratic",
+        "metric": "euclidean",
+        "projection": min(features, 64),
+        "shared_width": False,
+        "kmeans_weight": 0.3,
+    }
+    filled: dict[str, Any] = {k: v for k, v in paper.items() if getattr(train, k) == "auto"}
+    train = replace(train, refine=True, **({} if pretrained else filled))
+    recipe = candidate_recipes(train, "image", rows, features)[0]
+    return recipe if pretrained else replace(recipe, epochs=0)
 
 
 def budget_for(

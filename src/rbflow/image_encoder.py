@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -187,7 +187,7 @@ class ImageEncoder:
 
     def save(self, folder: Path) -> None:
         with atomic_file(folder / "encoder.safetensors") as scratch:
-            save_file(self.tensors(), scratch)
+            scratch.write_bytes(save(self.tensors()))
         with atomic_file(folder / "encoder.json") as scratch:
             scratch.write_text(json.dumps(self.to_dict(), indent=2), encoding="utf-8")
 

@@ -1,5 +1,6 @@
 """Training a backbone and its head together, with checkpoints, on one device or several."""
 
+import io
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -237,8 +238,10 @@ class JointTraining:
         if rank() == 0:
             needed = () if self._finished(history) else _RESUMED
             parts = {name: getattr(self, name).state_dict() for name in needed}
-            with atomic_file(checkpoint) as scratch, scratch.open("wb") as file:
-                torch.save({**parts, "history": history, "best": best}, file)
+            encoded = io.BytesIO()  # torch would report a full disk as a fault of its own.
+            torch.save({**parts, "history": history, "best": best}, encoded)
+            with atomic_file(checkpoint) as scratch:
+                scratch.write_bytes(encoded.getbuffer())
 
     def _resume(self, checkpoint: Path) -> tuple[list[Epoch], dict[str, Tensor]]:
         # Workers that do not all see the file must all start again, or they would fall out of step.
