@@ -48,8 +48,12 @@ def refit() -> None:
     refit_on_all_rows(workspace, load_params(workspace.params_file))
 
 
-def ui(port: Annotated[int, typer.Option(min=1, max=65535, help="The port.")] = 5000) -> None:
+def ui(
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port on this machine.")] = 5000,
+    browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
+) -> None:
     """Open this workspace's experiments in the MLflow UI, until you press Ctrl+C."""
+    from rbflow.pipeline.params import load_params
     from rbflow.pipeline.tracking_server import server_address
     from rbflow.pipeline.workspace import Workspace
 
@@ -57,10 +61,11 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535, help="The port.")] = 
         print(f"MLFLOW_TRACKING_URI selects a server, and the UI is there: {address}")
         return
     workspace = Workspace.find()
-    print(f"The MLflow UI will be at http://127.0.0.1:{port} in a few seconds.", flush=True)
-    from rbflow.pipeline.tracking import serve_ui
+    experiment = load_params(workspace.params_file).experiment
+    print("Starting MLflow...", flush=True)
+    from rbflow.pipeline.ui import serve_ui
 
-    raise typer.Exit(serve_ui(workspace, port))
+    serve_ui(workspace, experiment, port, browser)
 
 
 def fetch() -> None:

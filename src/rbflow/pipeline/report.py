@@ -21,8 +21,8 @@ def run(workspace: Workspace, params: Params) -> None:
     results, reports = _results(workspace, params), workspace.reports
     write_report(results, reports)
     with open_run(workspace, params, resume=workspace.record("train").run_id) as run:
-        run.log_stages(workspace, STAGES)
         run.log_metrics(_flat(results.metrics))
+        run.log_stages(workspace, STAGES)
         run.log_epochs(results.model.head.history)
         run.describe(headline(results))
         run.log_files([reports / "index.html", reports / "metrics.json", workspace.params_file])

@@ -8,8 +8,6 @@ opens the run earlier, to show its losses as they fall.
 import hashlib
 import logging
 import os
-import subprocess
-import sys
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
@@ -84,8 +82,8 @@ def open_run(workspace: Workspace, params: Params, *, resume: str | None = None)
     """A run with `params` that ends with the block. It is `resume`, if that awaits its report."""
     check_server()
     try:
-        with _store_lock(workspace):
-            client, experiment = _connect(workspace, params.experiment)
+        client = mlflow.MlflowClient(store_uri(workspace))
+        experiment = experiment_id(workspace, params.experiment)
         with _writer(workspace, client, experiment) as writer:
             tags = _tags(workspace) | {_WRITER: writer}
             if resume and _awaits_report(client, resume, experiment, params):
@@ -107,6 +105,7 @@ def open_run(workspace: Workspace, params: Params, *, resume: str | None = None)
                     )
                 raise
             client.set_terminated(run_id)
+            client.delete_tag(run_id, _WRITER)
     except (MlflowException, SQLAlchemyError) as error:
         raise RBFlowError(
             f"MLflow could not record the run: {str(error).strip().splitlines()[0]} Check "
@@ -114,16 +113,29 @@ def open_run(workspace: Workspace, params: Params, *, resume: str | None = None)
         ) from None
 
 
-def serve_ui(workspace: Workspace, port: int) -> int:
-    """Serve the workspace's own store to this machine until interrupted."""
+def store_uri(workspace: Workspace) -> str:
+    """MLFLOW_TRACKING_URI, or else the workspace's mlflow.db, which is created if need be."""
     with _store_lock(workspace):
-        store = _local_store(workspace)
-    command = ["server", "--backend-store-uri", store, "--port", str(port), "--workers", "1"]
-    # The job runner is for other MLflow features, and would start several more processes.
-    environment = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", **os.environ}
-    return subprocess.call(
-        [sys.executable, "-m", "mlflow", *command], cwd=workspace.root, env=environment
-    )
+        return os.environ.get("MLFLOW_TRACKING_URI") or _local_store(workspace)
+
+
+def experiment_id(workspace: Workspace, name: str) -> str:
+    """The experiment is created if need be."""
+    uri = store_uri(workspace)
+    client = mlflow.MlflowClient(uri)
+    with _store_lock(workspace):
+        found = client.get_experiment_by_name(name)
+        if found is None:
+            # Left to itself, a SQLite store puts artifacts in the current, maybe temporary, folder.
+            artifacts = (workspace.root / "mlruns").as_uri() if uri.startswith("sqlite") else None
+            kind = {"mlflow.experimentKind": "custom_model_development"}
+            return client.create_experiment(name, artifacts, kind)
+    if found.lifecycle_stage != "active":
+        raise RBFlowError(
+            f"The MLflow experiment {name!r} was deleted. Restore it, or give `experiment` "
+            "another name in params.yaml."
+        )
+    return found.experiment_id
 
 
 def _store_lock(workspace: Workspace) -> FileLock:
@@ -134,7 +146,7 @@ def _store_lock(workspace: Workspace) -> FileLock:
 
 
 def _local_store(workspace: Workspace) -> str:
-    """The URI of mlflow.db. It is built aside, since MLflow cannot open a half-built store."""
+    """The store is built aside, since MLflow cannot open a half-built store."""
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
     def uri(path: Path) -> str:
@@ -145,24 +157,6 @@ def _local_store(workspace: Workspace) -> str:
         with atomic_file(path) as scratch:
             SqlAlchemyStore(uri(scratch), (workspace.root / "mlruns").as_uri()).engine.dispose()
     return uri(path)
-
-
-def _connect(workspace: Workspace, name: str) -> tuple[mlflow.MlflowClient, str]:
-    uri = os.environ.get("MLFLOW_TRACKING_URI") or _local_store(workspace)
-    client = mlflow.MlflowClient(uri)
-    if found := client.get_experiment_by_name(name):
-        if found.lifecycle_stage != "active":
-            raise RBFlowError(
-                f"The MLflow experiment {name!r} was deleted. Restore it, or give `experiment` "
-                "another name in params.yaml."
-            )
-        experiment = found.experiment_id
-    else:
-        # Left to itself, a SQLite store puts artifacts in the current, maybe temporary, folder.
-        artifacts = (workspace.root / "mlruns").as_uri() if uri.startswith("sqlite") else None
-        kind = {"mlflow.experimentKind": "custom_model_development"}
-        experiment = client.create_experiment(name, artifacts, kind)
-    return client, experiment
 
 
 @contextmanager

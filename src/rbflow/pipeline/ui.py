@@ -1,0 +1,59 @@
+"""`rbflow ui`: MLflow's own server, on this workspace's store and for this machine only."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+import webbrowser
+from urllib.request import ProxyHandler, build_opener
+
+from rbflow.errors import RBFlowError
+from rbflow.pipeline.tracking import experiment_id, store_uri
+from rbflow.pipeline.workspace import Workspace
+
+# These features are not needed to compare runs, and the first would start several more processes.
+_QUIET = {
+    "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    "MLFLOW_ENABLE_AI_GATEWAY": "false",
+    "UVICORN_LOG_LEVEL": "warning",
+}
+
+
+def serve_ui(workspace: Workspace, experiment: str, port: int, browser: bool) -> None:
+    """Serve until interrupted."""
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError as error:
+        raise RBFlowError(
+            f"Port {port} cannot be used ({os.strerror(error.errno or 0)}). Choose another "
+            "with --port."
+        ) from None
+    options = ["--backend-store-uri", store_uri(workspace), f"--port={port}", "--workers=1"]
+    # MLflow's front page is about language models, and shows no runs.
+    runs = (
+        f"#/experiments/{experiment_id(workspace, experiment)}/runs?workflowType=machine_learning"
+    )
+    command = [sys.executable, "-m", "mlflow", "server", "--host=127.0.0.1", *options]
+    with subprocess.Popen(command, cwd=workspace.root, env=_QUIET | dict(os.environ)) as server:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            address = f"http://127.0.0.1:{port}"
+            while server.poll() is None and not _answers(address):
+                time.sleep(0.3)
+            if server.poll() is None:
+                print(f"The runs are at {address}/{runs}\nPress Ctrl+C to stop.", flush=True)
+                if browser:
+                    webbrowser.open(f"{address}/{runs}")
+            raise RBFlowError(f"The MLflow server ended with code {server.wait()}.")
+        except KeyboardInterrupt:
+            server.terminate()
+
+
+def _answers(address: str) -> bool:
+    try:
+        build_opener(ProxyHandler({})).open(f"{address}/health", timeout=5).close()
+    except OSError:
+        return False
+    return True
