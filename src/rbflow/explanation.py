@@ -1,10 +1,10 @@
 """Why a prediction was made: the winning class's lead, split among the centers.
 
-    lead = sum_j (w_j,winner - w_j,runner-up) (h_j - mean h_j) + bias
+    lead = sum_j (w_j,winner - w_j,runner-up) (h_j - resting h_j) + bias
 
-Each share is measured from the center's mean activation over the training rows, so the bias is
-the lead at an average input. The raw product w h would credit the farthest centers under the
-kernels that grow with distance.
+Where centers vote for their own class and fade with distance, a center rests at zero, and its share
+is its vote. Elsewhere the raw product w h would credit the farthest centers or the largest weights,
+so a center rests at its mean activation over the training rows.
 """
 
 from dataclasses import dataclass, field
@@ -152,15 +152,15 @@ def split_lead(head: Head, x: Tensor) -> Shares:
     """Every center's share for each of a block of rows."""
     network, layer = head.network, head.network.first
     r2 = layer.squared_distances(x.double())
-    h, mean = layer.activate(r2).requires_grad_(), head.tensor(head.mean_activation)
+    h, rest = layer.activate(r2).requires_grad_(), head.tensor(head.resting_activation)
     with torch.enable_grad():
         scores = network.from_activations(h)
         classes = scores.sort(dim=1, descending=True, stable=True).indices[:, :2]
         lead = lead_of(scores, classes)
         (slopes,) = torch.autograd.grad(lead.sum(), h)
-    bias = lead_of(network.from_activations(mean[None]).expand_as(scores), classes)
+    bias = lead_of(network.from_activations(rest[None]).expand_as(scores), classes)
     confidence = scores.softmax(1).amax(1)
-    shares = slopes * (h - mean)
+    shares = slopes * (h - rest)
     return Shares(classes, confidence, lead.detach(), bias, shares, r2.sqrt() / layer.widths)
 
 

@@ -10,6 +10,7 @@ from torch import Tensor
 from rbflow.nn.blocks import map_blocks
 from rbflow.nn.gradient_metric import adopt_metric, gradient_outer_product
 from rbflow.nn.metrics import Diagonal, Full
+from rbflow.nn.neighbours import neighbours
 from rbflow.nn.network import RBFNetwork
 from rbflow.nn.refine import Descent, Epoch, Rows, descend, diverged
 from rbflow.nn.solve import RidgeSolver
@@ -19,14 +20,24 @@ from rbflow.recipes import Recipe
 
 SAMPLE = 4096  # rows enough for a mean distance or the main directions
 SOLVED_SCALE = 8.0  # least-squares outputs lie near 0 and 1, which is too flat for a softmax
+MAX_NOISE, NOISE_PER_GAP = 0.3, 0.75
 METRIC_POWER, METRIC_SHRINK = 0.5, 0.05
 
 
 class Fit:
-    """A network under construction. It starts at the centers, with each voting for its class."""
+    """A network under construction. It starts at the centers, with each voting for its class.
+
+    Its projection, if it has one, starts from the (d, d) map `metric`.
+    """
 
     def __init__(
-        self, recipe: Recipe, rows: Rows, centers: Centers, n_classes: int, seed: int
+        self,
+        recipe: Recipe,
+        rows: Rows,
+        centers: Centers,
+        n_classes: int,
+        seed: int,
+        metric: Tensor | None = None,
     ) -> None:
         self.recipe, self.rows, self.centers, self.seed = recipe, rows, centers, seed
         self.n_classes = n_classes
@@ -44,27 +55,31 @@ class Fit:
                 projection=recipe.projection,
                 shared_width=recipe.shared_width,
             ).to(rows.x.device)
-            self._project_onto_main_directions()
+            self._start_projection(metric)
         self.network.place(centers.points.to(rows.x), self.sample)
         if recipe.width is not None:
             self.network.first.log_width.data.fill_(math.log(recipe.width))
         if recipe.output_init == "class":
-            self.network.start_at_classes(centers.labels.to(rows.y))
+            self.network.start_at_classes(centers.labels.to(rows.y.device))
         if not recipe.refine:
             self.network.double()  # least-squares weights are large, and cancel
 
     @torch.no_grad()
-    def _project_onto_main_directions(self) -> None:
-        """Start a narrowing projection at the principal components of the class means and rows."""
+    def _start_projection(self, metric: Tensor | None) -> None:
+        """A narrowing projection keeps the principal components of the centers and the rows."""
         projection = self.network.first.projection
-        if projection is None or projection.shape[1] >= projection.shape[0]:
+        if projection is None:
             return
-        mean = self.sample.mean(0)
-        points, rows = self.centers.points.to(mean) - mean, self.sample - mean
-        both = torch.cat([points / len(points) ** 0.5, 0.3 * rows / len(rows) ** 0.5])
-        count = min(projection.shape[1], len(both))
-        directions = torch.svd_lowrank(both, q=min(count + 16, *both.shape), niter=3)[2]
-        projection[:, :count] = directions[:, :count]
+        if projection.shape[1] < projection.shape[0]:
+            mean = self.sample.mean(0)
+            points, rows = self.centers.points.to(mean) - mean, self.sample - mean
+            both = torch.cat([points / len(points) ** 0.5, 0.3 * rows / len(rows) ** 0.5])
+            both = both if metric is None else both @ metric
+            count = min(projection.shape[1], len(both))
+            directions = torch.svd_lowrank(both, q=min(count + 16, *both.shape), niter=3)[2]
+            projection[:, :count] = directions[:, :count]
+        if metric is not None:
+            projection.copy_(metric @ projection)
 
     @torch.no_grad()
     def solver(self, spread: float) -> RidgeSolver:
@@ -110,9 +125,9 @@ class Fit:
             fit.set_output(*solver.solve(fit.alpha(solver, relative)))
         return fit
 
-    def epochs(self) -> Iterator[Epoch]:
-        """Phase 3, one epoch at a time."""
-        recipe, x = self.recipe, self.sample
+    def epochs(self, rows: Rows | None = None) -> Iterator[Epoch]:
+        """Phase 3, one epoch at a time, on this fit's rows unless others are given."""
+        recipe, x, rows = self.recipe, self.sample, self.rows if rows is None else rows
         spread = x.std(0, correction=0)
         descent = Descent(
             epochs=recipe.epochs,
@@ -120,17 +135,24 @@ class Fit:
             learning_rate=recipe.learning_rate,
             one_cycle=recipe.schedule == "one_cycle",
             weight_decay=recipe.weight_decay,
-            noise=recipe.noise * spread,
+            noise=spread * (self._spacing() if recipe.noise is None else recipe.noise),
             kmeans_weight=recipe.kmeans_weight,
             step_sizes=_step_sizes(float(spread.square().mean().sqrt()), x.shape[1]),
         )
         generator = torch.Generator(x.device).manual_seed(self.seed)
-        probe = self.rows[:: math.ceil(len(self.rows) / SAMPLE)]
+        probe = rows[:: math.ceil(len(rows) / SAMPLE)]
         start = float(probe.loss(self.network.scores(probe.x)))
-        for record in descend(self.network, self.rows, descent, generator):
+        for record in descend(self.network, rows, descent, generator):
             if record["loss"] > 1000 * max(start, 1):
                 raise diverged(f"the loss rose from {start:.3g} to {record['loss']:.3g}", descent)
             yield record
+
+    def _spacing(self) -> float:
+        """Noise that just fills the gaps between neighbouring rows, in standard deviations."""
+        x = self.rows.x
+        gaps = neighbours(x[:: math.ceil(len(x) / 256)], x, 2)[0][:, -1]
+        total = self.sample.var(0, correction=0).sum().sqrt().clamp(min=1e-12)
+        return min(MAX_NOISE, NOISE_PER_GAP * float(gaps.mean() / total))
 
 
 def _step_sizes(spread: float, features: int) -> Callable[[str], float]:

@@ -29,6 +29,7 @@ class Head:
     center_labels: NDArray[np.int64]
     mean_features: NDArray[np.float64]
     mean_activation: NDArray[np.float64]
+    resting_activation: NDArray[np.float64]  # from which explanations measure a center's share
     support: NDArray[np.int64]  # how many training rows are nearest to each center
     detector: Novelty
     examples: dict[str, NDArray[Any]] | None

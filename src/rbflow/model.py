@@ -156,7 +156,8 @@ class Model:
         if self.kind != "table":
             return listing
         values = self.encoder.decode(self.head.training("features")[rows])
-        return listing.join(values, rsuffix=" (column)")
+        clashing = {name: f"{name} (column)" for name in listing}
+        return pd.concat([listing, values.rename(columns=clashing)], axis=1)
 
     def _listing(self, rows: NDArray[np.int64]) -> pd.DataFrame:
         labels = self.classes[self.head.training("labels")[rows]]

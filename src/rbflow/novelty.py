@@ -67,6 +67,6 @@ class Novelty:
 
 
 def _threshold(distances: Tensor, rate: float) -> float:
-    """The conformal quantile: a new ordinary row exceeds it with a probability of at most `rate`."""
+    """The conformal quantile: a new ordinary row exceeds it with probability at most `rate`."""
     position = min(math.ceil((len(distances) + 1) * (1 - rate)), len(distances))
     return float(distances.sort().values[position - 1])

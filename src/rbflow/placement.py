@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor
 
 from rbflow.atomic import atomic_file
@@ -19,8 +19,8 @@ from rbflow.settings import ClusterSettings
 
 MAX_CENTERS = 20_000
 MANY = 1000  # the solve costs rows x centers^2
-FEW_PER_CLASS = 20
-ROWS_PER_CENTER = {"table": 20, "image": 20}
+FEW, FEW_PER_CLASS = 400, 40
+ROWS_PER_CENTER = {"table": 8, "image": 20}
 
 
 class Centers(NamedTuple):
@@ -48,7 +48,7 @@ class Placement:
             for field, tensor in centers._asdict().items()
         }
         with atomic_file(file) as scratch:
-            save_file(tensors, scratch)
+            scratch.write_bytes(save(tensors))
 
     @classmethod
     def load(cls, file: str | os.PathLike[str]) -> "Placement":
@@ -131,8 +131,9 @@ def _counts(
     """How many centers each class gets: never more than it has distinct rows."""
     room = np.array([len(np.unique(prints[group])) for group in groups])
     if name == "few":
-        most = np.clip(MANY // len(groups), 1, FEW_PER_CLASS)
-        return np.minimum(room, np.clip(room // ROWS_PER_CENTER[kind], min(2, most), most))
+        most = np.clip(FEW // len(groups), 2 if 2 * len(groups) <= MANY else 1, FEW_PER_CLASS)
+        wanted = np.minimum(room // ROWS_PER_CENTER[kind], np.sqrt(room).astype(np.int64))
+        return np.minimum(room, np.clip(wanted, min(2, most), most))
     total = MANY if settings.n_centers == "auto" else settings.n_centers
     # Seats go out one at a time, in proportion to the square root of a class's size, after one
     # each: rare classes need more than their share.

@@ -34,7 +34,7 @@ class Recipe:
     learning_rate: float
     schedule: str
     weight_decay: float
-    noise: float
+    noise: float | None
     patience: int | None
     kmeans_weight: float
     # Chosen by search, in units that carry over from a fold to all rows.
@@ -78,9 +78,9 @@ def _refined_defaults(
         "refine": True,
         "epochs": min(max(math.ceil(500_000 / rows), 3), 30),
         "batch_size": batch_size,
-        "learning_rate": 0.02,
+        "learning_rate": 0.03,
         "weight_decay": 0.0,
-        "noise": 0.15,
+        "noise": None,
         "kmeans_weight": 0.0,
     }
     if kind == "image":

@@ -21,7 +21,8 @@ RIDGES = (1e1, 1e0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7)
 SPREAD_STEP, SPREAD_RANGE = 4.0, (1 / 5000, 20)
 METRIC_STEPS = 2
 WORTHWHILE = 0.98  # a costlier model must bring the Brier score down to this fraction
-HOPELESS = 1.6  # a learned metric will not close a gap of this factor to the rival
+HOPELESS = 2.0  # on many rows, tuning will not close a gap of this factor to the rival
+MANY_ROWS = 5000
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Trial:
     scores: Tensor
     judgement: Judgement
     history: list[Epoch] = field(default_factory=list)
+    abandoned: bool = False  # too far behind its rival to be worth tuning
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,11 @@ class Search:
     def as_is(self, fits: list[Fit]) -> Trial:
         pairs = zip(fits, self.held_out, strict=True)
         return self.trial(fits[0].recipe, [fit.network.scores(rows.x) for fit, rows in pairs])
+
+    def mean_of(self, trials: list[Trial]) -> Trial:
+        """The trials' calibrated probabilities, averaged."""
+        logs = torch.stack([(t.scores * t.judgement.sharpness).log_softmax(1) for t in trials])
+        return self.trial(trials[0].recipe, [logs.logsumexp(0)])
 
     def refine(self, fits: list[Fit], on_epoch: Callable[[Epoch], None]) -> Trial:
         """Train until `patience` epochs bring no gain, and keep the best epoch."""
@@ -74,7 +81,10 @@ class Search:
     def solve(self, fits: list[Fit], rival: float) -> Trial:
         """Choose width and ridge, then learn the metric for as long as that helps."""
         recipe = fits[0].recipe
-        best = self._climb(fits, recipe)
+        best, states = self._best_ridge(fits, recipe)
+        if len(fits[0].rows) > MANY_ROWS and best.judgement.brier > HOPELESS * rival:
+            return replace(best, abandoned=True)
+        best = self._climb(fits, best, states)
         if recipe.metric is None:
             features = recipe.projection or fits[0].rows.x.shape[1]
             metrics = ["diagonal", "full"] if features <= WIDE else ["diagonal"]
@@ -86,21 +96,19 @@ class Search:
             for metric in metrics:
                 learned = [fit.with_learned_metric(metric) for fit in fits]
                 start = replace(best.recipe, metric=metric, metric_steps=step)
-                options.append((self._climb(learned, start, climb=False), learned))
+                options.append((self._best_ridge(learned, start)[0], learned))
             if not options:
                 break
             trial, fits = min(options, key=lambda option: option[0].judgement.brier)
             if trial.judgement.brier > WORTHWHILE * best.judgement.brier:
                 break
             best, metrics = trial, [str(trial.recipe.metric)]
-            if best.judgement.brier > HOPELESS * rival:
-                break
         return best
 
-    def _climb(self, fits: list[Fit], recipe: Recipe, climb: bool = True) -> Trial:
-        """Walk the width downhill from the recipe's, and leave the fits at the best one."""
-        best, states = self._best_ridge(fits, recipe)
-        climb &= recipe.width is None and KERNELS[recipe.kernel].bounded
+    def _climb(self, fits: list[Fit], best: Trial, states: list[dict[str, Any]]) -> Trial:
+        """Walk the width downhill from this trial's, and leave the fits at the best one."""
+        recipe = best.recipe
+        climb = recipe.width is None and KERNELS[recipe.kernel].bounded
         for factor in (1 / SPREAD_STEP, SPREAD_STEP) if climb else ():
             start = best
             while SPREAD_RANGE[0] < best.recipe.spread * factor < SPREAD_RANGE[1]:

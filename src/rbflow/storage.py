@@ -29,7 +29,13 @@ from rbflow.novelty import Novelty
 
 FORMAT = 1
 FILES = ("model.json", "weights.safetensors", "examples.safetensors", "examples.json")
-_HEAD_ARRAYS = ("center_labels", "mean_features", "mean_activation", "support")
+_HEAD_ARRAYS = (
+    "center_labels",
+    "mean_features",
+    "mean_activation",
+    "resting_activation",
+    "support",
+)
 _HEAD_RECORDS = ("recipe", "trials", "history", "parameters")
 
 

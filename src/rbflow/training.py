@@ -10,20 +10,19 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from rbflow.calibration import best_sharpness
-from rbflow.fitting import Fit, fit_recipe
 from rbflow.head import Head
 from rbflow.nn.blocks import row_blocks
 from rbflow.nn.devices import resolve_device, to_tensor
+from rbflow.nn.kernels import KERNELS
 from rbflow.nn.network import RBFNetwork
 from rbflow.nn.refine import Epoch, Rows
 from rbflow.novelty import Novelty
-from rbflow.placement import Centers, Placement
-from rbflow.recipes import Recipe, candidate_recipes
-from rbflow.search import WORTHWHILE, Search, Trial
+from rbflow.placement import Placement
+from rbflow.recipes import candidate_recipes
+from rbflow.selection import Selector
 from rbflow.settings import TrainSettings
 from rbflow.weights import row_weights
 
-SEARCH_ROWS = {"refined": 200_000, "solved": 15_000}  # the final fit uses every row
 Labels = Sequence[Any] | NDArray[Any]
 
 
@@ -42,55 +41,33 @@ def train_head(
 ) -> Head:
     """Fit the recipe that does best on the validation folds. Without folds, the preferred one."""
     rows = weighted_rows(X, y, classes, settings.class_weight, resolve_device(device))
-    recipes = candidate_recipes(settings, kind, *X.shape)
-    report = on_epoch or (lambda record: None)
-    held_out = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
-    search = Search([rows[to_tensor(fold)] for fold in held_out])
-    trials: list[Trial] = []
-    best = None
-    for recipe in recipes if held_out else []:
-        fits = [
-            Fit(recipe, _fitting_rows(rows, y, folds != fold, recipe), centers, len(classes), seed)
-            for fold, centers in enumerate(_centers(placement, recipe)[:-1])
-        ]
-        if recipe.refine:
-            trial = search.refine(fits, report)
-        elif recipe.solve:
-            trial = search.solve(fits, best.judgement.brier if best else np.inf)
-        else:
-            trial = search.as_is(fits)
-        trials.append(trial)
-        if best is None or trial.judgement.brier < WORTHWHILE * best.judgement.brier:
-            best = trial
-
-    history = best.history if best else []
-
-    def record_final(record: Epoch) -> None:
-        if best is None:
-            history.append(record)
-            report(record)
-
-    recipe = best.recipe if best else recipes[0]
-    centers = _centers(placement, recipe)[-1]
-    network = fit_recipe(recipe, rows, centers, len(classes), seed, record_final)
-    # Back from fold after fold to the order of the rows.
-    scores = best.scores[to_tensor(np.concatenate(held_out).argsort())] if best else None
+    selector = Selector(rows, folds, placement, len(classes), seed, on_epoch or (lambda _: None))
+    chosen = selector.select(candidate_recipes(settings, kind, *X.shape))
     landmarks = [part.points for part in next(iter(placement.sets.values()))]
+    found = chosen.network, chosen.centers.labels
     head = finish_head(
-        network, centers.labels, X, y, classes, folds, scores, settings, history, landmarks
+        *found,
+        X,
+        y,
+        classes,
+        folds,
+        chosen.scores,
+        settings,
+        chosen.history,
+        landmarks,
+        solved=chosen.recipe.solve,
     )
-    head.recipe = asdict(recipe)
+    head.recipe = asdict(chosen.recipe)
     head.trials = [
         {
             "name": trial.recipe.name,
-            "n_centers": len(_centers(placement, trial.recipe)[-1].labels),
+            "n_centers": len(selector.centers(trial.recipe).labels),
             "validation_accuracy": trial.judgement.accuracy,
             "validation_loss": trial.judgement.loss,
             "validation_brier": trial.judgement.brier,
-            "chosen": trial is best,
             "history": trial.history,
         }
-        for trial in trials
+        for trial in chosen.trials
     ]
     return head
 
@@ -107,6 +84,7 @@ def finish_head(
     settings: TrainSettings,
     history: Sequence[Epoch] = (),
     landmarks: list[Tensor] | None = None,
+    solved: bool = False,
 ) -> Head:
     """Calibrate a trained network, and gather what explanations and novelty need.
 
@@ -135,6 +113,8 @@ def finish_head(
         nearest = (r2 / layer.widths.square()).min(1).indices
         support.index_add_(0, nearest, torch.ones_like(nearest))
 
+    votes = settings.output_init == "class" and not solved and len(network.layers) == 1
+    from_zero = votes and KERNELS[layer.kernel].bounded
     landmarks = landmarks or [layer.centers.detach().float().clone()] * (folds.max() + 2)
     return Head(
         classes=np.asarray(classes),
@@ -142,6 +122,7 @@ def finish_head(
         center_labels=np.asarray(torch.as_tensor(center_labels).cpu()),
         mean_features=X.mean(0, dtype=np.float64),
         mean_activation=mean.cpu().numpy(),
+        resting_activation=(torch.zeros_like(mean) if from_zero else mean).cpu().numpy().copy(),
         support=support.cpu().numpy(),
         detector=Novelty.fit(rows.x, folds, landmarks, settings.false_alarm_rate),
         examples={
@@ -170,24 +151,3 @@ def weighted_rows(
     weights = row_weights(class_weight, y, classes)
     weights = np.ones(len(y), np.float32) if weights is None else weights
     return Rows(*(to_tensor(array, device) for array in (X, y, weights)))
-
-
-def _centers(placement: Placement, recipe: Recipe) -> list[Centers]:
-    wanted = "few" if recipe.refine else "many"
-    return placement.sets.get(wanted) or next(iter(placement.sets.values()))
-
-
-def _fitting_rows(
-    rows: Rows, y: NDArray[np.int64], mask: NDArray[np.bool_], recipe: Recipe
-) -> Rows:
-    """The masked rows. Past the search's limit, common classes are thinned and weigh more."""
-    chosen = np.flatnonzero(mask)
-    limit = SEARCH_ROWS[recipe.name]
-    if len(chosen) <= limit:
-        return rows[to_tensor(chosen)]
-    counts = np.bincount(y[chosen]).clip(min=1)
-    rate = np.maximum(limit / len(chosen), limit / 4 / len(counts) / counts).clip(max=1)[y[chosen]]
-    kept = np.random.default_rng(0).random(len(chosen)) < rate
-    part = rows[to_tensor(chosen[kept])]
-    boost = to_tensor(1 / rate[kept]).to(part.weights)
-    return Rows(part.x, part.y, part.weights * boost / boost.mean())

@@ -1,6 +1,6 @@
 """How one numeric column becomes a feature, and back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 import numpy as np
@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 from rbflow.errors import RBFlowError
 
 Scaling = Literal["auto", "zscore", "none"]
+
+HEAVY_TAIL = 8  # usual spreads from the median, past which "auto" bends a column with asinh
+LARGEST_SCORE = 5  # or a column that is nearly constant would outweigh the rest when it is not
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,21 @@ class Scale:
             raise RBFlowError(f"scaling must be 'auto', 'zscore' or 'none'; got {scaling!r}.")
         if scaling == "none" or len(values) == 0:
             return cls()
-        return cls(float(values.mean()), float(values.std()) or 1.0)
+        if scaling == "zscore" or np.ptp(values) == 0:
+            return cls(float(values.mean()), float(np.ptp(values) and values.std()) or 1.0)
+        low, origin, high = np.quantile(values, [0.05, 0.5, 0.95]).tolist()
+        usual = (high - low) / 3.3  # a normal column's standard deviation
+        if np.abs(values - origin).max() <= HEAVY_TAIL * usual:
+            bent = cls()
+        else:
+            bent = cls(
+                origin=origin,
+                knee=usual or float(np.median(np.abs(values - origin)[values != origin])),
+            )
+        values = bent.apply(values)
+        mean = float(values.mean())
+        std = max(values.std(), np.abs(values - mean).max() / LARGEST_SCORE)
+        return replace(bent, mean=mean, std=float(std) or 1.0)
 
     def apply(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         if self.knee is not None:

@@ -106,4 +106,4 @@ class RBFNetwork(nn.Module):
             votes[votes.sum(1) == 0] = 1 / len(center_labels)
         self.output.weight.copy_(votes if kernel.falls else -votes)
         self.output.bias.zero_()
-        self.log_scale.fill_(math.log(scale or (12.0 if kernel.bounded else 3.0)))
+        self.log_scale.fill_(math.log(scale or (5.0 if kernel.bounded else 3.0)))

@@ -18,7 +18,7 @@ Epoch = dict[str, float]
 
 @dataclass(frozen=True)
 class Rows:
-    """Features (n, d), class codes (n) and row weights (n) with a mean near one."""
+    """Features (n, d), class codes (n) or probabilities (n, classes), and weights (n) near one."""
 
     x: Tensor
     y: Tensor
