@@ -25,6 +25,9 @@ MAX_ROWS = {
     "knn": {"table": 200_000, "image": 200_000},
     "mlp": {"table": 200_000, "image": 50_000},
 }
+# Where a sample must stand in for the rows anyway, the search fits and judges on smaller ones.
+_SEARCH_ROWS = {"svm": 10_000, "knn": 50_000, "mlp": 50_000}
+_JUDGED_ROWS = 5_000
 _EARLY_STOPPING_ROWS = 5_000
 _BLOCK_CELLS = 4_000_000
 
@@ -97,17 +100,23 @@ def fit_baseline(
     start = perf_counter()
     weights = row_weights(class_weight, y, classes)
     weights = np.ones(len(y)) if weights is None else np.asarray(weights, float)
-    rows = _sample(y, MAX_ROWS[name][kind] if max_rows == "auto" else max_rows, seed)
-    X, y, folds, weights = np.asarray(X[rows]), y[rows], folds[rows], weights[rows]
-    held_out = [folds == k for k in np.unique(folds[folds >= 0])]
-    held_out = [held for held in held_out if len(np.unique(y[~held])) > 1]
+    limit = MAX_ROWS[name][kind] if max_rows == "auto" else max_rows
+    final = _sample(np.arange(len(y)), y, limit, seed)
+    splits = [
+        (np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(folds.max() + 1)
+    ]
+    if len(final) < len(y):
+        size = min(len(final), _SEARCH_ROWS[name])
+        splits = [(_sample(a, y, size, seed), _sample(b, y, _JUDGED_ROWS, seed)) for a, b in splits]
+    splits = [(rows, held) for rows, held in splits if len(held) and len(np.unique(y[rows])) > 1]
+    held_out = [held for _, held in splits]
 
-    def fit(choice: dict[str, Any], rows: np.ndarray | slice) -> Any:
+    def fit(choice: dict[str, Any], rows: np.ndarray) -> Any:
         return _fit(name, choice, X[rows], y[rows], weights[rows], seed)
 
     best_score, best, best_models = -1.0, {}, []
-    for choice in progress(_grid(name, X, kind), f"Tuning {name}"):
-        models = [fit(choice, ~held) for held in held_out]
+    for choice in progress(_grid(name, X[final], kind), f"Tuning {name}"):
+        models = [fit(choice, rows) for rows, _ in splits]
         score = sum(
             weights[held] @ (model.predict(X[held]) == y[held])
             for model, held in zip(models, held_out, strict=True)
@@ -115,14 +124,14 @@ def fit_baseline(
         if score > best_score:
             best_score, best, best_models = score, choice, models
     searched = perf_counter()
-    estimator = fit(best, slice(None))
+    estimator = fit(best, final)
     baseline = Baseline(
-        estimator, best, len(classes), len(y), searched - start, perf_counter() - start
+        estimator, best, len(classes), len(final), searched - start, perf_counter() - start
     )
     if name == "svm" and held_out:
         pairs = zip(best_models, held_out, strict=True)
         margins = np.concatenate([_margins(svm, X[held], len(classes)) for svm, held in pairs])
-        rows = np.concatenate([np.flatnonzero(held) for held in held_out])
+        rows = np.concatenate(held_out)
         baseline.sigmoid = _fit_sigmoid(margins, y[rows], weights[rows])
     return baseline
 
@@ -153,16 +162,17 @@ def _fit(
         return mlp.fit(X, y, sample_weight=weights.astype(X.dtype).clip(1e-9))
 
 
-def _sample(y: np.ndarray, limit: int | None, seed: int) -> np.ndarray | slice:
-    """`limit` rows in the classes' proportions, with no class left out."""
-    if limit is None or len(y) <= limit:
-        return slice(None)
+def _sample(rows: np.ndarray, y: np.ndarray, limit: int | None, seed: int) -> np.ndarray:
+    """`limit` of `rows` in the classes' proportions, with no class left out."""
+    if limit is None or len(rows) <= limit:
+        return rows
+    y = y[rows]
     shuffled = np.random.default_rng(seed).permutation(len(y))
     by_class = shuffled[np.argsort(y[shuffled], kind="stable")]
     counts = np.bincount(y)
     place_in_class = np.arange(len(y)) - np.repeat(counts.cumsum() - counts, counts)
     order = np.argsort(place_in_class / np.repeat(counts, counts), kind="stable")
-    return np.sort(by_class[order[: max(limit, len(counts))]])
+    return rows[np.sort(by_class[order[: max(limit, len(counts))]])]
 
 
 def _margins(svm: SVC, X: np.ndarray, n_classes: int) -> np.ndarray:

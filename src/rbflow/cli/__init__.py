@@ -1,5 +1,6 @@
 """The `rbflow` command. Heavy imports wait until a command runs."""
 
+import errno
 import gc
 import io
 import sys
@@ -44,6 +45,8 @@ def main() -> None:
     try:
         app(prog_name="rbflow")
     except (RBFlowError, OSError) as error:
-        sys.exit(f"error: {' '.join(str(error).splitlines())}")
+        full = getattr(error, "errno", None) == errno.ENOSPC
+        advice = ". Free some disk space, then run the command again." if full else ""
+        sys.exit(f"error: {' '.join(str(error).splitlines())}{advice}")
     finally:
         gc.freeze()

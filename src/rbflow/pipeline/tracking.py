@@ -108,13 +108,14 @@ def open_run(workspace: Workspace, params: Params, *, resume: str | None = None)
             client.delete_tag(run_id, _WRITER)
     except (MlflowException, SQLAlchemyError) as error:
         raise RBFlowError(
-            f"MLflow could not record the run: {str(error).strip().splitlines()[0]} Check "
-            "MLFLOW_TRACKING_URI and the free disk space, then run `dvc repro` again."
+            f"MLflow could not record the run: {str(error).strip().splitlines()[0].rstrip('.')}. "
+            "Check MLFLOW_TRACKING_URI and the free disk space, then run `dvc repro` again."
         ) from None
 
 
 def store_uri(workspace: Workspace) -> str:
     """MLFLOW_TRACKING_URI, or else the workspace's mlflow.db, which is created if need be."""
+    logging.getLogger("mlflow").setLevel(logging.CRITICAL)  # It logs what it also raises.
     with _store_lock(workspace):
         return os.environ.get("MLFLOW_TRACKING_URI") or _local_store(workspace)
 
@@ -141,7 +142,6 @@ def experiment_id(workspace: Workspace, name: str) -> str:
 def _store_lock(workspace: Workspace) -> FileLock:
     """Two queued experiments must not both create the store, or the experiment in it."""
     workspace.cache.mkdir(exist_ok=True)
-    logging.getLogger("mlflow").setLevel(logging.ERROR)
     return FileLock(workspace.cache / "mlflow.lock")
 
 
@@ -154,6 +154,8 @@ def _local_store(workspace: Workspace) -> str:
 
     path = workspace.root / "mlflow.db"
     if not path.exists():
+        for abandoned in workspace.root.glob(".partial-*-mlflow.db*"):
+            abandoned.unlink()
         with atomic_file(path) as scratch:
             SqlAlchemyStore(uri(scratch), (workspace.root / "mlruns").as_uri()).engine.dispose()
     return uri(path)

@@ -1,0 +1,136 @@
+"""Time and peak memory on large made-up data: tables through the pipeline, and embeddings.
+
+python benchmarks/scale.py [rows] [embeddings]        (on Linux or macOS)
+"""
+
+import argparse
+import json
+import os
+import resource
+import subprocess
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from pipeline_page import write_section
+from ruamel.yaml import YAML
+
+from rbflow.pipeline import STAGES
+
+GIGABYTE = 1e9 if sys.platform == "darwin" else 1e9 / 1024  # in the units of ru_maxrss
+FEATURES, CLASSES, CENTERS, BASELINE_ROWS = 50, 10, 1000, 5000
+
+
+def write_table(file: Path, n_rows: int) -> None:
+    """500 overlapping blobs in 12 dimensions, each of one class, seen through 50 noisy columns."""
+    random = np.random.default_rng(0)
+    blobs, view = random.normal(size=(500, 12)), random.normal(size=(12, FEATURES))
+    with file.open("w") as out:
+        print(*(f"x{j}" for j in range(FEATURES)), "label", sep=",", file=out)
+        for _ in range(n_rows // 10_000):
+            blob = random.integers(len(blobs), size=10_000)
+            X = random.normal(random.normal(blobs[blob], 0.5) @ view, 0.5)
+            rows = np.column_stack([X, blob % CLASSES])
+            np.savetxt(out, rows, fmt=["%.3f"] * FEATURES + ["%d"], delimiter=",")
+
+
+def measured(command: list[str], folder: Path) -> tuple[float, float]:
+    """(CPU seconds, peak GB) of a command and its children."""
+    process = subprocess.Popen(command, cwd=folder)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{' '.join(command)} failed")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / GIGABYTE
+
+
+def pipeline(n_rows: int) -> tuple[dict[str, tuple[float, float]], dict]:
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        write_table(folder / "table.csv", n_rows)
+        subprocess.run(["rbflow", "init", ".", "--data", "table.csv"], cwd=folder, check=True)
+        params = YAML().load(folder / "params.yaml")
+        params["cluster"]["n_centers"] = CENTERS
+        params["baselines"]["max_rows"] = BASELINE_ROWS
+        YAML().dump(params, folder / "params.yaml")
+        costs = {name: measured(["dvc", "repro", "--single-item", name], folder) for name in STAGES}
+        seconds, peaks = zip(*costs.values(), strict=True)
+        metrics = json.loads((folder / "reports" / "metrics.json").read_bytes())
+        return costs | {"all": (sum(seconds), max(peaks))}, metrics
+
+
+def rows(small: int = 100_000, large: int = 1_000_000) -> None:
+    (few, few_metrics), (many, many_metrics) = pipeline(small), pipeline(large)
+    sizes = [f"{small:,} rows", f"{large:,} rows"]
+    write_section(
+        "rows",
+        ["stage", *(f"{n}, CPU s" for n in sizes), "ratio", *(f"{n}, peak GB" for n in sizes)],
+        [
+            [name, f"{a:.0f}", f"{b:.0f}", f"{b / a:.1f}", f"{low:.2f}", f"{high:.2f}"]
+            for name, (a, low), (b, high) in zip(few, few.values(), many.values(), strict=True)
+        ],
+    )
+    write_section(
+        "accuracy",
+        ["test accuracy", *map(str.upper, few_metrics)],
+        [
+            [size, *(f"{100 * model['accuracy']:.1f}" for model in metrics.values())]
+            for size, metrics in zip(sizes, (few_metrics, many_metrics), strict=True)
+        ],
+    )
+
+
+def fit_embeddings(n_rows: int, n_features: int = 512, n_classes: int = 1000) -> list[str]:
+    """Unit vectors around one direction for each class, as a pretrained CNN gives them."""
+    from rbflow.data.split import make_folds
+    from rbflow.placement import place_centers
+    from rbflow.settings import ClusterSettings, TrainSettings
+    from rbflow.training import train_head
+
+    random = np.random.default_rng(0)
+    # As in real embeddings, a few directions carry most of what separates the classes.
+    means = random.normal(size=(n_classes, n_features)) / np.sqrt(1 + np.arange(n_features) / 8)
+
+    def draw(count: int) -> tuple[np.ndarray, np.ndarray]:
+        X, y = np.empty((count, n_features), np.float32), np.arange(count) % n_classes
+        for rows in np.array_split(np.arange(count), 50):
+            block = random.normal(means[y[rows]], 1.3)
+            X[rows] = block / np.linalg.norm(block, axis=1, keepdims=True)
+        return X, y
+
+    (X, y), (X_test, y_test) = draw(n_rows), draw(10_000)
+    folds, clock = make_folds(y), [time.process_time()]
+    placement = place_centers(X, y, folds, ClusterSettings(), kind="image")
+    clock.append(time.process_time())
+    head = train_head(X, y, np.arange(n_classes), folds, placement, TrainSettings(), kind="image")
+    clock.append(time.process_time())
+    accuracy = np.mean(head.scores(X_test).argmax(1) == y_test)
+    clock.append(time.process_time())
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / GIGABYTE
+    class_means = np.stack([X[code::n_classes].mean(0) for code in range(n_classes)])
+    nearest = (X_test @ class_means.T - np.square(class_means).sum(1) / 2).argmax(1)
+    seconds = (f"{step:.1f}" for step in np.diff(clock))
+    accuracies = (f"{100 * share:.1f}" for share in (accuracy, np.mean(nearest == y_test)))
+    return [f"{n_rows:,}", f"{len(head.center_labels):,}", *seconds, f"{peak:.2f}", *accuracies]
+
+
+def embeddings() -> None:
+    # A process for each size, since a process's peak memory never falls.
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        found = list(pool.map(fit_embeddings, (50_000, 200_000)))
+    times = ["cluster, CPU s", "train, CPU s", "predict 10,000, CPU s"]
+    header = ["embeddings", "centers", *times, "peak GB", "accuracy", "nearest class mean"]
+    write_section("embeddings", header, found)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", metavar="rows|embeddings", help="the default is both")
+    for name in parser.parse_args().tables or ("rows", "embeddings"):
+        {"rows": rows, "embeddings": embeddings}[name]()
+
+
+if __name__ == "__main__":
+    main()
