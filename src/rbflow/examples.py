@@ -49,10 +49,10 @@ def cross_fitted_doubt(head: Head, kind: str) -> tuple[NDArray[np.float32], NDAr
     """`label_doubt` for every training row, from five heads that each leave a fifth out."""
     X, y = head.training("features"), head.training("labels")
     device = head.network.log_scale.device
-    if head.recipe.get("name") in ("refined", "solved"):
+    if head.recipe and head.recipe["name"] != "taught":
         recipe = Recipe(**head.recipe)
-    else:  # without the teachers, or the CNN's training
-        recipe = candidate_recipes(TrainSettings(), kind, *X.shape)[0]
+    else:  # without the teachers, or the training of the CNN
+        recipe = candidate_recipes(TrainSettings(), kind, *X.shape, len(head.classes))[0]
     folds = make_folds(y, n_folds=5)
     # Random centers can outnumber the distinct rows, which k-means refuses.
     count = min(len(head.center_labels), len(np.unique(X[:50_000], axis=0)))

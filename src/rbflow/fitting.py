@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from rbflow.nn.blocks import map_blocks
+from rbflow.nn.discriminant import discriminant_projection
 from rbflow.nn.gradient_metric import adopt_metric, gradient_outer_product
 from rbflow.nn.metrics import Diagonal, Full
 from rbflow.nn.neighbours import neighbours
@@ -19,7 +20,9 @@ from rbflow.progress import progress
 from rbflow.recipes import Recipe
 
 SAMPLE = 4096  # rows enough for a mean distance or the main directions
+WIDE_SCALE = 30.0  # wide kernels differ little from center to center
 SOLVED_SCALE = 8.0  # least-squares outputs lie near 0 and 1, which is too flat for a softmax
+MAX_WHITENED = 4096  # features; their covariance is a square of that side
 MAX_NOISE, NOISE_PER_GAP = 0.3, 0.75
 METRIC_POWER, METRIC_SHRINK = 0.5, 0.05
 
@@ -63,12 +66,22 @@ class Fit:
             self.network.start_at_classes(centers.labels.to(rows.y.device))
         if not recipe.refine:
             self.network.double()  # least-squares weights are large, and cancel
+        if recipe.discriminant:
+            self._widen(recipe.spread)
+            if recipe.output_init == "class":
+                self.network.start_at_classes(
+                    centers.labels.to(rows.y.device), WIDE_SCALE, mean=True
+                )
 
     @torch.no_grad()
     def _start_projection(self, metric: Tensor | None) -> None:
         """A narrowing projection keeps the principal components of the centers and the rows."""
         projection = self.network.first.projection
         if projection is None:
+            return
+        if self.recipe.discriminant and projection.shape[1] <= projection.shape[0] <= MAX_WHITENED:
+            rows = self.rows
+            projection.copy_(discriminant_projection(rows.x, rows.y, projection.shape[1]))
             return
         if projection.shape[1] < projection.shape[0]:
             mean = self.sample.mean(0)
@@ -82,14 +95,20 @@ class Fit:
             projection.copy_(metric @ projection)
 
     @torch.no_grad()
-    def solver(self, spread: float) -> RidgeSolver:
-        """Set s^2 to `spread` times the mean r^2, unless the width is given, and gather H^T H."""
+    def _widen(self, spread: float) -> None:
+        """Set s^2 to `spread` times the mean r^2 between rows and centers, unless it is given."""
         layer = self.network.first
-        if self.recipe.width is None and not self.recipe.refine:
-            distances, sample = layer.distance_function(), self.sample[::4].to(layer.centers)
-            r2 = map_blocks(lambda x: distances(x).mean(1), sample, layer.n_centers).mean()
+        if self.recipe.width is None:
+            distances, sample = layer.distance_function(), self.sample.to(layer.centers)
+            some = sample[:: math.ceil(len(sample) / 1024)]
+            r2 = map_blocks(lambda x: distances(x).mean(1), some, layer.n_centers).mean()
             layer.log_width.copy_(0.5 * torch.where(r2 > 0, spread * r2, 1).log())
-            self.network.place_later_layers(self.sample.to(layer.centers))
+            self.network.place_later_layers(sample)
+
+    def solver(self, spread: float) -> RidgeSolver:
+        """Gather H^T H at this `spread`. A network that will be refined keeps its narrow start."""
+        if not self.recipe.refine:
+            self._widen(spread)
         rows = self.rows
         hidden = self.network.hidden_function()
         return RidgeSolver(hidden, rows.x, rows.y, self.n_classes, rows.weights)

@@ -19,7 +19,8 @@ from rbflow.settings import ClusterSettings
 
 MAX_CENTERS = 20_000
 MANY = 1000  # the solve costs rows x centers^2
-FEW, FEW_PER_CLASS = 400, 40
+FEW = 400
+FEW_PER_CLASS = {"table": (2, 40), "image": (1, 20)}
 ROWS_PER_CENTER = {"table": 8, "image": 20}
 
 
@@ -131,9 +132,10 @@ def _counts(
     """How many centers each class gets: never more than it has distinct rows."""
     room = np.array([len(np.unique(prints[group])) for group in groups])
     if name == "few":
-        most = np.clip(FEW // len(groups), 2 if 2 * len(groups) <= MANY else 1, FEW_PER_CLASS)
+        least, most = FEW_PER_CLASS[kind]
+        most = min(max(FEW // len(groups), 2 if 2 * len(groups) <= MANY else 1), most)
         wanted = np.minimum(room // ROWS_PER_CENTER[kind], np.sqrt(room).astype(np.int64))
-        return np.minimum(room, np.clip(wanted, min(2, most), most))
+        return np.minimum(room, np.clip(wanted, min(least, most), most))
     total = MANY if settings.n_centers == "auto" else settings.n_centers
     # Seats go out one at a time, in proportion to the square root of a class's size, after one
     # each: rare classes need more than their share.

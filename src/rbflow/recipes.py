@@ -1,16 +1,26 @@
-"""The two ways of fitting a head that the defaults compare, with every "auto" filled in.
+"""The ways of fitting a head that the defaults compare, with every "auto" filled in.
 
-refined: few centers, each with its own metric, trained by gradient descent.
-solved:  many centers under one metric, with the output layer in closed form.
+refined:      few centers, each with its own metric, trained by gradient descent.
+solved:       many centers under one metric, with the output layer in closed form.
+discriminant: for embeddings; few centers under Fisher's projection, with nothing to overfit.
 """
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from rbflow.settings import TrainSettings
 
 WIDE = 128  # more features than this are projected, and their shared metric stays diagonal
+_SOLVED = {
+    "kernel": "inverse_quadratic",
+    "metric": None,
+    "rank": 0,
+    "projection": None,
+    "shared_width": True,
+    "solve": True,
+    "refine": False,
+}
 
 
 @dataclass(frozen=True)
@@ -37,6 +47,7 @@ class Recipe:
     noise: float | None
     patience: int | None
     kmeans_weight: float
+    discriminant: bool = False  # whether the projection starts as Fisher's, under wide kernels
     # Chosen by search, in units that carry over from a fold to all rows.
     spread: float = 1.0  # s^2 over the mean r^2 between rows and centers
     relative_ridge: float = 1e-4  # alpha over the mean eigenvalue of H^T H
@@ -44,33 +55,43 @@ class Recipe:
     stop_epoch: int | None = None
 
 
-def candidate_recipes(settings: TrainSettings, kind: str, rows: int, features: int) -> list[Recipe]:
+def candidate_recipes(
+    settings: TrainSettings, kind: str, rows: int, features: int, classes: int = 2
+) -> list[Recipe]:
     """The recipes that `settings` leave open, the preferred one first."""
-    refined = _filled(settings, "refined", _refined_defaults(settings, kind, rows, features), rows)
-    solved = _filled(settings, "solved", _solved_defaults(rows, features), rows)
+    defaults = _refined_defaults(settings, kind, rows, features, classes)
+    refined = _filled(settings, "refined", defaults, rows)
+    solved = _filled(settings, "solved", defaults | _SOLVED, rows)
     if settings.refine is False:
         return [solved]
     # Whoever sets one of these means the network to be trained.
     asked = ("epochs", "batch_size", "learning_rate", "weight_decay", "noise", "kmeans_weight")
     descends = any(getattr(settings, name) != "auto" for name in asked)
     descends |= settings.metric == "local" or settings.output_init == "random"
+    descends |= settings.n_layers > 1 or settings.rank != "auto"
     if settings.refine is True or settings.solve is False or descends:
         return [refined]
     if settings.solve is True or settings.ridge != "auto":
         return [solved, refined]
-    return [refined] if kind == "image" else [refined, solved]
+    if kind == "table":
+        return [refined, solved]
+    if refined.metric != "euclidean" or refined.projection is None:
+        return [refined]
+    closed = replace(refined, name="discriminant", discriminant=True, refine=False, spread=0.3)
+    return [closed, refined]
 
 
 def _refined_defaults(
-    settings: TrainSettings, kind: str, rows: int, features: int
+    settings: TrainSettings, kind: str, rows: int, features: int, classes: int
 ) -> dict[str, Any]:
     batch_size = min(max(rows // 8, 32), 256 if rows < 200_000 else 1024)
+    narrow = min(features, max(64, min(classes + 16, 256)))
     plain = settings.metric not in ("auto", "local")  # a named shared metric is meant as it is
     defaults = {
         "kernel": "gaussian",
         "metric": "local",
         "rank": 2,
-        "projection": None if plain else features if features <= WIDE else 64,
+        "projection": None if plain else features if features <= WIDE else narrow,
         "width": None,
         "shared_width": False,
         "solve": settings.ridge != "auto",
@@ -84,20 +105,13 @@ def _refined_defaults(
         "kmeans_weight": 0.0,
     }
     if kind == "image":
-        defaults |= {"metric": "euclidean", "projection": min(features, 64), "kmeans_weight": 0.3}
+        defaults |= {
+            "metric": "euclidean",
+            "projection": narrow,
+            "noise": 0.7,
+            "kmeans_weight": 0.3,
+        }
     return defaults
-
-
-def _solved_defaults(rows: int, features: int) -> dict[str, Any]:
-    return _refined_defaults(TrainSettings(), "table", rows, features) | {
-        "kernel": "inverse_quadratic",
-        "metric": None,
-        "rank": 0,
-        "projection": None,
-        "shared_width": True,
-        "solve": True,
-        "refine": False,
-    }
 
 
 def _filled(settings: TrainSettings, name: str, defaults: dict[str, Any], rows: int) -> Recipe:

@@ -17,7 +17,11 @@ from rbflow.recipes import Recipe
 from rbflow.search import Search, Trial
 from rbflow.teaching import MAX_FEATURES, teach
 
-SEARCH_ROWS = {"refined": 200_000, "solved": 15_000}  # the final fit uses every row
+SEARCH_ROWS = {
+    "refined": 200_000,
+    "discriminant": 200_000,
+    "solved": 15_000,
+}  # the final fit uses every row
 CLEAR_GAIN = 0.97  # the preferred recipe gives way to a Brier score under this fraction of its own
 
 
@@ -66,7 +70,9 @@ class Selector:
 
     def centers(self, recipe: Recipe, fold: int = -1) -> Centers:
         sets = self.placement.sets
-        return (sets.get("few" if recipe.refine else "many") or next(iter(sets.values())))[fold]
+        return (
+            sets.get("many" if recipe.name == "solved" else "few") or next(iter(sets.values()))
+        )[fold]
 
     def _final(self, recipe: Recipe) -> RBFNetwork:
         return fit_recipe(recipe, self.rows, self.centers(recipe), self.n_classes, self.seed)

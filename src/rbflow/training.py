@@ -42,7 +42,7 @@ def train_head(
     """Fit the recipe that does best on the validation folds. Without folds, the preferred one."""
     rows = weighted_rows(X, y, classes, settings.class_weight, resolve_device(device))
     selector = Selector(rows, folds, placement, len(classes), seed, on_epoch or (lambda _: None))
-    chosen = selector.select(candidate_recipes(settings, kind, *X.shape))
+    chosen = selector.select(candidate_recipes(settings, kind, *X.shape, len(classes)))
     landmarks = [part.points for part in next(iter(placement.sets.values()))]
     found = chosen.network, chosen.centers.labels
     head = finish_head(
@@ -55,7 +55,7 @@ def train_head(
         settings,
         chosen.history,
         landmarks,
-        solved=chosen.recipe.solve,
+        votes=not (chosen.recipe.solve or chosen.recipe.discriminant),
     )
     head.recipe = asdict(chosen.recipe)
     head.trials = [
@@ -84,12 +84,13 @@ def finish_head(
     settings: TrainSettings,
     history: Sequence[Epoch] = (),
     landmarks: list[Tensor] | None = None,
-    solved: bool = False,
+    votes: bool = True,
 ) -> Head:
     """Calibrate a trained network, and gather what explanations and novelty need.
 
     `validation_scores` belong to the rows with `folds >= 0`, in row order, and come from networks
     that were not fitted on them. `landmarks` are centers placed without each fold, then on all.
+    `votes` is false where a center's activation says little except against its mean.
     """
     rows = weighted_rows(X, y, classes, settings.class_weight, network.log_scale.device)
     held_out = to_tensor(np.flatnonzero(folds >= 0))
@@ -113,7 +114,7 @@ def finish_head(
         nearest = (r2 / layer.widths.square()).min(1).indices
         support.index_add_(0, nearest, torch.ones_like(nearest))
 
-    votes = settings.output_init == "class" and not solved and len(network.layers) == 1
+    votes &= settings.output_init == "class" and len(network.layers) == 1
     from_zero = votes and KERNELS[layer.kernel].bounded
     landmarks = landmarks or [layer.centers.detach().float().clone()] * (folds.max() + 2)
     return Head(

@@ -92,18 +92,20 @@ class RBFNetwork(nn.Module):
             layer.place(below(below.centers), x)
 
     @torch.no_grad()
-    def start_at_classes(self, center_labels: Tensor, scale: float | None = None) -> None:
+    def start_at_classes(
+        self, center_labels: Tensor, scale: float = 5.0, *, mean: bool = False
+    ) -> None:
         """Let each center vote for its own class.
 
-        Under a bounded kernel the near centers decide and their votes add up. Under an unbounded
-        one the far centers would, so each class takes the mean of its own.
+        Under a narrow, bounded kernel the near centers decide and their votes add up. Under others
+        a class would win by having many centers, so each class takes the `mean` of its own.
         """
         kernel = KERNELS[self.first.kernel]
         votes = nn.functional.one_hot(center_labels, self.output.out_features).T.float()
-        if not kernel.bounded:
+        if mean or not kernel.bounded:
             votes /= votes.sum(1, keepdim=True).clamp(min=1)
             # A class without a center must not win by being at distance zero.
             votes[votes.sum(1) == 0] = 1 / len(center_labels)
         self.output.weight.copy_(votes if kernel.falls else -votes)
         self.output.bias.zero_()
-        self.log_scale.fill_(math.log(scale or (5.0 if kernel.bounded else 3.0)))
+        self.log_scale.fill_(math.log(scale if kernel.bounded else 0.6 * scale))
