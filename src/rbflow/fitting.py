@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from rbflow.nn.blocks import map_blocks
-from rbflow.nn.discriminant import discriminant_projection
+from rbflow.nn.discriminant import discriminant_projection, level_classes
 from rbflow.nn.gradient_metric import adopt_metric, gradient_outer_product
 from rbflow.nn.metrics import Diagonal, Full
 from rbflow.nn.neighbours import neighbours
@@ -59,19 +59,20 @@ class Fit:
                 shared_width=recipe.shared_width,
             ).to(rows.x.device)
             self._start_projection(metric)
-        self.network.place(centers.points.to(rows.x), self.sample)
+        points, labels = centers.points.to(rows.x), centers.labels.to(rows.y.device)
+        projection = self.network.first.projection
+        if recipe.discriminant and projection is not None:
+            points = level_classes(points, labels, projection, len(rows))
+        self.network.place(points, self.sample)
         if recipe.width is not None:
             self.network.first.log_width.data.fill_(math.log(recipe.width))
-        if recipe.output_init == "class":
-            self.network.start_at_classes(centers.labels.to(rows.y.device))
-        if not recipe.refine:
-            self.network.double()  # least-squares weights are large, and cancel
         if recipe.discriminant:
             self._widen(recipe.spread)
-            if recipe.output_init == "class":
-                self.network.start_at_classes(
-                    centers.labels.to(rows.y.device), WIDE_SCALE, mean=True
-                )
+            self.network.start_at_classes(labels, WIDE_SCALE, mean=True)
+        elif recipe.output_init == "class":
+            self.network.start_at_classes(labels)
+        if not recipe.refine:
+            self.network.double()  # least-squares weights are large, and cancel
 
     @torch.no_grad()
     def _start_projection(self, metric: Tensor | None) -> None:

@@ -5,7 +5,8 @@ from torch import Tensor
 
 from rbflow.nn.blocks import row_blocks
 
-PRIOR_ROWS = 400  # the identity counts for as much as this many rows
+PRIOR_ROWS = 300  # the identity counts for as much as this many rows
+FEW_ROWS = 40  # a class, up to which differences in the classes' radii are taken for chance
 WITHIN_VARIANCE = 2.0  # of all the spare directions together, where each discriminant has one
 
 
@@ -16,9 +17,7 @@ def discriminant_projection(x: Tensor, y: Tensor, dimensions: int) -> Tensor:
     There are fewer of these than classes. Spare columns take the main directions of spread within
     classes, at a small weight, so that the members of one class still differ from each other.
     """
-    present, y, counts = y.unique(return_inverse=True, return_counts=True)
-    means = x.new_zeros(len(present), x.shape[1]).index_put_((y,), x, accumulate=True)
-    means /= counts[:, None]
+    means, y = _class_means(x, y)
     within = x.new_zeros(x.shape[1], x.shape[1])
     for rows in row_blocks(x, x.shape[1] // 16):
         residuals = x[rows] - means[y[rows]]
@@ -42,3 +41,23 @@ def discriminant_projection(x: Tensor, y: Tensor, dimensions: int) -> Tensor:
     spare *= (WITHIN_VARIANCE / (spare * (within @ spare)).sum()).sqrt()
     projection = torch.cat([columns, spare], 1)
     return (projection / projection[:, 0].norm()).to(x)
+
+
+@torch.no_grad()
+def level_classes(centers: Tensor, labels: Tensor, projection: Tensor, rows: int) -> Tensor:
+    """`centers`, moved class by class toward one distance from the middle of all classes.
+
+    A class whose few rows happen to agree gets a mean far out, where new rows do not reach it.
+    """
+    means, labels = _class_means(centers, labels)
+    offsets = means - means.mean(0)
+    radii = (offsets @ projection).norm(dim=1, keepdim=True).clamp(min=1e-12)
+    stretch = (radii.mean() / radii).clamp(0.5, 2) ** min(1, FEW_ROWS * len(means) / rows)
+    return centers + (offsets * (stretch - 1))[labels]
+
+
+def _class_means(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """The means of the classes that are present, and each row's place among them."""
+    present, y, counts = y.unique(return_inverse=True, return_counts=True)
+    sums = x.new_zeros(len(present), x.shape[1]).index_put_((y,), x, accumulate=True)
+    return sums / counts[:, None], y
