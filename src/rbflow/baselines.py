@@ -98,8 +98,8 @@ def fit_baseline(
     if name not in MAX_ROWS:
         raise RBFlowError(f"There is no baseline {name!r}.{suggestion(name, MAX_ROWS)}")
     start = perf_counter()
-    weights = row_weights(class_weight, y, classes)
-    weights = np.ones(len(y)) if weights is None else np.asarray(weights, float)
+    given = row_weights(class_weight, y, classes)
+    weights = np.ones(len(y)) if given is None else given.astype(float)
     limit = MAX_ROWS[name][kind] if max_rows == "auto" else max_rows
     final = _sample(np.arange(len(y)), y, limit, seed)
     splits = [

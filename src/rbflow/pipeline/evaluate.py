@@ -134,7 +134,8 @@ def _print(metrics: Metrics) -> None:
             f"{name:8}{m['accuracy']:7.2%}  ({m['accuracy_low']:.1%} to {m['accuracy_high']:.1%})"
         )
         if "p_value" in m:
-            line += f"  RBF {100 * m['rbf_lead']:+.2f} points, p = {m['p_value']:.2g}"
+            p = f"p = {m['p_value']:.2g}" if m["p_value"] >= 0.001 else "p < 0.001"
+            line += f"  RBF {100 * m['rbf_lead']:+.2f} points, {p}"
         if "cv_accuracy" in m:
             line += f"  cross-validated {m['cv_accuracy']:.2%}"
         print(line)

@@ -5,6 +5,7 @@ So it is quick, and it writes the same bytes for the same data.
 """
 
 import hashlib
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -120,19 +121,29 @@ def _listed_images(
     column = params.data.image_column
     if column is None:
         return None
-    # Reading a large table on every run would be slow, so one found to be ordinary is remembered.
-    asked = repr((digest, params.data.target, params.reading))
-    ordinary = workspace.cache / "tables" / hashlib.sha256(asked.encode()).hexdigest()
-    if column == "auto" and ordinary.exists():
-        return None
+    if column == "auto":
+        # A table that was found to be ordinary is remembered: a workbook is slow to open.
+        asked = hashlib.sha256(repr((digest, params.reading)).encode()).hexdigest()
+        ordinary = workspace.cache / "tables" / asked
+        if ordinary.exists() or not _names_an_image(path, params):
+            ordinary.mkdir(parents=True, exist_ok=True)
+            return None
     from rbflow.data.image_sets import list_table_images
     from rbflow.data.tables import read_labelled
 
     table, target = read_labelled(path, params.data.target, params.reading)
-    images = list_table_images(table, target, path.parent, workspace.cache, column)
-    if images is None:
-        ordinary.mkdir(parents=True, exist_ok=True)
-    return images
+    return list_table_images(table, target, path.parent, workspace.cache, column)
+
+
+def _names_an_image(path: Path, params: Params) -> bool:
+    """Whether a cell in the table's first rows does. It saves reading a large table twice."""
+    from rbflow.data.formats import open_table
+    from rbflow.data.images import is_image
+
+    known = [] if params.data.target is None else [params.data.target]
+    with open_table(path, params.reading, known) as table:
+        columns = [column for block in islice(table.blocks, 1) for column in block.columns]
+    return any(is_image(str(cell).strip()) for part in columns for cell in part[:20].to_pylist())
 
 
 def _sha256(path: Path) -> str:

@@ -155,7 +155,7 @@ class Params(Section):
 
     def flat(self) -> dict[str, Any]:
         """Every value under its key in the file, such as "train.kernel"."""
-        values = {}
+        values: dict[str, Any] = {}
         for part in fields(self):
             value, section = getattr(self, part.name), part.metadata.get("section", part.name)
             if is_dataclass(part.type):

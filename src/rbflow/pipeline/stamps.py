@@ -59,7 +59,7 @@ def _source_file(module: str, package: Traversable) -> Traversable | None:
 
 
 def _templates(folder: Traversable, prefix: str) -> dict[str, str]:
-    found = {}
+    found: dict[str, str] = {}
     for path in folder.iterdir():
         if path.is_dir():
             found |= _templates(path, f"{prefix}/{path.name}")
