@@ -76,7 +76,7 @@ def fine_tune(
     centers are placed again. A killed run resumes from `cache`.
     """
     where, rows = resolve_device(device), np.flatnonzero(~data.held_out)
-    recipe = _head_recipe(train, encoder.pretrained, *X.shape)
+    recipe = _head_recipe(train, encoder.pretrained, *X.shape, len(data.classes))
 
     def start(features: Matrix, rows: NDArray[np.intp], centers: Centers) -> RBFNetwork:
         fitting = weighted_rows(features, data.y[rows], data.classes, train.class_weight, where)
@@ -126,18 +126,19 @@ def fine_tune(
     return tuned, head
 
 
-def _head_recipe(train: TrainSettings, pretrained: bool, rows: int, features: int) -> Recipe:
-    """A pretrained backbone gets the frozen head, and an untrained one the paper's, unfitted."""
+def _head_recipe(
+    train: TrainSettings, pretrained: bool, rows: int, features: int, classes: int
+) -> Recipe:
+    """A pretrained backbone gets the refined head, and an untrained one the paper's, unfitted."""
     paper = {
         "kernel": "quadratic",
         "metric": "euclidean",
-        "projection": min(features, 64),
         "shared_width": False,
         "kmeans_weight": 0.3,
     }
     filled: dict[str, Any] = {k: v for k, v in paper.items() if getattr(train, k) == "auto"}
     train = replace(train, refine=True, **({} if pretrained else filled))
-    recipe = candidate_recipes(train, "image", rows, features)[0]
+    recipe = candidate_recipes(train, "image", rows, features, classes)[0]
     return recipe if pretrained else replace(recipe, epochs=0)
 
 
@@ -153,7 +154,7 @@ def budget_for(
     defaults = {
         "epochs": 8 if pretrained else 20,
         "batch_size": 32 if pretrained else int(np.clip(n_images // 40, 16, 128)),
-        "learning_rate": 2e-4 if pretrained else 3e-3,
+        "learning_rate": 3e-4 if pretrained else 3e-3,
         "augment": "crop" if pretrained else "shift",
         # A mirrored photo shows the same thing. A mirrored digit or letter does not.
         "flip": pretrained and settings.augment != "none",
