@@ -203,7 +203,6 @@ def fit_recipe(
     if recipe.solve:
         fit = fit.solve()
     if recipe.refine:
-        last = recipe.stop_epoch or recipe.epochs
-        for _, record in zip(progress(range(last), "training"), fit.epochs(), strict=False):
+        for record in progress(fit.epochs(), "training", recipe.epochs):
             on_epoch(record)
     return fit.network

@@ -64,7 +64,7 @@ class Head:
             name = "relative_ridge" if recipe["ridge"] is None else "ridge"
             choice[name] = recipe[name]
         if recipe.get("refine"):
-            choice["epochs"] = recipe["stop_epoch"] or recipe["epochs"]
+            choice["epochs"] = recipe["epochs"]
         return choice
 
     @property

@@ -52,7 +52,6 @@ class Recipe:
     spread: float = 1.0  # s^2 over the mean r^2 between rows and centers
     relative_ridge: float = 1e-4  # alpha over the mean eigenvalue of H^T H
     metric_steps: int = 0
-    stop_epoch: int | None = None
 
 
 def candidate_recipes(

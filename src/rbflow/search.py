@@ -21,7 +21,7 @@ RIDGES = (1e1, 1e0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7)
 SPREAD_STEP, SPREAD_RANGE = 4.0, (1 / 5000, 20)
 METRIC_STEPS = 2
 WORTHWHILE = 0.98  # a costlier model must bring the Brier score down to this fraction
-HOPELESS = 2.0  # on many rows, tuning will not close a gap of this factor to the rival
+HOPELESS = 1.5  # on many rows, tuning will not close a gap of this factor to the rival
 MANY_ROWS = 5000
 
 
@@ -57,7 +57,10 @@ class Search:
         return self.trial(trials[0].recipe, [logs.logsumexp(0)])
 
     def refine(self, fits: list[Fit], on_epoch: Callable[[Epoch], None]) -> Trial:
-        """Train until `patience` epochs bring no gain, and keep the best epoch."""
+        """Train until `patience` epochs bring no gain, and keep the best epoch.
+
+        The final fit runs a whole schedule of that length, so that it does not end at a high rate.
+        """
         recipe = fits[0].recipe
         runs = [(fit.solve() if recipe.solve else fit).epochs() for fit in fits]
         history: list[Epoch] = []
@@ -76,7 +79,7 @@ class Search:
             elif epoch - best_epoch >= recipe.patience:
                 break
         assert best is not None
-        return replace(best, recipe=replace(recipe, stop_epoch=best_epoch), history=history)
+        return replace(best, recipe=replace(recipe, epochs=best_epoch), history=history)
 
     def solve(self, fits: list[Fit], rival: float) -> Trial:
         """Choose width and ridge, then learn the metric for as long as that helps."""

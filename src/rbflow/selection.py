@@ -22,7 +22,7 @@ SEARCH_ROWS = {
     "discriminant": 200_000,
     "solved": 15_000,
 }  # the final fit uses every row
-CLEAR_GAIN = 0.97  # the preferred recipe gives way to a Brier score under this fraction of its own
+CLEAR_GAIN = 0.98  # the preferred recipe gives way to a Brier score under this fraction of its own
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ def teach(
     if layer.projection is None:
         metric = layer.shared(torch.eye(features).to(layer.centers)).detach().float()
 
-    recipe = replace(recipe, name="taught", epochs=EPOCHS, batch_size=256, noise=0, stop_epoch=None)
+    recipe = replace(recipe, name="taught", epochs=EPOCHS, batch_size=256, noise=0)
     fit = Fit(recipe, rows, centers, p.shape[1], seed, metric)
     lesson = Rows(x, p, torch.ones_like(x[:, 0]))[CHECK_ROWS:]
     history = list(progress(fit.epochs(lesson), "teaching", EPOCHS))

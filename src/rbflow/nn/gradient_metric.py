@@ -19,12 +19,14 @@ def gradient_outer_product(network: RBFNetwork, x: Tensor, *, diagonal: bool) ->
     x = x[:: -(-len(x) // ROWS)].to(layer.centers)
     project = (lambda v: v) if layer.projection is None else (lambda v: v @ layer.projection)
     z = project(x).detach().requires_grad_()
+    generator = torch.Generator().manual_seed(0)
     with torch.enable_grad():
         r2 = layer.metric.against(layer.shared(layer.centers).detach())(layer.metric.shared(z))
         scores = network.from_activations(layer.activate(r2))
-    generator = torch.Generator().manual_seed(0)
-    signs = torch.randint(2, (PROBES, *scores.shape), generator=generator).to(scores) * 2 - 1
-    slopes = torch.cat([torch.autograd.grad(scores, z, s, retain_graph=True)[0] for s in signs])
+        signs = torch.randint(2, (PROBES, *scores.shape), generator=generator).to(scores) * 2 - 1
+        # Scalars, because passing grad_outputs makes torch import SymPy, which takes a second.
+        probes = [(scores * sign).sum() for sign in signs]
+    slopes = torch.cat([torch.autograd.grad(probe, z, retain_graph=True)[0] for probe in probes])
     return slopes.square().mean(0) if diagonal else slopes.T @ slopes / len(slopes)
 
 
