@@ -1,0 +1,52 @@
+"""Measure the CNN-RBF, and write the tables in docs/benchmarks-photos.md.
+
+python benchmarks/photos.py [speed pets fashion cifar ablation faithfulness novelty suspects]
+"""
+
+import argparse
+import re
+from pathlib import Path
+
+import photos_explanations
+import photos_pets
+import photos_speed
+import photos_training
+
+PAGE = Path(__file__).parents[1] / "docs/benchmarks-photos.md"
+TABLES = {
+    "speed": photos_speed.speed,
+    "pets": photos_pets.pets,
+    "fashion": photos_training.fashion,
+    "cifar": photos_training.cifar,
+    "ablation": photos_training.ablation,
+    "faithfulness": photos_explanations.faithfulness,
+    "novelty": photos_explanations.novelty,
+    "suspects": photos_explanations.suspects,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", help="the default is all")
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument(
+        "--cache",
+        type=Path,
+        default=Path(".rbflow/benchmarks"),
+        help="for embeddings and checkpoints; empty it after changing the code",
+    )
+    arguments = parser.parse_args()
+    if unknown := set(arguments.tables) - set(TABLES):
+        parser.error(f"there is no table {unknown.pop()!r}")
+    for name in arguments.tables or TABLES:
+        rows = TABLES[name](arguments.data.resolve(), arguments.cache.resolve())
+        lines = [rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)]
+        table = "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
+        print(table, flush=True)
+        marked = rf"(?s)(<!-- {name} -->\n).*?(<!-- end -->)"
+        page = re.sub(marked, rf"\g<1>{table}\g<2>", PAGE.read_text(encoding="utf-8"))
+        PAGE.write_text(page, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,83 @@
+"""Embedding beside a plain timm loop, from JPEG files to features, on the same weights."""
+
+from collections.abc import Callable
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import timm
+import torch
+from PIL import Image
+from sklearn.preprocessing import normalize
+
+from rbflow.data.image_sets import list_images
+from rbflow.data.split import make_folds
+from rbflow.image_encoder import ImageEncoder
+from rbflow.nn.backbones import load_backbone
+from rbflow.placement import place_centers
+from rbflow.settings import ClusterSettings, TrainSettings
+from rbflow.training import train_head
+
+TURN = 96  # Images that each side embeds before the next, so that all meet the same machine.
+
+
+def speed(data: Path, cache: Path) -> list[dict[str, Any]]:
+    manifest, table = list_images(data / "pets", cache), []
+    paths, train = list(manifest["path"]), (manifest["split"] == "train").to_numpy()
+    y = np.unique(manifest["label"], return_inverse=True)[1]
+    for name in "resnet18", "resnet50":
+        sides = {"plain timm": _plain(name)}
+        for label, precision in ("rbflow, float32", "float32"), ("rbflow, default", "auto"):
+            backbone = load_backbone(name)
+            origin = torch.zeros(backbone.width())
+            sides[label] = ImageEncoder.of(
+                backbone, origin, precision=precision, device="cpu"
+            ).embed
+        seconds, embeddings = dict.fromkeys(sides, 0.0), {label: [] for label in sides}
+        for embed in sides.values():
+            embed(paths[:32])
+        for first in range(0, len(paths), TURN):
+            for label, embed in sides.items():
+                start = perf_counter()
+                embeddings[label].append(embed(paths[first : first + TURN]))
+                seconds[label] += perf_counter() - start
+        table += [
+            {
+                "backbone": name,
+                "loop": label,
+                "images a second": f"{len(paths) / seconds[label]:.0f}",
+                "ratio": f"{seconds['plain timm'] / seconds[label]:.2f}",
+                "accuracy": f"{_accuracy(np.concatenate(embeddings[label]), y, train):.2f}",
+            }
+            for label in sides
+        ]
+    return table
+
+
+def _plain(name: str) -> Callable[[list[str]], np.ndarray]:
+    net = timm.create_model(name, pretrained=True, num_classes=0).eval()
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(net))
+
+    @torch.inference_mode()
+    def embed(paths: list[str]) -> np.ndarray:
+        outputs = []
+        for start in range(0, len(paths), 32):
+            images = [Image.open(path).convert("RGB") for path in paths[start : start + 32]]
+            outputs.append(net(torch.stack([transform(image) for image in images])))
+        return torch.cat(outputs).numpy()
+
+    return embed
+
+
+def _accuracy(embeddings: np.ndarray, y: np.ndarray, train: np.ndarray) -> float:
+    """The default head's, in percent, as a mean over three seeds."""
+    X, right = normalize(embeddings - embeddings[train].mean(0)), []
+    for seed in range(3):
+        folds, run = make_folds(y[train], seed=seed), {"kind": "image", "seed": seed}
+        placement = place_centers(X[train], y[train], folds, ClusterSettings(), **run)
+        head = train_head(
+            X[train], y[train], np.unique(y), folds, placement, TrainSettings(), **run
+        )
+        right.append(head.scores(X[~train]).argmax(1) == y[~train])
+    return 100 * float(np.mean(right))
