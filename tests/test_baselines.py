@@ -55,6 +55,16 @@ def test_a_subsample_is_stated_and_keeps_a_class_of_one_row():
     assert list(knn.estimator.classes_) == [0, 1, 2, 3]
 
 
+def test_a_sampled_search_is_still_judged_on_the_validation_rows(monkeypatch):
+    X, y, classes, _, _, _ = table(n=1000)
+    folds, judged = np.where(np.arange(1000) < 60, 0, -1), []
+    predict = SVC.predict
+    monkeypatch.setattr(SVC, "predict", lambda svm, X: judged.append(X) or predict(svm, X))
+    fit_baseline("svm", X, y, classes, folds, max_rows=50)
+    assert len(judged) == 12
+    assert all(np.array_equal(rows, X[:60]) for rows in judged)
+
+
 def test_gamma_follows_the_variance_of_embeddings():
     X, y, classes, folds, X_test, _ = table()
     large, small = (

@@ -90,6 +90,7 @@ def open_run(workspace: Workspace, params: Params, *, resume: str | None = None)
                 run_id = resume
                 client.delete_tag(run_id, _AWAITS_REPORT)
                 client.set_tag(run_id, _WRITER, writer)
+                client.update_run(run_id, status="RUNNING")
             else:
                 name = os.environ.get("DVC_EXP_NAME")
                 run_id = client.create_run(experiment, tags=tags, run_name=name).info.run_id
