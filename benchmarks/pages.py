@@ -8,8 +8,13 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 
 def write_table(page: str, name: str, rows: Sequence[Mapping[str, object]]) -> None:
-    """Replace what stands between `<!-- name -->` and `<!-- end -->`. Keys are the header."""
-    lines = [rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)]
+    """`write_rows`, with the keys as the header."""
+    write_rows(page, name, list(rows[0]), [list(row.values()) for row in rows])
+
+
+def write_rows(page: str, name: str, header: list[str], rows: Sequence[Sequence[object]]) -> None:
+    """Replace what stands between `<!-- name -->` and `<!-- end -->`."""
+    lines = [header, ["---"] * len(header), *rows]
     table = "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
     print(table, flush=True)
     marked = rf"(?s)(<!-- {name} -->\n).*?(<!-- end -->)"

@@ -4,15 +4,14 @@ python benchmarks/photos.py [speed pets fashion cifar ablation faithfulness nove
 """
 
 import argparse
-import re
 from pathlib import Path
 
 import photos_explanations
 import photos_pets
 import photos_speed
 import photos_training
+from pages import write_table
 
-PAGE = Path(__file__).parents[1] / "docs/benchmarks-photos.md"
 TABLES = {
     "speed": photos_speed.speed,
     "pets": photos_pets.pets,
@@ -40,12 +39,7 @@ def main() -> None:
         parser.error(f"there is no table {unknown.pop()!r}")
     for name in arguments.tables or TABLES:
         rows = TABLES[name](arguments.data.resolve(), arguments.cache.resolve())
-        lines = [rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)]
-        table = "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
-        print(table, flush=True)
-        marked = rf"(?s)(<!-- {name} -->\n).*?(<!-- end -->)"
-        page = re.sub(marked, rf"\g<1>{table}\g<2>", PAGE.read_text(encoding="utf-8"))
-        PAGE.write_text(page, encoding="utf-8")
+        write_table("benchmarks-photos.md", name, rows)
 
 
 if __name__ == "__main__":

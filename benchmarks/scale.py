@@ -15,11 +15,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from pipeline_page import write_section
+from pages import write_rows
 from ruamel.yaml import YAML
 
 from rbflow.pipeline import STAGES
 
+PAGE = "benchmarks-pipeline.md"
 GIGABYTE = 1e9 if sys.platform == "darwin" else 1e9 / 1024  # in the units of ru_maxrss
 FEATURES, CLASSES, CENTERS, BASELINE_ROWS = 50, 10, 1000, 5000
 
@@ -64,7 +65,8 @@ def pipeline(n_rows: int) -> tuple[dict[str, tuple[float, float]], dict]:
 def rows(small: int = 100_000, large: int = 1_000_000) -> None:
     (few, few_metrics), (many, many_metrics) = pipeline(small), pipeline(large)
     sizes = [f"{small:,} rows", f"{large:,} rows"]
-    write_section(
+    write_rows(
+        PAGE,
         "rows",
         ["stage", *(f"{n}, CPU s" for n in sizes), "ratio", *(f"{n}, peak GB" for n in sizes)],
         [
@@ -72,7 +74,8 @@ def rows(small: int = 100_000, large: int = 1_000_000) -> None:
             for name, (a, low), (b, high) in zip(few, few.values(), many.values(), strict=True)
         ],
     )
-    write_section(
+    write_rows(
+        PAGE,
         "accuracy",
         ["test accuracy", *map(str.upper, few_metrics)],
         [
@@ -122,7 +125,7 @@ def embeddings() -> None:
         found = list(pool.map(fit_embeddings, (50_000, 200_000)))
     times = ["cluster, CPU s", "train, CPU s", "predict 10,000, CPU s"]
     header = ["embeddings", "centers", *times, "peak GB", "accuracy", "nearest class mean"]
-    write_section("embeddings", header, found)
+    write_rows(PAGE, "embeddings", header, found)
 
 
 def main() -> None:

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pipeline_page import write_section
+from pages import write_rows
 
 # The packages that each process needs for its work, imported the plain way.
 IMPORTS = {
@@ -62,7 +62,7 @@ def main() -> None:
             row += [f"{statistics.median(seconds):.1f}", f"{statistics.median(ratios):.2f}"]
         rows.append(row)
     header = ["", "wall, s", "over the imports", "CPU, s", "over the imports"]
-    write_section("wait", header, rows)
+    write_rows("benchmarks-pipeline.md", "wait", header, rows)
 
 
 if __name__ == "__main__":

@@ -26,7 +26,9 @@ def test_shares_remainder_and_bias_add_up_to_the_actual_lead(options):
     model = RBFClassifier(9, n_folds=1, **options).fit(WINE, CULTIVAR)
     p = np.sort(model.predict_proba(WINE[::9]))
     every = model.explain(WINE[::9], top=9)
-    for why, whole, lead in zip(model.explain(WINE[::9]), every, np.log(p[:, 2] / p[:, 1]), strict=True):
+    for why, whole, lead in zip(
+        model.explain(WINE[::9]), every, np.log(p[:, 2] / p[:, 1]), strict=True
+    ):
         assert sum(r.share for r in why.reasons) + why.remainder + why.bias == pytest.approx(lead)
         assert whole.exact == ("n_layers" not in options)
         if whole.exact:

@@ -97,7 +97,9 @@ def test_models_of_every_released_format_open_whole(version, kind, tmp_path):
     load(shutil.copytree(stored / "model", tmp_path / "copy")).save(tmp_path / "again")
     for model in load(tmp_path / "copy"), load(tmp_path / "again"):
         assert model.predict(inputs).tolist() == expected["labels"]
-        np.testing.assert_allclose(model.predict_proba(inputs), expected["probabilities"], atol=1e-3)
+        np.testing.assert_allclose(
+            model.predict_proba(inputs), expected["probabilities"], atol=1e-3
+        )
         np.testing.assert_allclose(model.novelty(inputs), expected["novelty"], atol=1e-3)
         assert model.similar(inputs, 1)[1].tolist() == expected["nearest"]
         prototypes = [why.reasons[0].prototype for why in model.explain(inputs)]
