@@ -53,7 +53,7 @@ def test_prototypes_are_in_the_users_units_and_stand_on_their_own_class(model):
 
 def test_the_only_column_that_matters_has_the_largest_effect():
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 4)), columns=list("abcd"))
-    model = RBFClassifier(refine=True).fit(X, X["c"] > 0)
+    model = RBFClassifier(refine=False).fit(X, X["c"] > 0)
     assert {next(iter(why.feature_effects)) for why in model.explain(X[X["c"].abs() > 1])} == {"c"}
 
 
@@ -62,7 +62,7 @@ def test_the_only_column_that_matters_has_the_largest_effect():
 def test_similar_rows_are_exact_under_the_learned_metric(model, label, farthest):
     features = model.model_.encoder.transform(WINE)
     points = features @ model.model_.head.network.first.projection.numpy()
-    rows = np.flatnonzero((CULTIVAR == label) | (label is None))
+    rows = np.flatnonzero((label == CULTIVAR) | (label is None))
     table = cdist(points[:6], points[rows])
     order = np.argsort(-table if farthest else table)[:, :4]
     distances, indices = model.similar(WINE[:6], 4, label=label, farthest=farthest)

@@ -125,7 +125,7 @@ class RBFClassifier(RBFEstimator):
 
     def _adopt(self, model: Model) -> Self:
         self.n_features_in_ = len(model.encoder.input_names)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if model.encoder.has_names:
             self.feature_names_in_ = np.array(model.encoder.input_names, dtype=object)
         return super()._adopt(model)

@@ -128,7 +128,9 @@ class CNNRBFClassifier(RBFEstimator):
 
     def _train(self, images: Sequence[Any], y: Any, cache: Path) -> Model:
         given = self._stored_parameters() | {"enabled": self.fine_tune}
-        budget = {name: value for name in _BUDGET if (value := given.pop(name)) != "auto"}
+        budget: dict[str, Any] = {
+            name: value for name in _BUDGET if (value := given.pop(name)) != "auto"
+        }
         given["class_weight"] = self.class_weight
         embed, train = _made(EmbedSettings, given), _made(TrainSettings, given)
         cluster, tuning = _made(ClusterSettings, given), _made(FineTuneSettings, given | budget)

@@ -52,7 +52,7 @@ def cross_fitted_doubt(head: Head, kind: str) -> tuple[NDArray[np.float32], NDAr
     if head.recipe and head.recipe["name"] != "taught":
         recipe = Recipe(**head.recipe)
     else:  # without the teachers, or the training of the CNN
-        recipe = candidate_recipes(TrainSettings(), kind, *X.shape, len(head.classes))[0]
+        recipe = candidate_recipes(TrainSettings(), kind, X.shape, len(head.classes))[0]
     folds = make_folds(y, n_folds=5)
     # Random centers can outnumber the distinct rows, which k-means refuses.
     count = min(len(head.center_labels), len(np.unique(X[:50_000], axis=0)))

@@ -76,7 +76,7 @@ def fine_tune(
     centers are placed again. A killed run resumes from `cache`.
     """
     where, rows = resolve_device(device), np.flatnonzero(~data.held_out)
-    recipe = _head_recipe(train, encoder.pretrained, *X.shape, len(data.classes))
+    recipe = _head_recipe(train, encoder.pretrained, X.shape, len(data.classes))
 
     def start(features: Matrix, rows: NDArray[np.intp], centers: Centers) -> RBFNetwork:
         fitting = weighted_rows(features, data.y[rows], data.classes, train.class_weight, where)
@@ -127,7 +127,7 @@ def fine_tune(
 
 
 def _head_recipe(
-    train: TrainSettings, pretrained: bool, rows: int, features: int, classes: int
+    train: TrainSettings, pretrained: bool, shape: tuple[int, ...], classes: int
 ) -> Recipe:
     """A pretrained backbone gets the refined head, and an untrained one the paper's, unfitted."""
     paper = {
@@ -138,7 +138,7 @@ def _head_recipe(
     }
     filled: dict[str, Any] = {k: v for k, v in paper.items() if getattr(train, k) == "auto"}
     train = replace(train, refine=True, **({} if pretrained else filled))
-    recipe = candidate_recipes(train, "image", rows, features, classes)[0]
+    recipe = candidate_recipes(train, "image", shape, classes)[0]
     return recipe if pretrained else replace(recipe, epochs=0)
 
 
@@ -160,7 +160,7 @@ def budget_for(
         "flip": pretrained and settings.augment != "none",
         "mixed_precision": device.type == "cuda" or has_bfloat16(device),
     }
-    chosen = {
+    chosen: dict[str, Any] = {
         k: defaults[k] if v == "auto" else v for k, v in asdict(settings).items() if k != "enabled"
     }
     moves = {"none": {}, "shift": {"shift": 0.05}, "crop": {"zoom": 0.3}}[chosen["augment"]]

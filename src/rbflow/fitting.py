@@ -10,6 +10,7 @@ from torch import Tensor
 from rbflow.nn.blocks import map_blocks
 from rbflow.nn.discriminant import discriminant_projection, level_classes
 from rbflow.nn.gradient_metric import adopt_metric, gradient_outer_product
+from rbflow.nn.kernels import KERNELS
 from rbflow.nn.metrics import Diagonal, Full
 from rbflow.nn.neighbours import neighbours
 from rbflow.nn.network import RBFNetwork
@@ -24,7 +25,7 @@ WIDE_SCALE = 30.0  # wide kernels differ little from center to center
 SOLVED_SCALE = 8.0  # least-squares outputs lie near 0 and 1, which is too flat for a softmax
 MAX_WHITENED = 4096  # features; their covariance is a square of that side
 MAX_NOISE, NOISE_PER_GAP = 0.3, 0.75
-METRIC_POWER, METRIC_SHRINK = 0.5, 0.05
+GENTLE_METRIC, SHARP_METRIC = (0.5, 0.05), (1.0, 0.02)  # power and shrinkage
 
 
 class Fit:
@@ -43,7 +44,7 @@ class Fit:
         metric: Tensor | None = None,
     ) -> None:
         self.recipe, self.rows, self.centers, self.seed = recipe, rows, centers, seed
-        self.n_classes = n_classes
+        self.n_classes, self.metric_is_learned = n_classes, False
         self.sample = rows.x[:: math.ceil(len(rows) / SAMPLE)]
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
@@ -81,8 +82,7 @@ class Fit:
         if projection is None:
             return
         if self.recipe.discriminant and projection.shape[1] <= projection.shape[0] <= MAX_WHITENED:
-            rows = self.rows
-            projection.copy_(discriminant_projection(rows.x, rows.y, projection.shape[1]))
+            projection.copy_(discriminant_projection(self.rows.x, self.rows.y, projection.shape[1]))
             return
         if projection.shape[1] < projection.shape[0]:
             mean = self.sample.mean(0)
@@ -130,19 +130,22 @@ class Fit:
         fit = Fit(recipe, self.rows, self.centers, self.n_classes, self.seed)
         learned = fit.network.first.metric
         assert isinstance(learned, Diagonal | Full)
-        adopt_metric(learned, outer, METRIC_POWER, METRIC_SHRINK)
+        # Once weighting the columns has paid, the useless ones can be all but switched off.
+        again = isinstance(self.network.first.metric, Diagonal) and self.metric_is_learned
+        adopt_metric(learned, outer, *(SHARP_METRIC if again else GENTLE_METRIC))
+        fit.metric_is_learned = True
         return fit
 
     def solve(self) -> "Fit":
-        """Phase 2, learning the metric `metric_steps` times on the way."""
+        """Phase 2, learning the metric on the way as the search did."""
         recipe, fit = self.recipe, self
         # Refinement starts better from weights that do not oscillate.
         relative = 0.1 if recipe.refine else recipe.relative_ridge
-        for step in range(recipe.metric_steps + 1):
+        for step, ridge in enumerate([*recipe.metric_ridges, relative]):
             if step:
                 fit = fit.with_learned_metric(str(recipe.metric))
             solver = fit.solver(recipe.spread)
-            fit.set_output(*solver.solve(fit.alpha(solver, relative)))
+            fit.set_output(*solver.solve(fit.alpha(solver, ridge)))
         return fit
 
     def epochs(self, rows: Rows | None = None) -> Iterator[Epoch]:
@@ -157,7 +160,7 @@ class Fit:
             weight_decay=recipe.weight_decay,
             noise=spread * (self._spacing() if recipe.noise is None else recipe.noise),
             kmeans_weight=recipe.kmeans_weight,
-            step_sizes=_step_sizes(float(spread.square().mean().sqrt()), x.shape[1]),
+            step_sizes=_step_sizes(recipe, float(spread.square().mean().sqrt()), x.shape[1]),
         )
         generator = torch.Generator(x.device).manual_seed(self.seed)
         probe = rows[:: math.ceil(len(rows) / SAMPLE)]
@@ -175,10 +178,14 @@ class Fit:
         return min(MAX_NOISE, NOISE_PER_GAP * float(gaps.mean() / total))
 
 
-def _step_sizes(spread: float, features: int) -> Callable[[str], float]:
+def _step_sizes(recipe: Recipe, spread: float, features: int) -> Callable[[str], float]:
     """Adam moves every value about equally far, so each tensor's step is put in its own units."""
+    votes = recipe.output_init == "class" and not recipe.solve
 
     def size(name: str) -> float:
+        if name == "output.weight" and votes and not KERNELS[recipe.kernel].bounded:
+            # Far centers have the largest activations, and would soon drown the near ones' votes.
+            return 0.003
         if name == "layers.0.centers":
             return spread
         if name.endswith(("projection", "lower")):

@@ -146,7 +146,7 @@ class ImageEncoder:
 
     def heat_map(self, image: Any, pull: Callable[[Tensor], Tensor]) -> NDArray[np.float32]:
         """How much each pixel of `view(image)` raises `pull` of the (1, d) features, in [0, 1]."""
-        pixels = as_pixels(np.stack([self.view(image)]), torch.device("cpu"))
+        pixels = as_pixels(np.array(self.view(image))[None], torch.device("cpu"))
         return heat_map(self.backbone, self.mean, pixels, pull).numpy()
 
     def module(self) -> Features:

@@ -45,8 +45,8 @@ class Novelty:
             # Without validation rows, each row is measured against all the others.
             to_rows.append(neighbours(queries, x[others], 1 if validated else 2)[0][:, -1])
             to_landmarks.append(neighbours(queries, landmarks[fold].to(x))[0][:, 0])
-        thresholds = [_threshold(torch.cat(found), rate) for found in (to_rows, to_landmarks)]
-        return cls(landmarks[-1].cpu().numpy(), *thresholds, float(rate), references)  # type: ignore[call-arg]
+        row, landmark = (_threshold(torch.cat(found), rate) for found in (to_rows, to_landmarks))
+        return cls(landmarks[-1].cpu().numpy(), row, landmark, float(rate), references)
 
     @property
     def threshold(self) -> float:

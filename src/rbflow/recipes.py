@@ -6,6 +6,7 @@ discriminant: for embeddings; few centers under Fisher's projection, with nothin
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -51,13 +52,14 @@ class Recipe:
     # Chosen by search, in units that carry over from a fold to all rows.
     spread: float = 1.0  # s^2 over the mean r^2 between rows and centers
     relative_ridge: float = 1e-4  # alpha over the mean eigenvalue of H^T H
-    metric_steps: int = 0
+    metric_ridges: Sequence[float] = ()  # of each network whose gradients shape the next metric
 
 
 def candidate_recipes(
-    settings: TrainSettings, kind: str, rows: int, features: int, classes: int = 2
+    settings: TrainSettings, kind: str, shape: tuple[int, ...], classes: int
 ) -> list[Recipe]:
-    """The recipes that `settings` leave open, the preferred one first."""
+    """The recipes that `settings` leave open for features of `shape`, the preferred one first."""
+    rows, features = shape
     defaults = _refined_defaults(settings, kind, rows, features, classes)
     refined = _filled(settings, "refined", defaults, rows)
     solved = _filled(settings, "solved", defaults | _SOLVED, rows)

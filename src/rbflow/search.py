@@ -19,7 +19,7 @@ from rbflow.recipes import WIDE, Recipe
 
 RIDGES = (1e1, 1e0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7)
 SPREAD_STEP, SPREAD_RANGE = 4.0, (1 / 5000, 20)
-METRIC_STEPS = 2
+METRIC_STEPS = 4
 WORTHWHILE = 0.98  # a costlier model must bring the Brier score down to this fraction
 HOPELESS = 1.5  # on many rows, tuning will not close a gap of this factor to the rival
 MANY_ROWS = 5000
@@ -94,11 +94,11 @@ class Search:
             best = replace(best, recipe=replace(best.recipe, metric="euclidean"))
         else:
             metrics = [recipe.metric] if recipe.metric in ("diagonal", "full") else []
-        for step in progress(range(1, METRIC_STEPS + 1), "learning the metric"):
-            options = []
+        for _ in progress(range(METRIC_STEPS), "learning the metric"):
+            options, ridges = [], (*best.recipe.metric_ridges, best.recipe.relative_ridge)
             for metric in metrics:
                 learned = [fit.with_learned_metric(metric) for fit in fits]
-                start = replace(best.recipe, metric=metric, metric_steps=step)
+                start = replace(best.recipe, metric=metric, metric_ridges=ridges)
                 options.append((self._best_ridge(learned, start)[0], learned))
             if not options:
                 break

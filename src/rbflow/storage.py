@@ -114,12 +114,13 @@ def _read(folder: Path, backbone: nn.Module | None, device: str) -> Model:
         pictures = {int(i): t.numpy().tobytes() for i, t in examples.get("pictures", {}).items()}
         names = json.loads((folder / "examples.json").read_bytes())["names"]
     landmarks = weights["novelty"]["landmarks"].numpy()
+    arrays: dict[str, Any] = {name: weights["head"][name].numpy() for name in _HEAD_ARRAYS}
     head = Head(
         classes=np.array(stored["classes"], stored["classes_dtype"]),
         network=network.to(resolve_device(device)).eval().requires_grad_(False),
         detector=Novelty(landmarks, reference_rows=references, **stored["novelty"]),
         examples=rows,
-        **{name: weights["head"][name].numpy() for name in _HEAD_ARRAYS},
+        **arrays,
         **{name: stored[name] for name in _HEAD_RECORDS},
     )
     encoder: Any

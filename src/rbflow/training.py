@@ -42,7 +42,7 @@ def train_head(
     """Fit the recipe that does best on the validation folds. Without folds, the preferred one."""
     rows = weighted_rows(X, y, classes, settings.class_weight, resolve_device(device))
     selector = Selector(rows, folds, placement, len(classes), seed, on_epoch or (lambda _: None))
-    chosen = selector.select(candidate_recipes(settings, kind, *X.shape, len(classes)))
+    chosen = selector.select(candidate_recipes(settings, kind, X.shape, len(classes)))
     landmarks = [part.points for part in next(iter(placement.sets.values()))]
     found = chosen.network, chosen.centers.labels
     head = finish_head(
@@ -101,7 +101,7 @@ def finish_head(
         labels, weights = rows.y[held_out], rows.weights[held_out]
         sharpness = best_sharpness(scores, labels, weights)
         if settings.calibrate:
-            network.log_scale += np.log(sharpness)
+            network.log_scale.add_(np.log(sharpness))
         doubt[held_out], suggested[held_out] = label_doubt(scores * sharpness, labels)
 
     layer = network.first
@@ -127,7 +127,7 @@ def finish_head(
         support=support.cpu().numpy(),
         detector=Novelty.fit(rows.x, folds, landmarks, settings.false_alarm_rate),
         examples={
-            "features": np.require(X, requirements="CE"),
+            "features": np.require(X, requirements=["C", "E"]),
             "labels": np.array(y),
             "doubt": doubt.numpy(),
             "suggested": suggested.numpy(),

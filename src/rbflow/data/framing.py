@@ -42,7 +42,8 @@ class Framing:
         """Arrays of (batch, size, size, 3), in order, decoded a few batches ahead of their use."""
 
         def decode(start: int) -> NDArray[np.uint8]:
-            return np.stack([self.view(image) for image in images[start : start + batch_size]])
+            batch = images[start : start + batch_size]
+            return np.stack([np.asarray(self.view(image)) for image in batch])
 
         with ThreadPoolExecutor(threads) as pool:
             ahead: deque[Future[NDArray[np.uint8]]] = deque()
@@ -77,5 +78,5 @@ class PixelFile:
         with self.path.open("rb") as file:
             for row, image in zip(rows, pixels, strict=True):
                 file.seek(row * image.nbytes)
-                file.readinto(image)
+                file.readinto(image.data)
         return pixels

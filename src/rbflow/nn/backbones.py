@@ -275,6 +275,6 @@ def _blocks(module: nn.Module) -> list[nn.Module]:
             blocks += inner
         elif any(weight.ndim > 1 for weight in child.parameters()):
             blocks.append(child)
-        elif blocks and list(child.parameters()):
+        elif blocks and any(True for _ in child.parameters()):
             blocks[-1] = nn.ModuleList([blocks[-1], child])
     return blocks

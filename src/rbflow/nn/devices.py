@@ -20,7 +20,7 @@ def resolve_device(device: str | torch.device = "auto") -> torch.device:
         raise RBFlowError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N'; got {device!r}.")
     if kind == "cpu":
         return torch.device("cpu")
-    card, cards = int(index or os.environ.get("LOCAL_RANK", 0)), torch.cuda.device_count()
+    card, cards = int(index or os.environ.get("LOCAL_RANK", "0")), torch.cuda.device_count()
     if card >= cards:
         raise RBFlowError(
             f"CUDA device {card} was asked for, but PyTorch sees {cards}. Set device to 'cpu'."

@@ -74,7 +74,7 @@ def _fastest(backbone: Backbone) -> tuple[Backbone, torch.memory_format]:
     with suppress(Exception):  # Tracing runs the module's own code, which may raise anything.
         fast.net = fuse(fast.net, inplace=True)
     with suppress(Exception):
-        fast.to(memory_format=layout)  # type: ignore[call-overload]
+        fast.to(memory_format=layout)
         expected = backbone(probe)
         error = fast(probe.contiguous(memory_format=layout)) - expected
         if error.norm() <= 1e-3 * expected.norm():

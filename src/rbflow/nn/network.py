@@ -26,7 +26,7 @@ class RBFNetwork(nn.Module):
         super().__init__()
         sizes = {"in_features": in_features, "n_centers": n_centers, "n_classes": n_classes}
         self.config = {**sizes, "n_layers": n_layers, **options}
-        later = {**options, "projection": None, "width": None}
+        later: dict[str, Any] = {**options, "projection": None, "width": None}
         self.layers = nn.Sequential(
             RBFLayer(in_features, n_centers, **options),
             *(RBFLayer(n_centers, n_centers, **later) for _ in range(n_layers - 1)),

@@ -12,7 +12,8 @@ def small_cnn(size: int) -> nn.Sequential:
     memory, see a quarter of the values. The last map is flattened and not averaged: in small,
     centered pictures, where a thing is says much about what it is.
     """
-    blocks, channels = [], 3
+    blocks: list[nn.Module] = []
+    channels = 3
     while size > 3 or not blocks:
         width = 32 if channels == 3 else min(2 * channels, 256)
         blocks.append(_block(channels, width, halve=size > 1))
