@@ -79,6 +79,8 @@ def candidate_recipes(
     if refined.metric != "euclidean" or refined.projection is None:
         return [refined]
     closed = replace(refined, name="discriminant", discriminant=True, refine=False, spread=0.3)
+    if settings.projection == "auto":  # With nothing to train, it can afford every discriminant.
+        closed = replace(closed, projection=min(features, max(refined.projection, classes + 16)))
     return [closed, refined]
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import xlwt
 from pandas.testing import assert_frame_equal
 
 from rbflow.data import formats, limits
@@ -200,7 +201,8 @@ def test_an_ambiguous_cell_names_the_option_that_settles_it(write, content, opti
         ("t.arff", ARFF + "1,Leeds,5%s\n", "not valid ARFF.*5%s.*line 11"),
         ("t.arff", ARFF.replace("{a, b}", "{" + "a," * 60 + "b c}"), "quote values with spaces"),
         ("t.csv", "x,label\n1," + "a" * 200_000 + "\n", "row 2.*limit of 131,072"),
-        ("t.xls", CLEAN, r"does not read \.xls"),
+        ("t.json", CLEAN, r"does not read \.json"),
+        ("t.xls", CLEAN, "is what its name says"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "bytes",
 )
@@ -282,3 +284,21 @@ class TestTomorrowsFile:
     def test_what_the_model_cannot_use_is_named(self, write, encoder, content, message):
         with pytest.raises(RBFlowError, match=message):
             [encoder.transform(frame) for frame in iter_rows(write(content), encoder)]
+
+
+def test_older_and_open_workbooks_read_as_a_new_one_does(tmp_path):
+    table = TABLE.assign(seen=pd.to_datetime(["2024-02-01", "2024-03-05"] * 2), count=[1, 2, 3, 3])
+    for name in "t.xlsx", "t.ods":
+        table.to_excel(tmp_path / name, index=False, startrow=2, startcol=1)
+    book = xlwt.Workbook()
+    sheet, dates = book.add_sheet("data"), xlwt.easyxf(num_format_str="yyyy-mm-dd")
+    for i, row in enumerate([list(table), *table.to_numpy()], 2):
+        for j, value in enumerate(row, 1):
+            if pd.notna(value):
+                sheet.write(i, j, value, *[dates] * isinstance(value, datetime))
+    book.save(tmp_path / "t.xls")
+    new, *others = (
+        read_labelled(tmp_path / f"t.{end}", "kind")[0] for end in ("xlsx", "xls", "ods")
+    )
+    for other in others:
+        assert_frame_equal(other, new)

@@ -5,9 +5,10 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -24,6 +25,7 @@ from rbflow.data.cells import as_text
 from rbflow.data.layout import Layout, Record, find_layout, find_separator
 from rbflow.data.limits import check_columns
 from rbflow.data.options import ReadOptions
+from rbflow.data.workbooks import Sheets, loaded_sheets, streamed_sheets
 from rbflow.errors import RBFlowError, suggestion
 
 BLOCK_CELLS = 250_000
@@ -58,15 +60,19 @@ def open_table(path: Path, options: ReadOptions, known: Sequence[str]) -> Iterat
         problem = "is a folder, not a table" if path.is_dir() else "does not exist"
         raise RBFlowError(f"{path} {problem}.{suggestion(path.name, beside)}")
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix in (".xls", ".xlsb", ".ods", ".numbers", ".zip", ".json", ".jsonl"):
+    if suffix in (".xlsb", ".numbers", ".zip", ".json", ".jsonl"):
         raise RBFlowError(
             f"{path.name}: rbflow does not read {suffix} files. Use CSV, .xlsx, Parquet or ARFF."
         )
-    readers = {".xlsx": _excel, ".xlsm": _excel, ".parquet": _parquet, ".pq": _parquet}
-    reader = _arff if suffix == ".arff" else readers.get(suffix, _delimited)
+    readers: dict[str, Callable[..., OpenTable]] = {
+        **dict.fromkeys([".xlsx", ".xlsm"], partial(_workbook, streamed_sheets)),
+        **dict.fromkeys([".xls", ".ods"], partial(_workbook, loaded_sheets)),
+        **dict.fromkeys([".parquet", ".pq"], _parquet),
+        ".arff": _arff,
+    }
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
-            table = reader(stream, path.name, options, known)  # type: ignore[arg-type]
+            table = readers.get(suffix, _delimited)(stream, path.name, options, known)
             check_columns(len(table.names), path.name)
             yield table
     except UnicodeError as error:
@@ -137,19 +143,17 @@ def _records(lines: Iterable[str], separator: str, file: str) -> Iterator[Record
     )
 
 
-def _excel(stream: IO[bytes], file: str, options: ReadOptions, known: Sequence[str]) -> OpenTable:
-    import openpyxl
-
-    try:
-        book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
-    except KeyError as error:
-        raise BadZipFile("it is not an Excel workbook") from error
-    sheets = {sheet.title: sheet for sheet in book.worksheets}
-    for sheet in sheets.values():
-        sheet.reset_dimensions()  # some programs store wrong ones
+def _workbook(
+    sheets_of: Callable[[IO[bytes]], Sheets],
+    stream: IO[bytes],
+    file: str,
+    options: ReadOptions,
+    known: Sequence[str],
+) -> OpenTable:
+    sheets = sheets_of(stream)
 
     def records(title: str) -> Iterator[Record]:
-        for number, row in enumerate(sheets[title].iter_rows(values_only=True), 1):
+        for number, row in enumerate(sheets[title](), 1):
             yield number, [as_text(value) for value in row] or ["", ""]
 
     heads = {}
