@@ -128,3 +128,23 @@ def test_a_threshold_and_a_least_confidence_decide_by_the_probabilities():
 def test_a_question_that_cannot_be_answered_says_why(model, ask, message):
     with pytest.raises(RBFlowError, match=message):
         ask(model)
+
+
+def test_an_explanation_shows_gaps_and_unseen_categories_as_they_came(model):
+    [why] = model.explain(WINE[:1].assign(cask="clay", ash=np.nan))
+    shown = {column.column: column.value for column in why.reasons[0].features}
+    assert shown["cask"] == "clay (unseen)" and np.isnan(shown["ash"]) and shown["proline"] == 1065
+
+
+def test_the_strongest_opponent_is_named(model):
+    every = model.explain(WINE, top=len(model.centers_))
+    for why, whole in zip(model.explain(WINE), every, strict=True):
+        assert why.against.share == whole.reasons[-1].share < 0
+        assert whole.against is None
+
+
+def test_prototypes_are_shown_within_the_datas_range():
+    X = pd.DataFrame({"price": np.linspace(0, 9, 40)})
+    model = RBFClassifier(50, center_init="random", epochs=1).fit(X, X["price"] > 4)
+    prices = [one.values["price"] for one in model.prototypes()]
+    assert model.centers_.min() < -1.7 and min(prices) == pytest.approx(0, abs=1e-4)

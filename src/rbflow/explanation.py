@@ -8,7 +8,7 @@ so a center rests at its mean activation over the training rows.
 """
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,9 +18,6 @@ from torch import Tensor
 from rbflow.head import Head
 from rbflow.nn.blocks import map_blocks, row_blocks
 from rbflow.nn.metrics import Local
-
-if TYPE_CHECKING:
-    from rbflow.data.encoder import TableEncoder
 
 
 @dataclass(frozen=True)
@@ -61,7 +58,7 @@ class Explanation:
 
     With stacked layers the shares are first-order estimates, the remainder takes up their error,
     and `exact` is false. `feature_effects` says how far the lead would fall if a column took its
-    average value, largest first.
+    average value, largest first. `against` is the most negative share within the remainder.
     """
 
     label: Any
@@ -74,6 +71,7 @@ class Explanation:
     remainder: float
     bias: float
     exact: bool
+    against: Reason | None = None
     feature_effects: dict[str, float] = field(default_factory=dict)
     heat_map: NDArray[np.floating] | None = field(default=None, repr=False)
 
@@ -92,17 +90,19 @@ def explain(
     features: NDArray[np.float32],
     prototypes: list[Prototype],
     top: int,
-    table: "TableEncoder | None",
+    groups: dict[str, slice],
+    values: list[dict[str, Any]],
 ) -> list[Explanation]:
-    """Each row's `top` largest shares and, given its table's encoder, the columns behind them."""
+    """Each row's `top` largest shares and, for a table, the columns behind them.
+
+    `groups` are each column's features, and `values` each row's cells.
+    """
     x, novelty, labels = head.tensor(features), head.novelty(features), head.classes.tolist()
-    values = table.decode(features).to_dict("records") if table else []
-    groups = table.groups if table else {}
     widths = [part.stop - part.start for part in groups.values()]
     owners = head.tensor(np.repeat(np.arange(len(groups)), widths))  # each feature's column
 
     def gaps(row: int, centers: Tensor) -> list[list[FeatureGap]]:
-        if table is None:
+        if not groups:
             return [[] for _ in centers]
         parts = feature_gaps(head, x[row], centers)
         sums = parts.new_zeros(len(centers), len(groups)).index_add_(1, owners, parts)
@@ -114,7 +114,7 @@ def explain(
         return found
 
     def effects(row: int, classes: Tensor) -> dict[str, float]:
-        falls = column_effects(head, x[row], classes, owners).tolist() if table else []
+        falls = column_effects(head, x[row], classes, owners).tolist() if groups else []
         return dict(sorted(zip(groups, falls, strict=True), key=lambda pair: -pair[1]))
 
     found = []
@@ -122,8 +122,12 @@ def explain(
         split = split_lead(head, x[block])
         for row, one in enumerate(map(Shares._make, zip(*split, strict=True)), block.start):
             shares, centers = one.shares.topk(min(top, len(prototypes)))
+            lowest, opponent = one.shares.min(0, keepdim=True)
+            opposed = bool(lowest < min(0, shares[-1]))
+            centers = torch.cat([centers, opponent]) if opposed else centers
             named = [prototypes[center] for center in centers]
-            parts = named, shares.tolist(), one.distances[centers].tolist(), gaps(row, centers)
+            numbers = one.shares[centers].tolist(), one.distances[centers].tolist()
+            reasons = list(map(Reason, named, *numbers, gaps(row, centers)))
             found.append(
                 Explanation(
                     label=labels[one.classes[0]],
@@ -132,7 +136,8 @@ def explain(
                     novelty=float(novelty[row]),
                     is_novel=bool(novelty[row] > head.novelty_threshold),
                     lead=float(one.lead),
-                    reasons=list(map(Reason, *parts)),
+                    reasons=reasons[: len(shares)],
+                    against=reasons[-1] if opposed else None,
                     remainder=float(one.lead - one.bias - shares.sum()),
                     bias=float(one.bias),
                     exact=len(head.network.layers) == 1,

@@ -28,6 +28,7 @@ class Head:
     network: RBFNetwork
     center_labels: NDArray[np.int64]
     mean_features: NDArray[np.float64]
+    feature_range: NDArray[np.float32]  # (2, d): the lowest and highest training values
     mean_activation: NDArray[np.float64]
     resting_activation: NDArray[np.float64]  # from which explanations measure a center's share
     support: NDArray[np.int64]  # how many training rows are nearest to each center

@@ -65,7 +65,7 @@ class Model:
 
     def explain(self, X: Any, top: int = 3) -> list[Explanation]:
         if self.kind == "table":
-            return self.explain_features(self.encoder.transform(X), top)
+            return self.explain_features(self.encoder.transform(X), top, self.encoder.as_read(X))
         from rbflow.data.images import as_images
 
         images = as_images(X)
@@ -75,11 +75,17 @@ class Model:
             for image, one in zip(images, found, strict=True)
         ]
 
-    def explain_features(self, features: NDArray[np.float32], top: int = 3) -> list[Explanation]:
-        """`explain` for inputs that are already encoded, and so without heat maps."""
+    def explain_features(
+        self, features: NDArray[np.float32], top: int = 3, rows: pd.DataFrame | None = None
+    ) -> list[Explanation]:
+        """`explain` for encoded inputs, and so without heat maps. `rows` are a table's, as read."""
         _check_count("top", top)
         table = self.encoder if self.kind == "table" else None
-        return explanation.explain(self.head, features, self._prototypes, top, table)
+        if table and rows is None:
+            rows = table.decode(features)
+        values = [] if rows is None else rows.to_dict("records")
+        groups = table.groups if table else {}
+        return explanation.explain(self.head, features, self._prototypes, top, groups, values)
 
     def _pull(self, found: Explanation) -> Callable[[Tensor], Tensor]:
         """How much nearer features are to the top prototype than to the average center."""
@@ -100,7 +106,8 @@ class Model:
         rows = examples.standing_for_centers(head) if self.has_examples else np.empty((count, 0))
         values = [None] * count
         if self.kind == "table":
-            values = self.encoder.decode(head.centers).to_dict("records")
+            # Training can push a center past the data, to a price below zero that nobody can read.
+            values = self.encoder.decode(head.centers.clip(*head.feature_range)).to_dict("records")
         labels = self.classes[head.center_labels].tolist()
         return [
             Prototype(j, labels[j], int(head.support[j]), rows[j][rows[j] >= 0].tolist(), values[j])

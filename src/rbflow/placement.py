@@ -38,9 +38,6 @@ class Placement:
 
     sets: dict[str, list[Centers]]
 
-    def summary(self) -> dict[str, float]:
-        return {f"centers_{name}": len(parts[-1].labels) for name, parts in self.sets.items()}
-
     def save(self, file: str | os.PathLike[str]) -> None:
         tensors = {
             f"{name}.{part:04}.{field}": tensor.contiguous()

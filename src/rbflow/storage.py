@@ -32,6 +32,7 @@ FILES = ("model.json", "weights.safetensors", "examples.safetensors", "examples.
 _HEAD_ARRAYS = (
     "center_labels",
     "mean_features",
+    "feature_range",
     "mean_activation",
     "resting_activation",
     "support",

@@ -122,6 +122,7 @@ def finish_head(
         network=network.double().eval().requires_grad_(False),
         center_labels=np.asarray(torch.as_tensor(center_labels).cpu()),
         mean_features=X.mean(0, dtype=np.float64),
+        feature_range=np.stack([X.min(0), X.max(0)]),
         mean_activation=mean.cpu().numpy(),
         resting_activation=(torch.zeros_like(mean) if from_zero else mean).cpu().numpy().copy(),
         support=support.cpu().numpy(),

@@ -161,7 +161,8 @@ def test_explain_prints_shares_that_add_up_for_the_row_asked_for(run):
     p = rbflow.load("table").predict_proba(read("rows.csv")[148:149])[0]
     assert lines[0].startswith("row 150: =old")
     for line in lines[1 : len(shares) - 1]:
-        assert re.search(r"near prototype \d \(=old\)|far from prototype \d \(-1\)", line)
+        supports = re.search(r"near prototype \d \(=old\)|far from prototype \d \(-1\)", line)
+        assert supports or line.split()[0].startswith("-")
     assert sum(shares) == pytest.approx(lead, abs=0.03)
     assert lead == pytest.approx(np.log(p.max() / p.min()), abs=0.006)
     assert "row 150" in Path("why.html").read_text("utf-8")

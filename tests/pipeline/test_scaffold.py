@@ -68,3 +68,10 @@ def test_missing_data_makes_no_workspace(tmp_path):
 def test_a_workspace_cannot_lie_among_the_photos(tmp_path):
     with pytest.raises(RBFlowError, match="taken for classes"):
         create_workspace(tmp_path / "w", str(tmp_path))
+
+
+def test_a_mistyped_target_makes_no_workspace(tmp_path):
+    (tmp_path / "birds.csv").write_text("mass,species\n1,a\n2,b\n")
+    with pytest.raises(RBFlowError, match="Did you mean 'species'"):
+        create_workspace(tmp_path / "new", str(tmp_path / "birds.csv"), "specie")
+    assert not (tmp_path / "new").exists()

@@ -47,3 +47,9 @@ def test_a_changed_weights_file_makes_embed_stale(new_project):
     project.run("fetch")
     (project.path / "cnn.safetensors").write_bytes(b"two")
     assert "embed" in restamped(project)
+
+
+def test_another_mlflow_store_makes_only_report_stale(new_project, monkeypatch):
+    project = new_project().run("fetch")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///team.db")
+    assert restamped(project) == {"report"}

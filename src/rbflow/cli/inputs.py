@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 PHOTOS_IN_A_BATCH = 512
 SHOWN_BY_DEFAULT = 5
-_TABLES = {".csv", ".tsv", ".txt", ".data", ".gz", ".xlsx", ".parquet", ".arff"}
+_TABLES = {".csv", ".tsv", ".txt", ".data", ".gz", ".xlsx", ".xls", ".ods", ".parquet", ".arff"}
 
 
 class Batch(NamedTuple):

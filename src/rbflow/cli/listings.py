@@ -9,7 +9,7 @@ import typer
 
 from rbflow.cli import terminal
 from rbflow.cli.spreadsheet import write_csv
-from rbflow.report.views import Listing, Viewer
+from rbflow.report.views import Example, Listing, Viewer
 
 if TYPE_CHECKING:
     from rbflow.model import Model
@@ -58,6 +58,12 @@ def show(model: "Model", title: str, listings: list[Listing], out: Path | None) 
 def _table(listing: Listing) -> pd.DataFrame:
     about = {"input": listing.query.name} if listing.query else {}
     return pd.DataFrame(
-        about | {"example": one.name, "label": one.tag and one.tag.text} | one.facts
+        _with_values(
+            about | {"example": one.name, "label": one.tag and one.tag.text} | one.facts, one
+        )
         for one in listing.examples
     )
+
+
+def _with_values(cells: dict[str, Any], example: Example) -> dict[str, Any]:
+    return cells | {f"{k} (column)" if k in cells else k: v for k, v in example.values.items()}

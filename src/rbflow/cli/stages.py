@@ -31,7 +31,7 @@ def init(
     from rbflow.pipeline.scaffold import create_workspace
 
     create_workspace(folder, data, target)
-    print(f"Made a workspace in {folder}. Change to it and run: dvc repro")
+    print(f"Made a workspace in {folder.resolve()}\nIn that folder, run: dvc repro")
 
 
 def refit() -> None:

@@ -22,7 +22,7 @@ from rbflow.errors import RBFlowError
 
 MAX_OWN_CATEGORIES = 100
 BLOCK_CELLS = 250_000
-POOLED = "(rare)"
+POOLED, UNSEEN = "(rare)", "(unseen)"
 LARGEST_VALUE = 1e100
 LARGEST_FEATURE = 1e12  # its square, summed over all features, is still finite in float32
 
@@ -172,6 +172,10 @@ class NumberColumn:
         whole = self.decimals == 0 and not self.gaps and (np.abs(values) < 2**53).all()
         return values.astype(np.int64) if whole else values
 
+    def as_read(self, column: pd.Series, spelling: Spelling, features: NDArray) -> NDArray:
+        gaps = np.isnan(self.read(column, spelling))
+        return pd.Series(self.decode(features)).mask(gaps).to_numpy()
+
 
 class NumberBlock:
     """`NumberColumn.encode` for many columns in one step, their scales broadcast over the rows."""
@@ -282,7 +286,13 @@ class CategoryColumn:
 
     def decode(self, features: NDArray) -> NDArray:
         names = np.array([*(text or None for text in self.categories), POOLED], object)
-        return np.where(features.max(axis=1) > 0, names[features.argmax(axis=1)], np.array(None))
+        return np.where(features.max(axis=1) > 0, names[features.argmax(axis=1)], UNSEEN)
+
+    def as_read(self, column: pd.Series, spelling: Spelling, features: NDArray) -> NDArray:
+        names = self.decode(features)
+        for row in np.flatnonzero((names == POOLED) | (names == UNSEEN)):
+            names[row] = f"{cells.as_text(column.iloc[row]) or 'empty'} {names[row]}"
+        return names
 
 
 def _is_word(text: str) -> bool:

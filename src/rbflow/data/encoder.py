@@ -110,9 +110,7 @@ class TableEncoder:
         """(n, n_features). A frame's columns are found by name, an array's by position."""
         frame = _as_frame(X)
         positions = self._positions(frame, _has_names(X))
-        spelling = self.spelling
-        if own := _spelling_of(frame):
-            spelling = replace(own, date_order=own.date_order or spelling.date_order)
+        spelling = self._spelling_for(frame)
         features = np.zeros((len(frame), self.n_features), np.float32)
         numeric = [isinstance(t, np.dtype) and t.kind in "fiu" for t in frame.dtypes]
         left = dict(zip(self.groups, self.used, strict=True))
@@ -126,6 +124,10 @@ class TableEncoder:
             values = frame[frame.columns[positions[name]]]
             column.encode(values, spelling, features[:, self.groups[name]])
         return features
+
+    def _spelling_for(self, frame: pd.DataFrame) -> Spelling:
+        own = _spelling_of(frame) or self.spelling
+        return replace(own, date_order=own.date_order or self.spelling.date_order)
 
     @cached_property
     def _number_blocks(self) -> list[NumberBlock]:
@@ -168,6 +170,17 @@ class TableEncoder:
         """The used columns in their own units and names. A blend takes its largest category."""
         features = np.asarray(features)
         return pd.DataFrame({c.name: c.decode(features[:, self.groups[c.name]]) for c in self.used})
+
+    def as_read(self, X: Any) -> pd.DataFrame:
+        """`decode` of X's features, but with its gaps and its rare or unseen categories' names."""
+        frame, features = _as_frame(X), self.transform(X)
+        at, spelling = self._positions(frame, _has_names(X)), self._spelling_for(frame)
+        return pd.DataFrame(
+            {
+                c.name: c.as_read(frame.iloc[:, at[c.name]], spelling, features[:, part])
+                for c, part in zip(self.used, self.groups.values(), strict=True)
+            }
+        )
 
     def summary(self) -> list[dict[str, str]]:
         return [{"column": c.name, "role": c.role, "detail": c.detail} for c in self.columns]

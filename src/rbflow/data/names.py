@@ -57,7 +57,7 @@ def find_column(name: object, header: Sequence[str], parameter: str, table: str)
 
 
 def missing_columns(missing: Sequence[str], spare: Sequence[str], table: str) -> RBFlowError:
-    hint = suggestion(missing[0], spare) or (f" It has {listing(spare)}." if spare else "")
+    hint = suggestion(missing[0], spare) or (f" Unused are {listing(spare)}." if spare else "")
     return RBFlowError(
         f"{table} has no column {listing(missing)}, which the model needs.{hint} "
         "Rename or add the column; its cells may be empty."

@@ -12,9 +12,10 @@ def run(workspace: Workspace, params: Params) -> Record | None:
         return None
     with workspace.writing("cluster") as folder:
         placement.save(folder / "centers.safetensors")
-    counts = placement.summary()
-    print(f"Placed {' and '.join(f'{count:,}' for count in counts.values())} centers")
-    return Record(choices=counts)
+    counts = [f"{len(parts[-1].labels):,}" for parts in placement.sets.values()]
+    other = f", and another set of {counts[1]} for `train` to try" if counts[1:] else ""
+    print(f"Placed {counts[0]} centers{other}")
+    return Record()
 
 
 def place(data: Dataset, params: Params) -> Placement:

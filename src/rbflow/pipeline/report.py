@@ -31,7 +31,7 @@ def run(workspace: Workspace, params: Params) -> None:
         run.log_files([workspace.output_of("prepare") / "dataset.json"], "data")
         model_uri = log_model(workspace.model, run.id)
     print(headline(results))
-    print(f"The report is {workspace.portable(reports / 'index.html')}")
+    print(f"The report is {(reports / 'index.html').relative_to(workspace.folder).as_posix()}")
     print(f"MLflow has the run {run.id} and the model {model_uri}. See them with: rbflow ui")
 
 

@@ -7,12 +7,13 @@ import getpass
 import io
 import shutil
 import subprocess
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from rbflow.errors import RBFlowError
+from rbflow.errors import RBFlowError, suggestion
 from rbflow.pipeline.fetch import NAMED_SOURCES, check_exists
 
 TEMPLATES = {
@@ -39,8 +40,11 @@ def create_workspace(folder: Path, source: str, target: str | None = None) -> No
                 f"{folder / name} exists, and init overwrites nothing. Choose another folder, or "
                 "set data.source in the params.yaml that is there."
             )
+    seen = _as_seen_from(folder, source)
+    if target is not None:
+        _check_target(Path(source).expanduser(), target)
     contents = {name: template(name) for name in TEMPLATES if not (folder / name).exists()}
-    contents["params.yaml"] = _params(_as_seen_from(folder, source), target)
+    contents["params.yaml"] = _params(seen, target)
     for name, text in contents.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(text.encode())
@@ -79,6 +83,19 @@ def _as_seen_from(folder: Path, source: str) -> str:
             "Choose a folder outside it."
         )
     return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+
+
+def _check_target(path: Path, target: str) -> None:
+    """Catch a typo. Any other fault may need a setting in params.yaml, so `prepare` reports it."""
+    from rbflow.data.formats import open_table
+    from rbflow.data.names import locate
+    from rbflow.data.options import ReadOptions
+
+    header: list[str] = []
+    with suppress(RBFlowError), open_table(path, ReadOptions(), [target]) as table:
+        header = table.names if len(table.names) > 1 else []
+    if not locate([target], header) and (hint := suggestion(target, header)):
+        raise RBFlowError(f"{path.name} has no column {target!r}.{hint} Correct --target.")
 
 
 def _params(source: str, target: str | None) -> str:

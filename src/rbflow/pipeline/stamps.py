@@ -6,6 +6,7 @@ then makes just those stages stale.
 """
 
 import hashlib
+import os
 import re
 from importlib.resources import files
 from importlib.resources.abc import Traversable
@@ -15,14 +16,19 @@ from rbflow.pipeline import STAGES
 from rbflow.pipeline.params import Params
 from rbflow.pipeline.workspace import write_json
 
-# More that dvc.yaml cannot name: a file that may not exist, and a key that may be left out.
-BORROWED = {"embed": ["weights"], "baselines": ["train.class_weight"]}
+# More that dvc.yaml cannot name: a file that may not exist, a key that may be left out, and the
+# MLflow server, which has yet to get the run when it is a new one.
+BORROWED = {"embed": ["weights"], "baselines": ["train.class_weight"], "report": ["server"]}
 
 _IMPORT = re.compile(r"^ *from (rbflow[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 def write_stamps(folder: Path, params: Params, weights_hash: str | None) -> None:
-    values, package = params.flat() | {"weights": weights_hash}, files("rbflow")
+    # Without the user and password, which differ within a team.
+    server = os.environ.get("MLFLOW_TRACKING_URI", "").rpartition("@")[2].split("://")[-1]
+    server_hash = hashlib.sha256(server.rstrip("/").encode()).hexdigest()
+    values = params.flat() | {"weights": weights_hash, "server": server_hash}
+    package = files("rbflow")
     for stage in STAGES[1:]:
         code = code_hash(f"rbflow.pipeline.{stage}", package)
         borrowed = {key: values[key] for key in BORROWED.get(stage, [])}

@@ -37,7 +37,8 @@ def run(workspace: Workspace, params: Params) -> Record | None:
     model = Model(encoder, head, names=data.names("train"), target=data.about["target"])
     save_model(model if params.saving.keep_examples else model.without_examples(), workspace.model)
     record.choices = head.choice
-    print("Saved a network with", ", ".join(f"{k} {_short(v)}" for k, v in head.choice.items()))
+    chosen = ", ".join(f"{key}={_short(value)}" for key, value in head.choice.items())
+    print(f"Saved a network of {len(head.centers):,} centers. Its settings: {chosen}")
     return record
 
 

@@ -36,8 +36,11 @@ def serve_ui(workspace: Workspace, experiment: str, port: int, browser: bool) ->
         f"#/experiments/{experiment_id(workspace, experiment)}/runs?workflowType=machine_learning"
     )
     command = [sys.executable, "-m", "mlflow", "server", "--host=127.0.0.1", *options]
-    with subprocess.Popen(command, cwd=workspace.root, env=_QUIET | dict(os.environ)) as server:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    env = _QUIET | dict(os.environ)
+    # In a session of its own it does not get Ctrl+C, which it would answer with tracebacks.
+    with subprocess.Popen(command, cwd=workspace.root, env=env, start_new_session=True) as server:
+        for stop in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
+            signal.signal(stop, signal.default_int_handler)
         try:
             address = f"http://127.0.0.1:{port}"
             while server.poll() is None and not _answers(address):

@@ -142,8 +142,7 @@ class Viewer:
     def inputs(self, inputs: Any, names: Sequence[str]) -> list[Example]:
         if self.model.kind == "image":
             return [Example(n, picture=thumbnail(i)) for n, i in zip(names, inputs, strict=True)]
-        encoder = self.model.encoder
-        rows = encoder.decode(encoder.transform(inputs)).to_dict("records")
+        rows = self.model.encoder.as_read(inputs).to_dict("records")
         return [Example(name, values=row) for name, row in zip(names, rows, strict=True)]
 
     def suspects(self, k: int, only_contradicted: bool = False) -> Listing:
@@ -168,6 +167,8 @@ class Viewer:
             first,
             *(r for r in others if r.prototype.label == why.label or r.share > first.share / 10),
         ]
+        if why.against and why.against.share < -first.share / 10:
+            reasons.append(why.against)
         parts = list(map(self._part, reasons))
         winner, runner_up = self.tag(why.label), self.tag(why.runner_up)
         columns = _column_rows(why.feature_effects, reasons)
