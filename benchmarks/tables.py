@@ -1,6 +1,8 @@
 """Measure the RBF network on tables, on one thread, and write the tables in docs/benchmarks.md.
 
 python benchmarks/tables.py [accuracy centers textbook faithfulness suspects]
+
+Empty .rbflow/benchmarks after changing the code.
 """
 
 import argparse

@@ -1,5 +1,6 @@
 """Accuracy and cost beside the peers, from one pass over the tables."""
 
+import json
 from collections.abc import Callable
 from pathlib import Path
 from time import process_time
@@ -16,16 +17,28 @@ from rbflow.baselines import fit_baseline
 from rbflow.data.split import make_folds
 
 BASELINES = ("SVM", "KNN", "MLP")
+KEPT = Path(".rbflow/benchmarks/tables")
 
 
 def accuracy(data: Path) -> None:
     RBFClassifier().fit(*splits("iris", data)[0][:2])  # first calls pay for lazy imports
     found = {}
     for name in NAMES:
-        found[name] = pd.DataFrame([_measure(split) for split in splits(name, data)]).mean()
-        print(name, found[name].round(3).to_dict(), flush=True)
-    table = pd.DataFrame(found).T
+        found[name] = _figures(name, data)
+        _write(pd.DataFrame(found).T)
 
+
+def _figures(name: str, data: Path) -> dict[str, float]:
+    """Means over the set's splits. They are kept, so that a stopped run goes on where it was."""
+    file = KEPT / f"{name}.json"
+    if not file.exists():
+        means = pd.DataFrame([_measure(split) for split in splits(name, data)]).mean()
+        KEPT.mkdir(parents=True, exist_ok=True)
+        file.write_text(json.dumps(means.to_dict()))
+    return json.loads(file.read_text())
+
+
+def _write(table: pd.DataFrame) -> None:
     rivals = ["RBF", *BASELINES]
     ranks = table[rivals].round(6).rank(axis=1, ascending=False).mean()
     shown = table[[*rivals, *PEERS]].map("{:.2f}".format).replace("nan", "not run")
