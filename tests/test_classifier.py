@@ -20,7 +20,7 @@ X, X_TEST, Y, Y_TEST = IRIS
 QUICK = {"epochs": 10, "n_folds": 1}
 
 
-@parametrize_with_checks([RBFClassifier()])
+@parametrize_with_checks([RBFClassifier(n_folds=2)])
 def test_scikit_learns_contract(estimator, check, monkeypatch):
     monkeypatch.setattr(teaching, "ROWS", (2000, 2000))
     check(estimator)

@@ -123,7 +123,7 @@ def explain(
         for row, one in enumerate(map(Shares._make, zip(*split, strict=True)), block.start):
             shares, centers = one.shares.topk(min(top, len(prototypes)))
             lowest, opponent = one.shares.min(0, keepdim=True)
-            opposed = bool(lowest < min(0, shares[-1]))
+            opposed = bool(lowest < shares[-1].clamp(max=0))
             centers = torch.cat([centers, opponent]) if opposed else centers
             named = [prototypes[center] for center in centers]
             numbers = one.shares[centers].tolist(), one.distances[centers].tolist()

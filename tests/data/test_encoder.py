@@ -108,7 +108,7 @@ def test_an_unseen_category_sets_no_feature_and_is_counted():
     coder = TableEncoder.fit(PEOPLE)
     rows = PEOPLE[:4].assign(city=["Lima", "OSLO", None, "Lima"])
     cities = coder.decode(coder.transform(rows))["city"]
-    assert list(cities.fillna("")) == ["", "Oslo", "NA", ""]
+    assert list(cities) == ["(unseen)", "Oslo", "NA", "(unseen)"]
     assert coder.unseen(rows) == {"city": 2}
 
 

@@ -28,7 +28,7 @@ HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 @pytest.fixture(scope="module")
 def logged(tmp_path_factory):
     """A function that logs a fitted classifier, and returns the MLflow model's folder."""
-    root, before = tmp_path_factory.mktemp("mlflow"), mlflow.get_tracking_uri()
+    root = tmp_path_factory.mktemp("mlflow")
     mlflow.set_tracking_uri(f"sqlite:///{(root / 'mlflow.db').as_posix()}")
     experiment = mlflow.create_experiment("served", (root / "artifacts").as_uri())
 
@@ -38,7 +38,7 @@ def logged(tmp_path_factory):
             return mlflow.artifacts.download_artifacts(log_model(root / "model"))
 
     yield log
-    mlflow.set_tracking_uri(before)
+    mlflow.set_tracking_uri(None)  # Any other value stays in the environment, for later tests.
 
 
 @pytest.fixture(scope="module")

@@ -42,20 +42,21 @@ def test_two_processes_give_the_model_of_one(iris):
 
 
 def test_a_dead_worker_fails_the_stage_and_only_one_worker_logs(photo_project):
+    """The one that dies is the one that logs, so it cannot end its own run."""
     project = photo_project.set(finetune={"epochs": 10_000}).run_through("cluster")
     training = project.set(compute={"processes": 2}).start("rbflow", "train")
     while not list(project.path.glob(".rbflow/checkpoints/[!.]*.pt")):
         assert training.poll() is None, training.stdout.read()
         time.sleep(0.05)
     workers = psutil.Process(training.pid).children()
-    next(worker for worker in workers if worker.environ().get("RANK") == "1").kill()
+    next(worker for worker in workers if worker.environ().get("RANK") == "0").kill()
     output = training.communicate(timeout=120)[0]
     assert training.returncode == 1
     assert re.search(r"error: Worker \d of train ended", output)
     assert not psutil.wait_procs(workers, timeout=10)[1]
     assert not project.workspace.model.exists()
     [run] = project.runs()
-    assert run.info.status != "RUNNING"
+    assert run.info.status == "KILLED"
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file sizes")

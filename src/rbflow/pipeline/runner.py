@@ -14,7 +14,7 @@ from rbflow.progress import show_progress
 def run_stage(stage: str, workspace: Workspace, params: Params) -> None:
     """Import only what `stage` needs, run it, and save its record."""
     if "LOCAL_RANK" not in os.environ and _is_shared(stage, workspace, params):
-        _launch_workers(stage, params.compute.processes)
+        _launch_workers(stage, workspace, params.compute.processes)
         return
     module = import_module(f"rbflow.pipeline.{stage}")
     start = perf_counter()
@@ -37,7 +37,7 @@ def _is_shared(stage: str, workspace: Workspace, params: Params) -> bool:
     return stage in ("cluster", "train")
 
 
-def _launch_workers(stage: str, processes: int) -> None:
+def _launch_workers(stage: str, workspace: Workspace, processes: int) -> None:
     """torchrun, which stops the other workers as soon as one of them dies."""
     import logging
 
@@ -51,6 +51,10 @@ def _launch_workers(stage: str, processes: int) -> None:
     try:
         torchrun.run(torchrun.parse_args([*options, "--module", "rbflow", stage]))
     except ChildFailedError as error:
+        if stage == "train":  # The first worker may have been stopped with a run open.
+            from rbflow.pipeline.tracking import end_abandoned_runs
+
+            end_abandoned_runs(workspace)
         worker, failure = error.get_first_failure()
         raise RBFlowError(
             f"Worker {worker} of {stage} ended with code {failure.exitcode}, so all were stopped. "

@@ -175,9 +175,15 @@ def _selected(uri: str, experiment: str) -> Iterator[None]:
         os.environ.update(before)
 
 
-@contextmanager
-def _writer(workspace: Workspace, client: mlflow.MlflowClient, experiment: str) -> Iterator[str]:
-    """A name to tag runs with. First, end the runs that dead writers left marked as running.
+def end_abandoned_runs(workspace: Workspace) -> None:
+    """For the process that outlives a writer. If MLflow cannot be reached, the next run does it."""
+    with suppress(MlflowException, SQLAlchemyError, RBFlowError):
+        check_server()
+        _sweep_writers(workspace, mlflow.MlflowClient(store_uri(workspace)))
+
+
+def _sweep_writers(workspace: Workspace, client: mlflow.MlflowClient) -> Path:
+    """End the runs that dead writers left marked as running, and give the writers' folder.
 
     A writer holds a file lock, which the system frees however the process ends.
     """
@@ -189,7 +195,13 @@ def _writer(workspace: Workspace, client: mlflow.MlflowClient, experiment: str) 
             for run in client.search_runs([mark.stem.rpartition("-")[0]], query):
                 client.set_terminated(run.info.run_id, "KILLED")
             mark.unlink(missing_ok=True)
-    mark = folder / f"{experiment}-{uuid.uuid4().hex}.open"
+    return folder
+
+
+@contextmanager
+def _writer(workspace: Workspace, client: mlflow.MlflowClient, experiment: str) -> Iterator[str]:
+    """A name to tag runs with, by which they are ended if this process dies."""
+    mark = _sweep_writers(workspace, client) / f"{experiment}-{uuid.uuid4().hex}.open"
     with FileLock(mark.with_suffix(".lock")):
         mark.touch()
         yield mark.stem
