@@ -28,7 +28,7 @@ def explanation_page(data: Path, page: Path) -> None:
     ranked = classifier.model_.decide(chinstraps).sort_values("confidence").index
     row = ranked[len(ranked) // 2]
     cases = Viewer(classifier.model_).explain(test.loc[[row]], [f"row {row}"])
-    write_page("explanations", page, title="penguins.csv", cases=cases)
+    write_page("explanations", page, title="penguins.csv", cases=cases, examples=True)
 
 
 def screenshot(page: Path) -> Image.Image:

@@ -85,7 +85,7 @@ def cached_embeddings(
 
     embeddings = np.zeros((len(images), encoder.n_features), np.float32)
     step = _CHUNK * world_size()
-    for start in progress(range(0, len(images), step), "Embedding"):
+    for start in progress(range(0, len(images), step), f"Embedding, in blocks of {step}"):
         chunk = embeddings[start : start + step]
         mine = shard(len(chunk))
         chunk[mine] = embed(range(start, start + len(chunk))[mine])

@@ -48,6 +48,16 @@ class Head:
         return sum(parameter.numel() for parameter in self.network.parameters())
 
     @property
+    def warnings(self) -> list[str]:
+        centers, classes = len(self.center_labels), len(self.classes)
+        if centers >= classes:
+            return []
+        return [
+            f"{classes:,} classes share {centers:,} centers, so some have no prototype and "
+            "accuracy may suffer. Raise cluster.n_centers, or leave it at auto."
+        ]
+
+    @property
     def choice(self) -> dict[str, Any]:
         """The settings as the data resolved them."""
         layer, recipe = self.network.first, self.recipe

@@ -204,6 +204,28 @@ def test_a_copy_without_examples_predicts_alike_and_says_what_it_cannot_do(run):
     assert "without its training examples" in run("similar bare rows.csv", fails=True)
 
 
+def test_a_folders_broken_photos_are_all_named_and_can_be_left_out(run):
+    broken = ["pictures/green/01.png", "pictures/red/14.png"]
+    for file in map(Path, broken):
+        file.write_bytes(file.read_bytes()[:99])
+
+    error = run("predict photo pictures --out out.csv", fails=True)
+    assert not Path("out.csv").exists()
+    warning = run("predict photo pictures --out out.csv --skip-broken", stream="err")
+
+    assert all(file in error and file in warning for file in broken)
+    assert len(read("out.csv")) == 14
+    assert not set(broken) & set(read("out.csv")["file"])
+
+
+def test_pages_name_the_training_photos_that_they_hold(run):
+    run("explain photo pictures/red/00.png --out why.html")
+    run("similar photo pictures/red/00.png --out similar.html")
+
+    assert "holds training examples" in Path("why.html").read_text("utf-8")
+    assert ">red/00.png</span>" in Path("similar.html").read_text("utf-8")
+
+
 def test_a_cut_off_model_and_a_newer_one_are_named(run):
     weights, description = Path("table/weights.safetensors"), Path("photo/model.json")
     weights.write_bytes(weights.read_bytes()[:-9])

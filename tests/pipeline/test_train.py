@@ -41,6 +41,12 @@ def test_a_failure_leaves_the_last_good_model(iris, sections, message):
     assert iris.files("models", "reports") == before
 
 
+@pytest.mark.parametrize("centers", [2, 3])
+def test_fewer_centers_than_classes_get_a_warning(iris, capsys, centers):
+    iris.set(cluster={"n_centers": centers}, train={"refine": False}).run("cluster", "train")
+    assert ("warning: 3 classes share" in capsys.readouterr().out) == (centers < 3)
+
+
 def test_examples_can_be_left_out(iris):
     iris.set(train={"keep_examples": False}).run("train")
     assert not rbflow.load(iris.workspace.model).model_.has_examples

@@ -93,7 +93,7 @@ def test_the_page_leads_with_the_verdict_and_every_link_finds_its_section(report
         " ".join(sections[:8])
         == "verdict comparison confusion curves map prototypes typical mistakes"
     )
-    assert set(links) <= set(sections)
+    assert links == sections[1:]
     assert page.inner_text("h1") == "The RBF network beats the SVM."
     assert "a sample of 77 rows" in page.inner_text("#verdict")
     assert "85.0% ± 5.0" in page.inner_text("#comparison")

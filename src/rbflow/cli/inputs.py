@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
+import typer
 
+from rbflow.data.image_split import broken_images, unreadable
 from rbflow.data.images import find_images, is_image
 from rbflow.data.options import ReadOptions
 from rbflow.data.tables import iter_rows
@@ -28,17 +30,21 @@ class Batch(NamedTuple):
     ids: pd.DataFrame
 
 
-def batches(model: "Model", source: Path, reading: list[str], ids: list[str]) -> Iterator[Batch]:
+def batches(
+    model: "Model", source: Path, reading: list[str], ids: list[str], skip_broken: bool
+) -> Iterator[Batch]:
     if model.kind == "table":
         for frame in _frames(model, source, reading, ids):
             yield Batch(frame, frame[list(dict.fromkeys(ids))])
         return
     if ids:
         raise RBFlowError("--id is for tables. Photos are named in the column 'file'.")
-    photos = _photos(source)
+    photos = [path.as_posix() for path in _photos(source)]
+    if source.is_dir():
+        photos = _readable(photos, skip_broken)
     for start in range(0, len(photos), PHOTOS_IN_A_BATCH):
         paths = photos[start : start + PHOTOS_IN_A_BATCH]
-        yield Batch(paths, pd.DataFrame({"file": [path.as_posix() for path in paths]}))
+        yield Batch(paths, pd.DataFrame({"file": paths}))
 
 
 def chosen(
@@ -108,6 +114,19 @@ def _options(reading: list[str]) -> ReadOptions:
         else:
             given[key.removeprefix("data.")] = value
     return ReadOptions(**given)
+
+
+def _readable(photos: list[str], skip_broken: bool) -> list[str]:
+    """Checked before the slow work, so that one error can list every broken photo."""
+    broken = broken_images(photos)
+    if len(broken) == len(photos):
+        raise unreadable(broken, len(photos), "Repair them, or give another folder.")
+    if broken and not skip_broken:
+        raise unreadable(broken, len(photos), "Repair or remove them, or add --skip-broken.")
+    if broken:
+        typer.echo(f"Warning: {unreadable(broken, len(photos), 'They are left out.')}", err=True)
+    left_out = set(broken)
+    return [photo for photo in photos if photo not in left_out]
 
 
 def _photos(source: Path) -> list[Path]:

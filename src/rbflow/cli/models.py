@@ -88,6 +88,9 @@ def predict(
         str | None,
         typer.Option(metavar="CLASS", help="The class for --threshold. The default is the second."),
     ] = None,
+    skip_broken: Annotated[
+        bool, typer.Option("--skip-broken", help="Leave out a folder's unreadable photos.")
+    ] = False,
     reading: Reading = None,
 ) -> None:
     """Write a label, a confidence and a novelty score for each row or photo.
@@ -104,7 +107,7 @@ def predict(
     with show_progress(), naming_the_option():
         summary = write_predictions(
             loaded,
-            batches(loaded, source, reading or [], ids or []),
+            batches(loaded, source, reading or [], ids or [], skip_broken),
             out,
             flag_novel=flag_novel,
             probabilities=probabilities,
@@ -138,7 +141,9 @@ def explain(
     if out:
         from rbflow.report.render import write_page
 
-        write_page("explanations", out, title=source.name, cases=cases)
+        write_page(
+            "explanations", out, title=source.name, cases=cases, examples=loaded.has_examples
+        )
         typer.echo(f"Wrote {out}.", err=True)
 
 

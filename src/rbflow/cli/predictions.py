@@ -36,7 +36,9 @@ def write_predictions(
         ids = batch.ids.rename(columns=lambda name: f"input_{name}" if name in answers else name)
         return pd.concat([ids.reset_index(drop=True), answers], axis="columns")
 
-    write_csv(map(decided, progress(batches, "Predicting blocks")), out)
+    # Photos have a bar of their own, while they are embedded.
+    shown = progress(batches, "Predicting blocks") if model.kind == "table" else batches
+    write_csv(map(decided, shown), out)
     abstained = f" Left without a label: {tally['empty']:,}." if tally["empty"] else ""
     warnings = [
         f"\nWarning: in {count(rows, 'row')}, column {name!r} holds a category that training "

@@ -13,7 +13,7 @@ def explanation(case: Case) -> str:
     novel = ", unlike the training data" if why.is_novel else ""
     lines = [
         f"{case.input.name}: {why.label} ({wording.confidence(why.confidence)}), ahead of "
-        f"{why.runner_up}. Novelty {why.novelty:.3g}{novel}."
+        f"{why.runner_up}. Novelty {why.novelty:.3g} (limit {case.novelty_limit:.3g}){novel}."
     ]
     shares = [
         [

@@ -43,7 +43,7 @@ def split_images(
     notes = []
     if skipped and not skip_broken:
         remedy = "Repair or remove them, or set prepare.skip_broken in params.yaml."
-        raise _unreadable(skipped, len(manifest), remedy)
+        raise unreadable(skipped, len(manifest), remedy)
     if skipped:
         notes.append(f"Skipped {_count(skipped)} that cannot be read: {_some(skipped)}.")
     usable = manifest.assign(picture=pictures)[pictures != ""]
@@ -79,10 +79,15 @@ def require_readable(images: Sequence[Any], digests: Sequence[str], cache: Path)
     paths = [os.fspath(images[row]) for row in rows]
     pictures = _picture_digests(paths, [digests[row] for row in rows], cache)
     if broken := [path for path, picture in zip(paths, pictures, strict=True) if not picture]:
-        raise _unreadable(broken, len(images), "Repair them, or leave them out.")
+        raise unreadable(broken, len(images), "Repair them, or leave them out.")
 
 
-def _unreadable(paths: list[str], total: int, remedy: str) -> RBFlowError:
+def broken_images(paths: Sequence[str]) -> list[str]:
+    """Those of `paths` that do not decode, for a caller that has no cache."""
+    return [path for path in progress(paths, "Checking images") if not _picture_digest(path)]
+
+
+def unreadable(paths: list[str], total: int, remedy: str) -> RBFlowError:
     faults = "".join(f"\n  {_fault(path)}" for path in paths)
     return RBFlowError(f"{len(paths):,} of {total:,} images cannot be read. {remedy}{faults}")
 
@@ -90,17 +95,18 @@ def _unreadable(paths: list[str], total: int, remedy: str) -> RBFlowError:
 def _picture_digests(paths: list[str], digests: list[str], cache: Path) -> NDArray[np.str_]:
     """A hash of each image's pixels, or "" if it is broken. Only decoding finds a cut-off JPEG."""
 
-    def digest(path: str) -> bytes:
-        try:
-            return pixel_digest(path, at_least=256)
-        except RBFlowError:
-            return b""
-
     def decode(positions: list[int]) -> list[bytes]:
-        return [digest(paths[at]) for at in progress(positions, "Checking images")]
+        return [_picture_digest(paths[at]) for at in progress(positions, "Checking images")]
 
     found = remembered(cache / "image-checks.sqlite", digests, decode)
     return np.array([value.hex() for value in found], dtype=str)
+
+
+def _picture_digest(path: str) -> bytes:
+    try:
+        return pixel_digest(path, at_least=256)
+    except RBFlowError:
+        return b""
 
 
 def _fault(path: str) -> str:

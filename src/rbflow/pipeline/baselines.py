@@ -42,7 +42,7 @@ def run(workspace: Workspace, params: Params) -> Record:
             record.choices |= {f"{name}.{key}": value for key, value in choice.items()}
             record.metrics[f"{name}.fit_seconds"] = found.fit_seconds
             record.metrics[f"{name}.predict_seconds"] = found.predict_seconds
-            chosen = ", ".join(f"{key} {value:.3g}" for key, value in choice.items())
+            chosen = ", ".join(f"{key} {value:.4g}" for key, value in choice.items())
             print(f"{name}: {chosen}, on {found.facts['training_rows']:,} rows", flush=True)
         accuracies: dict[str, list[float]] = {}
         for split in progress(Dataset.resamples(workspace), "Cross-validating"):

@@ -39,6 +39,8 @@ def run(workspace: Workspace, params: Params) -> Record | None:
     record.choices = head.choice
     chosen = ", ".join(f"{key}={_short(value)}" for key, value in head.choice.items())
     print(f"Saved a network of {len(head.centers):,} centers. Its settings: {chosen}")
+    for warning in head.warnings:
+        print(f"warning: {warning}")
     return record
 
 

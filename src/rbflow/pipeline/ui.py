@@ -37,8 +37,14 @@ def serve_ui(workspace: Workspace, experiment: str, port: int, browser: bool) ->
     )
     command = [sys.executable, "-m", "mlflow", "server", "--host=127.0.0.1", *options]
     env = _QUIET | dict(os.environ)
+    log = workspace.cache / "ui.log"  # Its notices are of options that `rbflow ui` does not have.
     # In a session of its own it does not get Ctrl+C, which it would answer with tracebacks.
-    with subprocess.Popen(command, cwd=workspace.root, env=env, start_new_session=True) as server:
+    with (
+        log.open("wb") as file,
+        subprocess.Popen(
+            command, cwd=workspace.root, env=env, stdout=file, stderr=file, start_new_session=True
+        ) as server,
+    ):
         for stop in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
             signal.signal(stop, signal.default_int_handler)
         try:
@@ -49,7 +55,7 @@ def serve_ui(workspace: Workspace, experiment: str, port: int, browser: bool) ->
                 print(f"The runs are at {address}/{runs}\nPress Ctrl+C to stop.", flush=True)
                 if browser:
                     webbrowser.open(f"{address}/{runs}")
-            raise RBFlowError(f"The MLflow server ended with code {server.wait()}.")
+            raise RBFlowError(f"The MLflow server ended with code {server.wait()}. See {log}.")
         except KeyboardInterrupt:
             server.terminate()
 

@@ -88,6 +88,7 @@ class Case:
     parts: list[Part]
     columns: list[ColumnRow]
     heat: bytes | None
+    novelty_limit: float
 
     @property
     def remainder(self) -> float:
@@ -172,7 +173,8 @@ class Viewer:
         parts = list(map(self._part, reasons))
         winner, runner_up = self.tag(why.label), self.tag(why.runner_up)
         columns = _column_rows(why.feature_effects, reasons)
-        return Case(Example(name, picture=picture), why, winner, runner_up, parts, columns, heat)
+        given, limit = Example(name, picture=picture), self.model.head.novelty_threshold
+        return Case(given, why, winner, runner_up, parts, columns, heat, limit)
 
     def _part(self, reason: "Reason") -> Part:
         head, prototype = self.model.head, reason.prototype
