@@ -12,7 +12,7 @@ run: env  ## Run the pipeline on the data named in params.yaml.
 	$(ACTIVATE) dvc repro
 
 test: env  ## Run the tests, on all cores.
-	$(ACTIVATE) pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+	$(ACTIVATE) pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
 lint: env  ## Check style and types.
 	$(ACTIVATE) ruff check
