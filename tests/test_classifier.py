@@ -20,9 +20,13 @@ X, X_TEST, Y, Y_TEST = IRIS
 QUICK = {"epochs": 10, "n_folds": 1}
 
 
-@parametrize_with_checks([RBFClassifier(n_folds=2)])
-def test_scikit_learns_contract(estimator, check, monkeypatch):
+@pytest.fixture
+def short_lessons(monkeypatch):
     monkeypatch.setattr(teaching, "ROWS", (2000, 2000))
+
+
+@parametrize_with_checks([RBFClassifier(n_folds=2)])
+def test_scikit_learns_contract(estimator, check, short_lessons):
     check(estimator)
 
 
@@ -89,7 +93,7 @@ def test_a_pupil_that_cannot_follow_leaves_the_solved_network_in_place(monkeypat
 
 def test_probabilities_are_calibrated_on_noisy_labels():
     X, y = make_classification(3600, 10, n_informative=4, flip_y=0.3, random_state=0)
-    options = {"epochs": 40, "patience": None, "noise": 0}
+    options = {"epochs": 40, "patience": None, "noise": 0, "n_folds": 3}
     p, raw = (
         RBFClassifier(**options, calibrate=on).fit(X[:600], y[:600]).predict_proba(X[600:])
         for on in (True, False)
@@ -109,15 +113,19 @@ def test_class_weights_raise_a_rare_classs_recall(refine):
     X, y = make_classification(1600, 6, weights=[0.9], class_sep=0.5, random_state=0)
 
     def recall(class_weight):
-        model = RBFClassifier(10, refine=refine, class_weight=class_weight).fit(X[:600], y[:600])
+        model = RBFClassifier(10, refine=refine, class_weight=class_weight, n_folds=2).fit(
+            X[:600], y[:600]
+        )
         return recall_score(y[600:], model.predict(X[600:]))
 
     assert min(recall("balanced"), recall({1: 9})) > recall(None) + 0.15
 
 
-def test_the_seed_alone_decides_the_model_and_global_seeds_are_untouched():
+def test_the_seed_alone_decides_the_model_and_global_seeds_are_untouched(short_lessons):
     state = torch.get_rng_state()
-    a, b, c = (RBFClassifier(random_state=s).fit(X, Y).predict_proba(X_TEST) for s in (3, 3, 4))
+    a, b, c = (
+        RBFClassifier(n_folds=2, random_state=s).fit(X, Y).predict_proba(X_TEST) for s in (3, 3, 4)
+    )
     assert (a == b).all() and (a != c).any()
     assert torch.equal(state, torch.get_rng_state())
 
@@ -140,7 +148,7 @@ def test_raw_frames_may_have_gaps_categories_and_another_column_order():
     assert model.predict(new.iloc[0]).tolist() == ["NA"]
 
 
-def test_a_class_may_have_one_row():
+def test_a_class_may_have_one_row(short_lessons):
     model = RBFClassifier().fit(np.vstack([X, [[9, 9, 9, 9]]]), [*Y, 7])
     assert model.predict([[9, 9, 9, 9]]).tolist() == [7]
 

@@ -28,7 +28,7 @@ class Project:
     @classmethod
     def create(cls, path, source="builtin:iris", target=None):
         create_workspace(path, str(source), target)
-        return cls(path).set(baselines={"models": ["svm", "knn"]})
+        return cls(path).set(train={"epochs": 5}, baselines={"models": ["svm", "knn"]})
 
     @property
     def workspace(self):
@@ -146,6 +146,7 @@ def photo_project(new_project, tmp_path):
             pixels = random.normal(color, 25, (16, 16, 3)).clip(0, 255).astype(np.uint8)
             Image.fromarray(pixels).save(tmp_path / "photos" / label / f"{number}.png")
     return new_project(tmp_path / "photos").set(
+        train={"epochs": "auto"},
         embed={"backbone": "small", "precision": "float32"},
         finetune={"epochs": 3, "mixed_precision": False, "patience": None},
         baselines={"models": ["knn", "softmax"]},

@@ -33,6 +33,7 @@ def test_a_stage_imports_only_what_it_uses(iris, monkeypatch, stage, needed):
 
 def test_two_processes_give_the_model_of_one(iris):
     rows = load_iris(as_frame=True).data
+    iris.set(train={"epochs": "auto"}).run("train")
     alone = rbflow.load(iris.workspace.model).predict_proba(rows)
     iris.set(compute={"processes": 2})
     assert iris.command("rbflow", "cluster").count("Placed") == 1

@@ -6,7 +6,9 @@ import rbflow
 from rbflow.errors import RBFlowError
 
 
-@pytest.mark.parametrize("train", [{}, {"kernel": "thin_plate", "class_weight": "balanced"}])
+@pytest.mark.parametrize(
+    "train", [{"epochs": "auto"}, {"epochs": 5, "kernel": "thin_plate", "class_weight": "balanced"}]
+)
 def test_the_stages_and_fit_give_the_same_model(table_project, customers, train):
     project = table_project(customers).set(seed=3, train=train).run_through("train")
     rows = customers.iloc[project.data.names("train") - 2]
