@@ -108,6 +108,14 @@ def test_training_stops_when_validation_stops_improving():
     assert len(model.history_) == model.choice_["epochs"] + 3 < 100
 
 
+def test_a_setback_at_the_peak_learning_rate_does_not_stop_training():
+    X, y = load_digits(return_X_y=True)
+    model = RBFClassifier(40, learning_rate=0.2, epochs=20, patience=3, n_folds=1).fit(X, y)
+    losses = [epoch["loss"] for epoch in model.history_]
+    assert max(losses[2:8]) > 1.2 * min(losses[:2])
+    assert model.choice_["epochs"] > 5
+
+
 @pytest.mark.parametrize("refine", [True, False])
 def test_class_weights_raise_a_rare_classs_recall(refine):
     X, y = make_classification(1600, 6, weights=[0.9], class_sep=0.5, random_state=0)

@@ -23,6 +23,7 @@ METRIC_STEPS = 4
 WORTHWHILE = 0.98  # a costlier model must bring the Brier score down to this fraction
 HOPELESS = 1.5  # on many rows, tuning will not close a gap of this factor to the rival
 MANY_ROWS = 5000
+UPSET = 1.1  # a training loss this far above the best epoch's is the peak learning rate's doing
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Search:
         recipe = fits[0].recipe
         runs = [(fit.solve() if recipe.solve else fit).epochs() for fit in fits]
         history: list[Epoch] = []
-        best, best_epoch = None, 0
+        best, best_epoch, waiting_since = None, 0, 0
         for epoch in progress(range(1, recipe.epochs + 1), "validating"):
             records = [next(run) for run in runs]
             trial = self.as_is(fits)
@@ -75,8 +76,12 @@ class Search:
             history.append(record)
             on_epoch(record)
             if not (best and recipe.patience) or trial.judgement.brier < best.judgement.brier:
-                best, best_epoch = trial, epoch
-            elif epoch - best_epoch >= recipe.patience:
+                best, best_epoch, waiting_since = trial, epoch, epoch
+            elif recipe.schedule == "one_cycle" and (
+                record["loss"] > UPSET * history[best_epoch - 1]["loss"]
+            ):
+                waiting_since = epoch  # That is no overfitting, and passes as the rate falls.
+            elif epoch - waiting_since >= recipe.patience:
                 break
         assert best is not None
         return replace(best, recipe=replace(recipe, epochs=best_epoch), history=history)
