@@ -65,7 +65,8 @@ class Model:
 
     def explain(self, X: Any, top: int = 3) -> list[Explanation]:
         if self.kind == "table":
-            return self.explain_features(self.encoder.transform(X), top, self.encoder.as_read(X))
+            features = self.encoder.transform(X)
+            return self.explain_features(features, top, self.encoder.as_read(X, features))
         from rbflow.data.images import as_images
 
         images = as_images(X)

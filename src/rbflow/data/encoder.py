@@ -171,9 +171,9 @@ class TableEncoder:
         features = np.asarray(features)
         return pd.DataFrame({c.name: c.decode(features[:, self.groups[c.name]]) for c in self.used})
 
-    def as_read(self, X: Any) -> pd.DataFrame:
-        """`decode` of X's features, but with its gaps and its rare or unseen categories' names."""
-        frame, features = _as_frame(X), self.transform(X)
+    def as_read(self, X: Any, features: np.ndarray) -> pd.DataFrame:
+        """`decode` of X's `features`, but with its gaps and rare or unseen categories' names."""
+        frame = _as_frame(X)
         at, spelling = self._positions(frame, _has_names(X)), self._spelling_for(frame)
         return pd.DataFrame(
             {

@@ -143,7 +143,8 @@ class Viewer:
     def inputs(self, inputs: Any, names: Sequence[str]) -> list[Example]:
         if self.model.kind == "image":
             return [Example(n, picture=thumbnail(i)) for n, i in zip(names, inputs, strict=True)]
-        rows = self.model.encoder.as_read(inputs).to_dict("records")
+        encoder = self.model.encoder
+        rows = encoder.as_read(inputs, encoder.transform(inputs)).to_dict("records")
         return [Example(name, values=row) for name, row in zip(names, rows, strict=True)]
 
     def suspects(self, k: int, only_contradicted: bool = False) -> Listing:
