@@ -63,6 +63,13 @@ def test_a_folder_of_classes_needs_no_labels(folder):
     assert nearest["name"][0].endswith("green/04.png")
 
 
+@pytest.mark.parametrize(("projection", "angular"), [("auto", True), (2, False)])
+def test_photos_are_compared_by_direction_unless_the_projection_is_narrow(projection, angular):
+    head = frozen(projection=projection).fit(X, Y).model_.head
+    lengths = np.linalg.norm(head.shared(head.training("features")), axis=1)
+    assert np.allclose(lengths, 1) == angular
+
+
 def test_an_explanation_points_at_the_square(model):
     [explanation] = model.explain(X_TEST[0])
     assert explanation.reasons[0].prototype.label == "red"

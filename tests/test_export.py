@@ -90,9 +90,10 @@ def test_photos_framed_as_the_file_says_give_the_same_probabilities(tmp_path):
     rng, y = np.random.default_rng(0), np.arange(24) % 3
     photos = (rng.integers(0, 200, (24, 18, 18, 3)) + 50 * np.eye(3)[y, None, None]).astype("uint8")
     torch.manual_seed(0)
-    backbone = torch.nn.Sequential(torch.nn.Conv2d(3, 8, 3), torch.nn.ReLU())
+    backbone = torch.nn.Sequential(torch.nn.Conv2d(3, 16, 3), torch.nn.ReLU())
     classifier = CNNRBFClassifier(backbone, image_size=14, precision="float32", n_centers=3)
-    model = classifier.fit(photos, y).model_
+    model = classifier.set_params(n_folds=1).fit(photos, y).model_
+    assert model.head.network.first.angular
 
     usage = export_onnx(model, tmp_path / "m.onnx")
 

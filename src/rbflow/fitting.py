@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from rbflow.nn.blocks import map_blocks
-from rbflow.nn.discriminant import discriminant_projection, level_classes
+from rbflow.nn.discriminant import discriminant_projection, middle_of_classes
 from rbflow.nn.gradient_metric import adopt_metric, gradient_outer_product
 from rbflow.nn.kernels import KERNELS
 from rbflow.nn.metrics import Diagonal, Full
@@ -58,12 +58,12 @@ class Fit:
                 rank=recipe.rank,
                 projection=recipe.projection,
                 shared_width=recipe.shared_width,
+                angular=recipe.angular,
             ).to(rows.x.device)
             self._start_projection(metric)
         points, labels = centers.points.to(rows.x), centers.labels.to(rows.y.device)
-        projection = self.network.first.projection
-        if recipe.discriminant and projection is not None:
-            points = level_classes(points, labels, projection, len(rows))
+        if recipe.angular:
+            self.network.first.origin.copy_(middle_of_classes(rows.x, rows.y))
         self.network.place(points, self.sample)
         if recipe.width is not None:
             self.network.first.log_width.data.fill_(math.log(recipe.width))

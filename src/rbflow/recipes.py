@@ -13,6 +13,7 @@ from typing import Any
 from rbflow.settings import TrainSettings
 
 WIDE = 128  # more features than this are projected, and their shared metric stays diagonal
+MIN_ANGULAR = 16  # dimensions; a narrower projection cannot spare the one that length takes
 _SOLVED = {
     "kernel": "inverse_quadratic",
     "metric": None,
@@ -49,6 +50,7 @@ class Recipe:
     patience: int | None
     kmeans_weight: float
     discriminant: bool = False  # whether the projection starts as Fisher's, under wide kernels
+    angular: bool = False  # whether distances compare directions from the middle of the classes
     # Chosen by search, in units that carry over from a fold to all rows.
     spread: float = 1.0  # s^2 over the mean r^2 between rows and centers
     relative_ridge: float = 1e-4  # alpha over the mean eigenvalue of H^T H
@@ -81,7 +83,7 @@ def candidate_recipes(
     closed = replace(refined, name="discriminant", discriminant=True, refine=False, spread=0.3)
     if settings.projection == "auto":  # With nothing to train, it can afford every discriminant.
         closed = replace(closed, projection=min(features, max(refined.projection, classes + 16)))
-    return [closed, refined]
+    return [replace(closed, angular=(closed.projection or 0) >= MIN_ANGULAR), refined]
 
 
 def _refined_defaults(

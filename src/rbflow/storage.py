@@ -27,7 +27,7 @@ from rbflow.nn.devices import resolve_device, to_tensor
 from rbflow.nn.network import RBFNetwork
 from rbflow.novelty import Novelty
 
-FORMAT = 1
+FORMAT = 2  # Format 1 lacks only angular layers, and is read as it is.
 FILES = ("model.json", "weights.safetensors", "examples.safetensors", "examples.json")
 _HEAD_ARRAYS = (
     "center_labels",

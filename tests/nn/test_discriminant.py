@@ -3,7 +3,7 @@ import torch
 from scipy.linalg import subspace_angles
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from rbflow.nn.discriminant import discriminant_projection, level_classes
+from rbflow.nn.discriminant import discriminant_projection, middle_of_classes
 
 
 def test_with_many_rows_it_spans_scikit_learns_discriminants():
@@ -21,9 +21,14 @@ def test_classes_of_one_row_give_a_finite_projection():
     assert discriminant_projection(torch.eye(6)[:2], torch.arange(2), 6).isfinite().all()
 
 
-def test_only_small_classes_are_levelled():
-    centers, labels = torch.tensor([[3.0, 0], [-1.5, 1], [-1.5, -1]]), torch.arange(3)
-    radii = level_classes(centers, labels, torch.eye(2), rows=30).norm(dim=1)
-    torch.testing.assert_close(radii, centers.norm(dim=1).mean().expand(3))
-    unmoved = level_classes(centers, labels, torch.eye(2), rows=10**6)
-    torch.testing.assert_close(unmoved, centers, atol=1e-3, rtol=0)
+def test_with_few_rows_a_quiet_feature_counts_for_more_than_a_noisy_one():
+    torch.manual_seed(0)
+    y = torch.arange(40) % 2
+    x = torch.randn(40, 2) * torch.tensor([0.2, 1]) + y[:, None]
+    quiet, noisy = discriminant_projection(x, y, 1).abs()
+    assert 3 < quiet / noisy < 10  # a spherical prior gives about 1, and none at all 25
+
+
+def test_a_dominant_class_does_not_move_the_middle():
+    x, y = torch.tensor([[0.0], [0], [0], [4]]), torch.tensor([0, 0, 0, 2])
+    assert middle_of_classes(x, y).tolist() == [2]

@@ -53,6 +53,18 @@ def test_distances_are_scipys_mahalanobis(metric, rank, projection):
     np.testing.assert_allclose(layer.squared_distances(x).detach(), np.hstack(expected) ** 2)
 
 
+@pytest.mark.parametrize("projection", [None, 3])
+def test_angular_distances_are_twice_scipys_cosine(projection):
+    layer = scrambled(projection=projection, angular=True).requires_grad_(False)
+    layer.origin.normal_()
+    x = torch.randn(20, 4, dtype=torch.float64)
+    P = np.eye(4) if projection is None else layer.projection.numpy()
+    rows, centers = ((points - layer.origin).numpy() @ P for points in (x, layer.centers))
+    np.testing.assert_allclose(layer.squared_distances(x), 2 * cdist(rows, centers, "cosine"))
+    assert torch.autograd.gradcheck(layer, x.requires_grad_())
+    assert layer(layer.origin).isfinite().all()
+
+
 @pytest.mark.parametrize("shared_width", [True, False])
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_activations_follow_the_formula(kernel, shared_width):

@@ -5,8 +5,7 @@ from torch import Tensor
 
 from rbflow.nn.blocks import row_blocks
 
-PRIOR_ROWS = 300  # the identity counts for as much as this many rows
-FEW_ROWS = 40  # a class, up to which differences in the classes' radii are taken for chance
+PRIOR_ROWS = 600  # the diagonal prior counts for as much as this many rows
 WITHIN_VARIANCE = 2.0  # of all the spare directions together, where each discriminant has one
 
 
@@ -23,9 +22,12 @@ def discriminant_projection(x: Tensor, y: Tensor, dimensions: int) -> Tensor:
         residuals = x[rows] - means[y[rows]]
         within.addmm_(residuals.T, residuals, alpha=1 / len(x))
     means = (means - means.mean(0)).double()
-    variance = within.diagonal().mean() + 1e-4 * means.square().mean() + 1e-20
     within = within.double()
-    within.diagonal().add_(variance * max(PRIOR_ROWS / len(x), 0.05))
+    own = within.diagonal()
+    common = own.mean() + 1e-4 * means.square().mean() + 1e-20
+    # Each feature's prior variance is halfway, geometrically, from the common one to its own.
+    prior = (own / common + 0.01).sqrt()
+    own += common * prior / prior.mean() * max(PRIOR_ROWS / len(x), 0.05)
 
     solved = torch.cholesky_solve(means.T, torch.linalg.cholesky(within))
     separation, mixtures = (part.flip(-1) for part in torch.linalg.eigh(means @ solved))
@@ -43,17 +45,9 @@ def discriminant_projection(x: Tensor, y: Tensor, dimensions: int) -> Tensor:
     return (projection / projection[:, 0].norm()).to(x)
 
 
-@torch.no_grad()
-def level_classes(centers: Tensor, labels: Tensor, projection: Tensor, rows: int) -> Tensor:
-    """`centers`, moved class by class toward one distance from the middle of all classes.
-
-    A class whose few rows happen to agree gets a mean far out, where new rows do not reach it.
-    """
-    means, labels = _class_means(centers, labels)
-    offsets = means - means.mean(0)
-    radii = (offsets @ projection).norm(dim=1, keepdim=True).clamp(min=1e-12)
-    stretch = (radii.mean() / radii).clamp(0.5, 2) ** min(1, FEW_ROWS * len(means) / rows)
-    return centers + (offsets * (stretch - 1))[labels]
+def middle_of_classes(x: Tensor, y: Tensor) -> Tensor:
+    """The mean of the class means. That of the rows would lie inside a dominant class."""
+    return _class_means(x, y)[0].mean(0)
 
 
 def _class_means(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:

@@ -21,7 +21,13 @@ class RBFLayer(nn.Module):
     dimensions. Centers stay in the input space, where they can be read. `rank` belongs to the
     local metric. Centers start as standard normal draws and, unless `width` is given, the width
     suits standardised inputs; `place` takes both from data.
+
+    An `angular` layer compares directions: inputs and centers are measured from `origin`, projected
+    and scaled to unit length before R applies.
     """
+
+    angular = False  # also for layers that were pickled without it
+    origin: Tensor
 
     def __init__(
         self,
@@ -34,6 +40,7 @@ class RBFLayer(nn.Module):
         projection: int | None = None,
         shared_width: bool = False,
         width: float | None = None,
+        angular: bool = False,
     ) -> None:
         super().__init__()
         for name, given, known in ("kernel", kernel, KERNELS), ("metric", metric, METRICS):
@@ -43,7 +50,8 @@ class RBFLayer(nn.Module):
                     + suggestion(given, known)
                 )
         features = in_features if projection is None else projection
-        width = math.sqrt(max(features, 1)) if width is None else width
+        if width is None:
+            width = 1.0 if angular else math.sqrt(max(features, 1))
         sizes = {"in_features": in_features, "n_centers": n_centers, "projection": features}
         for name, size in {**sizes, "width": width}.items():
             if not size > 0:
@@ -63,6 +71,9 @@ class RBFLayer(nn.Module):
         elif projection is not None:
             self.projection = nn.Parameter(nn.init.orthogonal_(torch.empty(in_features, features)))
         self.metric = METRICS[metric](features, n_centers, self.rank)
+        self.angular = angular
+        if angular:
+            self.register_buffer("origin", torch.zeros(in_features))
 
     @property
     def widths(self) -> Tensor:
@@ -70,7 +81,9 @@ class RBFLayer(nn.Module):
 
     def shared(self, x: Tensor) -> Tensor:
         """Coordinates in which the metric that all centers share is Euclidean."""
-        return self.metric.shared(x if self.projection is None else x @ self.projection)
+        x = x - self.origin if self.angular else x
+        x = x if self.projection is None else x @ self.projection
+        return self.metric.shared(nn.functional.normalize(x, dim=-1) if self.angular else x)
 
     def distance_function(self, which: Tensor | slice = ALL) -> Distances:
         """`squared_distances`, with the work on the centers done once for many blocks of rows."""

@@ -17,7 +17,7 @@ class RBFNetwork(nn.Module):
     """y_k = exp(a) (sum_j w_jk h_j + w_0k), where h comes from `n_layers` stacked RBF layers.
 
     The trainable scale exp(a) lets scores grow confident while the weights stay near one.
-    `options` are those of `RBFLayer`. A projection and a width concern the first layer only.
+    `options` are those of `RBFLayer`. A projection, a width and `angular` concern the first only.
     """
 
     def __init__(
@@ -26,7 +26,7 @@ class RBFNetwork(nn.Module):
         super().__init__()
         sizes = {"in_features": in_features, "n_centers": n_centers, "n_classes": n_classes}
         self.config = {**sizes, "n_layers": n_layers, **options}
-        later: dict[str, Any] = {**options, "projection": None, "width": None}
+        later: dict[str, Any] = {**options, "projection": None, "width": None, "angular": False}
         self.layers = nn.Sequential(
             RBFLayer(in_features, n_centers, **options),
             *(RBFLayer(n_centers, n_centers, **later) for _ in range(n_layers - 1)),
