@@ -1,6 +1,6 @@
 """Measure the CNN-RBF, and write the tables in docs/benchmarks-photos.md.
 
-python benchmarks/photos.py [speed pets fashion cifar ablation faithfulness novelty suspects]
+python benchmarks/photos.py [TABLE ...]
 """
 
 import argparse
@@ -9,12 +9,14 @@ from pathlib import Path
 import photos_explanations
 import photos_pets
 import photos_speed
+import photos_splits
 import photos_training
 from pages import write_table
 
 TABLES = {
     "speed": photos_speed.speed,
     "pets": photos_pets.pets,
+    "splits": photos_splits.splits,
     "fashion": photos_training.fashion,
     "cifar": photos_training.cifar,
     "ablation": photos_training.ablation,
@@ -26,7 +28,7 @@ TABLES = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", help="the default is all")
+    parser.add_argument("tables", nargs="*", help=f"of {', '.join(TABLES)}; the default is all")
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument(
         "--cache",

@@ -15,11 +15,18 @@ from rbflow.data.image_sets import list_images
 from rbflow.data.split import make_folds
 from rbflow.image_encoder import ImageEncoder
 from rbflow.nn.backbones import load_backbone
+from rbflow.nn.inference import has_bfloat16
 from rbflow.placement import place_centers
 from rbflow.settings import ClusterSettings, TrainSettings
 from rbflow.training import train_head
 
 TURN = 96  # Images that each side embeds before the next, so that all meet the same machine.
+
+
+class _Emulating(ImageEncoder):
+    """Shows what bfloat16 does to accuracy on a CPU that lacks it."""
+
+    _bfloat16 = True
 
 
 def speed(data: Path, cache: Path) -> list[dict[str, Any]]:
@@ -28,12 +35,15 @@ def speed(data: Path, cache: Path) -> list[dict[str, Any]]:
     y = np.unique(manifest["label"], return_inverse=True)[1]
     for name in "resnet18", "resnet50":
         sides = {"plain timm": _plain(name)}
-        for label, precision in ("rbflow, float32", "float32"), ("rbflow, default", "auto"):
+        for label, kind, precision in [
+            ("rbflow, float32", ImageEncoder, "float32"),
+            ("rbflow, bfloat16", ImageEncoder, "auto")
+            if has_bfloat16(torch.device("cpu"))
+            else ("rbflow, bfloat16 emulated", _Emulating, "auto"),
+        ]:
             backbone = load_backbone(name)
             origin = torch.zeros(backbone.width())
-            sides[label] = ImageEncoder.of(
-                backbone, origin, precision=precision, device="cpu"
-            ).embed
+            sides[label] = kind.of(backbone, origin, precision=precision, device="cpu").embed
         seconds, embeddings = dict.fromkeys(sides, 0.0), {label: [] for label in sides}
         for embed in sides.values():
             embed(paths[:32])
