@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from rbflow.data.image_sets import list_images, list_table_images
-from rbflow.data.image_split import split_images
+from rbflow.data.image_split import broken_images, split_images
 from rbflow.errors import RBFlowError
 
 
@@ -113,3 +113,12 @@ def test_a_table_that_only_mentions_images_is_an_ordinary_table(tmp_path):
     assert list_table_images(table, "kind", tmp_path, tmp_path) is None
     with pytest.raises(RBFlowError, match="does not exist"):
         list_table_images(table[["file", "kind"]], "kind", tmp_path, tmp_path)
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_the_quick_check_finds_a_jpeg_that_lacks_only_its_end(tmp_path, progressive):
+    whole, cut = tmp_path / "whole.jpg", tmp_path / "cut.jpg"
+    pixels = np.random.default_rng(0).integers(256, size=(600, 600, 3), dtype=np.uint8)
+    Image.fromarray(pixels).save(whole, progressive=progressive)
+    cut.write_bytes(whole.read_bytes()[:-200])
+    assert broken_images([str(whole), str(cut)]) == [str(cut)]

@@ -84,7 +84,13 @@ def require_readable(images: Sequence[Any], digests: Sequence[str], cache: Path)
 
 def broken_images(paths: Sequence[str]) -> list[str]:
     """Those of `paths` that do not decode, for a caller that has no cache."""
-    return [path for path in progress(paths, "Checking images") if not _picture_digest(path)]
+    broken = []
+    for path in progress(paths, "Checking images"):
+        try:
+            open_image(path, at_least=1)  # The coarsest decoding still reads to the file's end.
+        except RBFlowError:
+            broken.append(path)
+    return broken
 
 
 def unreadable(paths: list[str], total: int, remedy: str) -> RBFlowError:
