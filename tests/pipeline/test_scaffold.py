@@ -75,3 +75,14 @@ def test_a_mistyped_target_makes_no_workspace(tmp_path):
     with pytest.raises(RBFlowError, match="Did you mean 'species'"):
         create_workspace(tmp_path / "new", str(tmp_path / "birds.csv"), "specie")
     assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize(
+    ("file", "warned"),
+    [("a.jpg", True), (".trash/a.jpg", True), ("cat/notes.txt", True), ("train/cat/a.JPG", False)],
+)
+def test_a_folder_without_labelled_photos_gets_a_warning(tmp_path, capsys, file, warned):
+    (tmp_path / "photos" / file).parent.mkdir(parents=True)
+    (tmp_path / "photos" / file).touch()
+    create_workspace(tmp_path / "w", str(tmp_path / "photos"))
+    assert ("no class folders" in capsys.readouterr().out) == warned

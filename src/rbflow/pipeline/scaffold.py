@@ -63,6 +63,11 @@ def create_workspace(folder: Path, source: str, target: str | None = None) -> No
             print(f"git had no {key}, so it is {value} in this workspace.")
     _git(folder, "add", "--force", "--", *contents)
     _git(folder, "commit", "--message=Start an rbflow workspace", "--", *contents)
+    if (data := folder / seen).is_dir() and not _has_class_folders(data):
+        print(
+            f"Warning: {source} has no class folders with photos yet. Before `dvc repro`, lay it "
+            "out as CLASS/photo.jpg."
+        )
     if not str(folder.resolve()).isascii():
         print(
             "DVC's `exp run --queue` and `--temp` need a cache path in ASCII letters. To use them "
@@ -83,6 +88,13 @@ def _as_seen_from(folder: Path, source: str) -> str:
             "Choose a folder outside it."
         )
     return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+
+
+def _has_class_folders(data: Path) -> bool:
+    from rbflow.data.images import find_images, is_hidden
+
+    parts = (part for part in data.iterdir() if part.is_dir() and not is_hidden(part.name))
+    return any(map(find_images, parts))
 
 
 def _check_target(path: Path, target: str) -> None:
