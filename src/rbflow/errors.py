@@ -8,6 +8,10 @@ class RBFlowError(ValueError):
     """Says what is wrong, where, and how to fix it."""
 
 
+class ListingError(RBFlowError):
+    """Its first line is followed by one for each file at fault."""
+
+
 class DivergedError(RBFlowError):
     """Training produced a loss or a weight that is not finite, or ran away."""
 

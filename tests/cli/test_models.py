@@ -213,7 +213,8 @@ def test_a_folders_broken_photos_are_all_named_and_can_be_left_out(run):
     assert not Path("out.csv").exists()
     warning = run("predict photo pictures --out out.csv --skip-broken", stream="err")
 
-    assert all(file in error and file in warning for file in broken)
+    for message in error, warning:
+        assert [line.split()[0] for line in message.splitlines()[1:]] == broken
     assert len(read("out.csv")) == 14
     assert not set(broken) & set(read("out.csv")["file"])
 

@@ -10,7 +10,7 @@ import typer
 
 from rbflow import __version__
 from rbflow.cli import models, stages
-from rbflow.errors import RBFlowError
+from rbflow.errors import ListingError, RBFlowError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 stages.register(app)
@@ -36,7 +36,7 @@ def _options(
 
 
 def main() -> None:
-    """Run a command. Bad input and a failing disk end in one line, not a traceback."""
+    """Run a command. Bad input and a failing disk end in one message, not a traceback."""
     # Importing torch or MLflow makes a million objects that never die. Collecting them over and
     # over, and once more at exit, would take a quarter of a small stage's time.
     gc.set_threshold(100_000)
@@ -44,6 +44,8 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # Labels may hold any letters.
     try:
         app(prog_name="rbflow")
+    except ListingError as error:
+        sys.exit(f"error: {error}")
     except (RBFlowError, OSError) as error:
         full = getattr(error, "errno", None) == errno.ENOSPC
         advice = ". Free some disk space, then run the command again." if full else ""

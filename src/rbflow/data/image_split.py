@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from rbflow.data.images import open_image, pixel_digest
 from rbflow.data.memo import remembered
 from rbflow.data.split import split_rows
-from rbflow.errors import RBFlowError
+from rbflow.errors import ListingError, RBFlowError
 from rbflow.progress import progress
 
 
@@ -95,7 +95,7 @@ def broken_images(paths: Sequence[str]) -> list[str]:
 
 def unreadable(paths: list[str], total: int, remedy: str) -> RBFlowError:
     faults = "".join(f"\n  {_fault(path)}" for path in paths)
-    return RBFlowError(f"{len(paths):,} of {total:,} images cannot be read. {remedy}{faults}")
+    return ListingError(f"{len(paths):,} of {total:,} images cannot be read. {remedy}{faults}")
 
 
 def _picture_digests(paths: list[str], digests: list[str], cache: Path) -> NDArray[np.str_]:
