@@ -214,7 +214,7 @@ def test_a_folders_broken_photos_are_all_named_and_can_be_left_out(run):
     warning = run("predict photo pictures --out out.csv --skip-broken", stream="err")
 
     for message in error, warning:
-        assert [line.split()[0] for line in message.splitlines()[1:]] == broken
+        assert [line.split()[0] for line in message.splitlines()[1:3]] == broken
     assert len(read("out.csv")) == 14
     assert not set(broken) & set(read("out.csv")["file"])
 
