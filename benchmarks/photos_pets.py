@@ -17,6 +17,7 @@ from rbflow.embedding import encode_images
 from rbflow.storage import load_model
 
 MODELS = {"rbf": "RBF", "softmax": "softmax", "svm": "SVM", "knn": "KNN"}
+BACKBONES = ("resnet18", "auto"), ("resnet18", 288), ("resnet50", "auto")
 
 
 def mean_and_spread(fractions: Sequence[float]) -> str:
@@ -36,11 +37,12 @@ def pets(data: Path, cache: Path) -> list[dict[str, Any]]:
     with TemporaryDirectory() as scratch:
         folder, yaml = Path(scratch) / "pets", YAML()
         subprocess.run(["rbflow", "init", folder, "--data", data / "pets"], check=True)
-        for backbone in "resnet18", "resnet50":
+        for backbone, size in BACKBONES:
             figures = defaultdict(list)
             for seed in range(3):
                 params = yaml.load(folder / "params.yaml")
-                params["seed"], params["embed"]["backbone"] = seed, backbone
+                params["seed"] = seed
+                params["embed"].update(backbone=backbone, image_size=size)
                 params["baselines"]["models"] = list(MODELS)[1:]
                 yaml.dump(params, folder / "params.yaml")
                 subprocess.run(["dvc", "repro"], cwd=folder, check=True)
@@ -56,5 +58,6 @@ def pets(data: Path, cache: Path) -> list[dict[str, Any]]:
                 for name, space in ("mAP, learned", model.head.shared), ("mAP, cosine", np.asarray):
                     figures[name].append(retrieval_map(space(queries), y, space(stored), labels))
             means = {name: mean_and_spread(values) for name, values in figures.items()}
-            table.append({"backbone": backbone} | means)
+            label = backbone if size == "auto" else f"{backbone}, `image_size: {size}`"
+            table.append({"backbone": label} | means)
     return table
