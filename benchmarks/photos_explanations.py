@@ -12,10 +12,10 @@ from photos_training import Table, Task, fashion_task, idx_images
 from sklearn.metrics import roc_auc_score
 
 from rbflow import CNNRBFClassifier
-from rbflow.data.image_sets import list_images
-from rbflow.embedding import encode_images
+from rbflow.data.images.manifests import list_images
+from rbflow.encoders.image.embedding import encode_images
 from rbflow.image_settings import EmbedSettings, FineTuneSettings
-from rbflow.model import Model
+from rbflow.model.fitted import Model
 
 BACKBONES = "resnet18", "resnet50"
 CATS = (

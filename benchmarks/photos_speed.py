@@ -11,14 +11,14 @@ import torch
 from PIL import Image
 from sklearn.preprocessing import normalize
 
-from rbflow.data.image_sets import list_images
-from rbflow.data.split import make_folds
-from rbflow.image_encoder import ImageEncoder
-from rbflow.nn.backbones import load_backbone
-from rbflow.nn.inference import has_bfloat16
-from rbflow.placement import place_centers
+from rbflow.data.images.manifests import list_images
+from rbflow.data.splits import make_folds
+from rbflow.encoders.image.encoder import ImageEncoder
+from rbflow.nn.vision.backbones import load_backbone
+from rbflow.nn.vision.inference import has_bfloat16
 from rbflow.settings import ClusterSettings, TrainSettings
-from rbflow.training import train_head
+from rbflow.training.centers import place_centers
+from rbflow.training.fit import train_head
 
 TURN = 96  # Images that each side embeds before the next, so that all meet the same machine.
 

@@ -7,7 +7,7 @@ from photos_pets import mean_and_spread
 from photos_training import Table, Task
 from sklearn.model_selection import StratifiedShuffleSplit
 
-from rbflow.data.image_sets import list_images
+from rbflow.data.images.manifests import list_images
 from rbflow.image_settings import EmbedSettings
 
 SPLITS = 20

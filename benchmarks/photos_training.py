@@ -11,13 +11,13 @@ import pandas as pd
 from photos_pets import mean_and_spread, retrieval_map
 
 from rbflow import CNNRBFClassifier
-from rbflow.data.image_sets import image_digests
-from rbflow.data.split import make_folds, split_rows
-from rbflow.embedding import encode_images, fit_encoder
-from rbflow.evaluation import mcnemar
-from rbflow.finetuning import TrainingImages
+from rbflow.comparison.scores import mcnemar
+from rbflow.comparison.twin import fit_softmax, train_twin
+from rbflow.data.images.manifests import image_digests
+from rbflow.data.splits import make_folds, split_rows
+from rbflow.encoders.image.embedding import encode_images, fit_encoder
 from rbflow.image_settings import EmbedSettings, FineTuneSettings
-from rbflow.softmax import fit_softmax, train_twin
+from rbflow.training.fine_tuning import TrainingImages
 
 Table = list[dict[str, Any]]
 

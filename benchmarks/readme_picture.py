@@ -14,7 +14,7 @@ from playwright.sync_api import sync_playwright
 from sklearn.model_selection import train_test_split
 
 from rbflow import RBFClassifier
-from rbflow.data.tables import read_labelled
+from rbflow.data.tables.reading import read_labelled
 from rbflow.report.render import write_page
 from rbflow.report.views import Viewer
 

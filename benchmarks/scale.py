@@ -87,10 +87,10 @@ def rows(small: int = 100_000, large: int = 1_000_000) -> None:
 
 def fit_embeddings(n_rows: int, n_features: int = 512, n_classes: int = 1000) -> list[str]:
     """Unit vectors around one direction for each class, as a pretrained CNN gives them."""
-    from rbflow.data.split import make_folds
-    from rbflow.placement import place_centers
+    from rbflow.data.splits import make_folds
     from rbflow.settings import ClusterSettings, TrainSettings
-    from rbflow.training import train_head
+    from rbflow.training.centers import place_centers
+    from rbflow.training.fit import train_head
 
     random = np.random.default_rng(0)
     # As in real embeddings, a few directions carry most of what separates the classes.

@@ -13,8 +13,8 @@ from tables_data import NAMES, Split, splits
 from tables_peers import PEERS, fit_peer
 
 from rbflow import RBFClassifier
-from rbflow.baselines import fit_baseline
-from rbflow.data.split import make_folds
+from rbflow.comparison.baselines import fit_baseline
+from rbflow.data.splits import make_folds
 
 BASELINES = ("SVM", "KNN", "MLP")
 KEPT = Path(".rbflow/benchmarks/tables")

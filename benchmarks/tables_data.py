@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from rbflow.data.builtin import builtin_table
-from rbflow.data.split import split_rows
-from rbflow.data.tables import read_labelled
+from rbflow.data.sources.builtin import builtin_table
+from rbflow.data.splits import split_rows
+from rbflow.data.tables.reading import read_labelled
 
 BUILTIN = ("iris", "wine", "breast_cancer", "digits")
 # File, target, and the published split: a count of leading rows or a test file.

@@ -8,7 +8,7 @@ from pages import write_table
 from tables_data import splits
 
 from rbflow import RBFClassifier
-from rbflow.model import Model
+from rbflow.model.fitted import Model
 
 ROWS, MASKED = 1000, 2
 

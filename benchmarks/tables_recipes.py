@@ -8,8 +8,8 @@ from pages import DOCS, write_table
 from tables_data import splits
 
 from rbflow import RBFClassifier
-from rbflow.data.builtin import builtin_table
-from rbflow.data.split import split_rows
+from rbflow.data.sources.builtin import builtin_table
+from rbflow.data.splits import split_rows
 
 TEXTBOOK = {
     "scaling": "zscore",

@@ -20,11 +20,11 @@ from torch import Tensor, nn
 
 from rbflow import __version__
 from rbflow.atomic import atomic_file
-from rbflow.data.cells import GAP_WORDS
-from rbflow.data.columns import LARGEST_FEATURE, CategoryColumn, NumberColumn
-from rbflow.data.encoder import TableEncoder
+from rbflow.data.tables.cells import GAP_WORDS
+from rbflow.encoders.table.columns import LARGEST_FEATURE, CategoryColumn, NumberColumn
+from rbflow.encoders.table.encoder import TableEncoder
 from rbflow.errors import RBFlowError
-from rbflow.model import Model
+from rbflow.model.fitted import Model
 
 _OPSET = 18
 

@@ -21,11 +21,11 @@ from torch import Tensor, nn
 from rbflow import __version__
 from rbflow.atomic import atomic_folder
 from rbflow.errors import RBFlowError
-from rbflow.head import Head
-from rbflow.model import Model
+from rbflow.model.centers import Head
+from rbflow.model.fitted import Model
+from rbflow.model.novelty import Novelty
 from rbflow.nn.devices import resolve_device, to_tensor
 from rbflow.nn.network import RBFNetwork
-from rbflow.novelty import Novelty
 
 FORMAT = 2  # Format 1 lacks only angular layers, and is read as it is.
 FILES = ("model.json", "weights.safetensors", "examples.safetensors", "examples.json")
@@ -126,11 +126,11 @@ def _read(folder: Path, backbone: nn.Module | None, device: str) -> Model:
     )
     encoder: Any
     if stored["kind"] == "image":
-        from rbflow.image_encoder import ImageEncoder
+        from rbflow.encoders.image.encoder import ImageEncoder
 
         encoder = ImageEncoder.from_dict(stored["encoder"], weights["encoder"], backbone, device)
     else:
-        from rbflow.data.encoder import TableEncoder
+        from rbflow.encoders.table.encoder import TableEncoder
 
         encoder = TableEncoder.from_dict(stored["encoder"])
     return Model(encoder, head, names, stored["target"], pictures)

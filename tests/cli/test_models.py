@@ -13,7 +13,7 @@ from PIL import Image
 
 import rbflow
 from rbflow.cli import main
-from rbflow.data import formats
+from rbflow.data.tables import formats
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from rbflow import CNNRBFClassifier, RBFClassifier
-from rbflow.evaluation import evaluate, mcnemar
+from rbflow.comparison.scores import evaluate, mcnemar
 from rbflow.report.page import write_report
 from rbflow.report.results import Results
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rbflow.evaluation import mcnemar
+from rbflow.comparison.scores import mcnemar
 from rbflow.report.results import Results
 from rbflow.report.verdict import duels, headline
 

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pandas as pd
 import typer
 
-from rbflow.data.image_split import broken_images, unreadable
-from rbflow.data.images import find_images, is_image
+from rbflow.data.images.decoding import find_images, is_image
+from rbflow.data.images.splits import broken_images, unreadable
 from rbflow.data.options import ReadOptions
-from rbflow.data.tables import iter_rows
+from rbflow.data.tables.reading import iter_rows
 from rbflow.errors import RBFlowError, suggestion
 
 if TYPE_CHECKING:
-    from rbflow.model import Model
+    from rbflow.model.fitted import Model
 
 PHOTOS_IN_A_BATCH = 512
 SHOWN_BY_DEFAULT = 5

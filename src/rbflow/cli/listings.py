@@ -12,7 +12,7 @@ from rbflow.cli.spreadsheet import write_csv
 from rbflow.report.views import Example, Listing, Viewer
 
 if TYPE_CHECKING:
-    from rbflow.model import Model
+    from rbflow.model.fitted import Model
 
 
 def similar(

@@ -8,7 +8,7 @@ import typer
 from rbflow.errors import RBFlowError
 
 if TYPE_CHECKING:
-    from rbflow.model import Model
+    from rbflow.model.fitted import Model
 
 ModelFolder = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A saved model's folder, such as models/rbf.")

@@ -13,7 +13,7 @@ from rbflow.progress import progress
 from rbflow.report.wording import count
 
 if TYPE_CHECKING:
-    from rbflow.model import Model
+    from rbflow.model.fitted import Model
 
 
 def write_predictions(

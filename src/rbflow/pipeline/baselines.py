@@ -14,7 +14,7 @@ from rbflow.pipeline.workspace import Record, Workspace, write_json
 from rbflow.progress import progress
 
 if TYPE_CHECKING:
-    from rbflow.image_encoder import ImageEncoder
+    from rbflow.encoders.image.encoder import ImageEncoder
 
 Matrix = NDArray[np.float32]
 
@@ -55,7 +55,7 @@ def run(workspace: Workspace, params: Params) -> Record:
 
 def _outcomes(data: Dataset, params: Params) -> Iterator[Outcome]:
     if data.kind == "image" and params.baselines.models:
-        from rbflow.image_encoder import ImageEncoder
+        from rbflow.encoders.image.encoder import ImageEncoder
 
         encoder = ImageEncoder.load(data.workspace.output_of("embed"), params.compute.device)
         if params.finetune.applies(encoder.pretrained):
@@ -73,7 +73,7 @@ def _classical(
     for name in dict.fromkeys(params.baselines.models):
         if name == "softmax":
             continue
-        from rbflow.baselines import fit_baseline
+        from rbflow.comparison.baselines import fit_baseline
 
         baseline = fit_baseline(
             name,
@@ -97,7 +97,7 @@ def _classical(
 
 
 def _frozen_softmax(train: Matrix, test: Matrix, data: Dataset, params: Params) -> Outcome:
-    from rbflow.softmax import fit_softmax
+    from rbflow.comparison.twin import fit_softmax
 
     start = perf_counter()
     head = fit_softmax(
@@ -113,9 +113,9 @@ def _frozen_softmax(train: Matrix, test: Matrix, data: Dataset, params: Params) 
 
 def _on_trained_twin(encoder: "ImageEncoder", data: Dataset, params: Params) -> Iterator[Outcome]:
     """The same CNN, trained under a softmax head. The other baselines get its embeddings."""
-    from rbflow.embedding import encode_images
-    from rbflow.finetuning import TrainingImages
-    from rbflow.softmax import train_twin
+    from rbflow.comparison.twin import train_twin
+    from rbflow.encoders.image.embedding import encode_images
+    from rbflow.training.fine_tuning import TrainingImages
 
     images, cache = TrainingImages(**data.training_images()), data.workspace.cache
     start = perf_counter()

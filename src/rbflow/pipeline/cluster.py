@@ -3,7 +3,7 @@
 from rbflow.pipeline.dataset import Dataset
 from rbflow.pipeline.params import Params
 from rbflow.pipeline.workspace import Record, Workspace, is_first_worker
-from rbflow.placement import Placement, place_centers
+from rbflow.training.centers import Placement, place_centers
 
 
 def run(workspace: Workspace, params: Params) -> Record | None:

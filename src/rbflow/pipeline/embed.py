@@ -18,7 +18,7 @@ def run(workspace: Workspace, params: Params) -> Record | None:
 def _embed_images(workspace: Workspace, params: Params) -> Record | None:
     import numpy as np
 
-    from rbflow.embedding import embed_images
+    from rbflow.encoders.image.embedding import embed_images
     from rbflow.pipeline.dataset import Dataset, features_file
 
     data, settings = Dataset.of(workspace), params.embed

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbflow.atomic import atomic_folder
-from rbflow.evaluation import evaluate, mcnemar, resampled_t_test
-from rbflow.head import Head
-from rbflow.model import Model
+from rbflow.comparison.scores import evaluate, mcnemar, resampled_t_test
+from rbflow.model.centers import Head
+from rbflow.model.fitted import Model
 from rbflow.pipeline.dataset import Dataset, features_file
 from rbflow.pipeline.params import Params
 from rbflow.pipeline.workspace import Record, Workspace, read_json, write_json
@@ -67,7 +67,7 @@ def _test_features(model: Model, data: Dataset) -> NDArray[np.float32]:
     """Training may have changed the CNN since `embed`. If not, its cache has every image."""
     if data.kind == "table":
         return data.features("test")
-    from rbflow.embedding import encode_images
+    from rbflow.encoders.image.embedding import encode_images
 
     return encode_images(model.encoder, data.images("test"), data.workspace.cache)
 

@@ -76,7 +76,7 @@ def _fetch(
     if path:
         check_exists(path, f"data.{copy.stem} in params.yaml")
     if path.is_dir() if path else source.startswith(_NAMED_IMAGES):
-        from rbflow.data.image_sets import list_images
+        from rbflow.data.images.manifests import list_images
 
         images = list_images(path or source, workspace.cache)
     elif path:
@@ -96,14 +96,14 @@ def _named_table(source: str, workspace: Workspace, params: Params) -> tuple["pd
     scheme, _, name = source.partition(":")
     data = params.data
     if scheme == "uci":
-        from rbflow.data.uci import fetch_uci
+        from rbflow.data.sources.uci import fetch_uci
 
         if not name.isdecimal():
             raise RBFlowError(f"A UCI source is its number, as in uci:53; got {source!r}.")
         return fetch_uci(
             int(name), workspace.cache, data.target, timeout=data.timeout, retries=data.retries
         )
-    from rbflow.data.builtin import builtin_table
+    from rbflow.data.sources.builtin import builtin_table
 
     table, target = builtin_table(name)
     if data.target not in (None, target):
@@ -128,8 +128,8 @@ def _listed_images(
         if ordinary.exists() or not _names_an_image(path, params):
             ordinary.mkdir(parents=True, exist_ok=True)
             return None
-    from rbflow.data.image_sets import list_table_images
-    from rbflow.data.tables import read_labelled
+    from rbflow.data.images.manifests import list_table_images
+    from rbflow.data.tables.reading import read_labelled
 
     table, target = read_labelled(path, params.data.target, params.reading)
     return list_table_images(table, target, path.parent, workspace.cache, column)
@@ -137,8 +137,8 @@ def _listed_images(
 
 def _names_an_image(path: Path, params: Params) -> bool:
     """Whether a cell in the table's first rows does. It saves reading a large table twice."""
-    from rbflow.data.formats import open_table
-    from rbflow.data.images import is_image
+    from rbflow.data.images.decoding import is_image
+    from rbflow.data.tables.formats import open_table
 
     known = [] if params.data.target is None else [params.data.target]
     with open_table(path, params.reading, known) as table:

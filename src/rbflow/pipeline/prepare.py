@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rbflow.data.audit import check_target, class_warnings, table_warnings
-from rbflow.data.encoder import TableEncoder
-from rbflow.data.names import find_column
-from rbflow.data.split import make_folds, split_rows
-from rbflow.data.tables import read_labelled
+from rbflow.data.splits import make_folds, split_rows
+from rbflow.data.tables.names import find_column
+from rbflow.data.tables.reading import read_labelled
+from rbflow.encoders.table.audit import check_target, class_warnings, table_warnings
+from rbflow.encoders.table.encoder import TableEncoder
 from rbflow.errors import RBFlowError
 from rbflow.pipeline.dataset import Dataset, features_file, write_labels
 from rbflow.pipeline.params import Params
@@ -173,7 +173,7 @@ def _write_resamples(folder: Path, table: pd.DataFrame, target: str, params: Par
 
 
 def _prepare_images(folder: Path, workspace: Workspace, params: Params, all_rows: bool) -> None:
-    from rbflow.data.image_split import split_images
+    from rbflow.data.images.splits import split_images
 
     fetched = workspace.output_of("fetch")
     images = workspace.read_manifest(fetched / "source.parquet")

@@ -24,7 +24,7 @@ from rbflow.errors import RBFlowError
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-    from rbflow.model import Model
+    from rbflow.model.fitted import Model
 
 # MLflow's parameters cannot be null, so each has a value that stands for "not given".
 PARAMETERS: dict[str, tuple[str, Any]] = {
@@ -131,7 +131,7 @@ def _photo(item: Any, number: int) -> "Image":
     """Text is always base64 and never a path: a request must not reach the server's files."""
     from PIL.Image import Image
 
-    from rbflow.data.images import open_image
+    from rbflow.data.images.decoding import open_image
 
     fault = f"Input {number} is not a photo. Send an image file's bytes as base64, not its path."
     if not isinstance(item, str | bytes | np.ndarray | Image):

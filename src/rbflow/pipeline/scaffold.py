@@ -91,7 +91,7 @@ def _as_seen_from(folder: Path, source: str) -> str:
 
 
 def _has_class_folders(data: Path) -> bool:
-    from rbflow.data.images import find_images, is_hidden
+    from rbflow.data.images.decoding import find_images, is_hidden
 
     parts = (part for part in data.iterdir() if part.is_dir() and not is_hidden(part.name))
     return any(map(find_images, parts))
@@ -99,9 +99,9 @@ def _has_class_folders(data: Path) -> bool:
 
 def _check_target(path: Path, target: str) -> None:
     """Catch a typo. Any other fault may need a setting in params.yaml, so `prepare` reports it."""
-    from rbflow.data.formats import open_table
-    from rbflow.data.names import locate
     from rbflow.data.options import ReadOptions
+    from rbflow.data.tables.formats import open_table
+    from rbflow.data.tables.names import locate
 
     header: list[str] = []
     with suppress(RBFlowError), open_table(path, ReadOptions(), [target]) as table:

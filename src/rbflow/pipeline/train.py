@@ -5,18 +5,18 @@ from dataclasses import asdict
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
-from rbflow.head import Head
-from rbflow.model import Model
+from rbflow.model.centers import Head
+from rbflow.model.fitted import Model
 from rbflow.pipeline.dataset import Dataset
 from rbflow.pipeline.params import Params
 from rbflow.pipeline.tracking_server import check_server
 from rbflow.pipeline.workspace import Record, Workspace, is_first_worker, read_json
-from rbflow.placement import Placement
 from rbflow.storage import save_model
-from rbflow.training import train_head
+from rbflow.training.centers import Placement
+from rbflow.training.fit import train_head
 
 if TYPE_CHECKING:
-    from rbflow.image_encoder import ImageEncoder
+    from rbflow.encoders.image.encoder import ImageEncoder
 
 
 def run(workspace: Workspace, params: Params) -> Record | None:
@@ -60,10 +60,10 @@ def fit(data: Dataset, placement: Placement, params: Params) -> Head:
 
 def _encoder(data: Dataset, params: Params) -> Any:
     if data.kind == "table":
-        from rbflow.data.encoder import TableEncoder
+        from rbflow.encoders.table.encoder import TableEncoder
 
         return TableEncoder.from_dict(read_json(data.folder / "encoder.json"))
-    from rbflow.image_encoder import ImageEncoder
+    from rbflow.encoders.image.encoder import ImageEncoder
 
     return ImageEncoder.load(data.workspace.output_of("embed"), params.compute.device)
 
@@ -72,7 +72,7 @@ def _fine_tune(
     encoder: "ImageEncoder", data: Dataset, placement: Placement, params: Params, record: Record
 ) -> tuple["ImageEncoder", Head]:
     """It takes long, so the MLflow run opens now and gets the losses as they fall."""
-    from rbflow.finetuning import TrainingImages, fine_tune
+    from rbflow.training.fine_tuning import TrainingImages, fine_tune
 
     with ExitStack() as stack:
         run = None

@@ -10,7 +10,7 @@ from rbflow.report import canvas
 from rbflow.report.wording import model_name, percent
 
 if TYPE_CHECKING:
-    from rbflow.head import Head
+    from rbflow.model.centers import Head
 
 History = list[dict[str, Any]]
 

@@ -8,7 +8,7 @@ from rbflow.report.results import Results
 from rbflow.report.views import Case, Example, Tag, Viewer
 
 if TYPE_CHECKING:
-    from rbflow.explanation import Prototype
+    from rbflow.inspection.explanations import Prototype
 
 MAX_CLASSES = 120
 PER_CLASS = 3

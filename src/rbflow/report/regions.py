@@ -15,7 +15,7 @@ from rbflow.report.results import Results
 from rbflow.report.wording import class_color, percent
 
 if TYPE_CHECKING:
-    from rbflow.head import Head
+    from rbflow.model.centers import Head
 
 _MAX_POINTS = 1500
 _MAX_IN_LEGEND = 12

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 if TYPE_CHECKING:
-    from rbflow.model import Model
+    from rbflow.model.fitted import Model
 
 
 @dataclass(frozen=True)

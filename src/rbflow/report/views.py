@@ -10,13 +10,13 @@ import numpy as np
 import torch
 from PIL import Image
 
-from rbflow.data.images import thumbnail
+from rbflow.data.images.decoding import thumbnail
 from rbflow.nn.kernels import KERNELS
 from rbflow.report.wording import class_color
 
 if TYPE_CHECKING:
-    from rbflow.explanation import Explanation, Reason
-    from rbflow.model import Model
+    from rbflow.inspection.explanations import Explanation, Reason
+    from rbflow.model.fitted import Model
 
 MAX_COLUMNS = 8
 _INPUT_PIXELS = 256

@@ -1,0 +1,1 @@
+"""What the network is measured against: baselines, scores and paired tests."""

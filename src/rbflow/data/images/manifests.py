@@ -1,0 +1,166 @@
+"""Manifests: one row for each labelled image, with its `path`, `label`, `split` and `digest`.
+
+`split` is "train", "val" or "test" where the source gives one, and "" where it does not. `digest`
+is a hash of the file's bytes, by which everything derived from the image is cached.
+"""
+
+import hashlib
+import os
+from collections.abc import Iterable, Sequence
+from itertools import compress
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from rbflow.data.images.decoding import find_images, is_hidden, is_image, pixel_digest
+from rbflow.data.images.memo import remembered
+from rbflow.data.sources import published_images
+from rbflow.errors import RBFlowError, suggestion
+from rbflow.progress import progress
+
+_SPLITS = {
+    "train": "train",
+    "training": "train",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "test": "test",
+    "testing": "test",
+}
+
+
+def is_image_source(source: str | os.PathLike[str]) -> bool:
+    """Whether `source` is a folder or the name of a published set of images."""
+    return published_images.is_published(os.fspath(source)) or Path(source).is_dir()
+
+
+def list_images(source: str | os.PathLike[str], cache: Path) -> pd.DataFrame:
+    """The manifest of a folder, `torchvision:NAME` or `builtin:digit-images`."""
+    if published_images.is_published(os.fspath(source)):
+        return _manifest(published_images.fetch(os.fspath(source), cache), cache)
+    folder = Path(source)
+    if not folder.is_dir():
+        raise RBFlowError(f"There is no folder {folder}. Set data.source in params.yaml.")
+    parts = _subfolders(folder)
+    splits = {part: _SPLITS.get(part.name.lower()) for part in parts}
+    if "train" in splits.values():
+        rows = [row for part, split in splits.items() if split for row in _classes(part, split)]
+    else:
+        rows = _classes(folder, "")
+    if not rows:
+        raise RBFlowError(
+            f"{folder} has no class folders with images. Lay it out as CLASS/photo.jpg, or as "
+            "train/CLASS/photo.jpg and test/CLASS/photo.jpg."
+        )
+    return _manifest(rows, cache)
+
+
+def list_table_images(
+    table: pd.DataFrame, target: str, folder: Path, cache: Path, column: str | None = "auto"
+) -> pd.DataFrame | None:
+    """The manifest of a table of image paths and labels, or None for an ordinary table.
+
+    Relative paths start at `folder`. A column named `split` that holds only train, val and test
+    is obeyed. Rows with no label are left out.
+    """
+    if column == "auto":
+        column = _path_column(table.drop(columns=target), folder)
+    if column is None:
+        return None
+    if column not in table.columns:
+        raise RBFlowError(
+            f"The table has no column {column!r}.{suggestion(column, table.columns)} "
+            "Set data.image_column in params.yaml."
+        )
+    table = table[table[target].notna()]
+    if table[column].isna().any():
+        row = table.index[table[column].isna()][0]
+        raise RBFlowError(f"Row {row} has a label but no image in column {column!r}.")
+    splits = pd.Series("", index=table.index)
+    for name in table.columns.drop([column, target]):
+        if str(name).lower() == "split":
+            given = table[name].astype(str).str.strip().str.lower().map(_SPLITS)
+            splits = given if given.notna().all() else splits
+    paths = [_located(cell, folder) for cell in table[column]]
+    return _manifest(zip(paths, table[target].astype(str), splits, strict=True), cache)
+
+
+def file_digests(paths: Sequence[Path], cache: Path) -> list[str]:
+    """A hash of each file's bytes, or "" where there is no file. Unchanged files are not read."""
+
+    def read(positions: list[int]) -> list[bytes]:
+        return [_digest(paths[at]) for at in progress(positions, "Hashing images")]
+
+    stamps = [_stamp(path) for path in paths]
+    return [digest.hex() for digest in remembered(cache / "image-digests.sqlite", stamps, read)]
+
+
+def image_digests(images: Sequence[Any], cache: Path) -> list[str]:
+    """`file_digests` for paths, and a hash of the pixels for images that are in memory."""
+    on_disk = [isinstance(image, str | os.PathLike) for image in images]
+    files = iter(file_digests([Path(path) for path in compress(images, on_disk)], cache))
+    return [
+        next(files) if is_file else pixel_digest(image).hex()
+        for image, is_file in zip(images, on_disk, strict=True)
+    ]
+
+
+def _stamp(path: Path) -> str:
+    if not path.is_file():
+        return ""
+    stat = path.stat()
+    return ascii((str(path.absolute()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+
+
+def _digest(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").digest()[:16]
+    except OSError:
+        return b""  # The check for broken images lists it with all the others.
+
+
+def _manifest(rows: Iterable[tuple[Path, str, str]], cache: Path) -> pd.DataFrame:
+    rows = list(rows)
+    manifest = pd.DataFrame(
+        [(path.as_posix(), label, split) for path, label, split in rows],
+        columns=["path", "label", "split"],
+    )
+    return manifest.assign(digest=file_digests([row[0] for row in rows], cache))
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    found = [path for path in folder.iterdir() if not is_hidden(path.name) and path.is_dir()]
+    return sorted(found, key=Path.as_posix)
+
+
+def _classes(folder: Path, split: str) -> list[tuple[Path, str, str]]:
+    return [(path, part.name, split) for part in _subfolders(folder) for path in find_images(part)]
+
+
+def _located(cell: object, folder: Path) -> Path:
+    """Tables written on Windows separate folders with backslashes."""
+    return folder / str(cell).strip().replace("\\", "/")
+
+
+def _path_column(table: pd.DataFrame, folder: Path) -> str | None:
+    """The one column whose cells name image files that exist."""
+    named = {}
+    for name, values in table.items():
+        cells = [str(cell).strip() for cell in values.dropna().head(100)]
+        if 2 * sum(map(is_image, cells)) > len(cells):
+            named[str(name)] = cells
+    found = [name for name in named if any(_located(c, folder).is_file() for c in named[name])]
+    if len(found) > 1:
+        raise RBFlowError(
+            f"Columns {' and '.join(map(repr, found))} all name images. "
+            "Set data.image_column in params.yaml to one of them."
+        )
+    if named and not found and len(table.columns) == 1:
+        [(name, cells)] = named.items()
+        raise RBFlowError(
+            f"Column {name!r} names images, but {_located(cells[0], folder)} does not exist. "
+            "Paths must be absolute, or start at the table's folder."
+        )
+    return found[0] if found else None

@@ -1,0 +1,132 @@
+"""From a manifest to training and test images that all decode."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rbflow.data.images.decoding import open_image, pixel_digest
+from rbflow.data.images.memo import remembered
+from rbflow.data.splits import split_rows
+from rbflow.errors import ListingError, RBFlowError
+from rbflow.progress import progress
+
+
+@dataclass(frozen=True)
+class ImageSplit:
+    """`folds` marks the given validation images among `train`, and is None if there are none."""
+
+    train: pd.DataFrame
+    test: pd.DataFrame
+    folds: NDArray[np.int64] | None
+    skipped: list[str]
+    notes: list[str]
+
+
+def split_images(
+    manifest: pd.DataFrame,
+    cache: Path,
+    *,
+    skip_broken: bool = False,
+    test_fraction: float = 0.3,
+    seed: int = 0,
+    ordered: bool = False,
+) -> ImageSplit:
+    """Check every image, then split. With no test/, val/ is the test set; with neither, a draw."""
+    pictures = _picture_digests(list(manifest["path"]), list(manifest["digest"]), cache)
+    skipped = list(manifest["path"][pictures == ""])
+    notes = []
+    if skipped and not skip_broken:
+        remedy = "Repair or remove them, or set prepare.skip_broken in params.yaml."
+        raise unreadable(skipped, len(manifest), remedy)
+    if skipped:
+        notes.append(f"Skipped {_count(skipped)} that cannot be read: {_some(skipped)}.")
+    usable = manifest.assign(picture=pictures)[pictures != ""]
+    if usable.empty:
+        raise RBFlowError(f"No image can be read. {_fault(skipped[0]) if skipped else ''}")
+
+    given = next((name for name in ("test", "val") if (usable["split"] == name).any()), None)
+    if given:
+        train, test = usable[usable["split"] != given], usable[usable["split"] == given]
+    else:
+        rows = split_rows(
+            usable["label"].to_numpy(), test_fraction=test_fraction, seed=seed, ordered=ordered
+        )
+        train, test = usable.iloc[rows[0]], usable.iloc[rows[1]]
+    if given == "val":
+        notes.append(
+            "There are no labelled test images, so the validation images are the test set."
+        )
+    if repeated := list(test["path"][test["picture"].isin(train["picture"])]):
+        notes.append(
+            f"The test set has {_count(repeated)} identical to a training image, which flatters "
+            f"every model: {_some(repeated)}."
+        )
+    validation = (train["split"] == "val").to_numpy()
+    folds = np.where(validation, 0, -1) if validation.any() else None
+    train, test = (part.drop(columns="picture").reset_index(drop=True) for part in (train, test))
+    return ImageSplit(train, test, folds, skipped, notes)
+
+
+def require_readable(images: Sequence[Any], digests: Sequence[str], cache: Path) -> None:
+    """Raise one error that lists every broken file among `images`."""
+    rows = [row for row, image in enumerate(images) if isinstance(image, str | os.PathLike)]
+    paths = [os.fspath(images[row]) for row in rows]
+    pictures = _picture_digests(paths, [digests[row] for row in rows], cache)
+    if broken := [path for path, picture in zip(paths, pictures, strict=True) if not picture]:
+        raise unreadable(broken, len(images), "Repair them, or leave them out.")
+
+
+def broken_images(paths: Sequence[str]) -> list[str]:
+    """Those of `paths` that do not decode, for a caller that has no cache."""
+    broken = []
+    for path in progress(paths, "Checking images"):
+        try:
+            open_image(path, at_least=1)  # The coarsest decoding still reads to the file's end.
+        except RBFlowError:
+            broken.append(path)
+    return broken
+
+
+def unreadable(paths: list[str], total: int, remedy: str) -> RBFlowError:
+    faults = "".join(f"\n  {_fault(path)}" for path in paths)
+    return ListingError(f"{len(paths):,} of {total:,} images cannot be read. {remedy}{faults}")
+
+
+def _picture_digests(paths: list[str], digests: list[str], cache: Path) -> NDArray[np.str_]:
+    """A hash of each image's pixels, or "" if it is broken. Only decoding finds a cut-off JPEG."""
+
+    def decode(positions: list[int]) -> list[bytes]:
+        return [_picture_digest(paths[at]) for at in progress(positions, "Checking images")]
+
+    found = remembered(cache / "image-checks.sqlite", digests, decode)
+    return np.array([value.hex() for value in found], dtype=str)
+
+
+def _picture_digest(path: str) -> bytes:
+    try:
+        return pixel_digest(path, at_least=256)
+    except RBFlowError:
+        return b""
+
+
+def _fault(path: str) -> str:
+    try:
+        open_image(path, at_least=256)
+    except RBFlowError as error:
+        return f"{str(error).rstrip('.')}."
+    return f"{path} changed while it was being checked."
+
+
+def _count(paths: list[str]) -> str:
+    return "1 image" if len(paths) == 1 else f"{len(paths):,} images"
+
+
+def _some(paths: list[str]) -> str:
+    names = ["/".join(Path(path).parts[-2:]) for path in paths[:5]]
+    return ", ".join(names) + (f" and {len(paths) - 5:,} more" if len(paths) > 5 else "")

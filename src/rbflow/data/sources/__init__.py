@@ -1,0 +1,1 @@
+"""Data sets that are named and not given as a path."""

@@ -1,0 +1,1 @@
+"""From raw inputs to the features that a network sees."""

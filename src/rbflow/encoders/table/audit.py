@@ -1,0 +1,164 @@
+"""Reasons to doubt a result, found before training."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import ArrayLike, NDArray
+
+from rbflow.data.limits import MAX_CLASSES
+from rbflow.data.tables import cells, names
+from rbflow.data.tables.cells import Spelling
+from rbflow.encoders.table.columns import CategoryColumn, Column, NumberColumn, distinct
+from rbflow.encoders.table.encoder import TableEncoder
+from rbflow.errors import RBFlowError
+
+MIN_TEST_ROWS = 5
+LEAK_SAMPLE = 50_000
+
+
+def check_target(labels: ArrayLike, name: str = "the target") -> None:
+    """Refuse one class, too many, and a column of measurements or ids."""
+    counts = _counts(labels)
+    rows, classes = int(counts.sum()), len(counts)
+    column = name if name == "the target" else f"the target {name!r}"
+    if classes < 2:
+        found = f"only one class, {counts.index[0]!r}" if classes else "no labels"
+        raise RBFlowError(
+            f"There is {found} in {column}; a classifier needs at least two. Check data.target."
+        )
+    text = pa.array(counts.index.tolist(), pa.string())
+    values = cells.parse_numbers(text, cells.shown_decimal([text], "."))[0]
+    numbers = values[~np.isnan(values)]
+    scattered = classes > max(rows / 2, 10)
+    if len(numbers) >= 0.9 * classes:
+        if (numbers != numbers.round()).any():
+            continuous = classes > 20 and counts.min() <= 2
+        else:
+            continuous = classes > 50 and (counts == 1).mean() >= 0.2 and np.ptp(numbers) > classes
+        if continuous or scattered:
+            raise RBFlowError(
+                f"The values of {column} look continuous: {classes:,} different numbers from "
+                f"{numbers.min():g} to {numbers.max():g} in {rows:,} rows. rbflow predicts "
+                "classes. Set data.target to a column of classes, or cut this one into ranges."
+            )
+    if scattered:
+        raise RBFlowError(
+            f"The values of {column} look like ids or free text: {classes:,} different ones in "
+            f"{rows:,} rows. Set data.target to a column of classes."
+        )
+    if classes > MAX_CLASSES:
+        raise RBFlowError(
+            f"There are {classes:,} classes in {column}; the limit is {MAX_CLASSES:,}. "
+            "Merge some, or check data.target."
+        )
+
+
+def table_warnings(
+    encoder: TableEncoder,
+    train: pd.DataFrame,
+    train_labels: ArrayLike,
+    test: pd.DataFrame,
+    test_labels: ArrayLike,
+) -> list[str]:
+    """Every warning about a split table."""
+    return [
+        *leak_warnings(encoder, train, train_labels),
+        *duplicate_warnings(encoder, train, test),
+        *class_warnings(train_labels, test_labels),
+    ]
+
+
+def leak_warnings(encoder: TableEncoder, train: pd.DataFrame, labels: ArrayLike) -> list[str]:
+    """Columns that alone tell the label: sorted by one, neighbours almost never differ in it."""
+    rows = np.random.default_rng(0).permutation(len(train))[:LEAK_SAMPLE]
+    y = pd.factorize(np.asarray(labels)[rows])[0]
+    chance = 1 - ((np.bincount(y) / len(y)) ** 2).sum()
+    sample, leaks = train.iloc[rows], []
+    for column in encoder.used:
+        if isinstance(column, CategoryColumn):
+            key = column.slots(sample[column.name], encoder.spelling)
+            order = np.argsort(key, kind="stable")
+            pairs, borders = np.diff(key[order]) == 0, 0
+        else:
+            order = np.argsort(column.read(sample[column.name], encoder.spelling), kind="stable")
+            pairs, borders = np.ones(len(y) - 1, bool), y.max()
+        changes, expected = (np.diff(y[order]) != 0)[pairs].sum(), chance * pairs.sum()
+        if expected >= 10 + borders and changes <= borders + 0.02 * expected:
+            leaks.append(column.name)
+    if not leaks:
+        return []
+    subject = "Column" if len(leaks) == 1 else "Each of the columns"
+    return [
+        f"{subject} {names.listing(leaks)} alone gives the label away. If it will not be known "
+        "when you predict, list it in prepare.drop."
+    ]
+
+
+def duplicate_warnings(encoder: TableEncoder, train: pd.DataFrame, test: pd.DataFrame) -> list[str]:
+    """Test rows that equal a training row. Ids do not tell two rows apart; names and remarks do."""
+    text = [c for c in encoder.columns if c.role == "text" and c.name in test and c.name in train]
+    columns, spelling = [*encoder.used, *text], encoder.spelling
+    repeated = np.isin(_digests(columns, spelling, test), _digests(columns, spelling, train))
+    if not repeated.any():
+        return []
+    return [
+        f"{repeated.sum():,} of {len(test):,} test rows ({repeated.mean():.1%}) are duplicates of "
+        f"training rows, the first at row {test.index[repeated][0]}. If they are copies and not "
+        "chance, the scores are too high: remove them, or split by prepare.group."
+    ]
+
+
+def _digests(columns: list[Column], spelling: Spelling, frame: pd.DataFrame) -> NDArray[np.uint64]:
+    digests = np.zeros(len(frame), np.uint64)
+    for column in columns:
+        if isinstance(column, NumberColumn):
+            numbers = column.read(frame[column.name], spelling)
+            hashes = pd.util.hash_array(np.nan_to_num(numbers, nan=np.inf) + 0.0)
+        else:
+            codes, values = distinct(frame[column.name])
+            key = np.array([cells.as_text(value) for value in values], object)
+            hashes = pd.util.hash_array(key)[codes]
+        digests = digests * np.uint64(1_000_003) + hashes
+    return digests
+
+
+def class_warnings(train_labels: ArrayLike, test_labels: ArrayLike) -> list[str]:
+    """Classes too rare to evaluate, never trained on, or likely to be a slip of the pen."""
+    train, test = _counts(train_labels), _counts(test_labels)
+    classes = sorted({*train.index, *test.index})
+    warnings = []
+    if rare := [c for c in classes if c in train.index and test.get(c, 0) < MIN_TEST_ROWS]:
+        warnings.append(
+            f"Too rare to evaluate, with fewer than {MIN_TEST_ROWS} test rows: "
+            f"{_classes(rare)}. Precision and recall say little there."
+        )
+    if unseen := [c for c in classes if c not in train.index]:
+        warnings.append(
+            f"No training row has {_classes(unseen)}, so those test rows count as errors."
+        )
+    if gaps := [c for c in classes if c.lower() in cells.GAP_WORDS - {"none", "-"}]:
+        warnings.append(
+            f"Training on {_classes(gaps)}. If it means that the label is unknown, "
+            "list it in data.missing."
+        )
+    spellings: dict[str, list[str]] = {}
+    for label in classes:
+        stem = label.removesuffix(".0").rstrip(".")
+        spellings.setdefault(stem.casefold() if len(stem) > 1 else stem, []).append(label)
+    if alike := [c for same in spellings.values() if len(same) > 1 for c in same]:
+        warnings.append(
+            f"The {_classes(alike)} differ only in case or a final '.' or '.0'. If they are meant "
+            "to be the same, spell them alike."
+        )
+    return warnings
+
+
+def _counts(labels: ArrayLike) -> pd.Series:
+    return pd.Series(np.asarray(labels)).value_counts().rename(index=str)
+
+
+def _classes(labels: Iterable[str]) -> str:
+    labels = list(labels)
+    return f"{'class' if len(labels) == 1 else 'classes'} {names.listing(labels)}"

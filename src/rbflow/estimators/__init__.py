@@ -1,0 +1,1 @@
+"""The scikit-learn estimators: they take arguments and call the layers below."""

@@ -1,0 +1,157 @@
+"""The RBF network for tables, as a scikit-learn estimator."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+from sklearn.utils import Tags, check_array
+
+from rbflow.data.splits import make_folds
+from rbflow.encoders.table.encoder import TableEncoder
+from rbflow.errors import RBFlowError
+from rbflow.estimators.base import RBFEstimator
+from rbflow.model.fitted import Model
+from rbflow.settings import ClusterSettings, TrainSettings, ValidationSettings
+from rbflow.training.centers import place_centers
+from rbflow.training.fit import train_head
+
+
+class RBFClassifier(RBFEstimator):
+    """y_k(x) = sum_j w_jk h(r_j(x)) + w_0k, on raw tables with gaps and categories.
+
+    Every "auto" is settled from the training rows. docs/parameters.md describes each parameter,
+    under the same name as in params.yaml; `random_state` is `seed` there.
+
+    After `fit`: `classes_`, `centers_` (as scaled features; `prototypes()` has them in the table's
+    units), `choice_` (what "auto" became), `history_` (losses by epoch) and `novelty_threshold_`.
+    """
+
+    def __init__(
+        self,
+        n_centers: int | str = "auto",
+        kernel: str = "auto",
+        metric: str = "auto",
+        *,
+        center_init: str = "kmeans",
+        classwise: bool = True,
+        rank: int | str = "auto",
+        projection: int | str | None = "auto",
+        width: float | str = "auto",
+        shared_width: bool | str = "auto",
+        n_layers: int = 1,
+        solve: bool | str = "auto",
+        ridge: float | str = "auto",
+        refine: bool | str = "auto",
+        output_init: str = "class",
+        epochs: int | str = "auto",
+        batch_size: int | str = "auto",
+        learning_rate: float | str = "auto",
+        schedule: str = "one_cycle",
+        weight_decay: float | str = "auto",
+        noise: float | str = "auto",
+        patience: int | None = 10,
+        kmeans_weight: float | str = "auto",
+        class_weight: str | Mapping[Any, float] | None = None,
+        calibrate: bool = True,
+        false_alarm_rate: float = 0.05,
+        n_folds: int | str = "auto",
+        validation_fraction: float = 0.2,
+        scaling: str = "auto",
+        keep: Sequence[str] = (),
+        drop: Sequence[str] = (),
+        categorical: Sequence[str] = (),
+        random_state: int | np.random.RandomState | None = 0,
+        device: str = "auto",
+    ) -> None:
+        self.n_centers = n_centers
+        self.kernel = kernel
+        self.metric = metric
+        self.center_init = center_init
+        self.classwise = classwise
+        self.rank = rank
+        self.projection = projection
+        self.width = width
+        self.shared_width = shared_width
+        self.n_layers = n_layers
+        self.solve = solve
+        self.ridge = ridge
+        self.refine = refine
+        self.output_init = output_init
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.schedule = schedule
+        self.weight_decay = weight_decay
+        self.noise = noise
+        self.patience = patience
+        self.kmeans_weight = kmeans_weight
+        self.class_weight = class_weight
+        self.calibrate = calibrate
+        self.false_alarm_rate = false_alarm_rate
+        self.n_folds = n_folds
+        self.validation_fraction = validation_fraction
+        self.scaling = scaling
+        self.keep = keep
+        self.drop = drop
+        self.categorical = categorical
+        self.random_state = random_state
+        self.device = device
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Rows that share a value of `groups` are never split between fitting and validation."""
+        cluster, train = self._settings(ClusterSettings), self._settings(TrainSettings)
+        validation, seed = self._settings(ValidationSettings), self._seed()
+        table = _as_table(X)
+        classes, codes = self._labels(y, len(table))
+        encoder = TableEncoder.fit(
+            table,
+            scaling=self.scaling,  # type: ignore[arg-type]
+            keep=self.keep,
+            drop=self.drop,
+            categorical=self.categorical,
+        )
+        features = encoder.transform(table)
+        folds = make_folds(codes, **vars(validation), seed=seed, groups=groups)
+        placement = place_centers(features, codes, folds, cluster, seed=seed, device=self.device)
+        head = train_head(
+            features, codes, classes, folds, placement, train, seed=seed, device=self.device
+        )
+        numbered = isinstance(X, pd.DataFrame) and not isinstance(X.index, pd.MultiIndex)
+        target = getattr(y, "name", None)
+        names = X.index.to_numpy() if numbered else None
+        return self._adopt(Model(encoder, head, names, None if target is None else str(target)))
+
+    def _adopt(self, model: Model) -> Self:
+        self.n_features_in_ = len(model.encoder.input_names)
+        self.__dict__.pop("feature_names_in_", None)
+        if model.encoder.has_names:
+            self.feature_names_in_ = np.array(model.encoder.input_names, dtype=object)
+        return super()._adopt(model)
+
+    def _inputs(self, X: Any) -> Any:
+        table = _as_table(X)
+        if not isinstance(table, pd.DataFrame) and table.shape[1] != self.n_features_in_:
+            raise RBFlowError(
+                f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return table
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+
+def _as_table(X: Any) -> Any:
+    if isinstance(X, pd.DataFrame):
+        return X
+    if isinstance(X, pd.Series) and pd.api.types.is_string_dtype(X.index):  # one row of a frame
+        return X.to_frame().T.infer_objects()
+    if isinstance(X, list | tuple):
+        if X and isinstance(X[0], Mapping):
+            return pd.DataFrame(X)
+        X = np.array(X, dtype=object)  # or one text cell would turn every number into text
+    return check_array(X.toarray() if issparse(X) else X, dtype=None, ensure_all_finite=False)

@@ -1,0 +1,1 @@
+"""Questions to a fitted model: explanations, prototypes and training examples."""

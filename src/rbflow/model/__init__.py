@@ -1,0 +1,1 @@
+"""What a fit makes, and what predicts. Nothing here imports the training code."""

@@ -1,0 +1,1 @@
+"""CNN backbones: loading, running, training and attributing them."""

@@ -1,0 +1,1 @@
+"""The order of a fit, its recipes, and the choice among them."""

@@ -1,0 +1,1 @@
+"""The ways of fitting a network, one to a file."""

@@ -1,0 +1,90 @@
+import json
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.stats import binomtest
+from sklearn import metrics as oracle
+
+from rbflow.comparison.scores import (
+    calibration_error,
+    evaluate,
+    mcnemar,
+    resampled_t_test,
+    wilson_interval,
+)
+
+
+def noisy_guesses(n_classes):
+    """Labels, and probabilities coarse enough to hold ties."""
+    rng = np.random.default_rng(0)
+    y = rng.choice(n_classes, 300, p=np.arange(n_classes, 0, -1) / sum(range(n_classes + 1)))
+    votes = rng.integers(1, 6, (300, n_classes)) + 2 * np.eye(n_classes)[y]
+    return y, votes / votes.sum(axis=1, keepdims=True)
+
+
+def test_metrics_match_scikit_learn():
+    y, p = noisy_guesses(4)
+    guess = p.argmax(axis=1)
+    found = evaluate(y, p, list("abcd"))
+    assert found["accuracy"] == pytest.approx(oracle.accuracy_score(y, guess))
+    assert found["balanced_accuracy"] == pytest.approx(oracle.balanced_accuracy_score(y, guess))
+    assert found["macro_f1"] == pytest.approx(oracle.f1_score(y, guess, average="macro"))
+    assert found["roc_auc"] == pytest.approx(oracle.roc_auc_score(y, p, multi_class="ovr"))
+    assert found["log_loss"] == pytest.approx(oracle.log_loss(y, p))
+    precision, recall, _, support = oracle.precision_recall_fscore_support(y, guess)
+    expected = {"precision": precision[2], "recall": recall[2], "support": support[2]}
+    assert found["per_class"]["c"] == pytest.approx(expected)
+    assert "pr_auc" not in found
+
+
+@pytest.mark.parametrize("order", [[0, 1], [1, 0]])
+def test_pr_auc_is_that_of_the_rarer_class(order):
+    y, p = noisy_guesses(2)
+    found = evaluate(np.array(order)[y], p[:, order], ["x", "y"])
+    assert found["pr_auc"] == pytest.approx(oracle.average_precision_score(y, p[:, 1]))
+
+
+def test_a_class_the_model_never_saw_counts_as_wrong():
+    found = evaluate(np.array([0, 2]), np.array([[0.9, 0.1], [0.2, 0.8]]), ["a", "b", "new"])
+    assert found["accuracy"] == 0.5
+    assert found["per_class"]["new"] == {"precision": 0, "recall": 0, "support": 1}
+    json.dumps(found, allow_nan=False)
+
+
+def test_one_class_in_the_test_rows_has_no_roc_auc():
+    found = evaluate(np.array([0, 0]), np.array([[0.9, 0.1], [0.2, 0.8]]), ["a", "b"])
+    assert found["roc_auc"] is None
+    assert found["pr_auc"] is None
+
+
+def test_calibration_error_is_the_gap_between_confidence_and_accuracy():
+    p = np.tile([0.9, 0.1], (10, 1))
+    assert calibration_error(np.array([0] * 9 + [1]), p) == pytest.approx(0, abs=1e-12)
+    assert calibration_error(np.array([0] * 6 + [1] * 4), p) == pytest.approx(0.3)
+
+
+@pytest.mark.parametrize(("successes", "n"), [(0, 10), (43, 45), (45, 45), (3900, 4000)])
+def test_wilson_interval_matches_scipy(successes, n):
+    expected = binomtest(successes, n).proportion_ci(method="wilson")
+    assert wilson_interval(successes, n) == pytest.approx(tuple(expected), abs=1e-12)
+
+
+@pytest.mark.parametrize(("b", "c"), [(1, 0), (5, 5), (12, 3), (2100, 2300)])
+def test_mcnemar_is_a_binomial_test_of_the_disagreements(b, c):
+    first = np.array([0] * b + [1] * c + [0, 1])
+    second = np.array([1] * b + [0] * c + [0, 2])
+    assert mcnemar(np.zeros_like(first), first, second) == pytest.approx(binomtest(b, b + c).pvalue)
+
+
+def test_identical_predictions_do_not_differ():
+    y = np.arange(5)
+    assert mcnemar(y, y, y) == 1
+
+
+def test_the_resampled_t_test_widens_the_paired_one_for_shared_training_rows():
+    first, second = np.random.default_rng(0).normal([[0.95], [0.93]], 0.02, (2, 10))
+    plain = stats.ttest_rel(first, second).statistic
+    corrected = plain * np.sqrt((1 / 10) / (1 / 10 + 1 / 4))
+    assert resampled_t_test(first, second, 5) == pytest.approx(2 * stats.t.sf(abs(corrected), 9))
+    assert resampled_t_test(first, first, 5) == 1
