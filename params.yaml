@@ -5,12 +5,12 @@ seed: 0
 experiment: rbflow  # its name in MLflow
 
 data:
-  # A table, a folder of photos, builtin:NAME, uci:ID or torchvision:NAME.
+  # A table, a folder of images, builtin:NAME, uci:ID or torchvision:NAME.
   source: builtin:iris
   # A table's label column. null is the last one.
   target: null
   test_source: null  # a separate table or folder to test on
-  image_column: auto  # the column of image paths, in a table that lists photos
+  image_column: auto  # the column of image paths, in a table that lists images
   separator: auto  # or tab, space, or one character
   decimal: auto  # or "." or ","
   header: auto  # or true, false, or the header's row number
@@ -33,7 +33,7 @@ prepare:
   categorical: []  # columns whose numbers are categories
   skip_broken: false  # true leaves out images that cannot be read
 
-embed:  # photos only
+embed:  # images only
   backbone: auto  # a timm or torchvision name, or small
   weights: pretrained  # or random, or a file
   image_size: auto
@@ -69,7 +69,7 @@ train:
   false_alarm_rate: 0.05  # the share of ordinary inputs that are flagged as novel
   keep_examples: true  # false keeps training examples out of the model and the report
 
-finetune:  # photos only: training the CNN, for the RBF head and its softmax twin alike
+finetune:  # images only: training the CNN, for the RBF head and its softmax twin alike
   enabled: auto  # only if the CNN is not pretrained
   epochs: auto
   batch_size: auto
@@ -82,7 +82,7 @@ finetune:  # photos only: training the CNN, for the RBF head and its softmax twi
   patience: 5
 
 baselines:
-  models: [svm, knn, mlp, softmax]  # softmax is for photos
+  models: [svm, knn, mlp, softmax]  # softmax is for images
   max_rows: auto  # past this, a baseline learns from a sample; null is no limit
 
 cross_validation:  # for small tables, where one split says little

@@ -25,6 +25,12 @@ GIGABYTE = 1e9 if sys.platform == "darwin" else 1e9 / 1024  # in the units of ru
 FEATURES, CLASSES, CENTERS, BASELINE_ROWS = 50, 10, 1000, 5000
 
 
+class Embeddings:
+    """Stands for the encoder of embeddings that are already made."""
+
+    kind = "image"
+
+
 def write_table(file: Path, n_rows: int) -> None:
     """500 overlapping blobs in 12 dimensions, each of one class, seen through 50 noisy columns."""
     random = np.random.default_rng(0)
@@ -87,10 +93,10 @@ def rows(small: int = 100_000, large: int = 1_000_000) -> None:
 
 def fit_embeddings(n_rows: int, n_features: int = 512, n_classes: int = 1000) -> list[str]:
     """Unit vectors around one direction for each class, as a pretrained CNN gives them."""
-    from rbflow.data.splits import make_folds
-    from rbflow.settings import ClusterSettings, TrainSettings
+    from rbflow.settings import ValidationSettings
     from rbflow.training.centers import place_centers
-    from rbflow.training.fit import train_head
+    from rbflow.training.data import Plan, Targets, TrainingSet
+    from rbflow.training.fit import fit_model
 
     random = np.random.default_rng(0)
     # As in real embeddings, a few directions carry most of what separates the classes.
@@ -104,19 +110,19 @@ def fit_embeddings(n_rows: int, n_features: int = 512, n_classes: int = 1000) ->
         return X, y
 
     (X, y), (X_test, y_test) = draw(n_rows), draw(10_000)
-    folds, clock = make_folds(y), [time.process_time()]
-    placement = place_centers(X, y, folds, ClusterSettings(), kind="image")
+    targets, clock = Targets.of(y, ValidationSettings(), 0), [time.process_time()]
+    placement = place_centers(X, targets, "image", Plan())
     clock.append(time.process_time())
-    head = train_head(X, y, np.arange(n_classes), folds, placement, TrainSettings(), kind="image")
+    model = fit_model(TrainingSet(Embeddings(), X, targets), Plan(), placement)
     clock.append(time.process_time())
-    accuracy = np.mean(head.scores(X_test).argmax(1) == y_test)
+    accuracy = np.mean(model.outputs(X_test).argmax(1) == y_test)
     clock.append(time.process_time())
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / GIGABYTE
     class_means = np.stack([X[code::n_classes].mean(0) for code in range(n_classes)])
     nearest = (X_test @ class_means.T - np.square(class_means).sum(1) / 2).argmax(1)
     seconds = (f"{step:.1f}" for step in np.diff(clock))
     accuracies = (f"{100 * share:.1f}" for share in (accuracy, np.mean(nearest == y_test)))
-    return [f"{n_rows:,}", f"{len(head.center_labels):,}", *seconds, f"{peak:.2f}", *accuracies]
+    return [f"{n_rows:,}", f"{len(model.centers):,}", *seconds, f"{peak:.2f}", *accuracies]
 
 
 def embeddings() -> None:

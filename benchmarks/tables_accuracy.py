@@ -15,6 +15,7 @@ from tables_peers import PEERS, fit_peer
 from rbflow import RBFClassifier
 from rbflow.comparison.baselines import fit_baseline
 from rbflow.data.splits import make_folds
+from rbflow.training.data import Targets
 
 BASELINES = ("SVM", "KNN", "MLP")
 KEPT = Path(".rbflow/benchmarks/tables")
@@ -39,11 +40,11 @@ def _figures(name: str, data: Path) -> dict[str, float]:
 
 
 def _write(table: pd.DataFrame) -> None:
-    rivals = ["RBF", *BASELINES]
-    ranks = table[rivals].round(6).rank(axis=1, ascending=False).mean()
-    shown = table[[*rivals, *PEERS]].map("{:.2f}".format).replace("nan", "not run")
+    models = ["RBF", *BASELINES, *PEERS]
+    ranks = table[models].round(6).rank(axis=1, ascending=False).mean()
+    shown = table[models].map("{:.2f}".format).replace("nan", "not run")
     shown.insert(2, "RBF - SVM", (table["RBF"] - table["SVM"]).map("{:+.2f}".format))
-    shown.loc["mean rank of the four"] = ranks.map("{:.2f}".format)
+    shown.loc["mean rank"] = ranks.map("{:.2f}".format)
     write_table(
         "benchmarks.md", "accuracy", shown.fillna("").reset_index(names="set").to_dict("records")
     )
@@ -69,7 +70,9 @@ def _measure(split: Split) -> dict[str, float]:
     for name in (*BASELINES, *PEERS):
         start = process_time()
         if name in BASELINES:
-            model = fit_baseline(name.lower(), X, y, rbf.classes_, folds, seed=split.seed)
+            model = fit_baseline(
+                name.lower(), X, Targets(rbf.model_.task, y, folds), seed=split.seed
+            )
         else:
             model = fit_peer(name, X.astype(float), y, folds, split.seed)
         found[f"{name} fit"] = process_time() - start
@@ -79,7 +82,7 @@ def _measure(split: Split) -> dict[str, float]:
         codes, found[f"{name} predict"] = _timed(lambda model=model: model.predict(X_test))
         found[name] = 100 * np.mean(rbf.classes_[codes] == split.y_test)
         if name == "SVM":
-            found["support vectors"] = model.n_support_vectors
+            found["support vectors"] = model.facts["n_support_vectors"]
     return found
 
 

@@ -8,6 +8,7 @@ from pages import write_table
 from tables_data import splits
 
 from rbflow import RBFClassifier
+from rbflow.inspection.explanations import Explainer
 from rbflow.model.fitted import Model
 
 ROWS, MASKED = 1000, 2
@@ -20,9 +21,9 @@ def faithfulness(data: Path) -> None:
         model = RBFClassifier(kernel=kernel).fit(split.X, split.y).model_
         features = model.encoder.transform(split.X_test[:ROWS])
         shuffled = deepcopy(model)
-        weight = shuffled.head.network.output.weight
+        weight = shuffled.network.output.weight
         weight.copy_(weight[:, rng.permutation(weight.shape[1])])
-        found = model.explain_features(features)
+        found = Explainer(model).explain_features(features)
         columns = list(model.encoder.groups)
         top = [list(why.feature_effects)[:MASKED] for why in found]
         chance = [rng.choice(columns, MASKED, replace=False) for _ in found]
@@ -41,7 +42,10 @@ def faithfulness(data: Path) -> None:
 
 def _agreement(model: Model, features: np.ndarray) -> float:
     return np.mean(
-        [w.reasons[0].prototype.label == w.label for w in model.explain_features(features)]
+        [
+            w.reasons[0].prototype.label == w.label
+            for w in Explainer(model).explain_features(features)
+        ]
     )
 
 
@@ -50,8 +54,10 @@ def _changed(model: Model, features: np.ndarray, columns: list) -> float:
     masked = features.copy()
     for row, names in zip(masked, columns, strict=True):
         for name in names:
-            row[model.encoder.groups[name]] = model.head.mean_features[model.encoder.groups[name]]
-    return np.mean(model.head.scores(masked).argmax(1) != model.head.scores(features).argmax(1))
+            row[model.encoder.groups[name]] = model.summary.mean_features[
+                model.encoder.groups[name]
+            ]
+    return np.mean(model.outputs(masked).argmax(1) != model.outputs(features).argmax(1))
 
 
 def suspects(data: Path) -> None:

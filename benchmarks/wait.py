@@ -1,4 +1,4 @@
-"""How long `dvc repro` on Iris takes, beside the imports that its stages cannot avoid.
+"""How long `rbflow fit` takes beside `dvc repro`, and that beside its stages' imports.
 
 python benchmarks/wait.py
 """
@@ -23,7 +23,7 @@ IMPORTS = {
     "cluster": "torch",
     "train": "torch, pandas",
     "baselines": "sklearn.svm, sklearn.neighbors, sklearn.neural_network",
-    "evaluate": "torch, pandas",
+    "evaluate": "torch, sklearn.metrics",
     "report": "torch, pandas, matplotlib.figure, mlflow.store.tracking.sqlalchemy_store",
 }
 
@@ -49,10 +49,32 @@ def one_round() -> dict[str, tuple[float, float]]:
     return times | {"`rbflow --help`": timed("rbflow", "--help")}
 
 
+def fit_beside_dvc(data: Path, rounds: int) -> None:
+    """The same model both ways, each in a new folder."""
+    given = [str((data / "as-published" / "penguins.csv").resolve()), "--target", "species"]
+    found = []
+    for _ in range(rounds):
+        with TemporaryDirectory() as first, TemporaryDirectory() as second:
+            timed("rbflow", "init", first, "--data", *given)
+            dvc, fit = (
+                timed("dvc", "repro", cwd=Path(first)),
+                timed("rbflow", "fit", *given, "-o", second),
+            )
+        found.append((dvc[0], fit[0], fit[0] / dvc[0]))
+    dvc, fit, ratio = map(statistics.median, zip(*found, strict=True))
+    row = [f"{dvc:.1f}", f"{fit:.1f}", f"{ratio:.2f}"]
+    write_rows(
+        "benchmarks-pipeline.md", "fit", ["`dvc repro`, s", "`rbflow fit`, s", "ratio"], [row]
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
-    rounds = [one_round() for _ in range(parser.parse_args().rounds)]
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    arguments = parser.parse_args()
+    fit_beside_dvc(arguments.data, arguments.rounds)
+    rounds = [one_round() for _ in range(arguments.rounds)]
     rows = []
     for name in rounds[0]:
         row = [name]

@@ -66,7 +66,7 @@ def test_raw_rows_with_gaps_and_rare_or_unseen_categories_are_encoded_alike(tabl
     model = RBFClassifier(9, refine=False, n_folds=2).fit(frame, y).model_
     columns = list(model.encoder.columns)
     columns[1] = replace(columns[1], scale=Scale(0.2, 1.5, origin=22_000, knee=9000))
-    model.encoder = TableEncoder(columns, model.encoder.spelling)
+    model = replace(model, encoder=TableEncoder(columns, model.encoder.spelling))
     frame.loc[2:4, "town"] = ["Paris", None, "n/a"]
     frame.loc[5:6, "age"] = [np.nan, 1e30]
 
@@ -86,21 +86,21 @@ def test_a_table_of_categories_alone_takes_no_numbers_and_any_number_of_rows(tab
     np.testing.assert_allclose(probabilities, model.predict_proba(frame[:1]), atol=1e-6)
 
 
-def test_photos_framed_as_the_file_says_give_the_same_probabilities(tmp_path):
+def test_images_framed_as_the_file_says_give_the_same_probabilities(tmp_path):
     rng, y = np.random.default_rng(0), np.arange(24) % 3
-    photos = (rng.integers(0, 200, (24, 18, 18, 3)) + 50 * np.eye(3)[y, None, None]).astype("uint8")
+    images = (rng.integers(0, 200, (24, 18, 18, 3)) + 50 * np.eye(3)[y, None, None]).astype("uint8")
     torch.manual_seed(0)
     backbone = torch.nn.Sequential(torch.nn.Conv2d(3, 16, 3), torch.nn.ReLU())
     classifier = CNNRBFClassifier(backbone, image_size=14, precision="float32", n_centers=3)
-    model = classifier.set_params(n_folds=1).fit(photos, y).model_
-    assert model.head.network.first.angular
+    model = classifier.set_params(n_folds=1).fit(images, y).model_
+    assert model.network.first.angular
 
     usage = export_onnx(model, tmp_path / "m.onnx")
 
     assert "shorter side to 16 (bilinear), and keep the middle 14 x 14" in usage
-    scaled = [Image.fromarray(p).resize((16, 16), Image.Resampling.BILINEAR) for p in photos]
+    scaled = [Image.fromarray(p).resize((16, 16), Image.Resampling.BILINEAR) for p in images]
     pixels = np.stack(scaled)[:, 1:15, 1:15]
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
     labels, probabilities = session.run(None, {"pixels": pixels})
-    np.testing.assert_allclose(probabilities, model.predict_proba(photos), atol=1e-3)
-    assert labels.tolist() == [str(label) for label in model.predict(photos)]
+    np.testing.assert_allclose(probabilities, model.predict_proba(images), atol=1e-3)
+    assert labels.tolist() == [str(label) for label in model.predict(images)]

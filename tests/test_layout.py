@@ -6,11 +6,28 @@ from pathlib import Path
 import pytest
 
 import rbflow
+from rbflow.pipeline.stamps import imported_sources
 
 SOURCE = Path(rbflow.__file__).parent
-LEVELS = {"cli": 6, "__main__": 6, "pipeline": 5, "report": 4, "data": 2, "nn": 1}
-LEVELS |= dict.fromkeys(["errors", "atomic", "progress", "__version__"], 0)
-TOP = 3
+LAYERS = [
+    "errors atomic progress __version__",
+    "settings",
+    "nn",
+    "data",
+    "encoders",
+    "tasks",
+    "model",
+    "training",
+    "inspection",
+    "export storage",
+    "estimators __init__",
+    "comparison",
+    "report",
+    "pipeline",
+    "cli __main__",
+]
+LEVELS = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
+RE_EXPORTS = {("data", "encoder")}
 FILES = {file.relative_to(SOURCE).with_suffix("").parts: file for file in SOURCE.rglob("*.py")}
 
 
@@ -22,17 +39,23 @@ def imports(file):
             yield from ([*node.module.split("."), alias.name] for alias in node.names)
 
 
-@pytest.mark.parametrize("module", sorted(FILES), ids=".".join)
+@pytest.mark.parametrize("module", sorted(FILES.keys() - RE_EXPORTS), ids=".".join)
 def test_imports_point_down(module):
-    level = LEVELS.get(module[0], TOP)
     for package, *rest in imports(FILES[module]):
-        if package == "rbflow":
-            assert LEVELS.get(rest[0], TOP) <= level, rest
+        if package == "rbflow" and rest:
+            assert LEVELS[rest[0]] <= LEVELS[module[0]], rest
         assert package != "mlflow" or module[0] == "pipeline"
 
 
+@pytest.mark.parametrize("module", ["storage", "export", "pipeline.pyfunc"])
+def test_predicting_never_imports_the_training_code(module):
+    reached = imported_sources(f"rbflow.{module}", SOURCE)
+    assert "rbflow.model.fitted" in reached
+    assert not [name for name in reached if name.startswith("rbflow.training")]
+
+
 def test_the_library_imports_without_dvc_mlflow_or_pydantic():
-    lower = [parts for parts in FILES if LEVELS.get(parts[0], TOP) < LEVELS["pipeline"]]
+    lower = [parts for parts in FILES if LEVELS[parts[0]] < LEVELS["pipeline"]]
     names = [".".join(["rbflow", *parts]).removesuffix(".__init__") for parts in lower]
     block = "import sys; sys.modules.update(dvc=None, mlflow=None, pydantic=None)"
     subprocess.run([sys.executable, "-c", f"{block}; import {', '.join(names)}"], check=True)

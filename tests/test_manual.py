@@ -1,11 +1,17 @@
+import inspect
 import re
+import runpy
 from pathlib import Path
 
 import nbformat
 import pytest
 from nbclient import NotebookClient
+from numpydoc.docscrape import NumpyDocString
+
+import rbflow
 
 ROOT = Path(__file__).parents[1]
+API = runpy.run_path(ROOT / "docs" / "make_api.py")
 PAGES = {page: page.read_text("utf-8") for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
 
 
@@ -34,3 +40,24 @@ def test_the_notebook_trains_three_networks_that_learn(tmp_path):
     NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
     accuracies = re.findall(r"test accuracy ([\d.]+)%", nbformat.writes(notebook))
     assert len(accuracies) == 3 and min(map(float, accuracies)) > 80
+
+
+def test_the_api_page_is_that_of_the_docstrings():
+    assert PAGES[ROOT / "docs" / "api.md"] == API["page"](), "Run: python docs/make_api.py"
+
+
+@pytest.mark.parametrize("name", sorted(API["entries"]().keys() - {"rbflow.RBFlowError"}))
+def test_a_docstring_describes_every_parameter_in_order(name):
+    item = API["entries"]()[name]
+    doc = NumpyDocString(inspect.getdoc(item))
+    described = [row.name.lstrip("*") for row in doc["Parameters"] or doc["Attributes"] if row.desc]
+    assert described == [name for name in inspect.signature(item).parameters if name != "self"]
+
+
+def test_the_api_page_has_every_public_name_and_method():
+    listed = API["entries"]()
+    for name in rbflow.__all__:
+        assert f"rbflow.{name}" in listed
+        for method, function in inspect.getmembers(getattr(rbflow, name), inspect.isfunction):
+            if function.__module__.startswith("rbflow") and not method.startswith("_"):
+                assert function in listed.values(), method

@@ -104,4 +104,4 @@ def test_models_of_every_released_format_open_whole(version, kind, tmp_path):
         assert model.similar(inputs, 1)[1].tolist() == expected["nearest"]
         prototypes = [why.reasons[0].prototype for why in model.explain(inputs)]
         assert [one.examples for one in prototypes] == expected["examples"]
-        assert kind == "table" or model.model_.picture(prototypes[0].examples[0])
+        assert kind == "table" or model.model_.examples.pictures[prototypes[0].examples[0]]

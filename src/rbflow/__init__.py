@@ -1,4 +1,4 @@
-"""Radial-basis-function classifiers for tables and photos."""
+"""Radial-basis-function classifiers for tables and images."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -20,7 +20,7 @@ from torch import Tensor, nn
 
 from rbflow import __version__
 from rbflow.atomic import atomic_file
-from rbflow.data.tables.cells import GAP_WORDS
+from rbflow.data.tables.cells import MISSING_WORDS
 from rbflow.encoders.table.columns import LARGEST_FEATURE, CategoryColumn, NumberColumn
 from rbflow.encoders.table.encoder import TableEncoder
 from rbflow.errors import RBFlowError
@@ -30,10 +30,23 @@ _OPSET = 18
 
 
 def export_onnx(model: Model, path: str | os.PathLike[str]) -> str:
-    """Write the file, and return the description of its inputs and outputs that it also holds."""
-    front = _Columns(model.encoder) if model.kind == "table" else _Pixels(model.encoder)
-    exported = _traced(_Classifier(front, copy.deepcopy(model.head.network).cpu()), front.samples())
-    if isinstance(front, _Columns) and front.categories:
+    """Write a model as one ONNX file, which runs without rbflow or PyTorch.
+
+    Parameters
+    ----------
+    model : Model
+        A fitted estimator's `model_`.
+    path : str or path-like
+        The file to write.
+
+    Returns
+    -------
+    str
+        A description of the file's inputs and outputs, which the file also holds.
+    """
+    front = _FRONTS[model.encoder.kind](model.encoder)
+    exported = _traced(_Classifier(front, copy.deepcopy(model.network).cpu()), front.samples())
+    if "slots" in front.samples():
         _read_categories(exported, front)
     classes = [str(label) for label in model.classes.tolist()]
     _name_the_winner(exported.graph, classes)
@@ -64,7 +77,7 @@ class _Columns(nn.Module):
         self.scales = torch.tensor(scales, dtype=torch.float64).reshape(-1, 5).T.contiguous()
         pairs = [(j, slot) for j, c in enumerate(self.categories) for slot in range(c.width)]
         self.slots = torch.tensor(pairs, dtype=torch.long).reshape(-1, 2).T.contiguous()
-        # `forward` makes every number, every gap flag, then every category's flag.
+        # `forward` makes every number, every missing-value flag, then every category's flag.
         made = [(c.name, k) for k in (0, 1) for c in self.numbers]
         made += [(self.categories[j].name, slot) for j, slot in pairs]
         place = {feature: position for position, feature in enumerate(made)}
@@ -74,12 +87,12 @@ class _Columns(nn.Module):
         parts = []
         if self.numbers:
             median, origin, knee, mean, std = self.scales
-            gaps = inputs[0].isnan()
-            values = torch.where(gaps, median, inputs[0])
+            missing = inputs[0].isnan()
+            values = torch.where(missing, median, inputs[0])
             z = (values - origin) / torch.where(knee > 0, knee, 1)
             asinh = z.sign() * (z.abs() + (z * z + 1).sqrt()).log()  # Runtimes lack it in float64.
             scaled = (torch.where(knee > 0, asinh, values) - mean) / std
-            parts += [scaled.float().clamp(-LARGEST_FEATURE, LARGEST_FEATURE), gaps.float()]
+            parts += [scaled.float().clamp(-LARGEST_FEATURE, LARGEST_FEATURE), missing.float()]
         if self.categories:
             column, slot = self.slots
             parts.append((inputs[-1].index_select(1, column) == slot).float())
@@ -93,10 +106,12 @@ class _Columns(nn.Module):
         return {name: sample for name, sample in inputs.items() if sample.numel()}
 
     def slots_of(self, column: CategoryColumn) -> dict[str, int]:
-        """The known categories, and the usual spellings of a gap, as the encoder places them."""
-        gaps = sorted({spelled for word in GAP_WORDS for spelled in (word, word.upper())})
+        """The known categories, and the usual words for a missing value, with their features."""
+        missing = sorted({spelled for word in MISSING_WORDS for spelled in (word, word.upper())})
         texts = list(
-            dict.fromkeys([*column.categories, *column.rare, *gaps, *self.encoder.spelling.missing])
+            dict.fromkeys(
+                [*column.categories, *column.rare, *missing, *self.encoder.spelling.missing]
+            )
         )
         slots = column.slots(pd.Series(texts), self.encoder.spelling)
         return dict(zip(texts, slots.tolist(), strict=True))
@@ -109,8 +124,8 @@ class _Columns(nn.Module):
 
     def usage(self) -> str:
         kinds = {
-            "numbers": "float64 [n, {}], unscaled, with NaN for a gap and dates as days since 1970",
-            "categories": "string [n, {}], spelled as in training, with '' for a gap",
+            "numbers": "float64 [n, {}], unscaled, NaN where missing, dates as days since 1970",
+            "categories": "string [n, {}], spelled as in training, with '' for a missing value",
         }
         return "\n".join(
             f"Input {name!r}: {kinds[name].format(len(columns))}. Columns: "
@@ -142,9 +157,12 @@ class _Pixels(nn.Module):
 
     def usage(self) -> str:
         return (
-            "Input 'pixels': uint8 [n, {size}, {size}, 3], in RGB. Scale a photo's shorter side to "
-            "{shorter_side} ({interpolation}), and keep the middle {size} x {size}."
+            "Input 'pixels': uint8 [n, {size}, {size}, 3], in RGB. Scale an image's shorter side "
+            "to {shorter_side} ({interpolation}), and keep the middle {size} x {size}."
         ).format(**self.facts())
+
+
+_FRONTS: dict[str, Any] = {"table": _Columns, "image": _Pixels}
 
 
 class _Classifier(nn.Module):

@@ -1,4 +1,4 @@
-"""The settings of the three phases, shared by the estimators and params.yaml.
+"""The settings of a fit, shared by the estimators and params.yaml.
 
 "auto" leaves a choice to the data. docs/parameters.md describes each field.
 """
@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from math import isfinite
 from numbers import Integral, Real
-from typing import Any, ClassVar, Literal, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, Literal, Self, get_args, get_origin, get_type_hints
 
-from rbflow.errors import RBFlowError, suggestion
+from rbflow.errors import RBFlowError, setting, suggestion
 
 Auto = Literal["auto"]
 Kernel = Literal["gaussian", "inverse_quadratic", "quadratic", "linear", "thin_plate"]
@@ -23,8 +23,14 @@ class Settings:
     Numbers must not be negative.
     """
 
+    section: ClassVar[str] = ""  # In params.yaml.
     positive: ClassVar[tuple[str, ...]] = ()
     below_one: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def among(cls, given: Mapping[str, Any]) -> Self:
+        """The settings, from a mapping that may lack some and hold others."""
+        return cls(**{part.name: given[part.name] for part in fields(cls) if part.name in given})
 
     def __post_init__(self) -> None:
         hints = get_type_hints(type(self))
@@ -52,7 +58,8 @@ class Settings:
             type(None): "null",
         }
         allowed = " or ".join([*map(repr, words), *(described[kind] for kind in kinds)])
-        return f"{name} must be {allowed}; got {value!r}.{suggestion(value, words)}"
+        key = setting(f"{self.section}.{name}".lstrip("."), name.replace("enabled", "fine_tune"))
+        return f"{key} must be {allowed}; got {value!r}.{suggestion(value, words)}"
 
     def _fits(self, name: str, value: Any, kind: type) -> bool:
         if kind not in (int, float):
@@ -71,6 +78,7 @@ class ValidationSettings(Settings):
     n_folds: int | Auto = "auto"
     validation_fraction: float = 0.2
 
+    section = "prepare"
     below_one = ("validation_fraction",)
 
 
@@ -82,6 +90,7 @@ class ClusterSettings(Settings):
     center_init: Literal["kmeans", "sample", "random"] = "kmeans"
     classwise: bool = True
 
+    section = "cluster"
     positive = ("n_centers",)
 
 
@@ -112,6 +121,7 @@ class TrainSettings(Settings):
     calibrate: bool = True
     false_alarm_rate: float = 0.05
 
+    section = "train"
     positive = (
         "projection",
         "width",
@@ -123,3 +133,39 @@ class TrainSettings(Settings):
         "false_alarm_rate",
     )
     below_one = ("false_alarm_rate",)
+
+
+@dataclass(frozen=True)
+class EmbedSettings(Settings):
+    """The CNN. `weights` is "pretrained", "random" or a file."""
+
+    backbone: str = "auto"
+    weights: str = "pretrained"
+    image_size: int | Auto = "auto"
+    precision: Literal["auto", "float32"] = "auto"
+
+    section = "embed"
+    positive = ("image_size",)
+
+
+@dataclass(frozen=True)
+class FineTuneSettings(Settings):
+    """The settings for training the CNN, which the RBF head and its softmax twin both get."""
+
+    enabled: bool | Auto = "auto"
+    epochs: int | Auto = "auto"
+    batch_size: int | Auto = "auto"
+    learning_rate: float | Auto = "auto"
+    weight_decay: float = 0.05
+    unfreeze: int | Literal["all"] = "all"
+    augment: Literal["auto", "none", "shift", "crop"] = "auto"
+    flip: bool | Auto = "auto"
+    mixed_precision: bool | Auto = "auto"
+    patience: int | None = 5
+
+    section = "finetune"
+    positive = ("epochs", "batch_size", "learning_rate", "unfreeze", "patience")
+
+    def applies(self, pretrained: bool) -> bool:
+        """Whether the CNN is trained. By default, if it is untrained or `unfreeze` is a count."""
+        return not pretrained or self.unfreeze != "all" if self.enabled == "auto" else self.enabled

@@ -8,7 +8,7 @@ examples.json         each training row's name                                (o
 
 import json
 import os
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -20,61 +20,56 @@ from torch import Tensor, nn
 
 from rbflow import __version__
 from rbflow.atomic import atomic_folder
+from rbflow.encoders.base import encoder_type
 from rbflow.errors import RBFlowError
-from rbflow.model.centers import Head
-from rbflow.model.fitted import Model
+from rbflow.model.examples import Examples
+from rbflow.model.fitted import Model, Provenance
 from rbflow.model.novelty import Novelty
+from rbflow.model.summary import Summary
 from rbflow.nn.devices import resolve_device, to_tensor
 from rbflow.nn.network import RBFNetwork
+from rbflow.tasks import TASKS
 
 FORMAT = 2  # Format 1 lacks only angular layers, and is read as it is.
 FILES = ("model.json", "weights.safetensors", "examples.safetensors", "examples.json")
-_HEAD_ARRAYS = (
-    "center_labels",
-    "mean_features",
-    "feature_range",
-    "mean_activation",
-    "resting_activation",
-    "support",
-)
-_HEAD_RECORDS = ("recipe", "trials", "history", "parameters")
+_ROW_ARRAYS = ("features", "labels", "doubt", "suggested")
 
 
 def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
     """Write the folder whole, in place of nothing or of another model."""
     _check_replaceable(Path(folder))
-    head, detector = model.head, asdict(model.head.detector)
+    detector = asdict(model.detector)
     references = detector.pop("reference_rows")
     weights = {
-        "network": head.network.state_dict(),
-        "head": {name: getattr(head, name) for name in _HEAD_ARRAYS},
+        "network": model.network.state_dict(),
+        "head": vars(model.summary),
         "novelty": {"landmarks": detector.pop("landmarks")},
-        "encoder": model.encoder.tensors() if model.kind == "image" else {},
+        "encoder": model.encoder.tensors(),
     }
     description = {
         "format": FORMAT,
         "rbflow": __version__,
-        "kind": model.kind,
+        "kind": model.encoder.kind,
+        "task": model.task.name,
         "target": model.target,
-        "classes": head.classes.tolist(),
-        "classes_dtype": head.classes.dtype.str,
+        **model.task.to_dict(),
         "has_examples": model.has_examples,
-        "network": head.network.config,
+        "network": model.network.config,
         "novelty": detector,
         "encoder": model.encoder.to_dict(),
-        **{name: getattr(head, name) for name in _HEAD_RECORDS},
+        **vars(model.provenance),
     }
     with atomic_folder(folder) as scratch:
         _write_json(scratch / "model.json", description, indent=1)
         _write_tensors(scratch / "weights.safetensors", weights)
-        if head.examples is not None:
-            if model.kind == "image":
-                model.remember_pictures()
-            pictures = {str(i): np.frombuffer(jpeg, np.uint8) for i, jpeg in model.pictures.items()}
-            groups = {"rows": head.examples, "novelty": {"rows": references}, "pictures": pictures}
+        if examples := model.stored_examples:
+            groups = {
+                "rows": {name: getattr(examples, name) for name in _ROW_ARRAYS},
+                "novelty": {"rows": references},
+                "pictures": {i: np.frombuffer(jpeg, "u1") for i, jpeg in examples.pictures.items()},
+            }
             _write_tensors(scratch / "examples.safetensors", groups)
-            names = None if model.names is None else np.asarray(model.names).tolist()
-            _write_json(scratch / "examples.json", {"names": names})
+            _write_json(scratch / "examples.json", {"names": examples.names})
 
 
 def load_model(
@@ -107,33 +102,31 @@ def _read(folder: Path, backbone: nn.Module | None, device: str) -> Model:
     with torch.random.fork_rng(devices=[]):
         network = RBFNetwork(**stored["network"]).double()
     network.load_state_dict(weights["network"])
-    rows, references, names, pictures = None, None, None, {}
+    examples, references = None, None
     if stored["has_examples"]:
-        examples = _read_tensors(folder / "examples.safetensors")
-        rows = {name: tensor.numpy() for name, tensor in examples["rows"].items()}
-        references = examples["novelty"]["rows"].numpy()
-        pictures = {int(i): t.numpy().tobytes() for i, t in examples.get("pictures", {}).items()}
+        groups = _read_tensors(folder / "examples.safetensors")
+        references = groups["novelty"]["rows"].numpy()
         names = json.loads((folder / "examples.json").read_bytes())["names"]
-    landmarks = weights["novelty"]["landmarks"].numpy()
-    arrays: dict[str, Any] = {name: weights["head"][name].numpy() for name in _HEAD_ARRAYS}
-    head = Head(
-        classes=np.array(stored["classes"], stored["classes_dtype"]),
-        network=network.to(resolve_device(device)).eval().requires_grad_(False),
-        detector=Novelty(landmarks, reference_rows=references, **stored["novelty"]),
-        examples=rows,
-        **arrays,
-        **{name: stored[name] for name in _HEAD_RECORDS},
+        examples = Examples(
+            **_arrays(groups["rows"]),
+            names=None if names is None else np.array(names),
+            pictures={int(i): t.numpy().tobytes() for i, t in groups.get("pictures", {}).items()},
+        )
+    context = {"tensors": weights.get("encoder"), "backbone": backbone, "device": device}
+    return Model(
+        encoder_type(stored["kind"]).from_dict(stored["encoder"], **context),
+        TASKS[stored.get("task", "classification")].from_dict(stored),
+        network.to(resolve_device(device)).eval().requires_grad_(False),
+        Summary(**_arrays(weights["head"])),
+        Novelty(**_arrays(weights["novelty"]), reference_rows=references, **stored["novelty"]),
+        examples,
+        Provenance(**{part.name: stored[part.name] for part in fields(Provenance)}),
+        stored["target"],
     )
-    encoder: Any
-    if stored["kind"] == "image":
-        from rbflow.encoders.image.encoder import ImageEncoder
 
-        encoder = ImageEncoder.from_dict(stored["encoder"], weights["encoder"], backbone, device)
-    else:
-        from rbflow.encoders.table.encoder import TableEncoder
 
-        encoder = TableEncoder.from_dict(stored["encoder"])
-    return Model(encoder, head, names, stored["target"], pictures)
+def _arrays(tensors: dict[str, Tensor]) -> dict[str, Any]:
+    return {name: tensor.numpy() for name, tensor in tensors.items()}
 
 
 def _check_replaceable(folder: Path) -> None:

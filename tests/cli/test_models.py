@@ -18,7 +18,7 @@ from rbflow.data.tables import formats
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
-    """A table and its model, whose row 2 is mislabelled; photos and theirs."""
+    """A table and its model, whose row 2 is mislabelled; images and theirs."""
     root, rng = tmp_path_factory.mktemp("models"), np.random.default_rng(0)
     age = np.r_[20, rng.integers(20, 40, 99), rng.integers(50, 70, 100)]
     rows = pd.DataFrame(
@@ -35,8 +35,8 @@ def files(tmp_path_factory):
         path.parent.mkdir(parents=True, exist_ok=True)
         pixels = rng.integers(0, 100, (16, 16, 3)) + 150 * np.eye(3)[number % 2]
         Image.fromarray(pixels.astype("uint8")).save(path)
-    photos = rbflow.CNNRBFClassifier("small", 4, fine_tune=False, refine=False, n_folds=2)
-    photos.fit(root / "pictures").save(root / "photo")
+    images = rbflow.CNNRBFClassifier("small", 4, fine_tune=False, refine=False, n_folds=2)
+    images.fit(root / "pictures").save(root / "image")
     return root
 
 
@@ -145,9 +145,9 @@ def test_an_unreadable_file_names_the_option_that_reads_it(run):
     assert run("predict table old.csv --set data.encoding=cp1252") == run("predict table rows.csv")
 
 
-def test_predict_takes_a_folder_or_one_photo(run):
-    folder = read(io.StringIO(run("predict photo pictures")))
-    single = read(io.StringIO(run("predict photo pictures/red/00.png")))
+def test_predict_takes_a_folder_or_one_image(run):
+    folder = read(io.StringIO(run("predict image pictures")))
+    single = read(io.StringIO(run("predict image pictures/red/00.png")))
 
     assert len(folder) == 16
     assert folder["label"].tolist() == [Path(file).parent.name for file in folder["file"]]
@@ -168,9 +168,9 @@ def test_explain_prints_shares_that_add_up_for_the_row_asked_for(run):
     assert "row 150" in Path("why.html").read_text("utf-8")
 
 
-def test_a_photos_pages_hold_its_heat_map_and_its_neighbours(run):
-    run("explain photo pictures/red/00.png --out why.html")
-    run("similar photo pictures/red/00.png -k 4 --out near.html")
+def test_a_images_pages_hold_its_heat_map_and_its_neighbours(run):
+    run("explain image pictures/red/00.png --out why.html")
+    run("similar image pictures/red/00.png -k 4 --out near.html")
 
     assert 'alt="heat map"' in Path("why.html").read_text("utf-8")
     assert Path("near.html").read_text("utf-8").count("data:image/jpeg") == 5
@@ -204,14 +204,14 @@ def test_a_copy_without_examples_predicts_alike_and_says_what_it_cannot_do(run):
     assert "without its training examples" in run("similar bare rows.csv", fails=True)
 
 
-def test_a_folders_broken_photos_are_all_named_and_can_be_left_out(run):
+def test_a_folders_broken_images_are_all_named_and_can_be_left_out(run):
     broken = ["pictures/green/01.png", "pictures/red/14.png"]
     for file in map(Path, broken):
         file.write_bytes(file.read_bytes()[:99])
 
-    error = run("predict photo pictures --out out.csv", fails=True)
+    error = run("predict image pictures --out out.csv", fails=True)
     assert not Path("out.csv").exists()
-    warning = run("predict photo pictures --out out.csv --skip-broken", stream="err")
+    warning = run("predict image pictures --out out.csv --skip-broken", stream="err")
 
     for message in error, warning:
         assert [line.split()[0] for line in message.splitlines()[1:3]] == broken
@@ -219,29 +219,29 @@ def test_a_folders_broken_photos_are_all_named_and_can_be_left_out(run):
     assert not set(broken) & set(read("out.csv")["file"])
 
 
-def test_pages_name_the_training_photos_that_they_hold(run):
-    run("explain photo pictures/red/00.png --out why.html")
-    run("similar photo pictures/red/00.png --out similar.html")
+def test_pages_name_the_training_images_that_they_hold(run):
+    run("explain image pictures/red/00.png --out why.html")
+    run("similar image pictures/red/00.png --out similar.html")
 
     assert "holds training examples" in Path("why.html").read_text("utf-8")
     assert ">red/00.png</span>" in Path("similar.html").read_text("utf-8")
 
 
 def test_a_cut_off_model_and_a_newer_one_are_named(run):
-    weights, description = Path("table/weights.safetensors"), Path("photo/model.json")
+    weights, description = Path("table/weights.safetensors"), Path("image/model.json")
     weights.write_bytes(weights.read_bytes()[:-9])
     description.write_text(json.dumps({"format": 999}))
 
     assert "cut off" in run("predict table rows.csv", fails=True)
-    assert "Upgrade rbflow" in run("predict photo pictures", fails=True)
+    assert "Upgrade rbflow" in run("predict image pictures", fails=True)
 
 
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("predict table pictures/red/00.png", "is a photo"),
-        ("predict photo rows.csv", "is a table"),
-        ("predict photo table", "no photos in table"),
+        ("predict table pictures/red/00.png", "is an image"),
+        ("predict image rows.csv", "is a table"),
+        ("predict image table", "no images in table"),
         ("predict table nothing.csv", "nothing.csv does not exist"),
         ("predict nowhere rows.csv", "nowhere does not exist"),
         ("predict table two.csv", "no column 'spend'"),

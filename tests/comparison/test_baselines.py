@@ -1,12 +1,21 @@
 import numpy as np
 import pytest
 from sklearn.datasets import make_classification
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
+from sklearn.preprocessing import normalize
 from sklearn.svm import SVC
 
-from rbflow.comparison.baselines import fit_baseline
+from rbflow.comparison import baselines
+from rbflow.data.splits import make_folds
 from rbflow.errors import RBFlowError
+from rbflow.tasks import Classification
+from rbflow.training.data import Targets
+
+
+def fit_baseline(name, X, y, classes, folds, **options):
+    return baselines.fit_baseline(name, X, Targets(Classification(classes), y, folds), **options)
 
 
 def table(n_classes=3, n=200, **options):
@@ -22,8 +31,8 @@ def test_the_svm_is_the_one_a_grid_search_finds():
     grid = {"C": [1, 10, 100], "gamma": [g / 6 for g in (0.25, 1, 4, 16)]}
     search = GridSearchCV(SVC(), grid, cv=PredefinedSplit(folds)).fit(X, y)
     svm = fit_baseline("svm", X, y, classes, folds)
-    assert svm.choice == search.best_params_
-    assert svm.n_support_vectors == len(search.best_estimator_.support_)
+    assert svm.facts["choice"] == search.best_params_
+    assert svm.facts["n_support_vectors"] == len(search.best_estimator_.support_)
     np.testing.assert_array_equal(svm.predict(X_test), search.predict(X_test))
 
 
@@ -51,7 +60,7 @@ def test_a_subsample_is_stated_and_keeps_a_class_of_one_row():
     X, y, _, folds, *_ = table()
     y[7], folds[7] = 3, -1
     knn = fit_baseline("knn", X, y, np.arange(4), folds, max_rows=40)
-    assert knn.training_rows == knn.estimator.n_samples_fit_ == 40
+    assert knn.facts["training_rows"] == knn.estimator.n_samples_fit_ == 40
     assert list(knn.estimator.classes_) == [0, 1, 2, 3]
 
 
@@ -77,3 +86,27 @@ def test_gamma_follows_the_variance_of_embeddings():
 def test_an_unknown_baseline_gets_a_suggestion():
     with pytest.raises(RBFlowError, match="Did you mean 'svm'"):
         fit_baseline("svc", *table()[:4])
+
+
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_the_frozen_softmax_is_logistic_regression(class_weight):
+    X, y = make_classification(
+        300, 12, n_informative=6, n_classes=3, weights=[0.6, 0.3], random_state=0
+    )
+    X = normalize(X).astype(np.float32)
+    softmax = fit_baseline(
+        "softmax", X, y, np.arange(3), make_folds(y), kind="image", class_weight=class_weight
+    )
+    peer = LogisticRegression(
+        C=softmax.facts["choice"]["C"], class_weight=class_weight, tol=1e-7
+    ).fit(X, y)
+    np.testing.assert_allclose(softmax.probabilities(X), peer.predict_proba(X), atol=0.005)
+    assert softmax.facts["n_parameters"] == 3 * 13
+
+
+def test_validation_chooses_a_weak_penalty_for_a_faint_signal():
+    y = (np.arange(200) % 4 == 0).astype(np.int64)
+    X = (0.02 * y[:, None]).astype(np.float32)
+    softmax = fit_baseline("softmax", X, y, np.arange(2), make_folds(y), kind="image")
+    assert softmax.facts["choice"]["C"] >= 1000
+    assert (softmax.probabilities(X).argmax(1) == y).all()

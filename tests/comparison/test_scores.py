@@ -11,7 +11,6 @@ from rbflow.comparison.scores import (
     evaluate,
     mcnemar,
     resampled_t_test,
-    wilson_interval,
 )
 
 
@@ -65,9 +64,11 @@ def test_calibration_error_is_the_gap_between_confidence_and_accuracy():
 
 
 @pytest.mark.parametrize(("successes", "n"), [(0, 10), (43, 45), (45, 45), (3900, 4000)])
-def test_wilson_interval_matches_scipy(successes, n):
-    expected = binomtest(successes, n).proportion_ci(method="wilson")
-    assert wilson_interval(successes, n) == pytest.approx(tuple(expected), abs=1e-12)
+def test_the_interval_is_wilsons(successes, n):
+    found = evaluate((np.arange(n) >= successes).astype(int), np.tile([0.9, 0.1], (n, 1)), "ab")
+    z2, p = stats.norm.ppf(0.975) ** 2 / n, successes / n
+    ends = np.sort(np.roots([1 + z2, -2 * p - z2, p * p]))  # (end - p)^2 = z^2 end (1 - end) / n
+    assert [found["accuracy_low"], found["accuracy_high"]] == pytest.approx(ends, abs=1e-12)
 
 
 @pytest.mark.parametrize(("b", "c"), [(1, 0), (5, 5), (12, 3), (2100, 2300)])

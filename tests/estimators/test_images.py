@@ -10,6 +10,8 @@ from sklearn.model_selection import GridSearchCV
 from torch import nn
 
 from rbflow import CNNRBFClassifier, RBFlowError, load
+from rbflow.data.images.manifests import list_images
+from rbflow.data.images.splits import split_images
 from rbflow.encoders.image.encoder import ImageEncoder
 
 COLORS = np.array(["red", "green", "blue"])
@@ -44,9 +46,9 @@ def model():
 @pytest.fixture
 def folder(tmp_path):
     for number, (image, label) in enumerate(zip(X, Y, strict=True)):
-        (tmp_path / "photos" / label).mkdir(parents=True, exist_ok=True)
-        Image.fromarray(image).save(tmp_path / "photos" / label / f"{number:02}.png")
-    return tmp_path / "photos"
+        (tmp_path / "images" / label).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(tmp_path / "images" / label / f"{number:02}.png")
+    return tmp_path / "images"
 
 
 def test_paths_pil_images_and_arrays_give_the_same_answer(model, folder):
@@ -63,10 +65,23 @@ def test_a_folder_of_classes_needs_no_labels(folder):
     assert nearest["name"][0].endswith("green/04.png")
 
 
+@pytest.mark.parametrize("parts", [("train", "val"), ("train", "val", "test")])
+def test_a_folder_is_split_as_the_pipeline_splits_it(parts, folder, tmp_path):
+    for number, file in enumerate(sorted(folder.glob("*/*.png"))):
+        moved = tmp_path / "split" / parts[number % len(parts)] / file.parent.name
+        moved.mkdir(parents=True, exist_ok=True)
+        file.rename(moved / file.name)
+    examples = frozen().fit(tmp_path / "split").model_.examples
+    split = split_images(list_images(tmp_path / "split", tmp_path), tmp_path)
+    assert examples.names.tolist() == split.train["path"].tolist()
+    assert not any(f"/{parts[-1]}/" in name for name in examples.names)
+    assert split.folds is None or (np.isfinite(examples.doubt) == (split.folds == 0)).all()
+
+
 @pytest.mark.parametrize(("projection", "angular"), [("auto", True), (2, False)])
-def test_photos_are_compared_by_direction_unless_the_projection_is_narrow(projection, angular):
-    head = frozen(projection=projection).fit(X, Y).model_.head
-    lengths = np.linalg.norm(head.shared(head.training("features")), axis=1)
+def test_images_are_compared_by_direction_unless_the_projection_is_narrow(projection, angular):
+    model = frozen(projection=projection).fit(X, Y).model_
+    lengths = np.linalg.norm(model.shared(model.examples.features), axis=1)
     assert np.allclose(lengths, 1) == angular
 
 
@@ -77,7 +92,7 @@ def test_an_explanation_points_at_the_square(model):
     assert heat[:12, :12].mean() > 5 * heat[16:, 16:].mean()
 
 
-def test_a_stranger_is_more_novel_than_any_ordinary_image(model):
+def test_a_black_image_is_more_novel_than_any_ordinary_image(model):
     assert model.novelty(np.zeros((32, 32, 3)))[0] > model.novelty(X_TEST).max()
 
 

@@ -14,7 +14,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from rbflow import RBFClassifier, RBFlowError
 from rbflow.errors import DivergedError
 from rbflow.nn import KERNELS, METRICS
-from rbflow.training import distillation as teaching
+from rbflow.training import distillation
 
 IRIS = train_test_split(*load_iris(return_X_y=True), random_state=0)
 X, X_TEST, Y, Y_TEST = IRIS
@@ -22,12 +22,12 @@ QUICK = {"epochs": 10, "n_folds": 1}
 
 
 @pytest.fixture
-def short_lessons(monkeypatch):
-    monkeypatch.setattr(teaching, "ROWS", (2000, 2000))
+def few_synthetic_rows(monkeypatch):
+    monkeypatch.setattr(distillation, "ROWS", (2000, 2000))
 
 
 @parametrize_with_checks([RBFClassifier(n_folds=2)])
-def test_scikit_learns_contract(estimator, check, short_lessons):
+def test_scikit_learns_contract(estimator, check, few_synthetic_rows):
     check(estimator)
 
 
@@ -85,8 +85,8 @@ def test_a_quadratic_heads_top_prototype_is_of_the_predicted_class():
     assert np.mean([why.reasons[0].prototype.label == why.label for why in found]) > 0.9
 
 
-def test_a_pupil_that_cannot_follow_leaves_the_solved_network_in_place(monkeypatch):
-    monkeypatch.setattr(teaching, "ROWS", (1, 1))
+def test_a_student_that_cannot_follow_leaves_the_solved_network_in_place(monkeypatch):
+    monkeypatch.setattr(distillation, "ROWS", (1, 1))
     X, y = load_digits(return_X_y=True)
     model = RBFClassifier().fit(X[:150], y[:150])
     assert model.choice_["recipe"] == "solved"
@@ -130,7 +130,7 @@ def test_class_weights_raise_a_rare_classs_recall(refine):
     assert min(recall("balanced"), recall({1: 9})) > recall(None) + 0.15
 
 
-def test_the_seed_alone_decides_the_model_and_global_seeds_are_untouched(short_lessons):
+def test_the_seed_alone_decides_the_model_and_global_seeds_are_untouched(few_synthetic_rows):
     state = torch.get_rng_state()
     a, b, c = (
         RBFClassifier(n_folds=2, random_state=s).fit(X, Y).predict_proba(X_TEST) for s in (3, 3, 4)
@@ -145,7 +145,7 @@ def test_it_works_in_a_pickled_grid_search_over_a_pipeline():
     assert pickle.loads(pickle.dumps(search)).score(X_TEST, Y_TEST) > 0.8
 
 
-def test_raw_frames_may_have_gaps_categories_and_another_column_order():
+def test_raw_frames_may_have_missing_values_categories_and_another_column_order():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"size": rng.normal(size=200), "colour": rng.choice(["red", "blue"], 200)})
     y = np.where((frame["size"] > 0) & (frame["colour"] == "red"), "NA", "01")
@@ -157,7 +157,7 @@ def test_raw_frames_may_have_gaps_categories_and_another_column_order():
     assert model.predict(new.iloc[0]).tolist() == ["NA"]
 
 
-def test_a_class_may_have_one_row(short_lessons):
+def test_a_class_may_have_one_row(few_synthetic_rows):
     model = RBFClassifier().fit(np.vstack([X, [[9, 9, 9, 9]]]), [*Y, 7])
     assert model.predict([[9, 9, 9, 9]]).tolist() == [7]
 

@@ -5,6 +5,7 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits, load_wine, make_blobs
 
 from rbflow import RBFClassifier, RBFlowError
+from rbflow.inspection.examples import ExampleIndex
 from rbflow.nn import KERNELS
 
 WINE, CULTIVAR = load_wine(return_X_y=True, as_frame=True)
@@ -61,7 +62,7 @@ def test_the_only_column_that_matters_has_the_largest_effect():
 @pytest.mark.parametrize("label", [None, "Barbera"])
 def test_similar_rows_are_exact_under_the_learned_metric(model, label, farthest):
     features = model.model_.encoder.transform(WINE)
-    points = features @ model.model_.head.network.first.projection.numpy()
+    points = features @ model.model_.network.first.projection.numpy()
     rows = np.flatnonzero((label == CULTIVAR) | (label is None))
     table = cdist(points[:6], points[rows])
     order = np.argsort(-table if farthest else table)[:, :4]
@@ -96,7 +97,7 @@ def test_flipped_labels_lead_the_suspects(n_folds):
 
 
 @pytest.mark.parametrize("with_examples", [True, False])
-def test_novelty_keeps_its_false_alarm_rate_and_flags_strangers(with_examples):
+def test_novelty_keeps_its_false_alarm_rate_and_flags_distant_inputs(with_examples):
     X, y = make_blobs(4000, 6, centers=3, random_state=0)
     model = RBFClassifier(epochs=5, false_alarm_rate=0.1).fit(X[:1000], y[:1000]).model_
     model = model if with_examples else model.without_examples()
@@ -122,7 +123,10 @@ def test_a_threshold_and_a_least_confidence_decide_by_the_probabilities():
         (lambda m: m.similar(WINE, k=0), "k must be"),
         (lambda m: m.decide(WINE, threshold=0.5), "needs two classes"),
         (lambda m: m.predict(WINE.drop(columns="hue")), "hue"),
-        (lambda m: m.model_.without_examples().similar(WINE), "without its training examples"),
+        (
+            lambda m: ExampleIndex(m.model_.without_examples()).similar(WINE),
+            "without its training examples",
+        ),
     ],
 )
 def test_a_question_that_cannot_be_answered_says_why(model, ask, message):
@@ -130,7 +134,7 @@ def test_a_question_that_cannot_be_answered_says_why(model, ask, message):
         ask(model)
 
 
-def test_an_explanation_shows_gaps_and_unseen_categories_as_they_came(model):
+def test_an_explanation_shows_missing_values_and_unseen_categories_as_they_came(model):
     [why] = model.explain(WINE[:1].assign(cask="clay", ash=np.nan))
     shown = {column.column: column.value for column in why.reasons[0].features}
     assert shown["cask"] == "clay (unseen)" and np.isnan(shown["ash"]) and shown["proline"] == 1065

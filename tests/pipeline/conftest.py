@@ -137,15 +137,15 @@ def table_project(new_project, tmp_path):
 
 
 @pytest.fixture
-def photo_project(new_project, tmp_path):
+def image_project(new_project, tmp_path):
     """Noisy red and blue squares, under the small CNN."""
     random = np.random.default_rng(0)
     for label, color in (("röt", (170, 90, 90)), ("blue sky", (90, 90, 170))):
-        (tmp_path / "photos" / label).mkdir(parents=True)
+        (tmp_path / "images" / label).mkdir(parents=True)
         for number in range(30):
             pixels = random.normal(color, 25, (16, 16, 3)).clip(0, 255).astype(np.uint8)
-            Image.fromarray(pixels).save(tmp_path / "photos" / label / f"{number}.png")
-    return new_project(tmp_path / "photos").set(
+            Image.fromarray(pixels).save(tmp_path / "images" / label / f"{number}.png")
+    return new_project(tmp_path / "images").set(
         train={"epochs": "auto"},
         embed={"backbone": "small", "precision": "float32"},
         finetune={"epochs": 3, "mixed_precision": False, "patience": None},

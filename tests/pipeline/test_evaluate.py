@@ -53,7 +53,7 @@ def test_cross_validation_scores_every_model_on_the_same_splits(iris):
 
 
 @pytest.mark.parametrize("tuned", [False, True])
-def test_photos_get_a_softmax_baseline(photo_project, tuned):
-    metrics = photo_project.set(finetune={"enabled": tuned}).run_through("evaluate").metrics
+def test_images_get_a_softmax_baseline(image_project, tuned):
+    metrics = image_project.set(finetune={"enabled": tuned}).run_through("evaluate").metrics
     assert list(metrics) == ["rbf", "knn", "softmax"]
     assert min(found["accuracy"] for found in metrics.values()) > 0.8

@@ -18,18 +18,18 @@ def test_an_edited_cell_changes_the_hash(table_project, customers):
     assert project.run("fetch").workspace.sources["source"]["sha256"] != before
 
 
-def test_a_replaced_photo_changes_the_hash(photo_project, tmp_path):
-    before = photo_project.run("fetch").workspace.sources["source"]["sha256"]
-    (tmp_path / "photos/röt/0.png").write_bytes((tmp_path / "photos/röt/1.png").read_bytes())
-    assert photo_project.run("fetch").workspace.sources["source"]["sha256"] != before
+def test_a_replaced_image_changes_the_hash(image_project, tmp_path):
+    before = image_project.run("fetch").workspace.sources["source"]["sha256"]
+    (tmp_path / "images/röt/0.png").write_bytes((tmp_path / "images/röt/1.png").read_bytes())
+    assert image_project.run("fetch").workspace.sources["source"]["sha256"] != before
 
 
-def test_a_table_of_image_paths_is_a_set_of_photos(photo_project, tmp_path):
-    files = sorted(tmp_path.glob("photos/*/*.png"))
+def test_a_table_of_image_paths_is_a_set_of_images(image_project, tmp_path):
+    files = sorted(tmp_path.glob("images/*/*.png"))
     listing = {"file": [file.relative_to(tmp_path) for file in files]}
     table = pd.DataFrame(listing | {"color": [file.parent.name for file in files]})
     table.to_csv(tmp_path / "list.csv", index=False)
-    data = photo_project.set(data={"source": "../list.csv"}).run("fetch", "prepare").data
+    data = image_project.set(data={"source": "../list.csv"}).run("fetch", "prepare").data
     assert (data.kind, data.labels) == ("image", ["blue sky", "röt"])
 
 
@@ -49,6 +49,6 @@ def test_a_bad_source_is_refused(new_project, sections, message):
         new_project().set(**sections).run("fetch")
 
 
-def test_photos_cannot_be_split_by_group(photo_project):
+def test_images_cannot_be_split_by_group(image_project):
     with pytest.raises(RBFlowError, match=r"prepare\.group is for tables"):
-        photo_project.set(prepare={"group": "patient"}).run("fetch")
+        image_project.set(prepare={"group": "patient"}).run("fetch")

@@ -35,7 +35,10 @@ def test_a_group_stays_on_one_side_of_every_split_and_is_no_feature(table_projec
     for data in [project.data, *Dataset.resamples(project.workspace)]:
         train, test = (rows_of(customers, data, part)["shop"] for part in ("train", "test"))
         assert not set(train) & set(test)
-        assert train.to_frame().assign(fold=data.folds).groupby("shop")["fold"].nunique().max() == 1
+        assert (
+            train.to_frame().assign(fold=data.targets.folds).groupby("shop")["fold"].nunique().max()
+            == 1
+        )
     assert project.data.about["columns"][1]["role"] == "dropped"
 
 
@@ -43,7 +46,7 @@ def test_an_ordered_split_tests_on_the_last_rows(table_project, customers):
     project = table_project(customers).set(prepare={"ordered": True, "test_size": 40})
     data = project.run("fetch", "prepare").data
     assert data.names("test").tolist() == list(range(122, 162))
-    assert (np.diff(data.folds) >= 0).all()
+    assert (np.diff(data.targets.folds) >= 0).all()
 
 
 def test_a_test_file_may_order_its_columns_otherwise_and_hold_a_new_class(table_project, customers):
@@ -52,7 +55,10 @@ def test_a_test_file_may_order_its_columns_otherwise_and_hold_a_new_class(table_
     later.iloc[:, ::-1].to_csv(project.path / "later.csv", index=False, sep=";")
     data = project.run_through("evaluate").data
     np.testing.assert_array_equal(data.features("test"), data.features("train")[:30])
-    assert (data.labels, data.classes.tolist()) == (["no", "yes", "maybe"], ["no", "yes"])
+    assert (data.labels, data.targets.task.classes.tolist()) == (
+        ["no", "yes", "maybe"],
+        ["no", "yes"],
+    )
     assert project.metrics["rbf"]["per_class"]["maybe"]["recall"] == 0
 
 
@@ -85,10 +91,10 @@ def test_bad_input_is_refused(table_project, customers, change, sections, messag
     assert not (project.workspace.stages / "prepare").exists()
 
 
-def test_a_broken_photo_stops_the_run_unless_it_is_skipped(photo_project, tmp_path):
-    (tmp_path / "photos/röt/cut.png").write_bytes(b"\x89PNG")
+def test_a_broken_image_stops_the_run_unless_it_is_skipped(image_project, tmp_path):
+    (tmp_path / "images/röt/cut.png").write_bytes(b"\x89PNG")
     with pytest.raises(RBFlowError, match=r"cut\.png"):
-        photo_project.run("fetch", "prepare")
-    data = photo_project.set(prepare={"skip_broken": True}).run("prepare").data
+        image_project.run("fetch", "prepare")
+    data = image_project.set(prepare={"skip_broken": True}).run("prepare").data
     assert len(data.y("train")) + len(data.y("test")) == 60
     assert "Skipped 1 image" in data.about["notes"][0]

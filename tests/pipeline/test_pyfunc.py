@@ -51,7 +51,7 @@ def table(logged):
 
 
 @pytest.fixture(scope="module")
-def photos(logged):
+def images(logged):
     rng, y = np.random.default_rng(0), np.arange(20) % 2
     pixels = (rng.integers(0, 100, (20, 16, 16, 3)) + 150 * np.eye(3)[y, None, None]).astype(
         "uint8"
@@ -128,12 +128,12 @@ def test_parameters_set_a_threshold_and_add_probabilities(table):
     np.testing.assert_allclose(answers["confidence"], answers["p_go"])
 
 
-def test_text_sent_to_a_photo_model_is_never_opened_as_a_path(photos, tmp_path):
-    _, pixels, folder = photos
-    Image.fromarray(pixels[0]).save(tmp_path / "photo.png")
+def test_text_sent_to_a_image_model_is_never_opened_as_a_path(images, tmp_path):
+    _, pixels, folder = images
+    Image.fromarray(pixels[0]).save(tmp_path / "image.png")
 
-    with pytest.raises(MlflowException, match="Input 1 is not a photo"):
-        mlflow.pyfunc.load_model(folder).predict([str(tmp_path / "photo.png")])
+    with pytest.raises(MlflowException, match="Input 1 is not an image"):
+        mlflow.pyfunc.load_model(folder).predict([str(tmp_path / "image.png")])
 
 
 @pytest.mark.skipif(os.name != "posix", reason="stops the server through its process group")
@@ -157,8 +157,8 @@ def test_a_served_table_model_answers_abstains_and_names_a_missing_column(table,
 
 
 @pytest.mark.skipif(os.name != "posix", reason="stops the server through its process group")
-def test_a_served_photo_model_answers_base64(photos, tmp_path):
-    classifier, pixels, folder = photos
+def test_a_served_image_model_answers_base64(images, tmp_path):
+    classifier, pixels, folder = images
     texts = [encoded(one) for one in pixels[:2]]
 
     with served(folder, tmp_path) as post:

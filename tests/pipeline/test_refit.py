@@ -8,7 +8,7 @@ def test_the_model_for_use_learns_from_both_files_and_replaces_nothing(table_pro
     before = project.run_through("train").files("data", "models/rbf")
     refit_on_all_rows(project.workspace, project.params)
     final = rbflow.load(project.path / "models" / "final")
-    assert final.model_.examples(range(160))["label"].tolist() == customers["churn"].tolist()
+    assert final.examples(range(160))["label"].tolist() == customers["churn"].tolist()
     assert project.files("data", "models/rbf") == before
     [run] = project.runs()
     assert (run.info.run_name, run.data.params["chosen.training_rows"]) == ("all rows", "160")

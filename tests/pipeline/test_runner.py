@@ -21,7 +21,7 @@ HEAVY = {"torch", "sklearn", "mlflow", "matplotlib", "timm", "torchvision", "pan
         ("cluster", {"torch"}),
         ("train", {"torch", "pandas"}),
         ("baselines", {"sklearn", "pandas"}),  # scikit-learn imports pandas.
-        ("evaluate", {"torch", "pandas"}),
+        ("evaluate", {"torch", "pandas", "sklearn"}),
     ],
 )
 def test_a_stage_imports_only_what_it_uses(iris, monkeypatch, stage, needed):
@@ -42,9 +42,9 @@ def test_two_processes_give_the_model_of_one(iris):
     np.testing.assert_allclose(shared, alone, atol=1e-3)
 
 
-def test_a_dead_worker_fails_the_stage_and_only_one_worker_logs(photo_project):
+def test_a_dead_worker_fails_the_stage_and_only_one_worker_logs(image_project):
     """The one that dies is the one that logs, so it cannot end its own run."""
-    project = photo_project.set(finetune={"epochs": 10_000}).run_through("cluster")
+    project = image_project.set(finetune={"epochs": 10_000}).run_through("cluster")
     training = project.set(compute={"processes": 2}).start("rbflow", "train")
     while not list(project.path.glob(".rbflow/checkpoints/[!.]*.pt")):
         assert training.poll() is None, training.stdout.read()

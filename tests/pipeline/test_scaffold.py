@@ -65,7 +65,7 @@ def test_missing_data_makes_no_workspace(tmp_path):
     assert not (tmp_path / "w").exists()
 
 
-def test_a_workspace_cannot_lie_among_the_photos(tmp_path):
+def test_a_workspace_cannot_lie_among_the_images(tmp_path):
     with pytest.raises(RBFlowError, match="taken for classes"):
         create_workspace(tmp_path / "w", str(tmp_path))
 
@@ -81,8 +81,8 @@ def test_a_mistyped_target_makes_no_workspace(tmp_path):
     ("file", "warned"),
     [("a.jpg", True), (".trash/a.jpg", True), ("cat/notes.txt", True), ("train/cat/a.JPG", False)],
 )
-def test_a_folder_without_labelled_photos_gets_a_warning(tmp_path, capsys, file, warned):
-    (tmp_path / "photos" / file).parent.mkdir(parents=True)
-    (tmp_path / "photos" / file).touch()
-    create_workspace(tmp_path / "w", str(tmp_path / "photos"))
+def test_a_folder_without_labelled_images_gets_a_warning(tmp_path, capsys, file, warned):
+    (tmp_path / "images" / file).parent.mkdir(parents=True)
+    (tmp_path / "images" / file).touch()
+    create_workspace(tmp_path / "w", str(tmp_path / "images"))
     assert ("no class folders" in capsys.readouterr().out) == warned

@@ -10,10 +10,13 @@ from rbflow.pipeline.stamps import code_hash
 @pytest.mark.parametrize(
     ("edited", "stale", "fresh"),
     [
-        ("baselines.py", {"baselines"}, {"prepare", "embed", "cluster", "train"}),
+        ("comparison/baselines.py", {"baselines"}, {"prepare", "embed", "cluster", "train"}),
         ("nn/kmeans.py", {"cluster"}, {"prepare"}),
-        ("data/split.py", {"prepare"}, {"cluster"}),
+        ("encoders/table/audit.py", {"prepare"}, {"cluster"}),
         ("report/templates/report.html", {"report"}, set(STAGES[1:-1])),
+        ("inspection/explanations.py", {"report"}, set(STAGES[1:-1])),
+        ("report/wording.py", {"report"}, set(STAGES[1:-1])),
+        ("training/recipes/solved.py", {"train"}, {"prepare", "embed", "cluster"}),
         ("cli/models.py", set(), set(STAGES[1:])),
     ],
 )

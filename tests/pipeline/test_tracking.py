@@ -34,8 +34,8 @@ def test_a_failed_run_is_not_left_running(iris):
         assert [run.info.status for run in iris.runs()] == ["FAILED", "RUNNING", "RUNNING"]
 
 
-def test_killed_fine_tuning_resumes_and_one_run_gets_both_losses_of_every_epoch(photo_project):
-    project = photo_project.set(finetune={"epochs": 25}).run_through("cluster")
+def test_killed_fine_tuning_resumes_and_one_run_gets_both_losses_of_every_epoch(image_project):
+    project = image_project.set(finetune={"epochs": 25}).run_through("cluster")
     training = project.start("rbflow", "train")
     while not list(project.path.glob(".rbflow/checkpoints/[!.]*.pt")):
         assert training.poll() is None, training.stdout.read()

@@ -20,10 +20,12 @@ def test_the_stages_and_fit_give_the_same_model(table_project, customers, train)
 
 
 @pytest.mark.parametrize("tuned", [False, True])
-def test_the_stages_and_fit_give_the_same_model_of_photos(photo_project, tuned):
-    data = photo_project.set(finetune={"enabled": tuned}).run_through("train").data
-    staged = rbflow.load(photo_project.workspace.model)
-    fitted = clone(staged).fit(list(data.names("train")), data.classes[data.y("train")])
+def test_the_stages_and_fit_give_the_same_model_of_images(image_project, tuned):
+    data = image_project.set(finetune={"enabled": tuned}).run_through("train").data
+    staged = rbflow.load(image_project.workspace.model)
+    fitted = clone(staged).fit(
+        list(data.names("train")), data.targets.task.classes[data.y("train")]
+    )
     test = list(data.names("test"))
     np.testing.assert_allclose(staged.predict_proba(test), fitted.predict_proba(test), atol=1e-5)
 

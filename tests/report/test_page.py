@@ -19,14 +19,14 @@ def results_of(classifier, inputs, labels, names, baselines=("svm",)):
     model = classifier.model_
     classes = list(dict.fromkeys([*model.classes.tolist(), *labels]))
     y, features = np.array([classes.index(one) for one in labels]), model.encoder.transform(inputs)
-    p = model.head.probabilities(features)
+    p = model.probabilities(features)
     answers = {"rbf": p} | {name: np.roll(p, 1, axis=0) for name in baselines}
     predictions = {name: q.argmax(1) for name, q in answers.items()}
     metrics = {name: evaluate(y, q, classes) for name, q in answers.items()}
     for name in baselines:
         metrics[name]["rbf_lead"] = metrics["rbf"]["accuracy"] - metrics[name]["accuracy"]
         metrics[name]["p_value"] = mcnemar(y, predictions["rbf"], predictions[name])
-    columns = model.encoder.summary() if model.kind == "table" else []
+    columns = model.encoder.summary() if model.encoder.groups else []
     return Results(model, metrics, features, y, classes, names, predictions, "<b>data", columns)
 
 
@@ -113,7 +113,7 @@ def test_the_surest_mistake_comes_first_with_shares_that_add_up(table, report, s
     case = show(report).locator("#mistakes .case").first
 
     *shares, lead = map(float, case.locator(".shares td:last-child").all_inner_texts())
-    p = table.model.head.probabilities(table.features)
+    p = table.model.probabilities(table.features)
     wrong = np.flatnonzero(p.argmax(1) != table.y)
     worst = wrong[p[wrong].max(1).argmax()]
     second, first = np.sort(p[worst])[-2:]
@@ -150,7 +150,7 @@ def test_one_feature_no_baselines_no_descent_and_no_mistakes_still_make_a_page(t
     assert "got every test row right" in text
 
 
-def test_a_hundred_classes_of_photos_stay_small_and_legible(tmp_path, show):
+def test_a_hundred_classes_of_images_stay_small_and_legible(tmp_path, show):
     rng, paths = np.random.default_rng(0), []
     for number in range(700):  # Noise, which makes the largest thumbnails.
         paths.append(tmp_path / f"class {number % 100}" / f"a&amp;'{number}.bmp")

@@ -4,24 +4,28 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 from sklearn.datasets import load_digits
 from torch import nn
 
 from rbflow.comparison.twin import train_twin
+from rbflow.data.images import Images
 from rbflow.data.images.manifests import image_digests
 from rbflow.data.splits import make_folds
 from rbflow.encoders.image.embedding import fit_encoder
 from rbflow.encoders.image.encoder import ImageEncoder
 from rbflow.errors import DivergedError, RBFlowError
-from rbflow.image_settings import EmbedSettings, FineTuneSettings
 from rbflow.nn.distributed import process_group, rank
 from rbflow.nn.vision.joint_training import JointTraining
-from rbflow.settings import ClusterSettings, TrainSettings
-from rbflow.training.centers import place_centers
-from rbflow.training.fine_tuning import TrainingImages, fine_tune
+from rbflow.settings import (
+    EmbedSettings,
+    FineTuneSettings,
+    TrainSettings,
+    ValidationSettings,
+)
+from rbflow.training.data import Plan, Targets, TrainingSet
+from rbflow.training.fit import fit_model
 
 DIGITS = load_digits(n_class=4)
 IMAGES, Y = list(DIGITS.images / 16), DIGITS.target
@@ -36,23 +40,18 @@ def tiny_cnn():
 
 def prepared(cache, module=None, weights="pretrained", y=Y[:N]):
     embed = EmbedSettings("small", weights, image_size=8, precision="float32")
-    digests = image_digests(IMAGES[:N], cache)
-    encoder, X = fit_encoder(IMAGES[:N], digests, embed, cache, module=module)
-    return encoder, TrainingImages(IMAGES[:N], digests, y, np.arange(4), make_folds(y)), X
+    images = Images(IMAGES[:N], image_digests(IMAGES[:N], cache), cache)
+    targets = Targets.of(y, ValidationSettings(), 0)
+    return TrainingSet(*fit_encoder(images, embed, module=module), targets, images=images)
 
 
 def tuned(cache, settings=QUICK, on_epoch=None, *, train=None, **inputs):
-    encoder, data, X = prepared(cache, **inputs)
-    cluster = ClusterSettings()
-    placement = place_centers(X, data.y, data.folds, cluster, kind="image")
-    train = TrainSettings(**{"epochs": 3, **(train or {})})
-    return fine_tune(
-        encoder, data, X, placement, cluster, train, settings, cache, on_epoch=on_epoch
-    )
+    plan = Plan(train=TrainSettings(**{"epochs": 3, **(train or {})}), finetune=settings)
+    return fit_model(prepared(cache, **inputs), plan, on_epoch=on_epoch)
 
 
-def scores(encoder, head):
-    return head.scores(encoder.transform(IMAGES[N : 2 * N]))
+def scores(model):
+    return model.outputs(model.encoder.transform(IMAGES[N : 2 * N]))
 
 
 @pytest.fixture
@@ -66,13 +65,15 @@ def epochs_run(monkeypatch):
 
 @pytest.mark.parametrize("kernel", ["gaussian", "quadratic", "thin_plate"])
 def test_the_small_cnn_learns_from_scratch(kernel, tmp_path):
-    encoder, head = tuned(tmp_path, replace(QUICK, epochs=5), train={"kernel": kernel})
-    assert (scores(encoder, head).argmax(1) == Y[N : 2 * N]).mean() > 0.8
-    assert set(head.history[0]) >= {"loss", "kmeans_loss", "validation_accuracy"}
+    model = tuned(tmp_path, replace(QUICK, epochs=5), train={"kernel": kernel})
+    assert (scores(model).argmax(1) == Y[N : 2 * N]).mean() > 0.8
+    assert set(model.provenance.history[0]) >= {"loss", "kmeans_loss", "validation_accuracy"}
 
 
 def test_the_kmeans_weight_tightens_the_clusters(tmp_path):
-    loose, tight = (tuned(tmp_path, train={"kmeans_weight": w})[1].history[-1] for w in (0.0, 5.0))
+    loose, tight = (
+        tuned(tmp_path, train={"kmeans_weight": w}).provenance.history[-1] for w in (0.0, 5.0)
+    )
     assert tight["kmeans_loss"] < 0.8 * loose["kmeans_loss"]
 
 
@@ -88,8 +89,8 @@ def test_a_killed_run_resumes_to_the_undisturbed_result(killed_after, tmp_path, 
     resumed = tuned(tmp_path / "killed", on_epoch=reported.append)
     assert epochs_run == [0, 1, 2]
     undisturbed = tuned(tmp_path / "whole")
-    assert reported == undisturbed[1].history
-    np.testing.assert_array_equal(scores(*resumed), scores(*undisturbed))
+    assert reported == undisturbed.provenance.history
+    np.testing.assert_array_equal(scores(resumed), scores(undisturbed))
 
 
 def test_a_checkpoint_serves_only_the_run_that_wrote_it(tmp_path, epochs_run):
@@ -105,7 +106,7 @@ def test_a_checkpoint_serves_only_the_run_that_wrote_it(tmp_path, epochs_run):
 
 def test_only_the_last_blocks_move_when_few_are_unfrozen(tmp_path):
     before = tiny_cnn().state_dict()
-    after = tuned(tmp_path, replace(QUICK, unfreeze=1), module=tiny_cnn())[0].weights
+    after = tuned(tmp_path, replace(QUICK, unfreeze=1), module=tiny_cnn()).encoder.weights
     assert [name for name in before if not torch.equal(before[name], after[name])] == [
         "2.weight",
         "2.bias",
@@ -117,15 +118,17 @@ def test_only_the_last_blocks_move_when_few_are_unfrozen(tmp_path):
 def test_training_stops_early_and_keeps_its_best_epoch(tmp_path):
     noise = np.random.default_rng(0).permutation(Y[:N])
     settings = replace(QUICK, epochs=30, patience=2)
-    encoder, head = tuned(tmp_path, settings, y=noise)
-    assert len(head.history) < 30
+    model = tuned(tmp_path, settings, y=noise)
+    assert len(model.provenance.history) < 30
     held_out = make_folds(noise) == 0
-    right = head.scores(encoder.transform(IMAGES[:N])).argmax(1) == noise
-    assert right[held_out].mean() == max(epoch["validation_accuracy"] for epoch in head.history)
+    right = model.outputs(model.encoder.transform(IMAGES[:N])).argmax(1) == noise
+    assert right[held_out].mean() == max(
+        epoch["validation_accuracy"] for epoch in model.provenance.history
+    )
 
 
 def test_divergence_is_an_error(tmp_path):
-    with pytest.raises(DivergedError, match=r"finetune\.learning_rate"):
+    with pytest.raises(DivergedError, match="Lower learning_rate"):
         tuned(tmp_path, replace(QUICK, learning_rate=1e6))
 
 
@@ -141,18 +144,20 @@ def test_the_twin_learns_from_the_very_same_batches(module, tmp_path, monkeypatc
     monkeypatch.setattr(JointTraining, "_pixels", spy)
     settings = replace(QUICK, mixed_precision=True)
     tuned(tmp_path, settings, module=module)
-    encoder, data, _ = prepared(tmp_path, module)
-    twin = train_twin(encoder, data, settings, tmp_path)
+    data = prepared(tmp_path, module)
+    twin = train_twin(data, Plan(finetune=settings))
     assert seen[: len(seen) // 2] == seen[len(seen) // 2 :]
-    assert not {row for rows, *_ in seen for row in rows} & set(np.flatnonzero(data.folds == 0))
-    test = pd.DataFrame({"path": IMAGES[N:], "digest": image_digests(IMAGES[N:], tmp_path)})
-    assert (twin.probabilities(test, tmp_path).argmax(1) == Y[N:]).mean() > 0.8
+    assert not {row for rows, *_ in seen for row in rows} & set(
+        np.flatnonzero(data.targets.folds == 0)
+    )
+    test = Images(IMAGES[N:], image_digests(IMAGES[N:], tmp_path), tmp_path)
+    assert (twin.probabilities(test).argmax(1) == Y[N:]).mean() > 0.8
 
 
 def test_two_processes_share_the_work_and_match_one(tmp_path):
     launch = "-m torch.distributed.run --standalone --local-addr=127.0.0.1 --nproc-per-node=2"
     subprocess.run([sys.executable, *launch.split(), __file__, tmp_path], check=True, timeout=300)
-    alone = scores(*tuned(tmp_path / "alone", module=tiny_cnn(), weights="random"))
+    alone = scores(tuned(tmp_path / "alone", module=tiny_cnn(), weights="random"))
     for worker in 0, 1:
         result = np.load(tmp_path / f"{worker}.npz")
         assert result["embedded"] == N  # half of the images, before and after training
@@ -164,4 +169,4 @@ if __name__ == "__main__":  # a worker of the test above
     ImageEncoder.embed = lambda self, images: counts.append(len(images)) or embed(self, images)
     with process_group():
         model = tuned(folder / "cache", module=tiny_cnn(), weights="random")
-        np.savez(folder / f"{rank()}.npz", embedded=sum(counts), scores=scores(*model))
+        np.savez(folder / f"{rank()}.npz", embedded=sum(counts), scores=scores(model))

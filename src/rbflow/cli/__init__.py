@@ -10,7 +10,7 @@ import typer
 
 from rbflow import __version__
 from rbflow.cli import models, stages
-from rbflow.errors import ListingError, RBFlowError
+from rbflow.errors import ListingError, RBFlowError, naming_keys
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 stages.register(app)
@@ -29,9 +29,9 @@ def _options(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Radial-basis-function classifiers for tables and photos that show their reasons.
+    """Radial-basis-function classifiers for tables and images that show their reasons.
 
-    Start with `rbflow init DIR --data FILE`, then run `dvc repro` in DIR.
+    Start with `rbflow fit DATA --target COLUMN --out DIR`.
     """
 
 
@@ -43,7 +43,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Labels may hold any letters.
     try:
-        app(prog_name="rbflow")
+        with naming_keys():
+            app(prog_name="rbflow")
     except ListingError as error:
         sys.exit(f"error: {error}")
     except (RBFlowError, OSError) as error:

@@ -1,4 +1,4 @@
-"""The INPUT of a command: a table's rows, a photo, or a folder of photos."""
+"""The INPUT of a command: a table's rows, an image, or a folder of images."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,18 +9,24 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pandas as pd
 import typer
 
+from rbflow.cli.options import with_option
 from rbflow.data.images.decoding import find_images, is_image
 from rbflow.data.images.splits import broken_images, unreadable
 from rbflow.data.options import ReadOptions
 from rbflow.data.tables.reading import iter_rows
+from rbflow.encoders.table.encoder import TableEncoder
 from rbflow.errors import RBFlowError, suggestion
+from rbflow.progress import progress
 
 if TYPE_CHECKING:
     from rbflow.model.fitted import Model
 
-PHOTOS_IN_A_BATCH = 512
+IMAGES_IN_A_BATCH = 512
 SHOWN_BY_DEFAULT = 5
 _TABLES = {".csv", ".tsv", ".txt", ".data", ".gz", ".xlsx", ".xls", ".ods", ".parquet", ".arff"}
+
+
+Chosen = tuple[Any, list[str]]  # Inputs, and a name for each.
 
 
 class Batch(NamedTuple):
@@ -30,32 +36,34 @@ class Batch(NamedTuple):
     ids: pd.DataFrame
 
 
-def batches(
+def _table_batches(
     model: "Model", source: Path, reading: list[str], ids: list[str], skip_broken: bool
 ) -> Iterator[Batch]:
-    if model.kind == "table":
-        for frame in _frames(model, source, reading, ids):
-            yield Batch(frame, frame[list(dict.fromkeys(ids))])
-        return
+    for frame in progress(_frames(model, source, reading, ids), "Predicting blocks"):
+        yield Batch(frame, frame[list(dict.fromkeys(ids))])
+
+
+def _image_batches(
+    model: "Model", source: Path, reading: list[str], ids: list[str], skip_broken: bool
+) -> Iterator[Batch]:
     if ids:
-        raise RBFlowError("--id is for tables. Photos are named in the column 'file'.")
-    photos = [path.as_posix() for path in _photos(source)]
+        raise RBFlowError("--id is for tables. Images are named in the column 'file'.")
+    images = [path.as_posix() for path in _images(source)]
     if source.is_dir():
-        photos = _readable(photos, skip_broken)
-    for start in range(0, len(photos), PHOTOS_IN_A_BATCH):
-        paths = photos[start : start + PHOTOS_IN_A_BATCH]
+        images = _readable(images, skip_broken)
+    for start in range(0, len(images), IMAGES_IN_A_BATCH):
+        paths = images[start : start + IMAGES_IN_A_BATCH]
         yield Batch(paths, pd.DataFrame({"file": paths}))
 
 
-def chosen(
-    model: "Model", source: Path, reading: list[str], rows: list[int]
-) -> tuple[Any, list[str]]:
-    """The inputs that `rows` number, or the first few, and a name for each."""
-    if model.kind == "image":
-        if rows:
-            raise RBFlowError("--row is for tables. To choose a photo, give its path as INPUT.")
-        paths = _photos(source)[:SHOWN_BY_DEFAULT]
-        return paths, [path.as_posix() for path in paths]
+def _chosen_images(model: "Model", source: Path, reading: list[str], rows: list[int]) -> Chosen:
+    if rows:
+        raise RBFlowError("--row is for tables. To choose an image, give its path as INPUT.")
+    paths = _images(source)[:SHOWN_BY_DEFAULT]
+    return paths, [path.as_posix() for path in paths]
+
+
+def _chosen_rows(model: "Model", source: Path, reading: list[str], rows: list[int]) -> Chosen:
     found, first = [], None
     for frame in _frames(model, source, reading, []):
         first, last = first or frame.index[0], frame.index[-1]
@@ -73,27 +81,29 @@ def chosen(
     return table.loc[rows], [f"row {row}" for row in rows]
 
 
+# For each kind of encoder: all inputs in blocks, and those that `rows` number or the first few.
+BATCHES = {"table": _table_batches, "image": _image_batches}
+CHOSEN = {"table": _chosen_rows, "image": _chosen_images}
+
+
 @contextmanager
 def naming_the_option() -> Iterator[None]:
-    """The reader's errors name keys of params.yaml, which these commands take with --set."""
     try:
         yield
     except RBFlowError as error:
-        for field in fields(ReadOptions):
-            if (key := f"data.{field.name}") in str(error) and "--set" not in str(error):
-                raise RBFlowError(f"{error} Here, that is --set {key}=VALUE.") from None
-        raise
+        raise with_option(error, {}, "data.") from None
 
 
 def _frames(
     model: "Model", source: Path, reading: list[str], ids: list[str]
 ) -> Iterator[pd.DataFrame]:
     if source.is_dir() or is_image(source):
-        what = "a folder" if source.is_dir() else "a photo"
+        what = "a folder" if source.is_dir() else "an image"
         raise RBFlowError(
             f"This model was trained on a table, but {source} is {what}. "
             "Give a file of rows, such as a CSV."
         )
+    assert isinstance(model.encoder, TableEncoder)
     return iter_rows(source, model.encoder, _options(reading), keep_text=ids)
 
 
@@ -116,25 +126,25 @@ def _options(reading: list[str]) -> ReadOptions:
     return ReadOptions(**given)
 
 
-def _readable(photos: list[str], skip_broken: bool) -> list[str]:
-    """Checked before the slow work, so that one error can list every broken photo."""
-    broken = broken_images(photos)
-    if len(broken) == len(photos):
-        raise unreadable(broken, len(photos), "Repair them, or give another folder.")
+def _readable(images: list[str], skip_broken: bool) -> list[str]:
+    """Checked before the slow work, so that one error can list every broken image."""
+    broken = broken_images(images)
+    if len(broken) == len(images):
+        raise unreadable(broken, len(images), "Repair them, or give another folder.")
     if broken and not skip_broken:
-        raise unreadable(broken, len(photos), "Repair or remove them, or add --skip-broken.")
+        raise unreadable(broken, len(images), "Repair or remove them, or add --skip-broken.")
     if broken:
-        typer.echo(f"Warning: {unreadable(broken, len(photos), 'They are left out.')}", err=True)
+        typer.echo(f"Warning: {unreadable(broken, len(images), 'They are left out.')}", err=True)
     left_out = set(broken)
-    return [photo for photo in photos if photo not in left_out]
+    return [image for image in images if image not in left_out]
 
 
-def _photos(source: Path) -> list[Path]:
+def _images(source: Path) -> list[Path]:
     if source.suffix.lower() in _TABLES and not source.is_dir():
         raise RBFlowError(
-            f"This model was trained on photos, but {source} is a table. Give a photo or a folder."
+            f"This model was trained on images, but {source} is a table. Give an image or a folder."
         )
-    photos = find_images(source) if source.is_dir() else [source]
-    if not photos:
-        raise RBFlowError(f"There are no photos in {source} or the folders under it.")
-    return photos
+    images = find_images(source) if source.is_dir() else [source]
+    if not images:
+        raise RBFlowError(f"There are no images in {source} or the folders under it.")
+    return images

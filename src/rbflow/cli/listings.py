@@ -19,7 +19,7 @@ def similar(
     model: "Model", inputs: Any, names: Sequence[str], k: int, label: str | None, farthest: bool
 ) -> list[Listing]:
     viewer = Viewer(model)
-    found = model.similar(inputs, k, label=label, farthest=farthest)
+    found = viewer.index.similar(inputs, k, label=label, farthest=farthest)
     return [
         Listing(
             f"{'Farthest from' if farthest else 'Nearest to'} {query.short_name}",
@@ -35,7 +35,7 @@ def typical(model: "Model", label: str | None, k: int, least: bool) -> list[List
     return [
         Listing(
             f"The {'least' if least else 'most'} typical of class {name}",
-            viewer.examples(model.typical(name, k, least=least)),
+            viewer.examples(viewer.index.typical(name, k, least=least)),
         )
         for name in (model.classes if label is None else [label])
     ]

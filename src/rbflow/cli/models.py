@@ -14,7 +14,7 @@ ModelFolder = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A saved model's folder, such as models/rbf.")
 ]
 Input = Annotated[
-    Path, typer.Argument(metavar="INPUT", help="A table, a photo or a folder of photos.")
+    Path, typer.Argument(metavar="INPUT", help="A table, an image or a folder of images.")
 ]
 Reading = Annotated[
     list[str] | None,
@@ -33,7 +33,7 @@ Rows = Annotated[
         min=1,
         metavar="N",
         help="A table's row, numbered as in a spreadsheet, where the header is row 1. Can be "
-        "repeated. The default is the first five rows or photos.",
+        "repeated. The default is the first five rows or images.",
     ),
 ]
 Count = Annotated[int, typer.Option("--count", "-k", min=1, metavar="N", help="How many to list.")]
@@ -89,17 +89,17 @@ def predict(
         typer.Option(metavar="CLASS", help="The class for --threshold. The default is the second."),
     ] = None,
     skip_broken: Annotated[
-        bool, typer.Option("--skip-broken", help="Leave out a folder's unreadable photos.")
+        bool, typer.Option("--skip-broken", help="Leave out a folder's unreadable images.")
     ] = False,
     reading: Reading = None,
 ) -> None:
-    """Write a label, a confidence and a novelty score for each row or photo.
+    """Write a label, a confidence and a novelty score for each row or image.
 
     A table's columns may come in any order, with others among them.
-    A file of any length is read block by block. Photos get a column `file`.
+    A file of any length is read block by block. Images get a column `file`.
     """
     _check_output(out, source, ".csv")
-    from rbflow.cli.inputs import batches, naming_the_option
+    from rbflow.cli.inputs import BATCHES, naming_the_option
     from rbflow.cli.predictions import write_predictions
     from rbflow.progress import show_progress
 
@@ -107,7 +107,7 @@ def predict(
     with show_progress(), naming_the_option():
         summary = write_predictions(
             loaded,
-            batches(loaded, source, reading or [], ids or [], skip_broken),
+            BATCHES[loaded.encoder.kind](loaded, source, reading or [], ids or [], skip_broken),
             out,
             flag_novel=flag_novel,
             probabilities=probabilities,
@@ -130,12 +130,12 @@ def explain(
     """Show the prototypes behind a prediction, and the columns or regions that mattered."""
     _check_output(out, source, ".html")
     from rbflow.cli import terminal
-    from rbflow.cli.inputs import chosen, naming_the_option
+    from rbflow.cli.inputs import CHOSEN, naming_the_option
     from rbflow.report.views import Viewer
 
     loaded = _load(model)
     with naming_the_option():
-        inputs, titles = chosen(loaded, source, reading or [], rows or [])
+        inputs, titles = CHOSEN[loaded.encoder.kind](loaded, source, reading or [], rows or [])
         cases = Viewer(loaded).explain(inputs, titles, top)
     print("\n\n".join(map(terminal.explanation, cases)))
     if out:
@@ -162,11 +162,11 @@ def similar(
     """List the training examples nearest to an input, under the learned metric."""
     _check_output(out, source, ".csv", ".html")
     from rbflow.cli import listings
-    from rbflow.cli.inputs import chosen, naming_the_option
+    from rbflow.cli.inputs import CHOSEN, naming_the_option
 
     loaded = _load(model)
     with naming_the_option():
-        inputs, titles = chosen(loaded, source, reading or [], rows or [])
+        inputs, titles = CHOSEN[loaded.encoder.kind](loaded, source, reading or [], rows or [])
         found = listings.similar(loaded, inputs, titles, count, label, farthest)
     listings.show(loaded, "Training examples, by their learned distance", found, out)
 
@@ -212,7 +212,7 @@ def export(
         bool,
         typer.Option(
             "--without-examples",
-            help="Write a model folder that leaves out the training rows and photos.",
+            help="Write a model folder that leaves out the training rows and images.",
         ),
     ] = False,
 ) -> None:
@@ -232,7 +232,7 @@ def export(
         loaded = _load(model, "cpu")
         usage = export_onnx(loaded, out)
         print(f"Wrote {out}.\n{usage}")
-    support = loaded.head.support
+    support = loaded.summary.support
     if lone := int((support == 1).sum()):
         typer.echo(
             f"Note: a center of just one training example may be a copy of it. This model has "

@@ -9,7 +9,6 @@ import pandas as pd
 
 from rbflow.cli.inputs import Batch
 from rbflow.cli.spreadsheet import write_csv
-from rbflow.progress import progress
 from rbflow.report.wording import count
 
 if TYPE_CHECKING:
@@ -26,8 +25,7 @@ def write_predictions(
     def decided(batch: Batch) -> pd.DataFrame:
         answers = model.decide(batch.inputs, **rules).reset_index(drop=True)
         labels = answers["label"]
-        if model.kind == "table":
-            unseen.update(model.encoder.unseen(batch.inputs))
+        unseen.update(model.encoder.unseen(batch.inputs))
         tally.update(
             rows=len(answers), novel=int(answers["is_novel"].sum()), empty=int(labels.isna().sum())
         )
@@ -36,9 +34,7 @@ def write_predictions(
         ids = batch.ids.rename(columns=lambda name: f"input_{name}" if name in answers else name)
         return pd.concat([ids.reset_index(drop=True), answers], axis="columns")
 
-    # Photos have a bar of their own, while they are embedded.
-    shown = progress(batches, "Predicting blocks") if model.kind == "table" else batches
-    write_csv(map(decided, shown), out)
+    write_csv(map(decided, batches), out)
     abstained = f" Left without a label: {tally['empty']:,}." if tally["empty"] else ""
     warnings = [
         f"\nWarning: in {count(rows, 'row')}, column {name!r} holds a category that training "
@@ -47,7 +43,7 @@ def write_predictions(
     ]
     return (
         f"Wrote {count(tally['rows'], 'prediction')}{f' to {out}' if out else ''}. Unlike the "
-        f"training data (novelty above {model.head.novelty_threshold:.3g}): {tally['novel']:,}."
+        f"training data (novelty above {model.detector.threshold:.3g}): {tally['novel']:,}."
         + abstained
         + "".join(warnings)
     )

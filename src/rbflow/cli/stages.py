@@ -5,27 +5,60 @@ from typing import Annotated
 
 import typer
 
+from rbflow.cli.options import with_option
+from rbflow.errors import RBFlowError
+
+_SOURCES = "A table, a folder of images, builtin:NAME, uci:ID or torchvision:NAME."
+Target = Annotated[
+    str | None,
+    typer.Option(metavar="COLUMN", help="The column to predict. The default is the last."),
+]
+
 
 def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel="From data to a model")(fit)
     for command in (init, refit, ui):
         app.command(rich_help_panel="Workspace")(command)
     for stage in (fetch, prepare, embed, cluster, train, baselines, evaluate, report):
         app.command(rich_help_panel="Stages, in the order that `dvc repro` runs them")(stage)
 
 
+def fit(
+    data: Annotated[str, typer.Argument(metavar="DATA", help=_SOURCES)],
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="Where to write.")],
+    target: Target = None,
+    changes: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            "-S",
+            metavar="KEY=VALUE",
+            help="Any key of params.yaml, such as prepare.test_size=0.2. Can be repeated.",
+        ),
+    ] = None,
+) -> None:
+    """Train a model, compare it with the baselines, and write a report. Needs no git or DVC.
+
+    Writes DIR/models/rbf, DIR/reports/index.html, DIR/params.yaml and an MLflow run.
+    """
+    from rbflow.pipeline.fit import fit_in_folder
+
+    try:
+        fit_in_folder(out, data, target, changes or [])
+    except RBFlowError as error:
+        raise with_option(error, {"data.target": "--target", "data.source": "DATA"}) from None
+
+
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to make the workspace.")],
     data: Annotated[
-        str,
+        str | None,
         typer.Option(
             metavar="SOURCE",
-            help="A table, a folder of photos, builtin:NAME, uci:ID or torchvision:NAME.",
+            help=f"{_SOURCES} The default is that of `rbflow fit` in DIR, or else builtin:iris.",
         ),
-    ] = "builtin:iris",
-    target: Annotated[
-        str | None,
-        typer.Option(metavar="COLUMN", help="A table's label column. The default is the last."),
     ] = None,
+    target: Target = None,
 ) -> None:
     """Make a git and DVC workspace for your own data. No file is overwritten."""
     from rbflow.pipeline.scaffold import create_workspace

@@ -1,165 +1,177 @@
-"""SVM, KNN and MLP from scikit-learn, tuned on the same rows and folds as the RBF network."""
+"""The baselines, from scikit-learn, tuned on the same rows and folds as the RBF network."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any, Literal
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, ParameterGrid
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
+from rbflow.comparison.svm import Margins, blocks
 from rbflow.errors import RBFlowError, suggestion
-from rbflow.progress import progress
-from rbflow.tasks.classification import row_weights
+from rbflow.training.data import Targets
 
-# The most training rows that each baseline takes by default. An SVM's time grows faster than
-# the square of the rows, and embeddings are wide.
-MAX_ROWS = {
-    "svm": {"table": 50_000, "image": 10_000},
-    "knn": {"table": 200_000, "image": 200_000},
-    "mlp": {"table": 200_000, "image": 50_000},
-}
-# Where a sample must stand in for the rows anyway, the search fits and judges on smaller ones.
-_SEARCH_ROWS = {"svm": 10_000, "knn": 50_000, "mlp": 50_000}
 _JUDGED_ROWS = 5_000
 _EARLY_STOPPING_ROWS = 5_000
-_BLOCK_CELLS = 4_000_000
 
 
-@dataclass
+class _Neighbours(KNeighborsClassifier):
+    """Takes weights, which steer its search, and no more neighbours than it has rows."""
+
+    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: Any = None) -> "_Neighbours":
+        self.n_neighbors: int = min(self.n_neighbors, len(y))
+        return super().fit(X, y)
+
+
+class _Perceptron(MLPClassifier):
+    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: Any = None) -> "_Perceptron":
+        rarest = np.unique_counts(y).counts.min()
+        self.early_stopping = bool(len(y) >= _EARLY_STOPPING_ROWS and rarest > 1)
+        return super().fit(X, y, sample_weight=sample_weight.astype(X.dtype))
+
+
+def _correct(estimator: Any, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray) -> float:
+    return sample_weight @ (estimator.predict(X) == y)
+
+
+def _correct_then_sure(
+    estimator: Any, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray
+) -> float:
+    """Ties in accuracy go to the lower log loss."""
+    p = (estimator.predict_proba(X) * (estimator.classes_ == y[:, None])).sum(1)
+    loss = -np.average(np.log(p.clip(1e-15)), weights=sample_weight)
+    return _correct(estimator, X, y, sample_weight) - 1e-6 * loss
+
+
+@dataclass(frozen=True)
+class Family:
+    """One baseline. `max_rows` is the most training rows that it takes by default, for each kind of
+    input that it suits. Where a sample must stand in for them, its search fits on `search_rows`."""
+
+    estimator: Any
+    grid: Callable[[float], dict[str, list[Any]]]  # Given the features' total variance.
+    n_parameters: Callable[[Any], int]  # How many numbers a prediction needs.
+    max_rows: dict[str, int]
+    search_rows: int = 50_000
+    score: Callable[..., float] = _correct
+
+
+FAMILIES = {
+    "svm": Family(
+        SVC(cache_size=500, decision_function_shape="ovo"),
+        lambda variance: {"C": [1, 10, 100], "gamma": [g / variance for g in (0.25, 1, 4, 16)]},
+        lambda svm: svm.support_vectors_.size + svm.dual_coef_.size + svm.intercept_.size,
+        {"table": 50_000, "image": 10_000},  # Its time grows faster than the square of the rows.
+        search_rows=10_000,
+    ),
+    "knn": Family(
+        _Neighbours(weights="distance", algorithm="brute"),
+        lambda _: {"n_neighbors": [1, 3, 5, 9, 15]},
+        lambda knn: knn.n_samples_fit_ * (knn.n_features_in_ + 1),
+        {"table": 200_000, "image": 200_000},
+    ),
+    "mlp": Family(
+        _Perceptron((256, 128)),
+        lambda _: {"alpha": [1e-4, 1e-2, 1.0]},
+        lambda mlp: sum(weights.size for weights in (*mlp.coefs_, *mlp.intercepts_)),
+        {"table": 200_000, "image": 50_000},
+    ),
+    "softmax": Family(
+        LogisticRegression(tol=1e-6),
+        lambda _: {"C": [10.0, 1.0, 100.0, 1000.0, 10_000.0]},
+        lambda linear: linear.coef_.size + linear.intercept_.size,
+        {"image": 200_000},
+        score=_correct_then_sure,
+    ),
+}
+# Standardised columns have a variance of 1 each. Embeddings have about 1 in all.
+_VARIANCE = {"table": lambda X: X.shape[1], "image": lambda X: float(X.var(axis=0).sum()) or 1.0}
+
+
+@dataclass(frozen=True)
 class Baseline:
     """A tuned and fitted baseline. Labels in and out are codes, from 0 to `n_classes` - 1."""
 
     estimator: Any
-    choice: dict[str, float]
     n_classes: int
-    training_rows: int
-    search_seconds: float
+    facts: dict[str, Any]  # These repeat from run to run.
     fit_seconds: float  # The search and the final fit together.
-    sigmoid: tuple[float, float] = (1.0, 0.0)  # Slope and offset, from SVM margins to logits.
+    margins: Margins | None = None
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         return self.estimator.predict(X)
 
     def probabilities(self, X: np.ndarray) -> np.ndarray:
         """(n, n_classes). Near a boundary, an SVM's likeliest class may not be its prediction."""
-        if isinstance(self.estimator, SVC):
-            margins = _margins(self.estimator, X, self.n_classes)
-            return softmax(_logits(margins, *self.sigmoid), axis=1)
+        if self.margins:
+            return self.margins.probabilities(self.estimator, X)
         probabilities = np.zeros((len(X), self.n_classes), np.float32)
-        for rows in _blocks(len(X), max(self.n_classes, 256)):
+        for rows in blocks(len(X), max(self.n_classes, 256)):
             probabilities[rows, self.estimator.classes_] = self.estimator.predict_proba(X[rows])
         return probabilities
-
-    @property
-    def n_support_vectors(self) -> int | None:
-        return len(self.estimator.support_) if isinstance(self.estimator, SVC) else None
-
-    @property
-    def n_parameters(self) -> int:
-        """How many numbers a prediction needs."""
-        model = self.estimator
-        if isinstance(model, SVC):
-            return model.support_vectors_.size + model.dual_coef_.size + model.intercept_.size
-        if isinstance(model, MLPClassifier):
-            return sum(weights.size for weights in (*model.coefs_, *model.intercepts_))
-        return model.n_samples_fit_ * (model.n_features_in_ + 1)
-
-    @property
-    def size_bytes(self) -> int:
-        """Four bytes a number, as for the RBF network."""
-        return 4 * self.n_parameters
 
 
 def fit_baseline(
     name: str,
     X: np.ndarray,
-    y: np.ndarray,
-    classes: Any,
-    folds: np.ndarray,
+    targets: Targets,
     *,
     kind: str = "table",
-    class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
+    class_weight: Any = None,
     max_rows: int | Literal["auto"] | None = "auto",
     seed: int = 0,
 ) -> Baseline:
-    """Search `name`'s grid on `folds`, then fit the best setting on all rows.
+    """Search `name`'s grid on the targets' folds, then fit the best setting on all rows.
 
-    Row i validates fold `folds[i]`, or none if that is -1. With no folds, the grid's first setting
-    is taken. Past `max_rows` (None: no limit) a stratified sample stands in for the rows. Class
-    weights steer every search, and the fits of the SVM and the MLP.
+    With no folds, the grid's first setting is taken. Past `max_rows` (None: no limit) a stratified
+    sample stands in for the rows. Class weights steer every search, and every fit but the KNN's.
     """
-    if name not in MAX_ROWS:
-        raise RBFlowError(f"There is no baseline {name!r}.{suggestion(name, MAX_ROWS)}")
-    start = perf_counter()
-    given = row_weights(class_weight, y, classes)
-    weights = np.ones(len(y)) if given is None else given.astype(float)
-    limit = MAX_ROWS[name][kind] if max_rows == "auto" else max_rows
-    final = _sample(np.arange(len(y)), y, limit, seed)
+    if name not in FAMILIES:
+        raise RBFlowError(f"There is no baseline {name!r}.{suggestion(name, FAMILIES)}")
+    family, y, folds, start = FAMILIES[name], targets.y, targets.folds, perf_counter()
+    # libsvm drops a class whose weight is zero, and then mislabels its pairwise values.
+    weights = targets.task.row_weights(y, class_weight).astype(float).clip(1e-9)
+    final = _sample(
+        np.arange(len(y)), y, family.max_rows[kind] if max_rows == "auto" else max_rows, seed
+    )
     splits = [
         (np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(folds.max() + 1)
     ]
     if len(final) < len(y):
-        size = min(len(final), _SEARCH_ROWS[name])
+        size = min(len(final), family.search_rows)
         splits = [(_sample(a, y, size, seed), _sample(b, y, _JUDGED_ROWS, seed)) for a, b in splits]
     splits = [(rows, held) for rows, held in splits if len(held) and len(np.unique(y[rows])) > 1]
-    held_out = [held for _, held in splits]
 
-    def fit(choice: dict[str, Any], rows: np.ndarray) -> Any:
-        return _fit(name, choice, X[rows], y[rows], weights[rows], seed)
-
-    best_score, best, best_models = -1.0, {}, []
-    for choice in progress(_grid(name, X[final], kind), f"Tuning {name}"):
-        models = [fit(choice, rows) for rows, _ in splits]
-        score = sum(
-            weights[held] @ (model.predict(X[held]) == y[held])
-            for model, held in zip(models, held_out, strict=True)
-        )
-        if score > best_score:
-            best_score, best, best_models = score, choice, models
-    searched = perf_counter()
-    estimator = fit(best, final)
-    baseline = Baseline(
-        estimator, best, len(classes), len(final), searched - start, perf_counter() - start
-    )
-    if name == "svm" and held_out:
-        pairs = zip(best_models, held_out, strict=True)
-        margins = np.concatenate([_margins(svm, X[held], len(classes)) for svm, held in pairs])
-        rows = np.concatenate(held_out)
-        baseline.sigmoid = _fit_sigmoid(margins, y[rows], weights[rows])
-    return baseline
-
-
-def _grid(name: str, X: np.ndarray, kind: str) -> list[dict[str, Any]]:
-    if name == "knn":
-        return [{"n_neighbors": k} for k in (1, 3, 5, 9, 15)]
-    if name == "mlp":
-        return [{"alpha": alpha} for alpha in (1e-4, 1e-2, 1.0)]
-    # d standardised columns have a total variance of d; unit-length embeddings have about 1.
-    variance = X.shape[1] if kind == "table" else float(X.var(axis=0).sum()) or 1.0
-    return [{"C": C, "gamma": g / variance} for C in (1, 10, 100) for g in (0.25, 1, 4, 16)]
-
-
-def _fit(
-    name: str, choice: dict[str, Any], X: np.ndarray, y: np.ndarray, weights: np.ndarray, seed: int
-) -> Any:
-    if name == "knn":
-        k = min(choice["n_neighbors"], len(y))
-        return KNeighborsClassifier(k, weights="distance", algorithm="brute").fit(X, y)
-    if name == "svm":
-        svm = SVC(**choice, cache_size=500, decision_function_shape="ovo")
-        # libsvm drops a class whose weight is zero, and then mislabels its pairwise values.
-        return svm.fit(X, y, sample_weight=weights.clip(1e-9))
-    stop_early = len(y) >= _EARLY_STOPPING_ROWS and np.unique_counts(y).counts.min() > 1
-    mlp = MLPClassifier((256, 128), **choice, early_stopping=bool(stop_early), random_state=seed)
+    estimator, grid = clone(family.estimator), family.grid(_VARIANCE[kind](X[final]))
+    if "random_state" in estimator.get_params():
+        estimator.set_params(random_state=seed)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return mlp.fit(X, y, sample_weight=weights.astype(X.dtype).clip(1e-9))
+        choice = ParameterGrid(grid)[0]
+        if splits:
+            how = {"scoring": family.score, "cv": splits, "refit": False, "error_score": "raise"}
+            search = GridSearchCV(estimator, grid, **how).fit(X, y, sample_weight=weights)
+            choice = search.best_params_
+        estimator.set_params(**choice).fit(X[final], y[final], sample_weight=weights[final])
+    seconds, margins, n_classes = perf_counter() - start, None, targets.task.n_outputs
+    facts = size_facts(choice, len(final), family.n_parameters(estimator))
+    if isinstance(estimator, SVC):
+        facts["n_support_vectors"] = len(estimator.support_)
+        margins = Margins.fit(estimator, X, y, weights, splits, n_classes)
+    return Baseline(estimator, n_classes, facts, seconds, margins)
+
+
+def size_facts(choice: dict[str, Any], rows: int, n_parameters: int) -> dict[str, Any]:
+    """A number takes four bytes, as it does in the RBF network's size."""
+    size = {"n_parameters": int(n_parameters), "size_bytes": 4 * int(n_parameters)}
+    return {"choice": choice, "training_rows": rows, **size}
 
 
 def _sample(rows: np.ndarray, y: np.ndarray, limit: int | None, seed: int) -> np.ndarray:
@@ -173,45 +185,3 @@ def _sample(rows: np.ndarray, y: np.ndarray, limit: int | None, seed: int) -> np
     place_in_class = np.arange(len(y)) - np.repeat(counts.cumsum() - counts, counts)
     order = np.argsort(place_in_class / np.repeat(counts, counts), kind="stable")
     return rows[np.sort(by_class[order[: max(limit, len(counts))]])]
-
-
-def _margins(svm: SVC, X: np.ndarray, n_classes: int) -> np.ndarray:
-    """m_i = min_j f_ij(x): each class's worst one-against-one decision value, (n, n_classes)."""
-    k = len(svm.classes_)
-    i, j = np.triu_indices(k, 1)
-    margins = np.full((len(X), n_classes), -1e3, np.float32)
-    for rows in _blocks(len(X), k * k):
-        values = svm.decision_function(X[rows])
-        values = -values[:, None] if k == 2 else values  # scikit-learn flips the sign for two.
-        table = np.full((len(values), k, k), np.inf)
-        table[:, i, j], table[:, j, i] = values, -values
-        margins[rows, svm.classes_] = table.min(axis=2)
-    return margins
-
-
-def _logits(margins: np.ndarray, slope: float, offset: float) -> np.ndarray:
-    logits = margins * np.float32(slope)
-    if logits.shape[1] == 2:
-        logits[:, 1] += offset
-    return logits
-
-
-def _fit_sigmoid(margins: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
-    """Platt scaling of held-out margins: the slope and offset of least cross-entropy."""
-    known = margins[np.arange(len(y)), y] > -1e3
-    margins, y, weights = margins[known].astype(float), y[known], weights[known]
-    if not weights.any():
-        return 1.0, 0.0
-
-    def loss(parameters: np.ndarray) -> float:
-        logs = log_softmax(_logits(margins, *parameters), axis=1)[np.arange(len(y)), y]
-        # A weak prior keeps the slope finite when no held-out row is wrong.
-        return (0.05 * parameters @ parameters - weights @ logs) / weights.sum()
-
-    found = minimize(loss, [2.0, 0.0], bounds=[(1e-3, None), (None, None)], options={"eps": 1e-4})
-    return float(found.x[0]), float(found.x[1])
-
-
-def _blocks(n_rows: int, cells_a_row: int) -> list[slice]:
-    size = max(_BLOCK_CELLS // cells_a_row, 1)
-    return [slice(start, start + size) for start in range(0, n_rows, size)]

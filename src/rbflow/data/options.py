@@ -2,16 +2,34 @@
 
 import codecs
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-from rbflow.errors import RBFlowError
+from rbflow.errors import RBFlowError, setting
 
 SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How to read a table. "auto" takes it from the file."""
+    """How to read a table. "auto" takes it from the file.
+
+    Parameters
+    ----------
+    separator : str, default="auto"
+        One character, "tab" or "space".
+    decimal : {"auto", ".", ","}, default="auto"
+        The decimal mark, which settles ``1,234``.
+    header : bool, int or "auto", default="auto"
+        Whether there is a header, or its row number.
+    encoding : str, default="utf-8"
+        The encoding of a text file, such as "cp1252".
+    sheet : str or int, default=None
+        A workbook's sheet, by name or by a number from 1.
+    date_order : {"auto", "dmy", "mdy"}, default="auto"
+        Settles ``01/02/2024``.
+    missing : tuple of str, default=()
+        More words that mean a missing value.
+    """
 
     separator: str = "auto"
     decimal: Literal["auto", ".", ","] = "auto"
@@ -22,7 +40,8 @@ class ReadOptions:
     missing: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        words = [self.missing] if isinstance(self.missing, str) else self.missing
+        words: Any = self.missing
+        words = words if isinstance(words, list | tuple | set) else [] if words is None else [words]
         object.__setattr__(self, "missing", tuple(str(word).strip() for word in words))
         separator = SEPARATOR_WORDS.get(self.separator, str(self.separator))
         object.__setattr__(self, "separator", separator)
@@ -40,7 +59,7 @@ class ReadOptions:
             "date_order": (self.date_order in ("auto", "dmy", "mdy"), "auto, dmy or mdy"),
         }
         faults = [
-            f"data.{name} must be {allowed}; got {getattr(self, name)!r}."
+            f"{setting(f'data.{name}')} must be {allowed}; got {getattr(self, name)!r}."
             for name, (fine, allowed) in rules.items()
             if not fine
         ]

@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import fields
 from numbers import Integral
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,14 +14,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
-from rbflow.data.limits import MAX_CLASSES
 from rbflow.errors import RBFlowError
-from rbflow.inspection.explanations import Explanation, Prototype
+from rbflow.inspection.examples import ExampleIndex
+from rbflow.inspection.explanations import Explainer, Explanation, Prototype
 from rbflow.model.fitted import Model
-from rbflow.settings import Settings
+from rbflow.settings import ClusterSettings, TrainSettings, ValidationSettings
 from rbflow.storage import save_model
-
-S = TypeVar("S", bound=Settings)
+from rbflow.training.data import Plan, Targets
 
 
 class RBFEstimator(ClassifierMixin, BaseEstimator):
@@ -30,18 +28,53 @@ class RBFEstimator(ClassifierMixin, BaseEstimator):
 
     model_: Model
     random_state: Any
+    device: str
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The likeliest class of each input."""
-        return self._fitted.predict(self._inputs(X))
+        """Predict the likeliest class of each input.
+
+        Parameters
+        ----------
+        X : table or images
+            Inputs of the kind given to `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels from `classes_`.
+        """
+        return self._fitted.model_.predict(self._inputs(X))
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Calibrated probabilities, with a column for each of `classes_`."""
-        return self._fitted.predict_proba(self._inputs(X))
+        """Estimate calibrated class probabilities.
+
+        Parameters
+        ----------
+        X : table or images
+            Inputs of the kind given to `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The columns follow `classes_`.
+        """
+        return self._fitted.model_.predict_proba(self._inputs(X))
 
     def novelty(self, X: Any) -> NDArray[np.float64]:
-        """How unlike the training data each input is. Above `novelty_threshold_` it is novel."""
-        return self._fitted.novelty(self._inputs(X))
+        """Measure how unlike the training data each input is.
+
+        Parameters
+        ----------
+        X : table or images
+            Inputs of the kind given to `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The distance to the nearest training example. An input is novel, or out of
+            distribution, above `novelty_threshold_`.
+        """
+        return self._fitted.model_.novelty(self._inputs(X))
 
     def decide(
         self,
@@ -53,11 +86,29 @@ class RBFEstimator(ClassifierMixin, BaseEstimator):
         positive: Any = None,
         probabilities: bool = False,
     ) -> pd.DataFrame:
-        """label (None to abstain), confidence, novelty and is_novel, as `rbflow predict` gives.
+        """Choose a label for each input, or abstain, as ``rbflow predict`` does.
 
-        With `threshold`, the `positive` one of two classes is chosen from that probability up.
+        Parameters
+        ----------
+        X : table or images
+            Inputs of the kind given to `fit`.
+        min_confidence : float, default=None
+            Abstain where the chosen label's probability is below this.
+        abstain_on_novel : bool, default=False
+            Abstain where the novelty is above `novelty_threshold_`.
+        threshold : float, default=None
+            For two classes: choose `positive` where its probability reaches this.
+        positive : label, default=None
+            The class to which `threshold` applies. The default is the second of `classes_`.
+        probabilities : bool, default=False
+            Add a column ``p_CLASS`` for each class.
+
+        Returns
+        -------
+        DataFrame
+            The columns are label (None to abstain), confidence, novelty and is_novel.
         """
-        return self._fitted.decide(
+        return self._fitted.model_.decide(
             self._inputs(X),
             min_confidence=min_confidence,
             abstain_on_novel=abstain_on_novel,
@@ -67,87 +118,174 @@ class RBFEstimator(ClassifierMixin, BaseEstimator):
         )
 
     def explain(self, X: Any, top: int = 3) -> list[Explanation]:
-        """For each input, the `top` prototypes behind its prediction."""
-        return self._fitted.explain(self._inputs(X), top)
+        """Find the prototypes and columns behind each prediction.
+
+        Parameters
+        ----------
+        X : table or images
+            Inputs of the kind given to `fit`.
+        top : int, default=3
+            How many prototypes to name.
+
+        Returns
+        -------
+        list of Explanation
+            One for each input.
+        """
+        return self._fitted._explainer.explain(self._inputs(X), top)
 
     def similar(
         self, X: Any, k: int = 5, *, label: Any = None, farthest: bool = False
     ) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
-        """(distances, indices) of the k nearest or farthest training rows, or of one class's."""
-        return self._fitted.similar(self._inputs(X), k, label=label, farthest=farthest)
+        """Find the training examples nearest to each input, under the learned metric.
+
+        Parameters
+        ----------
+        X : table or images
+            Inputs of the kind given to `fit`.
+        k : int, default=5
+            How many to find.
+        label : label, default=None
+            Search within this class only.
+        farthest : bool, default=False
+            Find the least similar examples instead.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_samples, k)
+            The best match comes first.
+        indices : ndarray of shape (n_samples, k)
+            Positions among the training examples, for `examples`.
+        """
+        return self._fitted._index.similar(self._inputs(X), k, label=label, farthest=farthest)
 
     def typical(self, label: Any, k: int = 5, *, least: bool = False) -> NDArray[np.int64]:
-        """The indices of a class's k most, or least, typical training rows."""
-        return self._fitted.typical(label, k, least=least)
+        """Find the most or least typical training examples of a class.
+
+        Parameters
+        ----------
+        label : label
+            The class.
+        k : int, default=5
+            How many to find.
+        least : bool, default=False
+            Find the least typical examples instead.
+
+        Returns
+        -------
+        ndarray of shape (k,)
+            Positions among the training examples, for `examples`.
+        """
+        return self._fitted._index.typical(label, k, least=least)
 
     def suspects(self, k: int | None = None) -> pd.DataFrame:
-        """Training rows that are probably mislabelled, likeliest first."""
-        return self._fitted.suspects(k)
+        """Rank the training examples by how likely they are to be mislabelled.
+
+        Parameters
+        ----------
+        k : int, default=None
+            How many to list. The default is all.
+
+        Returns
+        -------
+        DataFrame
+            The columns are index, name, label, suggested and score. The score is the example's
+            loss under a network that was not fitted on it.
+        """
+        return self._fitted._index.suspects(k)
 
     def prototypes(self) -> list[Prototype]:
-        """Every center, with its class and the training rows that stand for it."""
-        return self._fitted.prototypes()
+        """Describe every center of the network.
+
+        Returns
+        -------
+        list of Prototype
+            Each has its class, and the training examples that stand for it.
+        """
+        return list(self._fitted._explainer.prototypes)
 
     def examples(self, indices: ArrayLike) -> pd.DataFrame:
-        """The training rows at `indices`, as the model remembers them."""
-        return self._fitted.examples(indices)
+        """Look up training examples.
+
+        Parameters
+        ----------
+        indices : array-like of int
+            Positions among the training examples, counted from 0.
+
+        Returns
+        -------
+        DataFrame
+            The columns are index, name and label, then a table's own.
+        """
+        return self._fitted._index.rows(indices)
 
     def save(self, path: str | os.PathLike[str], examples: bool = True) -> None:
-        """Write a folder that `rbflow.load` opens. It holds the training rows unless told not."""
-        save_model(self._fitted if examples else self._fitted.without_examples(), path)
+        """Write the model as a folder that `rbflow.load` opens.
+
+        Parameters
+        ----------
+        path : str or path-like
+            A new or empty folder, or one that holds a model to replace.
+        examples : bool, default=True
+            Keep the training examples, which `similar`, `typical` and `suspects` need.
+        """
+        model = self._fitted.model_
+        save_model(model if examples else model.without_examples(), path)
 
     @property
-    def _fitted(self) -> Model:
+    def _fitted(self) -> Self:
         check_is_fitted(self, "model_")
-        return self.model_
+        return self
 
     def _inputs(self, X: Any) -> Any:
         return X
-
-    def _settings(self, kind: type[S]) -> S:
-        given = self.get_params(deep=False)
-        return kind(**{part.name: given[part.name] for part in fields(kind) if part.name in given})
 
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral) and int(self.random_state) >= 0:
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31))
 
-    def _labels(self, y: Any, rows: int) -> tuple[NDArray[Any], NDArray[np.int64]]:
-        """The sorted classes, and each row's position among them."""
+    def _targets(self, y: Any, rows: int, seed: int, **splitting: Any) -> Targets:
         if y is None:
             raise RBFlowError("fit requires y to be passed, but the target y is None.")
         labels = column_or_1d(np.asarray(y), warn=True)
         if len(labels) != rows:
             raise RBFlowError(f"X has {rows:,} rows, but y has {len(labels):,} labels.")
-        if (gaps := pd.isna(labels)).any():
+        if (missing := pd.isna(labels)).any():
             raise RBFlowError(
-                f"y contains NaN: {gaps.sum():,} rows have no label, the first at position "
-                f"{gaps.argmax()}. Leave them out."
+                f"y contains NaN: {missing.sum():,} rows have no label, the first at position "
+                f"{missing.argmax()}. Leave them out."
             )
         check_classification_targets(labels)
-        codes, classes = pd.factorize(labels, sort=True)
-        if len(classes) < 2:
-            raise RBFlowError("y holds only one class; a classifier needs at least two.")
-        if len(classes) > MAX_CLASSES:
-            raise RBFlowError(f"y holds {len(classes):,} classes; the limit is {MAX_CLASSES:,}.")
-        return classes, codes.astype(np.int64)
+        name = None if getattr(y, "name", None) is None else str(y.name)
+        validation = ValidationSettings.among(self.get_params(deep=False))
+        return Targets.of(labels, validation, seed, name=name, **splitting)
+
+    def _plan(self, given: Mapping[str, Any]) -> Plan:
+        settings = ClusterSettings.among(given), TrainSettings.among(given)
+        return Plan(*settings, None, self._seed(), self.device, self._stored_parameters())
 
     def _adopt(self, model: Model) -> Self:
         self.model_ = model
         self.classes_ = model.classes
-        self.centers_ = model.head.centers
-        self.choice_ = model.head.choice
-        self.history_ = model.head.history
-        self.novelty_threshold_ = model.head.novelty_threshold
-        model.head.parameters = model.head.parameters or self._stored_parameters()
+        self.centers_ = model.centers
+        self.choice_ = model.choice
+        self.history_ = model.provenance.history
+        self.novelty_threshold_ = model.detector.threshold
+        self._explainer, self._index = Explainer(model), ExampleIndex(model)
         return self
 
     def _stored_parameters(self) -> dict[str, Any]:
         """The parameters that JSON can hold, so that a loaded model can be cloned and refitted."""
         return {
-            name: {str(k): v for k, v in value.items()} if isinstance(value, Mapping) else value
+            name: _plain(value)
             for name, value in self.get_params(deep=False).items()
             if name not in ("device", "cache")
             and not isinstance(value, nn.Module | np.random.RandomState)
         }
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): item for key, item in value.items()}
+    return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -1,8 +1,8 @@
-"""The CNN-RBF for photos, as a scikit-learn estimator."""
+"""The CNN-RBF for images, as a scikit-learn estimator."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
@@ -10,30 +10,41 @@ from typing import Any, Self
 import numpy as np
 from torch import nn
 
+from rbflow.data.images import Images
 from rbflow.data.images.decoding import as_images
 from rbflow.data.images.manifests import image_digests, list_images
-from rbflow.data.images.splits import require_readable
-from rbflow.data.splits import make_folds
+from rbflow.data.images.splits import given_split, require_readable
 from rbflow.encoders.image.embedding import fit_encoder
-from rbflow.estimators.base import RBFEstimator, S
-from rbflow.image_settings import EmbedSettings, FineTuneSettings
-from rbflow.model.fitted import Model
-from rbflow.settings import ClusterSettings, TrainSettings, ValidationSettings
-from rbflow.training.centers import place_centers
-from rbflow.training.fine_tuning import TrainingImages, fine_tune
-from rbflow.training.fit import train_head
+from rbflow.estimators.base import RBFEstimator
+from rbflow.estimators.docstrings import documented
+from rbflow.settings import (
+    EmbedSettings,
+    FineTuneSettings,
+)
+from rbflow.training.data import TrainingSet
+from rbflow.training.fit import fit_model
 
 # These steer whatever is trained: the whole CNN when it is fine-tuned, and otherwise the head.
 _BUDGET = ("epochs", "batch_size", "learning_rate", "weight_decay", "patience")
 
 
+@documented
 class CNNRBFClassifier(RBFEstimator):
-    """An RBF network on a CNN's embedding of paths, PIL images or arrays of pixels.
+    """A radial-basis-function network that classifies images by a CNN's embedding.
 
-    `backbone` is a timm name, "torchvision:NAME", a weights file, "small" or an nn.Module, which is
-    copied. By default a pretrained one stays frozen and an untrained one is trained; `fine_tune`
-    overrules that. `cache` is a folder for embeddings and checkpoints: with one, another head does
-    not embed again and a killed `fit` resumes. docs/photos.md describes the other parameters.
+    By default a pretrained CNN stays frozen, and an untrained one is trained with the network.
+    `epochs`, `batch_size`, `learning_rate`, `weight_decay` and `patience` steer the fine-tuning if
+    there is any, and otherwise the network alone.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    {attributes}
     """
 
     def __init__(
@@ -118,51 +129,44 @@ class CNNRBFClassifier(RBFEstimator):
         self.device = device
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Without y, X is a folder of class folders. Its test/ images are left out."""
-        with TemporaryDirectory(prefix="rbflow-") as scratch:
-            cache = Path(self.cache or scratch).expanduser()
-            if y is None and isinstance(X, str | os.PathLike):
-                listed = list_images(X, cache).query("split != 'test'")
-                X, y = listed["path"], listed["label"]
-            return self._adopt(self._train(as_images(X), y, cache))
+        """Embed the images and fit the network, with the CNN if that is fine-tuned.
 
-    def _train(self, images: Sequence[Any], y: Any, cache: Path) -> Model:
+        Parameters
+        ----------
+        X : folder, or sequence of paths, PIL images or arrays
+            Pixels run from 0 to 255, or from 0.0 to 1.0.
+        y : array-like of shape (n_samples,), default=None
+            The targets. Without them, X is a folder of class folders. As in the pipeline, its
+            ``test/`` is left out and ``val/`` validates; with no ``test/``, ``val/`` is left out.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         given = self._stored_parameters() | {"enabled": self.fine_tune}
         budget: dict[str, Any] = {
             name: value for name in _BUDGET if (value := given.pop(name)) != "auto"
         }
-        given["class_weight"] = self.class_weight
-        embed, train = _made(EmbedSettings, given), _made(TrainSettings, given)
-        cluster, tuning = _made(ClusterSettings, given), _made(FineTuneSettings, given | budget)
-        validation, seed = _made(ValidationSettings, given), self._seed()
-        classes, codes = self._labels(y, len(images))
-        digests = image_digests(images, cache)
-        require_readable(images, digests, cache)
-
-        module = self.backbone if isinstance(self.backbone, nn.Module) else None
-        run: dict[str, Any] = {"seed": seed, "device": self.device}
-        encoder, X = fit_encoder(images, digests, embed, cache, module=module, **run)
-        folds = make_folds(codes, **vars(validation), seed=seed)
-        placement = place_centers(X, codes, folds, cluster, kind="image", **run)
-        if tuning.applies(encoder.pretrained):
-            data = TrainingImages(images, digests, codes, classes, folds)
-            encoder, head = fine_tune(
-                encoder, data, X, placement, cluster, train, tuning, cache, **run
-            )
-        else:
-            train = replace(train, **budget)
-            head = train_head(X, codes, classes, folds, placement, train, kind="image", **run)
-        files = all(isinstance(image, str | os.PathLike) for image in images)
-        model = Model(encoder, head, [os.fspath(image) for image in images] if files else None)
-        model.remember_pictures(images)
-        return model
-
-    def _stored_parameters(self) -> dict[str, Any]:
-        return {
-            name: os.fspath(value) if isinstance(value, os.PathLike) else value
-            for name, value in super()._stored_parameters().items()
-        }
-
-
-def _made(kind: type[S], given: Mapping[str, Any]) -> S:
-    return kind(**{part.name: given[part.name] for part in fields(kind) if part.name in given})
+        plan = self._plan(given | {"class_weight": self.class_weight})
+        embed, tuning = EmbedSettings.among(given), FineTuneSettings.among(given | budget)
+        with TemporaryDirectory(prefix="rbflow-") as scratch:
+            cache, folds = Path(self.cache or scratch).expanduser(), None
+            if y is None and isinstance(X, str | os.PathLike):
+                listed, _, folds = given_split(list_images(X, cache))
+                X, y = listed["path"], listed["label"].to_numpy()
+            sources = as_images(X)
+            targets = self._targets(y, len(sources), plan.seed, folds=folds)
+            images = Images(sources, image_digests(sources, cache), cache)
+            require_readable(*images)
+            module = self.backbone if isinstance(self.backbone, nn.Module) else None
+            run: dict[str, Any] = {"module": module, "seed": plan.seed, "device": self.device}
+            encoder, features = fit_encoder(images, embed, **run)
+            if tuning.applies(encoder.pretrained):
+                plan = replace(plan, finetune=tuning)
+            else:
+                plan = replace(plan, train=replace(plan.train, **budget))
+            files = all(isinstance(image, str | os.PathLike) for image in sources)
+            names = np.array([os.fspath(image) for image in sources]) if files else None
+            data = TrainingSet(encoder, features, targets, names, images)
+            return self._adopt(fit_model(data, plan))

@@ -4,25 +4,38 @@ import os
 
 from torch import nn
 
+import rbflow
 from rbflow.estimators.base import RBFEstimator
 from rbflow.storage import load_model
+
+ESTIMATORS = {
+    ("table", "classification"): "RBFClassifier",
+    ("image", "classification"): "CNNRBFClassifier",
+}
 
 
 def load(
     path: str | os.PathLike[str], backbone: nn.Module | None = None, device: str = "auto"
 ) -> RBFEstimator:
-    """Open what `save` or the pipeline wrote. Pass `backbone` if it was your own module."""
+    """Open a saved model. No code from the folder is run.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A folder that `save` or the pipeline wrote, such as ``models/rbf``.
+    backbone : torch.nn.Module, default=None
+        A module of the same architecture, if the model was fitted on one of your own.
+    device : str, default="auto"
+        "cpu", "cuda" or "cuda:N". "auto" is CUDA where there is one.
+
+    Returns
+    -------
+    estimator
+        The fitted estimator, with the parameters that it was fitted with.
+    """
     model = load_model(path, backbone, device)
-    estimator: RBFEstimator
-    if model.kind == "image":
-        from rbflow.estimators.images import CNNRBFClassifier
-
-        estimator = CNNRBFClassifier()
-    else:
-        from rbflow.estimators.tables import RBFClassifier
-
-        estimator = RBFClassifier()
-    given = {**model.head.parameters, "device": device}
+    estimator = getattr(rbflow, ESTIMATORS[model.encoder.kind, model.task.name])()
+    given = {**model.provenance.parameters, "device": device}
     given |= {} if backbone is None else {"backbone": backbone}
     known = estimator.get_params(deep=False)
     estimator.set_params(**{name: value for name, value in given.items() if name in known})

@@ -8,24 +8,38 @@ import pandas as pd
 from scipy.sparse import issparse
 from sklearn.utils import Tags, check_array
 
-from rbflow.data.splits import make_folds
 from rbflow.encoders.table.encoder import TableEncoder
 from rbflow.errors import RBFlowError
 from rbflow.estimators.base import RBFEstimator
+from rbflow.estimators.docstrings import documented
 from rbflow.model.fitted import Model
-from rbflow.settings import ClusterSettings, TrainSettings, ValidationSettings
-from rbflow.training.centers import place_centers
-from rbflow.training.fit import train_head
+from rbflow.training.data import TrainingSet
+from rbflow.training.fit import fit_model
 
 
+@documented
 class RBFClassifier(RBFEstimator):
-    """y_k(x) = sum_j w_jk h(r_j(x)) + w_0k, on raw tables with gaps and categories.
+    """A radial-basis-function network that classifies the rows of a table.
 
-    Every "auto" is settled from the training rows. docs/parameters.md describes each parameter,
-    under the same name as in params.yaml; `random_state` is `seed` there.
+    The outputs are ``y_k(x) = sum_j w_jk h(r_j(x)) + w_0k``, for a kernel h and learned distances
+    r_j to the centers. Every "auto" is settled from the training rows.
 
-    After `fit`: `classes_`, `centers_` (as scaled features; `prototypes()` has them in the table's
-    units), `choice_` (what "auto" became), `history_` (losses by epoch) and `novelty_threshold_`.
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    {attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> RBFClassifier(n_centers=9).fit(X, y).predict(X[:2])
+    array([0, 0])
     """
 
     def __init__(
@@ -100,30 +114,33 @@ class RBFClassifier(RBFEstimator):
         self.device = device
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Rows that share a value of `groups` are never split between fitting and validation."""
-        cluster, train = self._settings(ClusterSettings), self._settings(TrainSettings)
-        validation, seed = self._settings(ValidationSettings), self._seed()
-        table = _as_table(X)
-        classes, codes = self._labels(y, len(table))
-        encoder = TableEncoder.fit(
-            table,
-            scaling=self.scaling,  # type: ignore[arg-type]
-            keep=self.keep,
-            drop=self.drop,
-            categorical=self.categorical,
-        )
-        features = encoder.transform(table)
-        folds = make_folds(codes, **vars(validation), seed=seed, groups=groups)
-        placement = place_centers(features, codes, folds, cluster, seed=seed, device=self.device)
-        head = train_head(
-            features, codes, classes, folds, placement, train, seed=seed, device=self.device
-        )
+        """Fit the network, and settle every "auto" on validation folds of X.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_columns)
+            Raw columns: unscaled, with any missing values, categories and dates.
+        y : array-like of shape (n_samples,)
+            The targets.
+        groups : array-like of shape (n_samples,), default=None
+            Rows that share a value are never split between fitting and validation.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        plan, table = self._plan(self.get_params(deep=False)), _as_table(X)
+        targets = self._targets(y, len(table), plan.seed, groups=groups)
+        roles = {"keep": self.keep, "drop": self.drop, "categorical": self.categorical}
+        encoder = TableEncoder.fit(table, scaling=self.scaling, **roles)  # type: ignore[arg-type]
         numbered = isinstance(X, pd.DataFrame) and not isinstance(X.index, pd.MultiIndex)
-        target = getattr(y, "name", None)
         names = X.index.to_numpy() if numbered else None
-        return self._adopt(Model(encoder, head, names, None if target is None else str(target)))
+        data = TrainingSet(encoder, encoder.transform(table), targets, names)
+        return self._adopt(fit_model(data, plan))
 
     def _adopt(self, model: Model) -> Self:
+        assert isinstance(model.encoder, TableEncoder)
         self.n_features_in_ = len(model.encoder.input_names)
         self.__dict__.pop("feature_names_in_", None)
         if model.encoder.has_names:

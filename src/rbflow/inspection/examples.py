@@ -1,68 +1,115 @@
-"""Questions about a head's training rows: which stand for a center, which look mislabelled."""
+"""Questions about a model's training examples: which are similar, typical or mislabelled."""
 
-from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from rbflow.data.splits import make_folds
-from rbflow.model.centers import Head
-from rbflow.nn.blocks import row_blocks
-from rbflow.nn.calibration import best_sharpness
+from rbflow.encoders.base import Matrix
+from rbflow.errors import check_count
+from rbflow.model.fitted import Model
+from rbflow.model.held_out import HeldOut
+from rbflow.nn.neighbours import neighbours
 from rbflow.settings import ClusterSettings, TrainSettings
 from rbflow.training.centers import place_centers
-from rbflow.training.fit import label_doubt, weighted_rows
-from rbflow.training.recipes.layered import fit_recipe
-from rbflow.training.recipes.registry import Recipe, candidate_recipes
-
-PER_CENTER = 3
+from rbflow.training.data import Plan, Targets
+from rbflow.training.recipes.base import Shape, Validation
+from rbflow.training.recipes.registry import RECIPES, candidate_recipes
 
 
-@torch.no_grad()
-def standing_for_centers(head: Head) -> NDArray[np.int64]:
-    """For each center, its class's nearest training rows under its own metric, or -1."""
-    layer = head.network.first
-    labels = head.training("labels")
-    found = np.full((layer.n_centers, PER_CENTER), -1)
-    for code in np.unique(head.center_labels):
-        members, centers = (
-            np.flatnonzero(labels == code),
-            np.flatnonzero(head.center_labels == code),
-        )
-        x = head.tensor(head.training("features")[members])
-        distances = layer.distance_function(head.tensor(centers))
-        best = x.new_empty(0, len(centers), dtype=torch.float64)
-        rows = best.long()
-        for block in row_blocks(x, len(centers)):
-            r2 = torch.cat([best, distances(x[block].double())])
-            candidates = torch.cat(
-                [rows, head.tensor(members[block])[:, None].expand(-1, len(centers))]
-            )
-            best, kept = r2.topk(min(PER_CENTER, len(r2)), dim=0, largest=False)
-            rows = candidates.gather(0, kept)
-        found[centers, : len(rows)] = rows.T.cpu().numpy()
-    return found
+class ExampleIndex:
+    """Keeps what is costly to find out about the examples. Rows are known by their position."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    def similar(
+        self, X: Any, k: int = 5, *, label: Any = None, farthest: bool = False
+    ) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+        """(distances, indices) of the k nearest or farthest training rows, best first."""
+        check_count("k", k)
+        model = self.model
+        rows = np.arange(len(self._shared)) if label is None else self._members(label)
+        references = self._shared if label is None else self._shared[rows]
+        queries = model.tensor(model.shared(model.encoder.transform(X)))
+        distances, found = neighbours(queries, torch.from_numpy(references), k, farthest=farthest)
+        return distances.cpu().numpy(), rows[found.cpu().numpy()]
+
+    def typical(self, label: Any, k: int = 5, *, least: bool = False) -> NDArray[np.int64]:
+        """The class's training rows that are nearest to, or farthest from, all its others."""
+        check_count("k", k)
+        rows = self._members(label)
+        points = self._shared[rows]
+        spread = np.square(points - points.mean(0)).sum(1)
+        return rows[np.argsort(-spread if least else spread, kind="stable")[:k]]
+
+    def suspects(self, k: int | None = None) -> pd.DataFrame:
+        """Training rows by their loss under networks that were not fitted on them."""
+        if k is not None:
+            check_count("k", k)
+        doubt, suggested = self._doubts
+        rows = np.argsort(-doubt, kind="stable")[: np.isfinite(doubt).sum()][:k]
+        labels = self.model.task.decode(suggested[rows])
+        return self._listing(rows).assign(suggested=labels, score=doubt[rows])
+
+    def rows(self, indices: ArrayLike) -> pd.DataFrame:
+        """Each row's index, name and label, then any columns that the model uses."""
+        rows = np.asarray(indices, dtype=np.int64).ravel()
+        listing = self._listing(rows)
+        values = self.model.encoder.decode(self.model.examples.features[rows])
+        clashing = {name: f"{name} (column)" for name in listing}
+        return pd.concat([listing, values.rename(columns=clashing)], axis=1)
+
+    def picture(self, index: int) -> bytes | None:
+        """A training image's JPEG thumbnail, if it is stored or its file is still there."""
+        examples = self.model.examples
+        if index in examples.pictures or examples.names is None:
+            return examples.pictures.get(index)
+        return self.model.encoder.thumbnail(str(examples.names[index]))
+
+    def _listing(self, rows: NDArray[np.int64]) -> pd.DataFrame:
+        examples = self.model.examples
+        names = rows if examples.names is None else examples.names[rows]
+        labels = self.model.task.decode(examples.labels[rows])
+        return pd.DataFrame({"index": rows, "name": names, "label": labels})
+
+    def _members(self, label: Any) -> NDArray[np.int64]:
+        return np.flatnonzero(self.model.examples.labels == self.model.task.code(label))
+
+    @cached_property
+    def _shared(self) -> Matrix:
+        return self.model.shared(self.model.examples.features)
+
+    @cached_property
+    def _doubts(self) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+        examples = self.model.examples
+        if examples.all_held_out:
+            return examples.doubt, examples.suggested
+        return _cross_fitted(self.model).doubts()
 
 
-def cross_fitted_doubt(head: Head, kind: str) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
-    """`label_doubt` for every training row, from five heads that each leave a fifth out."""
-    X, y = head.training("features"), head.training("labels")
-    device = head.network.log_scale.device
-    if head.recipe and head.recipe["name"] != "taught":
-        recipe = Recipe(**head.recipe)
-    else:  # without the teachers, or the training of the CNN
-        recipe = candidate_recipes(TrainSettings(), kind, X.shape, len(head.classes))[0]
-    folds = make_folds(y, n_folds=5)
+def _cross_fitted(model: Model) -> HeldOut:
+    """Outputs for every training row, from five networks that each leave a fifth out."""
+    X, y, task, kind = (
+        model.examples.features,
+        model.examples.labels,
+        model.task,
+        model.encoder.kind,
+    )
+    if (stored := model.provenance.recipe).get("name") in RECIPES:
+        recipe = RECIPES[stored["name"]].from_dict(stored)
+    else:  # Distillation and fine-tuning would take too long.
+        recipe = candidate_recipes(TrainSettings(), kind, Shape(*X.shape, task.n_outputs))[0]  # type: ignore[call-arg]
+    targets = Targets(task, y, make_folds(task.strata(y), n_folds=5))
     # Random centers can outnumber the distinct rows, which k-means refuses.
-    count = min(len(head.center_labels), len(np.unique(X[:50_000], axis=0)))
-    settings = replace(ClusterSettings(), n_centers=count)
-    sets = place_centers(X, y, folds, settings, kind=kind, device=str(device)).sets["given"]
-    rows = weighted_rows(X, y, head.classes, None, device)
-    scores = rows.x.new_zeros(len(y), len(head.classes))
-    for fold, centers in enumerate(sets[:-1]):
-        held_out = head.tensor(folds == fold)
-        network = fit_recipe(recipe, rows[~held_out], centers, len(head.classes), seed=0)
-        scores[held_out] = network.scores(rows.x[held_out]).float()
-    doubt, suggested = label_doubt(scores * best_sharpness(scores, rows.y, rows.weights), rows.y)
-    return np.where(folds >= 0, doubt, np.nan), np.where(folds >= 0, suggested, -1)
+    count = min(len(model.summary.support), len(np.unique(X[:50_000], axis=0)))
+    plan = Plan(ClusterSettings(count), device=str(model.network.log_scale.device))
+    rows = targets.rows(X, None, plan.device)
+    validation = Validation(task, rows, targets.folds, place_centers(X, targets, kind, plan), 0)
+    trial = validation.score(recipe, [recipe.fit(p).network for p in validation.problems(recipe)])
+    validated = rows[model.tensor(targets.folds >= 0)]
+    return HeldOut(task, targets.folds, validated, validation.in_row_order(trial.outputs))

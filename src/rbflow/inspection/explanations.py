@@ -7,23 +7,43 @@ is its vote. Elsewhere the raw product w h would credit the farthest centers or 
 so a center rests at its mean activation over the training rows.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from rbflow.model.centers import Head
+from rbflow.encoders.base import Matrix
+from rbflow.errors import check_count
+from rbflow.model.examples import nearest_to_centers
+from rbflow.model.fitted import Model
 from rbflow.nn.blocks import map_blocks, row_blocks
 from rbflow.nn.metrics import Local
 
 
 @dataclass(frozen=True)
 class Prototype:
-    """A center. `examples` index the nearest training rows of its class, and `support` counts the
-    training rows to which it is the nearest center. A table's has `values`, in the user's units."""
+    """One center of the network.
+
+    Attributes
+    ----------
+    center : int
+        Its position in `centers_`.
+    label : label
+        The class that it stands for.
+    support : int
+        The number of training examples to which it is the nearest center.
+    examples : list of int
+        The positions of the nearest training examples of its class.
+    values : dict or None
+        For a table, its value in each column, held within the training range.
+    """
 
     center: int
     label: Any
@@ -34,7 +54,20 @@ class Prototype:
 
 @dataclass(frozen=True)
 class FeatureGap:
-    """One column's part in the squared distance to a prototype. The gaps add up to it."""
+    """One column's part of the squared distance from an input to a prototype.
+
+    Attributes
+    ----------
+    column : str
+        The column's name.
+    value : object
+        The input's value.
+    prototype_value : object
+        The prototype's value.
+    gap : float
+        The part. The parts add up to the squared distance, and can be negative where the metric
+        mixes columns.
+    """
 
     column: str
     value: Any
@@ -44,7 +77,19 @@ class FeatureGap:
 
 @dataclass(frozen=True)
 class Reason:
-    """A prototype's share of the lead. `distance` is in widths; `features` are nearest first."""
+    """One prototype's part in a prediction.
+
+    Attributes
+    ----------
+    prototype : Prototype
+        The prototype.
+    share : float
+        Its part of the lead.
+    distance : float
+        From the input to the prototype, in widths.
+    features : list of FeatureGap
+        For a table, the columns, nearest first.
+    """
 
     prototype: Prototype
     share: float
@@ -54,11 +99,37 @@ class Reason:
 
 @dataclass(frozen=True)
 class Explanation:
-    """The reasons' shares + remainder + bias = lead = ln(p(label) / p(runner_up)).
+    """Why one input got its prediction: the reasons' shares + remainder + bias = lead.
 
-    With stacked layers the shares are first-order estimates, the remainder takes up their error,
-    and `exact` is false. `feature_effects` says how far the lead would fall if a column took its
-    average value, largest first. `against` is the most negative share within the remainder.
+    Attributes
+    ----------
+    label : label
+        The predicted class.
+    runner_up : label
+        The second likeliest class.
+    confidence : float
+        The probability of `label`.
+    novelty : float
+        How unlike the training data the input is.
+    is_novel : bool
+        Whether that is above the model's threshold.
+    lead : float
+        ln(p(label) / p(runner_up)).
+    reasons : list of Reason
+        The prototypes with the largest shares, largest first.
+    remainder : float
+        The shares of all other prototypes together.
+    bias : float
+        The lead when every center is at rest.
+    exact : bool
+        False with stacked layers. The shares are then first-order estimates, and the remainder
+        takes up their error.
+    against : Reason or None
+        The prototype within the remainder that speaks most against the label.
+    feature_effects : dict
+        How far the lead would fall if a column took its average value, largest first.
+    heat_map : ndarray or None
+        For an image, the regions that bring it nearer to its top prototype, from 0 to 1.
     """
 
     label: Any
@@ -85,26 +156,68 @@ class Shares(NamedTuple):
     distances: Tensor  # (n, centers), in widths
 
 
-def explain(
-    head: Head,
-    features: NDArray[np.float32],
-    prototypes: list[Prototype],
-    top: int,
-    groups: dict[str, slice],
-    values: list[dict[str, Any]],
-) -> list[Explanation]:
-    """Each row's `top` largest shares and, for a table, the columns behind them.
+class Explainer:
+    """Keeps a model's prototypes, which take a pass over its examples to find."""
 
-    `groups` are each column's features, and `values` each row's cells.
-    """
-    x, novelty, labels = head.tensor(features), head.novelty(features), head.classes.tolist()
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    @cached_property
+    def prototypes(self) -> list[Prototype]:
+        model, summary = self.model, self.model.summary
+        rows: list[list[int]] = [[] for _ in summary.support]
+        if examples := model.stored_examples:
+            strata = model.task.strata(examples.labels)
+            rows = nearest_to_centers(
+                model.network, summary.center_labels, examples.features, strata
+            )
+        # Training can push a center past the data, to a price below zero that nobody can read.
+        decoded = model.encoder.decode(model.centers.clip(*summary.feature_range))
+        values = decoded.to_dict("records") or [None] * len(rows)
+        labels = model.task.decode(summary.center_labels).tolist()
+        return list(
+            map(Prototype, range(len(rows)), labels, summary.support.tolist(), rows, values)
+        )
+
+    def explain(self, X: Any, top: int = 3) -> list[Explanation]:
+        encoder = self.model.encoder
+        features = encoder.transform(X)
+        found = self.explain_features(features, top, encoder.as_read(X, features))
+        maps = encoder.heat_maps(X, [self._pull(one.reasons[0].prototype) for one in found])
+        return [replace(one, heat_map=heat) for one, heat in zip_longest(found, maps)]
+
+    def explain_features(
+        self, features: Matrix, top: int = 3, rows: pd.DataFrame | None = None
+    ) -> list[Explanation]:
+        """`explain` for encoded inputs, and so without heat maps. `rows` are their cells."""
+        check_count("top", top)
+        rows = self.model.encoder.decode(features) if rows is None else rows
+        return _explain(self.model, features, self.prototypes, top, rows.to_dict("records"))
+
+    def _pull(self, prototype: Prototype) -> Callable[[Tensor], Tensor]:
+        """How much nearer features are to this prototype than to the average center."""
+        layer = self.model.network.first
+
+        def pull(features: Tensor) -> Tensor:
+            r2 = layer.squared_distances(features.to(layer.centers))
+            return (r2.mean(1) - r2[:, prototype.center]).to(features)
+
+        return pull
+
+
+def _explain(
+    model: Model, features: Matrix, prototypes: list[Prototype], top: int, values: list[dict]
+) -> list[Explanation]:
+    """Each row's `top` largest shares and, where inputs have columns, the columns behind them."""
+    x, novelty, labels = model.tensor(features), model.novelty_of(features), model.classes.tolist()
+    groups = model.encoder.groups
     widths = [part.stop - part.start for part in groups.values()]
-    owners = head.tensor(np.repeat(np.arange(len(groups)), widths))  # each feature's column
+    owners = model.tensor(np.repeat(np.arange(len(groups)), widths))  # each feature's column
 
     def gaps(row: int, centers: Tensor) -> list[list[FeatureGap]]:
         if not groups:
             return [[] for _ in centers]
-        parts = feature_gaps(head, x[row], centers)
+        parts = feature_gaps(model, x[row], centers)
         sums = parts.new_zeros(len(centers), len(groups)).index_add_(1, owners, parts)
         found = []
         for center, column_gaps in zip(centers.tolist(), sums.tolist(), strict=True):
@@ -114,12 +227,12 @@ def explain(
         return found
 
     def effects(row: int, classes: Tensor) -> dict[str, float]:
-        falls = column_effects(head, x[row], classes, owners).tolist() if groups else []
+        falls = column_effects(model, x[row], classes, owners).tolist() if groups else []
         return dict(sorted(zip(groups, falls, strict=True), key=lambda pair: -pair[1]))
 
     found = []
     for block in row_blocks(x, len(prototypes)):
-        split = split_lead(head, x[block])
+        split = split_lead(model, x[block])
         for row, one in enumerate(map(Shares._make, zip(*split, strict=True)), block.start):
             shares, centers = one.shares.topk(min(top, len(prototypes)))
             lowest, opponent = one.shares.min(0, keepdim=True)
@@ -134,13 +247,13 @@ def explain(
                     runner_up=labels[one.classes[1]],
                     confidence=float(one.confidence),
                     novelty=float(novelty[row]),
-                    is_novel=bool(novelty[row] > head.novelty_threshold),
+                    is_novel=bool(novelty[row] > model.detector.threshold),
                     lead=float(one.lead),
                     reasons=reasons[: len(shares)],
                     against=reasons[-1] if opposed else None,
                     remainder=float(one.lead - one.bias - shares.sum()),
                     bias=float(one.bias),
-                    exact=len(head.network.layers) == 1,
+                    exact=len(model.network.layers) == 1,
                     feature_effects=effects(row, one.classes),
                 )
             )
@@ -153,11 +266,11 @@ def lead_of(scores: Tensor, classes: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def split_lead(head: Head, x: Tensor) -> Shares:
+def split_lead(model: Model, x: Tensor) -> Shares:
     """Every center's share for each of a block of rows."""
-    network, layer = head.network, head.network.first
+    network, layer = model.network, model.network.first
     r2 = layer.squared_distances(x.double())
-    h, rest = layer.activate(r2).requires_grad_(), head.tensor(head.resting_activation)
+    h, rest = layer.activate(r2).requires_grad_(), model.tensor(model.summary.resting_activation)
     with torch.enable_grad():
         scores = network.from_activations(h)
         classes = scores.sort(dim=1, descending=True, stable=True).indices[:, :2]
@@ -170,9 +283,9 @@ def split_lead(head: Head, x: Tensor) -> Shares:
 
 
 @torch.no_grad()
-def feature_gaps(head: Head, x: Tensor, centers: Tensor) -> Tensor:
+def feature_gaps(model: Model, x: Tensor, centers: Tensor) -> Tensor:
     """(x - c_j)_i [R_j (x - c_j)]_i / s_j^2 for one row x and some centers: (centers, d)."""
-    layer = head.network.first
+    layer = model.network.first
     gap = (x.double() - layer.centers[centers]).requires_grad_()
     with torch.enable_grad():
         z = layer.shared(gap)
@@ -184,13 +297,13 @@ def feature_gaps(head: Head, x: Tensor, centers: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def column_effects(head: Head, x: Tensor, classes: Tensor, owners: Tensor) -> Tensor:
+def column_effects(model: Model, x: Tensor, classes: Tensor, owners: Tensor) -> Tensor:
     """The fall in one row's lead when each column in turn takes its average value."""
-    average = head.tensor(head.mean_features).to(x)
+    average = model.tensor(model.summary.mean_features).to(x)
 
     def leads(masked: Tensor) -> Tensor:
         rows = torch.where(owners == masked[:, None], average, x)
-        return lead_of(head.network.scores(rows), classes)
+        return lead_of(model.network.scores(rows), classes)
 
     found = map_blocks(leads, torch.arange(-1, int(owners[-1]) + 1, device=x.device), len(x))
     return found[0] - found[1:]

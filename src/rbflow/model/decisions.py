@@ -6,13 +6,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rbflow.errors import RBFlowError, suggestion
-from rbflow.model.centers import Head
+from rbflow.errors import RBFlowError
+from rbflow.tasks.classification import Classification
 
 
 def decide(
-    head: Head,
-    features: NDArray[np.float32],
+    task: Classification,
+    p: NDArray[np.float64],
+    novelty: NDArray[np.float64],
+    novelty_threshold: float,
     *,
     min_confidence: float | None = None,
     abstain_on_novel: bool = False,
@@ -26,7 +28,7 @@ def decide(
     probability reaches it. `confidence` is the chosen label's probability. The label is None where
     that is under `min_confidence` or, with `abstain_on_novel`, where the row is novel.
     """
-    classes = head.classes
+    classes = task.classes
     for name, value in ("min_confidence", min_confidence), ("threshold", threshold):
         if value is not None and not 0 <= value <= 1:
             raise RBFlowError(f"{name} must be between 0 and 1; got {value!r}.")
@@ -38,26 +40,14 @@ def decide(
     if threshold is None and positive is not None:
         raise RBFlowError("The positive class matters only with a threshold. Give one too.")
 
-    p, novelty = head.probabilities(features), head.novelty(features)
     codes = p.argmax(1)
     if threshold is not None:
-        code = 1 if positive is None else class_code(positive, classes)
+        code = 1 if positive is None else task.code(positive)
         codes = np.where(p[:, code] >= threshold, code, 1 - code)
-    confidence, is_novel = p[np.arange(len(p)), codes], novelty > head.novelty_threshold
+    confidence, is_novel = p[np.arange(len(p)), codes], novelty > novelty_threshold
     labels = classes.astype(object)[codes]
     labels[(confidence < (min_confidence or 0)) | (is_novel & abstain_on_novel)] = None
     columns = {"confidence": confidence, "novelty": novelty, "is_novel": is_novel}
     if probabilities:
         columns |= {f"p_{label}": p[:, code] for code, label in enumerate(classes)}
     return pd.DataFrame({"label": pd.Series(labels, dtype=object), **columns})
-
-
-def class_code(label: Any, classes: NDArray[Any]) -> int:
-    """The position of a class, given as itself or, as on a command line, as text."""
-    known = classes.tolist()
-    for wanted, among in (label, known), (str(label), list(map(str, known))):
-        if wanted in among:
-            return among.index(wanted)
-    some = ", ".join(map(repr, known[:8])) + (", ..." if len(known) > 8 else "")
-    hint = suggestion(label, known) or f" Its classes are {some}."
-    raise RBFlowError(f"The model has no class {label!r}.{hint}")

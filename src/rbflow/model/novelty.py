@@ -1,7 +1,7 @@
 """How unlike the training data an input is: its distance to the nearest training row.
 
 Distances are taken between the features themselves. The learned metric would not do: it is
-trained to ignore whatever does not separate the known classes, which is where strangers differ.
+trained to ignore whatever does not separate the known classes, which is where new inputs differ.
 """
 
 import math

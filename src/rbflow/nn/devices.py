@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from rbflow.errors import RBFlowError
+from rbflow.errors import RBFlowError, setting
 
 
 def resolve_device(device: str | torch.device = "auto") -> torch.device:
@@ -23,7 +23,8 @@ def resolve_device(device: str | torch.device = "auto") -> torch.device:
     card, cards = int(index or os.environ.get("LOCAL_RANK", "0")), torch.cuda.device_count()
     if card >= cards:
         raise RBFlowError(
-            f"CUDA device {card} was asked for, but PyTorch sees {cards}. Set device to 'cpu'."
+            f"CUDA device {card} was asked for, but PyTorch sees {cards}. Set "
+            f"{setting('compute.device')} to 'cpu'."
         )
     return torch.device("cuda", card)
 

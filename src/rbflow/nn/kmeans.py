@@ -22,7 +22,26 @@ def kmeans(
     iterations: int = 25,
     mini_batch: bool | None = None,
 ) -> Tensor:
-    """k centers, (k, d), for rows x. `generator` is a CPU generator, whatever x's device."""
+    """Cluster rows with k-means++ seeds and Lloyd's iterations.
+
+    Parameters
+    ----------
+    x : Tensor of shape (n, d)
+        The rows.
+    k : int
+        The number of centers.
+    generator : torch.Generator, default=None
+        A CPU generator, whatever the device of x.
+    iterations : int, default=25
+        The most iterations.
+    mini_batch : bool, default=None
+        Whether to update from batches of rows. The default is to do so above 20,000 rows.
+
+    Returns
+    -------
+    Tensor of shape (k, d)
+        The centers.
+    """
     order = torch.randperm(len(x), generator=generator).to(x.device)
     centers = _seeds(x[order[: max(BATCH, 4 * k)]], k, generator)
     if len(x) > MINI_BATCH_ROWS if mini_batch is None else mini_batch:

@@ -17,13 +17,30 @@ WIDTH_ROWS = 4096  # enough to estimate a mean distance
 class RBFLayer(nn.Module):
     """h(r_j^2 / s_j^2) for each center c_j, from (..., in_features) to (..., n_centers).
 
-    r_j^2 = (x - c_j)^T P R_j P^T (x - c_j), with an optional shared projection P to `projection`
-    dimensions. Centers stay in the input space, where they can be read. `rank` belongs to the
-    local metric. Centers start as standard normal draws and, unless `width` is given, the width
-    suits standardised inputs; `place` takes both from data.
+    The squared distance is ``r_j^2 = (x - c_j)^T P R_j P^T (x - c_j)``. Centers stay in the input
+    space, where they can be read. They start as standard normal draws, until `place` is called.
 
-    An `angular` layer compares directions: inputs and centers are measured from `origin`, projected
-    and scaled to unit length before R applies.
+    Parameters
+    ----------
+    in_features : int
+        The size of an input.
+    n_centers : int
+        The number of centers, and so of outputs.
+    kernel : str, default="gaussian"
+        The function h, as a key of `KERNELS`.
+    metric : str, default="euclidean"
+        The form of R_j, as a key of `METRICS`.
+    rank : int or "full", default=0
+        The rank of the term that the local metric adds to each center's diagonal.
+    projection : int, default=None
+        The number of dimensions to which the shared map P projects. None is no map.
+    shared_width : bool, default=False
+        Whether all centers have one width s.
+    width : float, default=None
+        The starting width. The default suits standardised inputs.
+    angular : bool, default=False
+        Compare directions: inputs and centers are measured from `origin`, projected, and scaled to
+        unit length before R_j applies.
     """
 
     angular = False  # also for layers that were pickled without it
@@ -80,7 +97,18 @@ class RBFLayer(nn.Module):
         return self.log_width.exp()
 
     def shared(self, x: Tensor) -> Tensor:
-        """Coordinates in which the metric that all centers share is Euclidean."""
+        """Map rows to coordinates in which the metric that all centers share is Euclidean.
+
+        Parameters
+        ----------
+        x : Tensor of shape (n, in_features)
+            The rows.
+
+        Returns
+        -------
+        Tensor
+            One row for each of x.
+        """
         x = x - self.origin if self.angular else x
         x = x if self.projection is None else x @ self.projection
         return self.metric.shared(nn.functional.normalize(x, dim=-1) if self.angular else x)
@@ -91,7 +119,18 @@ class RBFLayer(nn.Module):
         return lambda x: distances(self.shared(x))
 
     def squared_distances(self, x: Tensor) -> Tensor:
-        """r^2, (n, n_centers), for rows (n, in_features)."""
+        """Measure r^2 from rows to every center.
+
+        Parameters
+        ----------
+        x : Tensor of shape (n, in_features)
+            The rows.
+
+        Returns
+        -------
+        Tensor of shape (n, n_centers)
+            The squared distances, before they are divided by the squared widths.
+        """
         return self.distance_function()(x)
 
     def activate(self, r2: Tensor) -> Tensor:
@@ -107,9 +146,14 @@ class RBFLayer(nn.Module):
 
     @torch.no_grad()
     def place(self, centers: Tensor, x: Tensor) -> None:
-        """Take `centers`, and set s^2 to the mean r^2 from the rows x to their nearest center.
+        """Take the centers, and set s^2 to the mean r^2 from rows to their nearest center.
 
-        A row that is itself a center says nothing of the spacing, so it looks to the next one.
+        Parameters
+        ----------
+        centers : Tensor of shape (n_centers, in_features)
+            For example from `kmeans`.
+        x : Tensor of shape (n, in_features)
+            Training rows. One that is itself a center looks to the next nearest.
         """
         self.centers.copy_(centers)
         sample = x[:: math.ceil(len(x) / WIDTH_ROWS)]

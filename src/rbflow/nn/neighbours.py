@@ -26,7 +26,7 @@ def neighbours(
             indices[rows] = torch.cat([indices[rows], found + start], 1).gather(1, kept)
     # Measured again by subtraction, which does not cancel: a row is at distance 0 from itself.
     for rows in row_blocks(queries, k * queries.shape[1]):
-        gaps = references[indices[rows].to(references.device)].to(queries) - queries[rows, None]
-        best[rows] = gaps.norm(dim=2)
+        offsets = references[indices[rows].to(references.device)].to(queries) - queries[rows, None]
+        best[rows] = offsets.norm(dim=2)
     best, order = best.sort(dim=1, descending=farthest, stable=True)
     return best, indices.gather(1, order)

@@ -14,10 +14,22 @@ from rbflow.nn.layer import WIDTH_ROWS, RBFLayer
 
 
 class RBFNetwork(nn.Module):
-    """y_k = exp(a) (sum_j w_jk h_j + w_0k), where h comes from `n_layers` stacked RBF layers.
+    """Stacked RBF layers under a linear one: ``y_k = exp(a) (sum_j w_jk h_j + w_0k)``.
 
     The trainable scale exp(a) lets scores grow confident while the weights stay near one.
-    `options` are those of `RBFLayer`. A projection, a width and `angular` concern the first only.
+
+    Parameters
+    ----------
+    in_features : int
+        The size of an input.
+    n_centers : int
+        The number of centers in each layer.
+    n_classes : int
+        The number of outputs.
+    n_layers : int, default=1
+        The number of RBF layers.
+    **options
+        Those of `RBFLayer`. `projection`, `width` and `angular` concern the first layer only.
     """
 
     def __init__(
@@ -73,13 +85,32 @@ class RBFNetwork(nn.Module):
 
     @torch.no_grad()
     def scores(self, x: Tensor) -> Tensor:
-        """`forward` for any number of rows, in blocks and without gradients."""
+        """Compute `forward` for any number of rows, in blocks and without gradients.
+
+        Parameters
+        ----------
+        x : Tensor of shape (n, in_features)
+            The rows.
+
+        Returns
+        -------
+        Tensor of shape (n, n_classes)
+            The outputs.
+        """
         hidden, scale = self.hidden_function(), self.log_scale.exp()
         return map_blocks(lambda rows: self.output(hidden(rows)) * scale, x, self.first.n_centers)
 
     @torch.no_grad()
     def place(self, centers: Tensor, x: Tensor) -> None:
-        """Place the first layer at `centers`, with widths that suit the rows x."""
+        """Place the first layer at the centers, and each later one at their activations.
+
+        Parameters
+        ----------
+        centers : Tensor of shape (n_centers, in_features)
+            For example from `kmeans`.
+        x : Tensor of shape (n, in_features)
+            Training rows, from which the widths are set.
+        """
         self.first.place(centers, x)
         self.place_later_layers(x)
 

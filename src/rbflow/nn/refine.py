@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
-from rbflow.errors import DivergedError
+from rbflow.errors import DivergedError, setting
 from rbflow.nn.adam import Adam
 from rbflow.nn.distributed import from_first
 from rbflow.nn.network import RBFNetwork
@@ -18,20 +17,21 @@ Epoch = dict[str, float]
 
 @dataclass(frozen=True)
 class Rows:
-    """Features (n, d), class codes (n) or probabilities (n, classes), and weights (n) near one."""
+    """Features (n, d), targets, weights (n) near one, and each row's loss given its outputs."""
 
     x: Tensor
     y: Tensor
     weights: Tensor
+    losses: Callable[[Tensor, Tensor], Tensor]
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, index: Tensor | slice) -> "Rows":
-        return Rows(self.x[index], self.y[index], self.weights[index])
+        return Rows(self.x[index], self.y[index], self.weights[index], self.losses)
 
     def loss(self, scores: Tensor) -> Tensor:
-        return (cross_entropy(scores, self.y, reduction="none") * self.weights).mean()
+        return (self.losses(scores, self.y) * self.weights).mean()
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def one_cycle(done: float) -> float:
 def descend(
     network: RBFNetwork, rows: Rows, descent: Descent, generator: torch.Generator
 ) -> Iterator[Epoch]:
-    """Minimise cross-entropy + kmeans_weight * k-means loss, yielding the losses of each epoch.
+    """Minimise the rows' loss + kmeans_weight * k-means loss, yielding the losses of each epoch.
 
     `generator` is on the rows' device. Steps copy nothing to the host; an epoch's end copies its
     losses. The caller stops early by not asking for the next epoch.
@@ -93,6 +93,6 @@ def descend(
 
 def diverged(symptom: str, descent: Descent) -> DivergedError:
     return DivergedError(
-        f"Training diverged: {symptom}. No model was kept. Lower learning_rate "
-        f"(now {descent.learning_rate:g})."
+        f"Training diverged: {symptom}. No model was kept. Lower "
+        f"{setting('train.learning_rate')} (now {descent.learning_rate:g})."
     )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from rbflow.errors import DivergedError
+from rbflow.errors import DivergedError, setting
 from rbflow.nn.blocks import row_blocks
 from rbflow.nn.distributed import all_sum, shard
 
@@ -46,8 +46,8 @@ class RidgeSolver:
         all_sum(gram), all_sum(moment)
         if not gram.isfinite().all():
             raise DivergedError(
-                "The activations are too large to solve for. Scale the features, or set width to "
-                "'auto'."
+                "The activations are too large to solve for. Scale the features, or set "
+                f"{setting('train.width')} to 'auto'."
             )
         total, sums = gram[k, k], gram[k, :k]
         self._mean_h, self._mean_y = origin + sums / total, moment[k] / total

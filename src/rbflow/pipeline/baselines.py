@@ -1,22 +1,18 @@
 """Stage 6: tune the baselines on the RBF network's rows, and keep their test predictions."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rbflow.comparison.baselines import FAMILIES, fit_baseline, size_facts
 from rbflow.pipeline.dataset import Dataset
 from rbflow.pipeline.params import Params
 from rbflow.pipeline.workspace import Record, Workspace, write_json
 from rbflow.progress import progress
-
-if TYPE_CHECKING:
-    from rbflow.encoders.image.encoder import ImageEncoder
-
-Matrix = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -54,102 +50,39 @@ def run(workspace: Workspace, params: Params) -> Record:
 
 
 def _outcomes(data: Dataset, params: Params) -> Iterator[Outcome]:
-    if data.kind == "image" and params.baselines.models:
-        from rbflow.encoders.image.encoder import ImageEncoder
+    """Where the CNN is trained, "softmax" is its twin, and the others get the twin's embeddings."""
+    names = [n for n in dict.fromkeys(params.baselines.models) if data.kind in FAMILIES[n].max_rows]
+    train, test, targets = data.features("train"), data.features("test"), data.targets
+    twin: list[Outcome] = []
+    if names and (plan := data.plan(params)).finetune:
+        from rbflow.comparison.twin import train_twin
+        from rbflow.encoders.image.embedding import encode_images
+        from rbflow.training.fine_tuning import holdout
 
-        encoder = ImageEncoder.load(data.workspace.output_of("embed"), params.compute.device)
-        if params.finetune.applies(encoder.pretrained):
-            yield from _on_trained_twin(encoder, data, params)
-            return
-    train, test = data.features("train"), data.features("test")
-    yield from _classical(train, test, data.folds, data, params)
-    if data.kind == "image" and "softmax" in params.baselines.models:
-        yield _frozen_softmax(train, test, data, params)
-
-
-def _classical(
-    train: Matrix, test: Matrix, folds: NDArray[np.int64], data: Dataset, params: Params
-) -> Iterator[Outcome]:
-    for name in dict.fromkeys(params.baselines.models):
-        if name == "softmax":
-            continue
-        from rbflow.comparison.baselines import fit_baseline
-
-        baseline = fit_baseline(
-            name,
-            train,
-            data.y("train"),
-            data.classes,
-            folds,
-            kind=data.kind,
-            class_weight=params.train.class_weight,
-            max_rows=params.baselines.max_rows,
-            seed=params.seed,
-        )
-        start = perf_counter()
-        predicted = baseline.predict(test)
-        seconds = perf_counter() - start
-        facts = _facts(baseline, baseline.training_rows)
-        if baseline.n_support_vectors is not None:
-            facts["n_support_vectors"] = baseline.n_support_vectors
-        probabilities = baseline.probabilities(test)
-        yield Outcome(name, predicted, probabilities, facts, baseline.fit_seconds, seconds)
-
-
-def _frozen_softmax(train: Matrix, test: Matrix, data: Dataset, params: Params) -> Outcome:
-    from rbflow.comparison.twin import fit_softmax
-
-    start = perf_counter()
-    head = fit_softmax(
-        train,
-        data.y("train"),
-        data.classes,
-        data.folds,
-        class_weight=params.train.class_weight,
-        device=params.compute.device,
-    )
-    return _softmax_outcome(head, len(train), perf_counter() - start, test)
-
-
-def _on_trained_twin(encoder: "ImageEncoder", data: Dataset, params: Params) -> Iterator[Outcome]:
-    """The same CNN, trained under a softmax head. The other baselines get its embeddings."""
-    from rbflow.comparison.twin import train_twin
-    from rbflow.encoders.image.embedding import encode_images
-    from rbflow.training.fine_tuning import TrainingImages
-
-    images, cache = TrainingImages(**data.training_images()), data.workspace.cache
-    start = perf_counter()
-    twin = train_twin(
-        encoder,
-        images,
-        params.finetune,
-        cache,
-        class_weight=params.train.class_weight,
-        seed=params.seed,
-        device=params.compute.device,
-    )
-    seconds = perf_counter() - start
-    test = encode_images(twin.encoder, data.images("test"), cache)
-    if set(params.baselines.models) != {"softmax"}:
-        train = encode_images(twin.encoder, data.images("train"), cache)
+        start, images, tested = perf_counter(), data.images("train"), data.images("test")
+        assert images and tested
+        trained = train_twin(data.training_set(params), plan)
+        seconds, test = perf_counter() - start, encode_images(trained.encoder, tested)
+        if "softmax" in names:
+            names.remove("softmax")
+            p, waited = _timed(trained.probabilities, tested)
+            size = sum(weights.numel() for weights in trained.linear.parameters())
+            facts = size_facts({"epochs": len(trained.history)}, len(train), size)
+            twin = [Outcome("softmax", p.argmax(1), p, facts, seconds, waited)]
+        train = encode_images(trained.encoder, images) if names else train
         # Only the images that the twin did not learn from can judge a setting.
-        yield from _classical(train, test, np.where(images.held_out, 0, -1), data, params)
-    if "softmax" in params.baselines.models:
-        yield _softmax_outcome(twin, len(images.y), seconds, data.images("test"), cache)
+        targets = replace(targets, folds=holdout(targets.folds))
+    limits: dict[str, Any] = {"kind": data.kind, "max_rows": params.baselines.max_rows}
+    for name in names:
+        found = fit_baseline(
+            name, train, targets, class_weight=params.train.class_weight, seed=params.seed, **limits
+        )
+        predicted, waited = _timed(found.predict, test)
+        p = found.probabilities(test)
+        yield Outcome(name, predicted, p, found.facts, found.fit_seconds, waited)
+    yield from twin
 
 
-def _softmax_outcome(head: Any, rows: int, fit_seconds: float, *test: Any) -> Outcome:
+def _timed(predict: Callable[[Any], NDArray[Any]], inputs: Any) -> tuple[NDArray[Any], float]:
     start = perf_counter()
-    probabilities = head.probabilities(*test)
-    seconds = fit_seconds, perf_counter() - start
-    predicted = probabilities.argmax(axis=1)
-    return Outcome("softmax", predicted, probabilities, _facts(head, rows), *seconds)
-
-
-def _facts(model: Any, rows: int) -> dict[str, Any]:
-    return {
-        "choice": model.choice,
-        "training_rows": rows,
-        "n_parameters": int(model.n_parameters),
-        "size_bytes": int(model.size_bytes),
-    }
+    return predict(inputs), perf_counter() - start

@@ -3,11 +3,12 @@
 from rbflow.pipeline.dataset import Dataset
 from rbflow.pipeline.params import Params
 from rbflow.pipeline.workspace import Record, Workspace, is_first_worker
-from rbflow.training.centers import Placement, place_centers
+from rbflow.training.centers import place_centers
 
 
 def run(workspace: Workspace, params: Params) -> Record | None:
-    placement = place(Dataset.of(workspace), params)
+    data = Dataset.of(workspace)
+    placement = place_centers(data.features("train"), data.targets, data.kind, params.plan())
     if not is_first_worker():
         return None
     with workspace.writing("cluster") as folder:
@@ -16,15 +17,3 @@ def run(workspace: Workspace, params: Params) -> Record | None:
     other = f", and another set of {counts[1]} for `train` to try" if counts[1:] else ""
     print(f"Placed {counts[0]} centers{other}")
     return Record()
-
-
-def place(data: Dataset, params: Params) -> Placement:
-    return place_centers(
-        data.features("train"),
-        data.y("train"),
-        data.folds,
-        params.cluster,
-        kind=data.kind,
-        seed=params.seed,
-        device=params.compute.device,
-    )

@@ -8,30 +8,35 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from rbflow.data.images import Images
+from rbflow.pipeline.params import Params
 from rbflow.pipeline.workspace import Workspace, read_json, write_json
+from rbflow.tasks.classification import Classification
+from rbflow.training.data import Plan, Targets, TrainingSet
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from rbflow.encoders.base import Encoder
 
 Part = Literal["train", "test"]
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Arrays are read on demand, so that a stage holds only those that it uses."""
+    """A table's. Arrays are read on demand, so that a stage holds only those that it uses."""
 
     folder: Path
     workspace: Workspace
 
-    @classmethod
-    def of(cls, workspace: Workspace) -> "Dataset":
-        return cls(workspace.output_of("prepare"), workspace)
+    @staticmethod
+    def of(workspace: Workspace) -> "Dataset":
+        kinds = {"table": Dataset, "image": ImageDataset}
+        return kinds[workspace.kind](workspace.output_of("prepare"), workspace)
 
-    @classmethod
-    def resamples(cls, workspace: Workspace) -> list["Dataset"]:
+    @staticmethod
+    def resamples(workspace: Workspace) -> list["Dataset"]:
         """One data set for each fold of each repeat of the cross-validation."""
         splits = sorted((workspace.stages / "resamples").glob("split-*"))
-        return [cls(folder, workspace) for folder in splits]
+        return [Dataset(folder, workspace) for folder in splits]
 
     @cached_property
     def about(self) -> dict[str, Any]:
@@ -47,50 +52,80 @@ class Dataset:
         """The training rows' classes, then any that only test rows have."""
         return self.about["labels"]
 
-    @property
-    def classes(self) -> NDArray[np.str_]:
-        return np.array(self.labels[: self.about["n_classes"]])
+    @cached_property
+    def targets(self) -> Targets:
+        task = Classification(np.array(self.labels[: self.about["n_classes"]]))
+        folds = np.load(self.folder / "folds.npy")
+        return Targets(task, self.y("train"), folds, self.about["target"])
 
-    @property
-    def folds(self) -> NDArray[np.int64]:
-        return np.load(self.folder / "folds.npy")
-
-    def y(self, part: Part) -> NDArray[np.int64]:
+    def y(self, part: Part) -> NDArray[Any]:
         return np.load(self.folder / f"{part}.y.npy")
 
     def features(self, part: Part) -> NDArray[np.float32]:
-        folder = self.folder if self.kind == "table" else self.workspace.output_of("embed")
-        return np.load(features_file(folder, part))
+        return np.load(features_file(self.folder, part))
 
     def names(self, part: Part) -> NDArray[Any]:
         """Each row's number in its file, or its image's path."""
-        if self.kind == "image":
-            return self.images(part)["path"].to_numpy(str)
         return np.load(self.folder / f"{part}.names.npy")
 
-    def images(self, part: Part) -> "pd.DataFrame":
-        return self.workspace.read_manifest(self.folder / f"{part}.parquet")
+    def test_features(self, encoder: Any) -> NDArray[np.float32]:
+        """The test features under a fitted model's encoder, which training may have changed."""
+        return self.features("test")
 
-    def training_images(self) -> dict[str, Any]:
-        """The fields of `finetuning.TrainingImages`."""
-        images = self.images("train")
-        given = {"images": list(images["path"]), "digests": list(images["digest"])}
-        return given | {"y": self.y("train"), "classes": self.classes, "folds": self.folds}
+    def training_set(self, params: Params) -> TrainingSet:
+        parts = self.features("train"), self.targets, self.names("train"), self.images("train")
+        return TrainingSet(self.encoder(params), *parts)
+
+    def encoder(self, params: Params) -> "Encoder":
+        from rbflow.encoders.table.encoder import TableEncoder
+
+        return TableEncoder.from_dict(read_json(self.folder / "encoder.json"))
+
+    def images(self, part: Part) -> Images | None:
+        return None
+
+    def plan(self, params: Params) -> Plan:
+        return params.plan(fine_tune=False)
+
+
+class ImageDataset(Dataset):
+    def features(self, part: Part) -> NDArray[np.float32]:
+        return np.load(features_file(self.workspace.output_of("embed"), part))
+
+    def names(self, part: Part) -> NDArray[Any]:
+        return np.array(self.images(part).sources)
+
+    def test_features(self, encoder: Any) -> NDArray[np.float32]:
+        from rbflow.encoders.image.embedding import encode_images
+
+        return encode_images(encoder, self.images("test"))
+
+    def encoder(self, params: Params) -> "Encoder":
+        from rbflow.encoders.image.encoder import ImageEncoder
+
+        return ImageEncoder.load(self.workspace.output_of("embed"), params.compute.device)
+
+    def images(self, part: Part) -> Images:
+        listed = self.workspace.read_manifest(self.folder / f"{part}.parquet")
+        return Images(list(listed["path"]), list(listed["digest"]), self.workspace.cache)
+
+    def plan(self, params: Params) -> Plan:
+        pretrained = read_json(self.workspace.output_of("embed") / "encoder.json")["pretrained"]
+        return params.plan(fine_tune=params.finetune.applies(pretrained))
 
 
 def features_file(folder: Path, part: str) -> Path:
     return folder / f"{part}.features.npy"
 
 
-def write_labels(
-    folder: Path, train: ArrayLike, test: ArrayLike, folds: NDArray[np.int64], **about: Any
-) -> None:
-    """What tables and images have in common: class codes, folds and the description."""
+def write_targets(folder: Path, targets: Targets, test: ArrayLike, **about: Any) -> None:
+    """What tables and images have in common: coded targets, folds and the description."""
     import pandas as pd
 
-    classes = sorted(pd.unique(np.asarray(train)).tolist())
+    classes = targets.task.classes.tolist()
     labels = classes + sorted(set(np.asarray(test).tolist()) - set(classes))
-    for part, given in (("train", train), ("test", test)):
-        np.save(folder / f"{part}.y.npy", pd.Index(labels).get_indexer(given).astype(np.int64))
-    np.save(folder / "folds.npy", folds)
-    write_json(folder / "dataset.json", {"labels": labels, "n_classes": len(classes), **about})
+    np.save(folder / "train.y.npy", targets.y)
+    np.save(folder / "test.y.npy", pd.Index(labels).get_indexer(test).astype(np.int64))
+    np.save(folder / "folds.npy", targets.folds)
+    described = {"labels": labels, "n_classes": len(classes), "target": targets.name}
+    write_json(folder / "dataset.json", described | about)

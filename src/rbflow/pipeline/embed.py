@@ -7,7 +7,7 @@ from rbflow.pipeline.workspace import Record, Workspace, is_first_worker
 
 
 def run(workspace: Workspace, params: Params) -> Record | None:
-    if workspace.sources["source"]["kind"] == "image":
+    if workspace.kind == "image":
         return _embed_images(workspace, params)
     workspace.output_of("prepare")
     with workspace.writing("embed") as folder:
@@ -18,20 +18,15 @@ def run(workspace: Workspace, params: Params) -> Record | None:
 def _embed_images(workspace: Workspace, params: Params) -> Record | None:
     import numpy as np
 
-    from rbflow.encoders.image.embedding import embed_images
-    from rbflow.pipeline.dataset import Dataset, features_file
+    from rbflow.encoders.image.embedding import encode_images, fit_encoder
+    from rbflow.pipeline.dataset import ImageDataset, features_file
 
-    data, settings = Dataset.of(workspace), params.embed
+    data, settings = ImageDataset(workspace.output_of("prepare"), workspace), params.embed
     if params.weights_file:
         settings = replace(settings, weights=str(workspace.locate(params.weights_file)))
-    encoder, train, test = embed_images(
-        data.images("train"),
-        data.images("test"),
-        settings,
-        workspace.cache,
-        seed=params.seed,
-        device=params.compute.device,
-    )
+    device = params.compute.device
+    encoder, train = fit_encoder(data.images("train"), settings, seed=params.seed, device=device)
+    test = encode_images(encoder, data.images("test"))
     if not is_first_worker():
         return None
     with workspace.writing("embed") as folder:
@@ -40,4 +35,4 @@ def _embed_images(workspace: Workspace, params: Params) -> Record | None:
         np.save(features_file(folder, "test"), test)
     plan = encoder.blueprint
     print(f"{plan.name} at {plan.size} pixels gives {encoder.n_features:,} features an image")
-    return Record(choices={"backbone": plan.name, "image_size": plan.size})
+    return Record(choices=encoder.choices)

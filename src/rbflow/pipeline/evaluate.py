@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from rbflow.atomic import atomic_folder
 from rbflow.comparison.scores import evaluate, mcnemar, resampled_t_test
-from rbflow.model.centers import Head
 from rbflow.model.fitted import Model
 from rbflow.pipeline.dataset import Dataset, features_file
 from rbflow.pipeline.params import Params
 from rbflow.pipeline.workspace import Record, Workspace, read_json, write_json
 from rbflow.progress import progress
 from rbflow.storage import load_model
+from rbflow.training.fit import fit_model
 
 Metrics = dict[str, dict[str, Any]]
 
@@ -28,12 +28,12 @@ def run(workspace: Workspace, params: Params) -> Record:
     model = load_model(workspace.output_of("train"), device=params.compute.device)
     y, baselines = data.y("test"), read_json(tuned / "baselines.json")
 
-    features = _test_features(model, data)
+    features = data.test_features(model.encoder)
     start = perf_counter()
-    probabilities = model.head.probabilities(features)
+    probabilities = model.probabilities(features)
     seconds = _durations(workspace) | {"rbf.predict_seconds": perf_counter() - start}
     predictions = {"rbf": probabilities.argmax(axis=1)}
-    metrics = {"rbf": evaluate(y, probabilities, data.labels) | _size(model.head, data)}
+    metrics = {"rbf": evaluate(y, probabilities, data.labels) | _size(model)}
     for name, facts in baselines["models"].items():
         predictions[name] = predicted = np.load(tuned / f"{name}.predicted.npy")
         scores = evaluate(y, np.load(tuned / f"{name}.probabilities.npy"), data.labels, predicted)
@@ -49,27 +49,17 @@ def run(workspace: Workspace, params: Params) -> Record:
             metrics[name]["cv_p_value"] = resampled_t_test(accuracies["rbf"], found, folds)
 
     with workspace.writing("evaluate") as folder:
-        if data.kind == "image":
-            np.save(features_file(folder, "test"), features)
+        np.save(features_file(folder, "test"), features)
         np.savez(folder / "predictions.npz", **predictions)
         write_json(folder / "cross_validation.json", accuracies or None)
     for name, scores in metrics.items():
         scores |= {key: seconds.get(f"{name}.{key}") for key in ("fit_seconds", "predict_seconds")}
         scores["per_class"] = scores.pop("per_class")  # Last, since it is long.
-    _write_plots(workspace.reports / "plots", metrics, model.head, data, predictions["rbf"])
+    _write_plots(workspace.reports / "plots", metrics, model, data, predictions["rbf"])
     write_json(workspace.reports / "summary.json", _summary(metrics))
     write_json(workspace.reports / "metrics.json", metrics)
     _print(metrics)
     return Record()
-
-
-def _test_features(model: Model, data: Dataset) -> NDArray[np.float32]:
-    """Training may have changed the CNN since `embed`. If not, its cache has every image."""
-    if data.kind == "table":
-        return data.features("test")
-    from rbflow.encoders.image.embedding import encode_images
-
-    return encode_images(model.encoder, data.images("test"), data.workspace.cache)
 
 
 def _durations(workspace: Workspace) -> dict[str, float]:
@@ -79,23 +69,18 @@ def _durations(workspace: Workspace) -> dict[str, float]:
     return workspace.record("baselines").metrics | {"rbf.fit_seconds": fit}
 
 
-def _size(head: Head, data: Dataset) -> dict[str, int]:
-    return {
-        "training_rows": len(data.folds),
-        "n_parameters": head.n_parameters,
-        "size_bytes": 4 * head.n_parameters,
-        "n_centers": len(head.center_labels),
-    }
+def _size(model: Model) -> dict[str, int]:
+    count, support = sum(p.numel() for p in model.network.parameters()), model.summary.support
+    rows, size = int(support.sum()), {"n_parameters": count, "size_bytes": 4 * count}
+    return {"training_rows": rows, **size, "n_centers": len(support)}
 
 
 def _cross_validate(workspace: Workspace, params: Params) -> dict[str, list[float]]:
     """The whole fit, with all its choices, once more on each resample."""
     accuracies = []
     for split in progress(Dataset.resamples(workspace), "Cross-validating"):
-        from rbflow.pipeline.cluster import place
-        from rbflow.pipeline.train import fit
-
-        scores = fit(split, place(split, params), params).scores(split.features("test"))
+        model = fit_model(split.training_set(params), split.plan(params))
+        scores = model.outputs(split.features("test"))
         accuracies.append(float((scores.argmax(axis=1) == split.y("test")).mean()))
     return {"rbf": accuracies} if accuracies else {}
 
@@ -109,14 +94,14 @@ def _summary(metrics: Metrics) -> Metrics:
 
 
 def _write_plots(
-    path: Path, metrics: Metrics, head: Head, data: Dataset, predicted: NDArray[np.int64]
+    path: Path, metrics: Metrics, model: Model, data: Dataset, predicted: NDArray[np.int64]
 ) -> None:
     """DVC's confusion template counts rows itself, so a large test set is sampled."""
     rows = np.random.default_rng(0).permutation(len(predicted))[:_PLOTTED_ROWS]
     pairs = sorted(zip(data.y("test")[rows], predicted[rows], strict=True))
     labels = data.labels
     # A network that was solved in closed form has no epochs, and DVC refuses an empty plot.
-    histories = [head.history, *(trial["history"] for trial in head.trials)]
+    histories = [model.provenance.history, *(t["history"] for t in model.provenance.trials)]
     history: list[Any] = next(filter(None, histories), [{"epoch": 0, "loss": None}])
     plots = {
         "comparison": [{"model": name, "accuracy": m["accuracy"]} for name, m in metrics.items()],

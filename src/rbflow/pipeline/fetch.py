@@ -54,11 +54,11 @@ def _check_split(kind: str, params: Params) -> None:
     repeats = params.cross_validation.repeats
     if kind == "image" and params.prepare.group is not None:
         raise RBFlowError(
-            "prepare.group is for tables. Put each group's photos in train/ or in test/ instead."
+            "prepare.group is for tables. Put each group's images in train/ or in test/ instead."
         )
     if repeats and (kind == "image" or params.prepare.ordered):
         raise RBFlowError(
-            "Cross-validation is for tables whose rows may be shuffled, not for photos or "
+            "Cross-validation is for tables whose rows may be shuffled, not for images or "
             "prepare.ordered. Set cross_validation.repeats to 0."
         )
 

@@ -4,14 +4,23 @@ import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, is_dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from ruamel.yaml import YAML, YAMLError
 
 from rbflow.data.options import ReadOptions
-from rbflow.errors import RBFlowError, suggestion
-from rbflow.image_settings import EmbedSettings, FineTuneSettings
-from rbflow.settings import Auto, ClusterSettings, Settings, TrainSettings
+from rbflow.errors import RBFlowError, naming_keys, suggestion
+from rbflow.settings import (
+    Auto,
+    ClusterSettings,
+    EmbedSettings,
+    FineTuneSettings,
+    Settings,
+    TrainSettings,
+)
+
+if TYPE_CHECKING:
+    from rbflow.training.data import Plan
 
 BASELINES = ("svm", "knn", "mlp", "softmax")
 
@@ -46,6 +55,7 @@ class DataParams(Section):
     timeout: float = 30
     retries: int = 3
 
+    section = "data"
     names = ("source", "target", "test_source", "image_column")
     positive = ("timeout",)
 
@@ -63,6 +73,7 @@ class PrepareParams(Section):
     categorical: tuple[str, ...] = ()
     skip_broken: bool = False
 
+    section = "prepare"
     names = ("group",)
     positive = ("test_size", "validation_fraction")
     below_one = ("validation_fraction",)
@@ -71,7 +82,7 @@ class PrepareParams(Section):
         super().__post_init__()
         if self.test_size >= 1 and not isinstance(self.test_size, int):
             raise RBFlowError(
-                "test_size must be a fraction below 1 or a whole number of rows; "
+                "prepare.test_size must be a fraction below 1 or a whole number of rows; "
                 f"got {self.test_size!r}."
             )
 
@@ -80,12 +91,15 @@ class PrepareParams(Section):
 class SavingParams(Section):
     keep_examples: bool = True
 
+    section = "train"
+
 
 @dataclass(frozen=True)
 class BaselineParams(Section):
     models: tuple[str, ...] = BASELINES
     max_rows: int | Auto | None = "auto"
 
+    section = "baselines"
     positive = ("max_rows",)
 
     def __post_init__(self) -> None:
@@ -93,7 +107,7 @@ class BaselineParams(Section):
         for name in self.models:
             if name not in BASELINES:
                 raise RBFlowError(
-                    f"models must be among {', '.join(BASELINES)}; got {name!r}."
+                    f"baselines.models must be among {', '.join(BASELINES)}; got {name!r}."
                     f"{suggestion(name, BASELINES)}"
                 )
 
@@ -103,10 +117,12 @@ class CrossValidationParams(Section):
     repeats: int = 0
     n_folds: int = 5
 
+    section = "cross_validation"
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.n_folds < 2:
-            raise RBFlowError(f"n_folds must be at least 2; got {self.n_folds}.")
+            raise RBFlowError(f"cross_validation.n_folds must be at least 2; got {self.n_folds}.")
 
 
 @dataclass(frozen=True)
@@ -114,12 +130,15 @@ class ComputeParams(Section):
     device: str = "auto"
     processes: int = 1
 
+    section = "compute"
     positive = ("processes",)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", self.device):
-            raise RBFlowError(f"device must be auto, cpu, cuda or cuda:N; got {self.device!r}.")
+            raise RBFlowError(
+                f"compute.device must be auto, cpu, cuda or cuda:N; got {self.device!r}."
+            )
 
 
 @dataclass(frozen=True)
@@ -153,6 +172,16 @@ class Params(Section):
     def weights_file(self) -> str | None:
         return None if self.embed.weights in ("pretrained", "random") else self.embed.weights
 
+    def plan(self, fine_tune: bool = False) -> "Plan":
+        """Its parameters have the estimators' names, so that a loaded model can be refitted."""
+        from rbflow.training.data import Plan
+
+        tuning = self.finetune if fine_tune else None
+        parts = self.prepare, self.cluster, self.train, self.embed, tuning
+        named = {key: value for part in parts if part for key, value in asdict(part).items()}
+        named |= {"fine_tune": self.finetune.enabled, "random_state": self.seed}
+        return Plan(self.cluster, self.train, tuning, self.seed, self.compute.device, named)
+
     def flat(self) -> dict[str, Any]:
         """Every value under its key in the file, such as "train.kernel"."""
         values: dict[str, Any] = {}
@@ -179,6 +208,7 @@ def load_params(path: Path) -> Params:
         raise RBFlowError(f"{path.name}: {error}") from None
 
 
+@naming_keys()
 def parse_params(given: Any) -> Params:
     """Keys that are absent take their defaults. All faults are reported together."""
     if not isinstance(given, Mapping):
@@ -194,7 +224,7 @@ def parse_params(given: Any) -> Params:
             try:
                 parts[part.name] = part.type(**own)  # type: ignore[operator]
             except RBFlowError as error:
-                faults.append(re.sub(r"(?<![\w.])(\w+ must be)", rf"{section}.\1", str(error)))
+                faults.append(str(error))
     try:
         params = Params(**parts)
     except RBFlowError as error:

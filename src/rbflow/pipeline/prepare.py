@@ -1,10 +1,10 @@
 """Stage 2: split the rows, and only then learn how to encode them."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from rbflow.data.splits import make_folds, split_rows
 from rbflow.data.tables.names import find_column
@@ -12,9 +12,11 @@ from rbflow.data.tables.reading import read_labelled
 from rbflow.encoders.table.audit import check_target, class_warnings, table_warnings
 from rbflow.encoders.table.encoder import TableEncoder
 from rbflow.errors import RBFlowError
-from rbflow.pipeline.dataset import Dataset, features_file, write_labels
+from rbflow.pipeline.dataset import Dataset, features_file, write_targets
 from rbflow.pipeline.params import Params
 from rbflow.pipeline.workspace import Record, Workspace, write_json
+from rbflow.settings import ValidationSettings
+from rbflow.training.data import Targets
 
 MAX_CROSS_VALIDATED_ROWS = 20_000
 _LISTED_COLUMNS = 40
@@ -23,16 +25,14 @@ _LISTED_COLUMNS = 40
 def run(workspace: Workspace, params: Params, *, all_rows: bool = False) -> Record:
     """With `all_rows`, the test rows join the training rows."""
     with workspace.writing("prepare") as folder, workspace.writing("resamples") as resamples:
-        if workspace.sources["source"]["kind"] == "image":
-            _prepare_images(folder, workspace, params, all_rows)
-        else:
-            _prepare_table(folder, resamples, workspace, params, all_rows)
+        prepare = {"table": _prepare_table, "image": _prepare_images}[workspace.kind]
+        prepare(folder, resamples, workspace, params, all_rows)
         # DVC warns of an empty folder.
         write_json(resamples / "count.json", len(list(resamples.iterdir())))
     data = Dataset.of(workspace)
     sizes = {"training_rows": len(data.y("train")), "test_rows": len(data.y("test"))}
     _describe(data, **sizes)
-    return Record(choices={"kind": data.kind, "n_classes": len(data.classes), **sizes})
+    return Record(choices={"kind": data.kind, "n_classes": data.targets.task.n_outputs, **sizes})
 
 
 def _prepare_table(
@@ -60,19 +60,10 @@ def _prepare_table(
         )
         train, test = table.iloc[rows[0]], table.iloc[rows[1]]
     del table  # A large one should not stay in memory beside its two parts.
-    _check_two_classes(train[target])
     encoder = _fit_encoder(train, target, params)
     if not all_rows:
         notes += table_warnings(encoder, train, train[target], test, test[target])
     _write_table(folder, encoder, train, test, target, params, notes)
-
-
-def _check_two_classes(labels: pd.Series) -> None:
-    if labels.nunique() < 2:
-        raise RBFlowError(
-            f"All training rows are of the class {labels.iloc[0]!r}, and a classifier needs two. "
-            "Check prepare.ordered, prepare.group and prepare.test_size in params.yaml."
-        )
 
 
 def _read(
@@ -109,15 +100,9 @@ def _groups(table: pd.DataFrame, params: Params) -> pd.Series | None:
     return None if column is None else table[column]
 
 
-def _folds(labels: pd.Series, groups: pd.Series | None, params: Params) -> NDArray[np.int64]:
-    return make_folds(
-        labels,
-        n_folds=params.prepare.n_folds,
-        validation_fraction=params.prepare.validation_fraction,
-        seed=params.seed,
-        groups=groups,
-        ordered=params.prepare.ordered,
-    )
+def _targets(values: pd.Series, params: Params, **how: Any) -> Targets:
+    validation, ordered = ValidationSettings.among(vars(params.prepare)), params.prepare.ordered
+    return Targets.of(values.to_numpy(), validation, params.seed, ordered=ordered, **how)
 
 
 def _fit_encoder(train: pd.DataFrame, target: str, params: Params) -> TableEncoder:
@@ -148,9 +133,10 @@ def _write_table(
         np.save(features_file(folder, part), features)
         np.save(folder / f"{part}.names.npy", rows.index.to_numpy(np.int64))
     write_json(folder / "encoder.json", encoder.to_dict())
-    folds = _folds(train[target], _groups(train, params), params)
-    about = {"kind": "table", "target": target, "columns": encoder.summary(), "notes": notes}
-    write_labels(folder, train[target], test[target], folds, **about)
+    targets = _targets(train[target], params, name=target, groups=_groups(train, params))
+    write_targets(
+        folder, targets, test[target], kind="table", columns=encoder.summary(), notes=notes
+    )
 
 
 def _write_resamples(folder: Path, table: pd.DataFrame, target: str, params: Params) -> None:
@@ -172,7 +158,9 @@ def _write_resamples(folder: Path, table: pd.DataFrame, target: str, params: Par
             _write_table(split, encoder, train, test, target, params, [])
 
 
-def _prepare_images(folder: Path, workspace: Workspace, params: Params, all_rows: bool) -> None:
+def _prepare_images(
+    folder: Path, resamples: Path, workspace: Workspace, params: Params, all_rows: bool
+) -> None:
     from rbflow.data.images.splits import split_images
 
     fetched = workspace.output_of("fetch")
@@ -194,20 +182,18 @@ def _prepare_images(folder: Path, workspace: Workspace, params: Params, all_rows
     notes = split.notes + class_warnings(train["label"], test["label"])
     if all_rows:
         train, test, folds, notes = pd.concat([train, test]), test.iloc[:0], None, []
-    _check_two_classes(train["label"])
     workspace.write_manifest(train, folder / "train.parquet")
     workspace.write_manifest(test, folder / "test.parquet")
-    folds = _folds(train["label"], None, params) if folds is None else folds
-    about = {"kind": "image", "target": None, "columns": [], "notes": notes}
-    write_labels(folder, train["label"], test["label"], folds, **about)
+    targets = _targets(train["label"], params, folds=folds)
+    write_targets(folder, targets, test["label"], kind="image", columns=[], notes=notes)
 
 
 def _describe(data: Dataset, training_rows: int, test_rows: int) -> None:
-    unit = "rows" if data.kind == "table" else "images"
+    unit = {"table": "rows", "image": "images"}[data.kind]
     target = f" of {data.about['target']!r}" if data.about["target"] else ""
     print(
         f"{training_rows:,} training and {test_rows:,} test {unit}, "
-        f"in {len(data.classes):,} classes{target}"
+        f"in {data.targets.task.n_outputs:,} classes{target}"
     )
     columns = shown = data.about["columns"]
     if len(columns) > _LISTED_COLUMNS:

@@ -45,7 +45,7 @@ class ServedModel:
     def predict(self, data: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
         given = {key: value for key, value in (params or {}).items() if value != PARAMETERS[key][1]}
         try:
-            inputs = _photos(data) if self.model.kind == "image" else _rows(data)
+            inputs = {"table": _rows, "image": _images}[self.model.encoder.kind](data)
             decisions = self.model.decide(inputs, **given)
         except RBFlowError as error:
             # The server hides the message of any other exception behind a traceback.
@@ -72,7 +72,7 @@ def log_model(model_folder: str | Path, run_id: str | None = None, name: str = "
 
 
 def _description(model_folder: str | Path) -> dict[str, Any]:
-    # No input schema: MLflow would enforce it, and refuse gaps in columns of whole numbers.
+    # No input schema: MLflow would enforce it, and refuse missing values among integers.
     outputs = {
         "label": "string",
         "confidence": "double",
@@ -106,7 +106,7 @@ def _rows(data: Any) -> Any:
     if isinstance(data, dict):
         columns = {name: np.atleast_1d(cells).tolist() for name, cells in data.items()}
         if len({len(cells) for cells in columns.values()}) > 1:
-            raise RBFlowError("The request's columns differ in length. Send null for a gap.")
+            raise RBFlowError("The request's columns differ in length. Send null where missing.")
         return pd.DataFrame(columns)
     if isinstance(data, list) and data and all(isinstance(row, dict) for row in data):
         return pd.DataFrame(
@@ -115,25 +115,25 @@ def _rows(data: Any) -> Any:
     return data
 
 
-def _photos(data: Any) -> list["Image"]:
+def _images(data: Any) -> list["Image"]:
     data = _rows(data)
     if isinstance(data, pd.DataFrame):
         if "image" not in data and data.shape[1] != 1:
-            raise RBFlowError("This model reads photos. Send them as base64 in a column 'image'.")
+            raise RBFlowError("This model reads images. Send them as base64 in a column 'image'.")
         data = data["image"] if "image" in data else data.iloc[:, 0]
     if isinstance(data, np.ndarray) and data.ndim == 0:
         data = data.item()
     items = data if isinstance(data, list | tuple | np.ndarray | pd.Series) else [data]
-    return [_photo(item, number) for number, item in enumerate(items, 1)]
+    return [_image(item, number) for number, item in enumerate(items, 1)]
 
 
-def _photo(item: Any, number: int) -> "Image":
+def _image(item: Any, number: int) -> "Image":
     """Text is always base64 and never a path: a request must not reach the server's files."""
     from PIL.Image import Image
 
     from rbflow.data.images.decoding import open_image
 
-    fault = f"Input {number} is not a photo. Send an image file's bytes as base64, not its path."
+    fault = f"Input {number} is not an image. Send an image file's bytes as base64, not its path."
     if not isinstance(item, str | bytes | np.ndarray | Image):
         raise RBFlowError(fault)
     try:

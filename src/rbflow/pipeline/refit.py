@@ -4,6 +4,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from rbflow.atomic import atomic_folder
+from rbflow.errors import naming_keys
 from rbflow.pipeline import cluster, embed, fetch, prepare, train
 from rbflow.pipeline.params import Params
 from rbflow.pipeline.pyfunc import log_model
@@ -12,6 +13,7 @@ from rbflow.pipeline.workspace import Workspace
 from rbflow.progress import show_progress
 
 
+@naming_keys()
 def refit_on_all_rows(workspace: Workspace, params: Params) -> None:
     """The stages run in a scratch folder, so the evaluated model and its report stay."""
     final = workspace.model.with_name("final")

@@ -23,7 +23,7 @@ def run(workspace: Workspace, params: Params) -> None:
     with open_run(workspace, params, resume=workspace.record("train").run_id) as run:
         run.log_metrics(_flat(results.metrics))
         run.log_stages(workspace, STAGES)
-        run.log_epochs(results.model.head.history)
+        run.log_epochs(results.model.provenance.history)
         run.describe(headline(results))
         run.log_files([reports / "index.html", reports / "metrics.json", workspace.params_file])
         run.log_files(sorted((reports / "figures").iterdir()), "figures")
@@ -31,17 +31,21 @@ def run(workspace: Workspace, params: Params) -> None:
         run.log_files([workspace.output_of("prepare") / "dataset.json"], "data")
         model_uri = log_model(workspace.model, run.id)
     print(headline(results))
-    print(f"The report is {(reports / 'index.html').relative_to(workspace.folder).as_posix()}")
-    print(f"MLflow has the run {run.id} and the model {model_uri}. See them with: rbflow ui")
+    print(f"The model is {_shown(workspace.model)} and the report {_shown(reports / 'index.html')}")
+    where = "" if workspace.folder == Path.cwd() else f" in {_shown(workspace.folder)}"
+    print(f"MLflow has the run {run.id} and the model {model_uri}. Run `rbflow ui`{where} to see.")
+
+
+def _shown(path: Path) -> str:
+    return (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()
 
 
 def _results(workspace: Workspace, params: Params) -> Results:
     data, scored = Dataset.of(workspace), workspace.output_of("evaluate")
-    own_features = features_file(scored, "test")
     return Results(
         model=load_model(workspace.output_of("train"), device=params.compute.device),
         metrics=read_json(workspace.reports / "metrics.json"),
-        features=np.load(own_features) if data.kind == "image" else data.features("test"),
+        features=np.load(features_file(scored, "test")),
         y=data.y("test"),
         labels=data.labels,
         names=data.names("test"),

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from importlib import import_module
 from time import perf_counter
 
-from rbflow.errors import RBFlowError
+from rbflow.errors import RBFlowError, naming_keys
 from rbflow.pipeline.params import Params
 from rbflow.pipeline.workspace import Workspace, is_first_worker
 from rbflow.progress import show_progress
@@ -18,7 +18,7 @@ def run_stage(stage: str, workspace: Workspace, params: Params) -> None:
         return
     module = import_module(f"rbflow.pipeline.{stage}")
     start = perf_counter()
-    with show_progress(is_first_worker()), ExitStack() as stack:
+    with show_progress(is_first_worker()), naming_keys(), ExitStack() as stack:
         if "LOCAL_RANK" in os.environ:
             from rbflow.nn.distributed import process_group
 
@@ -33,7 +33,7 @@ def _is_shared(stage: str, workspace: Workspace, params: Params) -> bool:
     if params.compute.processes == 1:
         return False
     if stage == "embed":
-        return workspace.sources["source"]["kind"] == "image"
+        return workspace.kind == "image"
     return stage in ("cluster", "train")
 
 

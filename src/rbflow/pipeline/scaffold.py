@@ -7,14 +7,18 @@ import getpass
 import io
 import shutil
 import subprocess
+from collections.abc import Mapping
 from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from ruamel.yaml import YAML
 
 from rbflow.errors import RBFlowError, suggestion
 from rbflow.pipeline.fetch import NAMED_SOURCES, check_exists
+from rbflow.pipeline.params import load_params
+from rbflow.pipeline.workspace import Workspace
 
 TEMPLATES = {
     "dvc.yaml": "stages.yaml",
@@ -30,21 +34,25 @@ def template(name: str) -> str:
     return (files(__package__) / "templates" / TEMPLATES[name]).read_text(encoding="utf-8")
 
 
-def create_workspace(folder: Path, source: str, target: str | None = None) -> None:
-    """Add the workspace's files to `folder` and commit them, as DVC's experiments need a commit."""
+def create_workspace(folder: Path, source: str | None = None, target: str | None = None) -> None:
+    """Add the workspace's files to `folder` and commit them, as DVC's experiments need a commit.
+
+    A folder that `rbflow fit` wrote keeps its params.yaml.
+    """
     if shutil.which("git") is None:
         raise RBFlowError("A workspace needs git, which is not on the PATH. Install it.")
-    for name in ("dvc.yaml", "params.yaml"):
+    workspace = Workspace(folder, folder)
+    given = source_settings(folder, source, target)
+    fitted = workspace.params_file.exists() and workspace.record("fit").choices
+    kept = fitted and all(load_params(workspace.params_file).flat()[k] == given[k] for k in given)
+    for name in ("dvc.yaml",) if kept else ("dvc.yaml", "params.yaml"):
         if (folder / name).exists():
             raise RBFlowError(
                 f"{folder / name} exists, and init overwrites nothing. Choose another folder, or "
                 "set data.source in the params.yaml that is there."
             )
-    seen = _as_seen_from(folder, source)
-    if target is not None:
-        _check_target(Path(source).expanduser(), target)
     contents = {name: template(name) for name in TEMPLATES if not (folder / name).exists()}
-    contents["params.yaml"] = _params(seen, target)
+    contents |= {} if kept else {"params.yaml": params_text(given)}
     for name, text in contents.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(text.encode())
@@ -61,12 +69,12 @@ def create_workspace(folder: Path, source: str, target: str | None = None) -> No
         if not _git(folder, "config", "--default=", "--get", key):
             _git(folder, "config", key, value)
             print(f"git had no {key}, so it is {value} in this workspace.")
-    _git(folder, "add", "--force", "--", *contents)
-    _git(folder, "commit", "--message=Start an rbflow workspace", "--", *contents)
-    if (data := folder / seen).is_dir() and not _has_class_folders(data):
+    _git(folder, "add", "--force", "--", "params.yaml", *contents)
+    _git(folder, "commit", "--message=Start an rbflow workspace", "--", "params.yaml", *contents)
+    if source and (data := folder / given["data.source"]).is_dir() and not _has_class_folders(data):
         print(
-            f"Warning: {source} has no class folders with photos yet. Before `dvc repro`, lay it "
-            "out as CLASS/photo.jpg."
+            f"Warning: {source} has no class folders with images yet. Before `dvc repro`, lay it "
+            "out as CLASS/image.jpg."
         )
     if not str(folder.resolve()).isascii():
         print(
@@ -75,12 +83,20 @@ def create_workspace(folder: Path, source: str, target: str | None = None) -> No
         )
 
 
-def _as_seen_from(folder: Path, source: str) -> str:
+def source_settings(folder: Path, source: str | None, target: str | None) -> dict[str, str]:
+    """The keys of params.yaml for whichever of the two a command was given."""
+    given = {} if source is None else {"data.source": as_seen_from(folder, source, "the data")}
+    if source and target is not None:
+        _check_target(Path(source).expanduser(), target)
+    return given if target is None else given | {"data.target": target}
+
+
+def as_seen_from(folder: Path, source: str, name: str) -> str:
     """A path inside the workspace moves with it. Any other is absolute."""
     if source.startswith(NAMED_SOURCES):
         return source
     path, folder = Path(source).expanduser(), folder.resolve()
-    check_exists(path, "--data")
+    check_exists(path, name)
     path = path.resolve()
     if path.is_dir() and folder.is_relative_to(path):
         raise RBFlowError(
@@ -110,14 +126,17 @@ def _check_target(path: Path, target: str) -> None:
         raise RBFlowError(f"{path.name} has no column {target!r}.{hint} Correct --target.")
 
 
-def _params(source: str, target: str | None) -> str:
+def params_text(changes: Mapping[str, Any]) -> str:
+    """The template with its comments, and new values for keys such as "train.kernel"."""
     yaml, text = YAML(), io.StringIO()
     yaml.width, yaml.preserve_quotes = 10_000, True
     yaml.representer.add_representer(
         type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
     )
     params = yaml.load(template("params.yaml"))
-    params["data"].update(source=source, target=target)
+    for key, value in changes.items():
+        section, _, name = key.rpartition(".")
+        (params[section] if section else params)[name] = value
     yaml.dump(params, text)
     return text.getvalue()
 

@@ -110,7 +110,7 @@ def open_run(workspace: Workspace, params: Params, *, resume: str | None = None)
     except (MlflowException, SQLAlchemyError) as error:
         raise RBFlowError(
             f"MLflow could not record the run: {str(error).strip().splitlines()[0].rstrip('.')}. "
-            "Check MLFLOW_TRACKING_URI and the free disk space, then run `dvc repro` again."
+            "Check MLFLOW_TRACKING_URI and the free disk space, then run the command again."
         ) from None
 
 

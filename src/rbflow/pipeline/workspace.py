@@ -93,6 +93,10 @@ class Workspace:
         """What `fetch` found for "source" and any "test_source": name, kind and sha256."""
         return read_json(self.output_of("fetch") / "sources.json")
 
+    @property
+    def kind(self) -> str:
+        return self.sources["source"]["kind"]
+
     def output_of(self, stage: str) -> Path:
         """The folder that `stage` wrote."""
         folder = self.model if stage == "train" else self.stages / stage

@@ -10,7 +10,7 @@ from rbflow.report import canvas
 from rbflow.report.wording import model_name, percent
 
 if TYPE_CHECKING:
-    from rbflow.model.centers import Head
+    from rbflow.model.fitted import Provenance
 
 History = list[dict[str, Any]]
 
@@ -21,17 +21,17 @@ _SERIES = {
 }
 
 
-def shown_history(head: "Head") -> tuple[History, str | None]:
+def shown_history(provenance: "Provenance") -> tuple[History, str | None]:
     """The epochs to draw and, if they are not the model's own, the name of the trial they are."""
-    refined = [trial for trial in head.trials if trial.get("history")]
-    if head.history or not refined:
-        return head.history, None
+    refined = [trial for trial in provenance.trials if trial.get("history")]
+    if provenance.history or not refined:
+        return provenance.history, None
     return refined[0]["history"], refined[0]["name"]
 
 
 @canvas.style()
-def loss_figure(head: "Head") -> bytes:
-    history, trial = shown_history(head)
+def loss_figure(provenance: "Provenance") -> bytes:
+    history, trial = shown_history(provenance)
     if not history:
         figure = Figure((9, 0.8))
         note = "No loss curve: this network was not trained by gradient descent."

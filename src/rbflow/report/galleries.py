@@ -41,25 +41,25 @@ class Mistake(NamedTuple):
 
 def galleries(results: Results, viewer: Viewer) -> list[Gallery]:
     model, examples = results.model, results.shows_examples
-    prototypes, head, centers = model.prototypes(), model.head, model.head.centers
+    prototypes, summary, centers = viewer.explainer.prototypes, model.summary, model.centers
     least = 1 if examples else LEAST_ANONYMOUS_SUPPORT
-    present = np.unique(head.training("labels")) if examples else np.unique(head.center_labels)
+    present = np.unique(model.examples.labels) if examples else np.unique(summary.center_labels)
     found = []
     for code in present[:MAX_CLASSES]:
-        own = np.flatnonzero(head.center_labels == code)
+        own = np.flatnonzero(summary.center_labels == code)
         # Where every row is a center all are equally large, and the most central ones are shown.
         offsets = np.square(centers[own] - centers[own].sum(0) / max(len(own), 1)).sum(1)
-        largest = own[np.lexsort((offsets, -head.support[own]))[:PER_CLASS]]
+        largest = own[np.lexsort((offsets, -summary.support[own]))[:PER_CLASS]]
         shown = [
             Shown(prototypes[j], viewer.examples(prototypes[j].examples[:1] if examples else []))
             for j in largest
-            if head.support[j] >= least
+            if summary.support[j] >= least
         ]
         label = model.classes[code]
         extremes: list[list[Example]] = [[], []]
         if examples:
-            k = PER_CLASS if model.kind == "image" else 1
-            most, rest = (model.typical(label, k, least=end) for end in (False, True))
+            k = 1 if model.encoder.groups else PER_CLASS  # A row takes a whole line.
+            most, rest = (viewer.index.typical(label, k, least=end) for end in (False, True))
             extremes = [viewer.examples(most), viewer.examples(rest[~np.isin(rest, most)])]
         found.append(Gallery(viewer.tag(label), len(own), shown, *extremes))
     return found
@@ -73,13 +73,14 @@ def worst_mistakes(results: Results, viewer: Viewer) -> list[Mistake]:
     model = results.model
     blocks = np.array_split(wrong, 1 + len(wrong) // 4096)
     sureness = np.concatenate(
-        [model.head.probabilities(results.features[block]).max(axis=1) for block in blocks]
+        [model.probabilities(results.features[block]).max(axis=1) for block in blocks]
     )
     rows = wrong[np.argsort(-sureness, kind="stable")[:MISTAKES]]
-    names = [viewer.name(name) for name in np.asarray(results.names)[rows]]
-    if model.kind == "image":
-        cases = viewer.explain(names, names)
+    names = [model.encoder.title(name) for name in np.asarray(results.names)[rows]]
+    if model.encoder.groups:  # The features give the columns back.
+        found = viewer.explainer.explain_features(results.features[rows])
+        cases = list(map(viewer.case, found, names))
     else:
-        cases = list(map(viewer.case, model.explain_features(results.features[rows]), names))
+        cases = viewer.explain(names, names)
     truths = [viewer.tag(results.class_names[code]) for code in results.truth[rows]]
     return list(map(Mistake, truths, cases))

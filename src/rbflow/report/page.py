@@ -19,16 +19,16 @@ _SUSPECTS = 8
 
 def write_report(results: Results, folder: str | os.PathLike[str]) -> Path:
     """Write `folder`/index.html and `folder`/figures/*.png, and return the page's path."""
-    head, viewer = results.model.head, Viewer(results.model)
+    provenance, viewer = results.model.provenance, Viewer(results.model)
     regions = draw_map(results)
     figures = {
         "comparison": curves.comparison_figure(results.metrics),
-        "loss": curves.loss_figure(head),
+        "loss": curves.loss_figure(provenance),
         "regions": regions.png,
         **{f"confusion_{model}": confusion_figure(results, model) for model in results.predictions},
     }
     # Suspects are shown only where training left them ready: otherwise they cost five more fits.
-    doubted = results.shows_examples and head.has_all_held_out_scores
+    doubted = results.shows_examples and results.model.examples.all_held_out
     page = Path(folder) / "index.html"
     with atomic_folder(page.with_name("figures")) as scratch:
         for name, png in figures.items():
@@ -49,7 +49,7 @@ def write_report(results: Results, folder: str | os.PathLike[str]) -> Path:
                 for model, predicted in results.predictions.items()
             },
             commonest=commonest_mistakes(results, 10),
-            loss=figures["loss"] if curves.shown_history(head)[0] else None,
+            loss=figures["loss"] if curves.shown_history(provenance)[0] else None,
             regions=regions,
             columns=viewer.key_columns,
             galleries=galleries(results, viewer),

@@ -15,7 +15,7 @@ from rbflow.report.results import Results
 from rbflow.report.wording import class_color, percent
 
 if TYPE_CHECKING:
-    from rbflow.model.centers import Head
+    from rbflow.model.fitted import Model
 
 _MAX_POINTS = 1500
 _MAX_IN_LEGEND = 12
@@ -63,23 +63,23 @@ class Map:
 
 @canvas.style()
 def draw_map(results: Results) -> Map:
-    head, rng = results.model.head, np.random.default_rng(0)
+    model, rng = results.model, np.random.default_rng(0)
     rows, kept = (
-        np.sort(rng.permutation(n)[:_MAX_POINTS]) for n in (len(results.y), len(head.centers))
+        np.sort(rng.permutation(n)[:_MAX_POINTS]) for n in (len(results.y), len(model.centers))
     )
     features = np.asarray(results.features[rows])
-    plane = Plane.fit(np.vstack([features, head.centers[kept]]) if len(rows) < 10 else features)
-    points, centers = plane.project(features), plane.project(head.centers[kept])
-    center_labels = np.asarray(head.center_labels)[kept]
+    plane = Plane.fit(np.vstack([features, model.centers[kept]]) if len(rows) < 10 else features)
+    points, centers = plane.project(features), plane.project(model.centers[kept])
+    center_labels = np.asarray(model.summary.center_labels)[kept]
     colors = np.array([to_rgb(class_color(code)) for code in range(len(results.class_names))])
 
     figure = Figure((_WIDTH + 0.6, _HEIGHT + 0.9))
-    classes = len(head.classes)
+    classes = len(model.classes)
     labels = [canvas.drawn(label, code) for code, label in enumerate(results.labels[:classes])]
     legend = canvas.inches(labels, 9) + 0.6 if classes <= _MAX_IN_LEGEND else 0
     axes = canvas.panel(figure, 0.45, 0.45, _WIDTH - legend, _HEIGHT)
     left, right, bottom, top = extent = _extent(np.vstack([points, centers]))
-    shades = _shades(head, plane, extent, colors)
+    shades = _shades(model, plane, extent, colors)
     axes.imshow(shades, extent=extent, origin="lower", aspect="auto", interpolation="bilinear")
     if results.shows_examples:
         area = np.clip(5000 / len(rows), 7, 22)
@@ -110,7 +110,7 @@ def draw_map(results: Results) -> Map:
     else:
         _label_in_place(axes, centers, center_labels, labels)
 
-    flattened = head.scores(plane.lift(points)).argmax(axis=1)
+    flattened = model.outputs(plane.lift(points)).argmax(axis=1)
     agreement = float(np.mean(flattened == results.predictions["rbf"][rows]))
     return Map(canvas.png(figure), float(plane.variance.sum()), agreement, len(rows))
 
@@ -124,17 +124,17 @@ def _extent(points: np.ndarray) -> tuple[float, float, float, float]:
 
 
 def _shades(
-    head: "Head", plane: Plane, extent: tuple[float, ...], colors: np.ndarray
+    model: "Model", plane: Plane, extent: tuple[float, ...], colors: np.ndarray
 ) -> np.ndarray:
     """The winning class's color at each grid point, fading to white as the runner-up nears."""
-    cost = len(head.centers) * (head.centers.shape[1] + len(head.classes))
+    cost = len(model.centers) * (model.centers.shape[1] + len(model.classes))
     side = int(np.clip(np.sqrt(_GRID_BUDGET / cost), 40, 160))
     left, right, bottom, top = extent
     middles = (np.arange(side) + 0.5) / side
     grid = np.meshgrid(left + middles * (right - left), bottom + middles * (top - bottom))
     winners, leads = [], []
     for block in np.array_split(np.stack(grid, axis=-1).reshape(-1, 2), side // 10):
-        probabilities = head.probabilities(plane.lift(block))
+        probabilities = model.probabilities(plane.lift(block))
         second, first = np.partition(probabilities, -2, axis=1)[:, -2:].T
         winners.append(probabilities.argmax(axis=1))
         leads.append(1 - second / first)

@@ -36,7 +36,7 @@ class Results:
 
     @property
     def shows_examples(self) -> bool:
-        """Whether single rows and photos, from training or test, may appear."""
+        """Whether single rows and images, from training or test, may appear."""
         return self.include_examples and self.model.has_examples
 
     @cached_property

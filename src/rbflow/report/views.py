@@ -11,6 +11,8 @@ import torch
 from PIL import Image
 
 from rbflow.data.images.decoding import thumbnail
+from rbflow.inspection.examples import ExampleIndex
+from rbflow.inspection.explanations import Explainer
 from rbflow.nn.kernels import KERNELS
 from rbflow.report.wording import class_color
 
@@ -31,7 +33,7 @@ class Tag(NamedTuple):
 
 @dataclass(frozen=True)
 class Example:
-    """A row, with `values`, or a photo, with a `picture`. An input has no `tag`."""
+    """A row, with `values`, or an image, with a `picture`. An input has no `tag`."""
 
     name: str
     tag: Tag | None = None
@@ -41,7 +43,7 @@ class Example:
 
     @property
     def short_name(self) -> str:
-        """A photo's folder and file: the rest of its path is of no use to a page's reader."""
+        """An image's folder and file: the rest of its path is of no use to a page's reader."""
         return "/".join(PurePath(self.name).parts[-2:])
 
 
@@ -79,7 +81,7 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Case:
-    """One explained input. `heat` is its photo with the heat map on it."""
+    """One explained input. `heat` is its image with the heat map on it."""
 
     input: Example
     why: "Explanation"
@@ -98,7 +100,7 @@ class Case:
 
 class Viewer:
     def __init__(self, model: "Model") -> None:
-        self.model = model
+        self.model, self.index, self.explainer = model, ExampleIndex(model), Explainer(model)
         self._codes = {str(label): code for code, label in enumerate(model.classes.tolist())}
 
     def tag(self, label: Any) -> Tag:
@@ -107,33 +109,28 @@ class Viewer:
     @cached_property
     def key_columns(self) -> list[str]:
         """The few columns of a table in which the classes' centers differ most."""
-        if self.model.kind != "table":
-            return []
-        head = self.model.head
-        weights, centers = head.support + 1.0, head.centers
+        summary, centers = self.model.summary, self.model.centers
+        weights = summary.support + 1.0
         spread = np.zeros(centers.shape[1])
         mean = np.average(centers, 0, weights)
-        for code in np.unique(head.center_labels):
-            own = head.center_labels == code
+        for code in np.unique(summary.center_labels):
+            own = summary.center_labels == code
             spread += weights[own].sum() * (np.average(centers[own], 0, weights[own]) - mean) ** 2
         groups = self.model.encoder.groups
         return sorted(groups, key=lambda name: -spread[groups[name]].sum())[:MAX_COLUMNS]
-
-    def name(self, name: Any) -> str:
-        return f"row {name}" if self.model.kind == "table" else str(name)
 
     def examples(self, indices: Any, **facts: Sequence[Any]) -> list[Example]:
         """The training examples at `indices`, each with its own item of every fact."""
         if not len(indices):
             return []
-        columns = list(self.model.encoder.groups) if self.model.kind == "table" else []
-        rows = self.model.examples(indices).itertuples(index=False, name=None)
+        columns = list(self.model.encoder.groups)
+        rows = self.index.rows(indices).itertuples(index=False, name=None)
         facts = {key: np.asarray(items).tolist() for key, items in facts.items()}
         return [
             Example(
-                self.name(name),
+                self.model.encoder.title(name),
                 self.tag(label),
-                self.model.picture(index),
+                self.index.picture(index),
                 dict(zip(columns, values, strict=True)),
                 {key: items[place] for key, items in facts.items()},
             )
@@ -141,29 +138,28 @@ class Viewer:
         ]
 
     def inputs(self, inputs: Any, names: Sequence[str]) -> list[Example]:
-        if self.model.kind == "image":
-            return [Example(n, picture=thumbnail(i)) for n, i in zip(names, inputs, strict=True)]
         encoder = self.model.encoder
+        if views := encoder.views(inputs):
+            return [Example(n, picture=thumbnail(v)) for n, v in zip(names, views, strict=True)]
         rows = encoder.as_read(inputs, encoder.transform(inputs)).to_dict("records")
         return [Example(name, values=row) for name, row in zip(names, rows, strict=True)]
 
     def suspects(self, k: int, only_contradicted: bool = False) -> Listing:
-        found = self.model.suspects(k)
+        found = self.index.suspects(k)
         if only_contradicted:
             found = found[found["label"] != found["suggested"]]
         examples = self.examples(found["index"], suggested=found["suggested"], doubt=found["score"])
         return Listing("Labels doubted by a model that was fitted without them", examples)
 
     def explain(self, inputs: Any, names: Sequence[str], top: int = 3) -> list[Case]:
-        photos = inputs if self.model.kind == "image" else [None] * len(names)
-        return list(map(self.case, self.model.explain(inputs, top), names, photos))
+        views: list[Any] = self.model.encoder.views(inputs) or [None] * len(names)
+        return list(map(self.case, self.explainer.explain(inputs, top), names, views))
 
-    def case(self, why: "Explanation", name: str, photo: Any = None) -> Case:
+    def case(self, why: "Explanation", name: str, view: Image.Image | None = None) -> Case:
         picture = heat = None
-        if why.heat_map is not None:
-            view = self.model.encoder.view(photo)
+        if view and why.heat_map is not None:
             picture, heat = _jpeg(view), _jpeg(_with_heat(view, why.heat_map))
-        # Once the class's own prototypes run out, the next are strangers that add next to nothing.
+        # Once the class's own prototypes run out, the next ones add next to nothing.
         first, *others = why.reasons
         reasons = [
             first,
@@ -174,14 +170,14 @@ class Viewer:
         parts = list(map(self._part, reasons))
         winner, runner_up = self.tag(why.label), self.tag(why.runner_up)
         columns = _column_rows(why.feature_effects, reasons)
-        given, limit = Example(name, picture=picture), self.model.head.novelty_threshold
+        given, limit = Example(name, picture=picture), self.model.detector.threshold
         return Case(given, why, winner, runner_up, parts, columns, heat, limit)
 
     def _part(self, reason: "Reason") -> Part:
-        head, prototype = self.model.head, reason.prototype
-        kernel = KERNELS[head.network.first.kernel]
+        model, prototype = self.model, reason.prototype
+        kernel = KERNELS[model.network.first.kernel]
         activation = float(kernel.function(torch.tensor(reason.distance**2)))
-        near = bool(activation > head.mean_activation[prototype.center]) == kernel.falls
+        near = bool(activation > model.summary.mean_activation[prototype.center]) == kernel.falls
         return Part(reason, near, self.tag(prototype.label), self.examples(prototype.examples))
 
 
@@ -209,7 +205,7 @@ def _column_rows(effects: dict[str, float], reasons: list["Reason"]) -> list[Col
 
 
 def _with_heat(view: Image.Image, heat: np.ndarray) -> Image.Image:
-    """The photo in gray, glowing from red to yellow where it pulls toward the prototype."""
+    """The image in gray, glowing from red to yellow where it pulls toward the prototype."""
     gray, heat = np.asarray(view.convert("L"))[..., None] / 255, heat[..., None]
     glow = np.concatenate([np.ones_like(heat), 0.1 + 0.8 * heat**2, 0.15 * heat], axis=2)
     mixed = 0.8 * gray * (1 - heat) + heat * glow * (0.45 + 0.55 * gray)

@@ -1,43 +1,115 @@
-"""Class weights as row weights."""
+"""One class for each input. Outputs are logits, and targets are positions among the classes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass
 from math import inf
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rbflow.errors import RBFlowError, suggestion
+from rbflow.data.limits import MAX_CLASSES
+from rbflow.errors import RBFlowError, setting, suggestion
+from rbflow.tasks.base import Judgement, Task
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
-def row_weights(
-    class_weight: str | Mapping[Any, float] | None,
-    y: NDArray[np.int64],
-    classes: Sequence[Any] | NDArray[Any],
-) -> NDArray[np.float32] | None:
-    """One weight a row, with a mean of one. A class that a mapping leaves out weighs one.
+@dataclass(frozen=True, eq=False)
+class Classification(Task):
+    classes: NDArray[Any]
 
-    Keys match classes by value or as text, since YAML reads the label `1` as a number.
-    """
-    if class_weight is None:
-        return None
-    if isinstance(class_weight, str):
-        weights = 1 / np.bincount(y, minlength=len(classes)).clip(min=1)
-    else:
-        codes: dict[Any, int] = {str(label): code for code, label in enumerate(classes)}
-        codes |= {label: code for code, label in enumerate(classes)}
-        weights = np.ones(len(classes))
-        for label, weight in class_weight.items():
-            code = codes.get(label, codes.get(str(label)))
-            if code is None:
-                raise RBFlowError(
-                    f"class_weight names {label!r}, which is not a class of the training rows."
-                    + suggestion(label, classes)
-                )
+    name = "classification"
+
+    @classmethod
+    def fit(cls, targets: NDArray[Any]) -> Self:
+        import pandas as pd
+
+        classes = pd.factorize(targets, sort=True)[1]
+        if len(classes) < 2:
+            splitting = " Check prepare.ordered, prepare.group and prepare.test_size."
+            raise RBFlowError(
+                f"{setting('The training set', 'y')} holds only one class, and a classifier needs "
+                f"two.{setting(splitting, '')}"
+            )
+        if len(classes) > MAX_CLASSES:
+            raise RBFlowError(f"y holds {len(classes):,} classes; the limit is {MAX_CLASSES:,}.")
+        return cls(classes)
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.classes)
+
+    def encode(self, targets: NDArray[Any]) -> NDArray[np.int64]:
+        return np.searchsorted(self.classes, targets).astype(np.int64)
+
+    def decode(self, y: NDArray[Any]) -> NDArray[Any]:
+        return self.classes[y]
+
+    def code(self, label: Any) -> int:
+        """The position of a class, given as itself or, as on a command line, as text."""
+        known = self.classes.tolist()
+        for wanted, among in (label, known), (str(label), list(map(str, known))):
+            if wanted in among:
+                return among.index(wanted)
+        some = ", ".join(map(repr, known[:8])) + (", ..." if len(known) > 8 else "")
+        hint = suggestion(label, known) or f" Its classes are {some}."
+        raise RBFlowError(f"The model has no class {label!r}.{hint}")
+
+    def strata(self, y: NDArray[Any]) -> NDArray[np.int64]:
+        return y
+
+    def row_weights(self, y: NDArray[Any], class_weight: Any) -> NDArray[np.float32]:
+        """A class that a mapping leaves out weighs one."""
+        weights, name = np.ones(len(self.classes)), setting("train.class_weight")
+        if class_weight == "balanced":
+            weights /= np.bincount(y, minlength=len(weights)).clip(min=1)
+        for label, weight in class_weight.items() if isinstance(class_weight, Mapping) else ():
             if not isinstance(weight, Real) or not 0 <= float(weight) < inf:
-                raise RBFlowError(f"class_weight for {label!r} must be 0 or more; got {weight!r}.")
-            weights[code] = weight
+                raise RBFlowError(f"{name} for {label!r} must be 0 or more; got {weight!r}.")
+            try:
+                weights[self.code(label)] = weight
+            except RBFlowError:
+                raise RBFlowError(
+                    f"{name} names {label!r}, which is not a class of the training rows."
+                    + suggestion(label, self.classes)
+                ) from None
         if not weights.any():
-            raise RBFlowError("class_weight is 0 for every class. Give at least one a weight.")
-    return (weights[y] / weights[y].mean()).astype(np.float32)
+            raise RBFlowError(f"{name} is 0 for every class. Give at least one a weight.")
+        return (weights[y] / weights[y].mean()).astype(np.float32)
+
+    def losses(self, outputs: "Tensor", y: "Tensor") -> "Tensor":
+        """Cross-entropy. `y` may also hold probabilities, as in distillation."""
+        from torch.nn.functional import cross_entropy
+
+        return cross_entropy(outputs, y, reduction="none")
+
+    def judge(self, outputs: "Tensor", y: "Tensor", weights: "Tensor") -> Judgement:
+        """By the Brier score, at the best temperature.
+
+        It follows accuracy, but with much less noise on a few hundred rows, and unlike log loss it
+        is not ruled by a few mislabelled ones.
+        """
+        import torch
+
+        from rbflow.nn.calibration import inverse_temperature
+
+        scale = inverse_temperature(outputs, y, weights)
+        logits = outputs * scale
+        p = logits.softmax(1)
+        brier = p.square().sum(1) - 2 * p.gather(1, y[:, None])[:, 0] + 1
+        rows = torch.stack([brier, self.losses(logits, y), p.argmax(1) == y])
+        means = ((rows * weights).sum(1) / weights.sum().clamp(min=1e-30)).tolist()
+        return Judgement(means[0], scale, {"loss": means[1], "accuracy": means[2]})
+
+    def predict(self, outputs: NDArray[np.floating]) -> NDArray[np.int64]:
+        return outputs.argmax(1)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"classes": self.classes.tolist(), "classes_dtype": self.classes.dtype.str}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(np.array(stored["classes"], stored["classes_dtype"]))

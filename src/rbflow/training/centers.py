@@ -11,22 +11,33 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 from rbflow.atomic import atomic_file
-from rbflow.errors import RBFlowError
+from rbflow.errors import RBFlowError, setting
 from rbflow.nn.devices import resolve_device, to_tensor
 from rbflow.nn.kmeans import kmeans, nearest_center
 from rbflow.progress import progress
 from rbflow.settings import ClusterSettings
+from rbflow.training.data import Plan, Targets
 
 MAX_CENTERS = 20_000
 MANY = 1000  # the solve costs rows x centers^2
 FEW = 400
-FEW_PER_CLASS = {"table": (2, 40), "image": (1, 20)}
-ROWS_PER_CENTER = {"table": 8, "image": 20}
+
+
+class Density(NamedTuple):
+    """How many of the "few" centers a stratum gets, and whether to place "many" as well."""
+
+    least: int
+    most: int
+    rows_each: int
+    many: bool
+
+
+DENSITIES = {"table": Density(2, 40, 8, many=True), "image": Density(1, 20, 20, many=False)}
 
 
 class Centers(NamedTuple):
     points: Tensor  # (k, d)
-    labels: Tensor  # (k), the class that each stands for
+    labels: Tensor  # (k), the stratum that each stands for
 
 
 @dataclass(frozen=True)
@@ -37,6 +48,10 @@ class Placement:
     """
 
     sets: dict[str, list[Centers]]
+
+    def get(self, name: str) -> list[Centers]:
+        """The set of that name or, where it was not placed, the only one."""
+        return self.sets.get(name) or next(iter(self.sets.values()))
 
     def save(self, file: str | os.PathLike[str]) -> None:
         tensors = {
@@ -58,30 +73,22 @@ class Placement:
         return cls(sets)
 
 
-def place_centers(
-    X: NDArray[np.float32],
-    y: NDArray[np.int64],
-    folds: NDArray[np.integer],
-    settings: ClusterSettings,
-    *,
-    kind: str = "table",
-    seed: int = 0,
-    device: str = "auto",
-) -> Placement:
-    """Place centers on the features X, whose class codes are y."""
+def place_centers(X: NDArray[np.float32], targets: Targets, kind: str, plan: Plan) -> Placement:
+    """Place centers on the features X, which an encoder of this `kind` made."""
+    y, folds, settings = targets.strata, targets.folds, plan.cluster
     prints = _fingerprints(X)
     if settings.n_centers != "auto":
         _check_count(settings, len(np.unique(prints)))
         names = ["given"]
-    elif kind == "table" and 2 * (y.max() + 1) <= MANY:
+    elif DENSITIES[kind].many and 2 * (y.max() + 1) <= MANY:
         names = ["few", "many"]
     else:
         names = ["few"]
-    x, labels = (to_tensor(array, resolve_device(device)) for array in (X, y))
-    generator = torch.Generator().manual_seed(seed)
+    x, labels = (to_tensor(array, resolve_device(plan.device)) for array in (X, y))
+    generator = torch.Generator().manual_seed(plan.seed)
     parts = [np.flatnonzero(folds != fold) for fold in range(folds.max() + 1)] + [np.arange(len(y))]
     sets: dict[str, list[Centers]] = {name: [] for name in names}
-    for rows in progress(parts, "placing centers"):
+    for rows in progress(parts, "Placing centers"):
         groups = [rows[y[rows] == code] for code in np.unique(y[rows])]
         for name in names:
             counts = _counts(name, settings, kind, groups, prints)
@@ -101,14 +108,14 @@ def place_centers(
 
 
 def _check_count(settings: ClusterSettings, distinct: int) -> None:
-    wanted = int(settings.n_centers)
+    wanted, name = int(settings.n_centers), setting("cluster.n_centers")
     if wanted > distinct and settings.center_init != "random":
         raise RBFlowError(
-            f"n_centers is {wanted}, but the training data has only {distinct} distinct rows. "
-            f"Set n_centers to at most {distinct}, or to 'auto'."
+            f"{name} is {wanted}, but the training data has only {distinct} distinct rows. "
+            f"Set it to at most {distinct}, or to 'auto'."
         )
     if wanted > MAX_CENTERS:
-        raise RBFlowError(f"n_centers is {wanted:,}, and the limit is {MAX_CENTERS:,}. Lower it.")
+        raise RBFlowError(f"{name} is {wanted:,}, and the limit is {MAX_CENTERS:,}. Lower it.")
 
 
 def _fingerprints(X: NDArray[np.float32]) -> NDArray[np.uint64]:
@@ -129,9 +136,9 @@ def _counts(
     """How many centers each class gets: never more than it has distinct rows."""
     room = np.array([len(np.unique(prints[group])) for group in groups])
     if name == "few":
-        least, most = FEW_PER_CLASS[kind]
+        least, most, rows_each, _ = DENSITIES[kind]
         most = min(max(FEW // len(groups), 2 if 2 * len(groups) <= MANY else 1), most)
-        wanted = np.minimum(room // ROWS_PER_CENTER[kind], np.sqrt(room).astype(np.int64))
+        wanted = np.minimum(room // rows_each, np.sqrt(room).astype(np.int64))
         return np.minimum(room, np.clip(wanted, min(least, most), most))
     total = MANY if settings.n_centers == "auto" else settings.n_centers
     # Seats go out one at a time, in proportion to the square root of a class's size, after one

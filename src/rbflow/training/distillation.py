@@ -1,72 +1,82 @@
-"""Teaching a few readable prototypes to answer as a larger model does.
+"""Distilling the solved network into one with few centers.
 
 A solved network is often the most accurate, but its thousand centers have large weights that
 cancel, so no one of them explains anything. Fitted on the rows alone, a few centers overfit. Fitted
-on many invented rows that the larger model labels, they match it (Bucilua et al., 2006).
+on many synthetic rows that the larger model labels, they match it (Bucilua et al., 2006).
 """
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from rbflow.nn.distributed import from_first
 from rbflow.nn.network import RBFNetwork
-from rbflow.nn.refine import Epoch, Rows
+from rbflow.nn.refine import Rows
 from rbflow.progress import progress
-from rbflow.training.centers import Centers
-from rbflow.training.recipes.layered import Fit
-from rbflow.training.recipes.registry import Recipe
+from rbflow.training.recipes.base import Trial, Validation
+from rbflow.training.recipes.refined import Refined
 
-MAX_FEATURES = 512  # beyond this, invented rows cannot cover the space at a fair cost
-ROWS = (60_000, 120_000)  # invented for the fewest and for the most training rows
+MAX_FEATURES = 512  # Beyond this, synthetic rows cannot cover the space at a fair cost.
+ROWS = (60_000, 120_000)  # Synthetic rows, for the fewest and for the most training rows.
 MAX_VALUES = 2**24
 EPOCHS = 5
 CHECK_ROWS = 4096
 MAX_REGRET = 0.02
-MIX, SHIFT, NOISE = 0.5, 0.7, 0.2  # the longest moves of an invented row
+MIX, SHIFT, NOISE = 0.5, 0.7, 0.2  # The longest moves of a synthetic row.
 
 
-class Pupil(NamedTuple):
-    network: RBFNetwork
-    recipe: Recipe
-    history: list[Epoch]
+class Distilled(Refined):
+    name = "taught"  # `choice_` was released with this name.
 
 
-def teach(
-    teachers: list[tuple[RBFNetwork, float]],
-    recipe: Recipe,
-    rows: Rows,
-    centers: Centers,
-    seed: int,
-) -> Pupil | None:
-    """A network of `recipe`'s shape that follows the teachers, each with its calibrating factor.
+def distil(
+    validation: Validation, trials: list[Trial], bar: float
+) -> tuple[Trial, RBFNetwork] | None:
+    """A student of the first trial's shape, if the second scores under `bar`, alone or averaged.
 
-    It starts from the last teacher's metric. The result is None if, by the teachers' mean
-    probabilities, its answers would lose more than MAX_REGRET of accuracy on new invented rows.
+    It starts from the second's metric. The result is None if, by the teachers' mean probabilities,
+    its answers would lose more than MAX_REGRET of accuracy on new synthetic rows.
     """
+    rows, first, last = validation.rows, trials[0].recipe, trials[-1]
     features = rows.x.shape[1]
+    larger = last.recipe.centers in validation.placement.sets.keys() - {first.centers}
+    if not (isinstance(first, Refined) and larger) or features > MAX_FEATURES or last.abandoned:
+        return None
+    options = [(_mean_of(validation, panel), panel) for panel in ([last], trials)]
+    mean, panel = min(options, key=lambda option: option[0].score)
+    if mean.score >= bar:
+        return None
+
     count = min(max(25 * len(rows), ROWS[0]), ROWS[1], MAX_VALUES // features)
-    x = invented_rows(rows, count + CHECK_ROWS, torch.Generator(rows.x.device).manual_seed(seed))
-    p = torch.stack([(net.scores(x) * factor).float().softmax(1) for net, factor in teachers]).mean(
-        0
-    )
-    layer, metric = teachers[-1][0].first, None
+    generator = torch.Generator(rows.x.device).manual_seed(validation.seed)
+    x, answers = synthetic_rows(rows, count + CHECK_ROWS, generator), []
+    for trial in panel:
+        teacher = trial.recipe.fit(validation.whole(trial.recipe)).network
+        answers.append((teacher.scores(x) * trial.judgement.scale).float().softmax(1))
+    p, layer, metric = torch.stack(answers).mean(0), teacher.first, None
     if layer.projection is None:
         metric = layer.shared(torch.eye(features).to(layer.centers)).detach().float()
 
-    recipe = replace(recipe, name="taught", epochs=EPOCHS, batch_size=256, noise=0)
-    fit = Fit(recipe, rows, centers, p.shape[1], seed, metric)
-    lesson = Rows(x, p, torch.ones_like(x[:, 0]))[CHECK_ROWS:]
-    history = list(progress(fit.epochs(lesson), "teaching", EPOCHS))
+    recipe = Distilled(**vars(replace(first, epochs=EPOCHS, batch_size=256, noise=0)))
+    problem = validation.whole(recipe)
+    student = recipe.start(problem, metric)
+    labelled = replace(rows, x=x, y=p, weights=torch.ones_like(x[:, 0]))[CHECK_ROWS:]
+    history = list(progress(recipe.descend(student, problem, labelled), "Distilling", EPOCHS))
     x, p = x[:CHECK_ROWS], p[:CHECK_ROWS]
-    answers = fit.network.scores(x).argmax(1, keepdim=True)
-    regret = from_first((p.amax(1) - p.gather(1, answers)[:, 0]).mean())
-    return Pupil(fit.network, recipe, history) if regret <= MAX_REGRET else None
+    chosen = student.scores(x).argmax(1, keepdim=True)
+    if from_first((p.amax(1) - p.gather(1, chosen)[:, 0]).mean()) > MAX_REGRET:
+        return None
+    return replace(mean, recipe=recipe, history=history), student
 
 
-def invented_rows(rows: Rows, count: int, generator: torch.Generator) -> Tensor:
+def _mean_of(validation: Validation, trials: list[Trial]) -> Trial:
+    """The trials' calibrated probabilities, averaged."""
+    logs = torch.stack([(t.outputs * t.judgement.scale).log_softmax(1) for t in trials])
+    return validation.trial(trials[0].recipe, [logs.logsumexp(0)])
+
+
+def synthetic_rows(rows: Rows, count: int, generator: torch.Generator) -> Tensor:
     """Training rows, each moved toward another row, along its own class's spread, and at random."""
     x, y = rows.x, rows.y
 
@@ -84,8 +94,8 @@ def invented_rows(rows: Rows, count: int, generator: torch.Generator) -> Tensor:
         return x[by_class[starts[codes] + places]]
 
     own = classes()
-    invented = members(own)
-    invented.lerp_(members(classes()), MIX * uniform().square())
-    invented.addcmul_(members(own).sub_(members(own)), SHIFT * uniform())
-    noise = torch.randn(invented.shape, generator=generator, device=x.device)
-    return invented.addcmul_(noise.mul_(x.std(0, correction=0)), NOISE * uniform())
+    synthetic = members(own)
+    synthetic.lerp_(members(classes()), MIX * uniform().square())
+    synthetic.addcmul_(members(own).sub_(members(own)), SHIFT * uniform())
+    noise = torch.randn(synthetic.shape, generator=generator, device=x.device)
+    return synthetic.addcmul_(noise.mul_(x.std(0, correction=0)), NOISE * uniform())

@@ -2,23 +2,22 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import nn
 from torch.nn import functional as F
 
 from rbflow import __version__
 from rbflow.data.images.framing import PixelFile
-from rbflow.encoders.image.embedding import Matrix, cached_embeddings
+from rbflow.encoders.base import Matrix
+from rbflow.encoders.image.embedding import encode_images
 from rbflow.encoders.image.encoder import ImageEncoder
-from rbflow.image_settings import FineTuneSettings
-from rbflow.model.centers import Head
-from rbflow.nn.calibration import best_sharpness
 from rbflow.nn.devices import resolve_device, to_tensor
 from rbflow.nn.network import RBFNetwork
 from rbflow.nn.refine import Epoch
@@ -26,12 +25,12 @@ from rbflow.nn.vision.augment import Augmentation
 from rbflow.nn.vision.backbones import Backbone
 from rbflow.nn.vision.inference import has_bfloat16
 from rbflow.nn.vision.joint_training import Budget, Examples, JointModel, JointTraining
-from rbflow.settings import ClusterSettings, TrainSettings
-from rbflow.tasks.classification import row_weights
+from rbflow.settings import FineTuneSettings, TrainSettings
 from rbflow.training.centers import Centers, Placement, place_centers
-from rbflow.training.fit import finish_head, weighted_rows
-from rbflow.training.recipes.layered import fit_recipe
-from rbflow.training.recipes.registry import Recipe, candidate_recipes
+from rbflow.training.data import Plan, Targets, TrainingSet
+from rbflow.training.recipes.base import Problem, Shape
+from rbflow.training.recipes.refined import Refined, RefinedEmbeddings
+from rbflow.training.selection import Selection
 
 # A CNN is too dear to train again on all rows, so it holds out no more than it needs.
 MAX_VALIDATION_IMAGES = 3000
@@ -39,110 +38,115 @@ _WARM_UP_IMAGES = 20_000  # enough to place centers
 _RBF_PACE = 1 / 6  # of a linear head's learning rate: centers that race ahead cost accuracy
 
 
-@dataclass(frozen=True)
-class TrainingImages:
-    """Images with their digests, class codes and validation folds. Only fold 0 is held out."""
+class Tuning:
+    """The images and the budget with which a CNN is trained, under an RBF head or a linear one."""
 
-    images: Sequence[Any]
-    digests: Sequence[str]
-    y: NDArray[np.int64]
-    classes: Sequence[Any] | NDArray[Any]
-    folds: NDArray[np.integer]
+    def __init__(self, data: TrainingSet, plan: Plan) -> None:
+        assert isinstance(data.encoder, ImageEncoder) and data.images and plan.finetune
+        self.encoder, self.images = data.encoder, data.images
+        self.device, self.folds = resolve_device(plan.device), holdout(data.targets.folds)
+        name = _key(asdict(self.encoder.framing), list(self.images.digests))
+        file, framing = self.images.cache / "pixels" / f"{name}.bin", self.encoder.framing
+        pixels = PixelFile.of(self.images.sources, framing, file, torch.get_num_threads())
+        rows = data.targets.rows(data.features, plan.train.class_weight, "cpu")
+        training, validation = (to_tensor(np.flatnonzero(self.folds == k)) for k in (-1, 0))
+        self.examples = Examples(name, pixels.read, rows.y, rows.weights, training, validation)
+        self.budget = _budget(plan.finetune, self.encoder, len(training), plan.seed, self.device)
 
-    @property
-    def held_out(self) -> NDArray[np.bool_]:
-        rows = np.random.default_rng(0).permutation(np.flatnonzero(self.folds == 0))
-        return np.isin(np.arange(len(self.y)), rows[:MAX_VALIDATION_IMAGES])
+    def training(
+        self, head: RBFNetwork | nn.Linear, budget: Budget, kmeans_weight: float = 0.0
+    ) -> JointTraining:
+        model = JointModel(self.encoder.module().backbone, self.encoder.mean, head)
+        return JointTraining(model, self.examples, budget, self.device, kmeans_weight)
+
+    def checkpoint(self, training: JointTraining, head: Any) -> Path:
+        """A file named after all that decides the run, so that no other run resumes from it."""
+        examples = self.examples
+        rows = [part.tolist() for part in (examples.y, examples.weights, examples.validation)]
+        run = self.encoder.fingerprint, examples.name, rows, asdict(training.budget), head
+        return self.images.cache / "checkpoints" / f"{_key(__version__, *run)}.pt"
+
+    def trained_encoder(self, training: JointTraining) -> ImageEncoder:
+        model, first = training.model, self.encoder
+        backbone = Backbone(model.backbone.net.cpu(), first.blueprint).requires_grad_(True)
+        mean = model.mean.cpu()
+        return ImageEncoder.of(backbone, mean, precision=first.precision, device=first.device)
+
+
+def holdout(folds: NDArray[np.integer]) -> NDArray[np.int64]:
+    """The folds of fine-tuning: only the first, or a part of it, is held out."""
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(folds == 0))
+    return np.where(np.isin(np.arange(len(folds)), rows[:MAX_VALIDATION_IMAGES]), 0, -1)
 
 
 def fine_tune(
-    encoder: ImageEncoder,
-    data: TrainingImages,
-    X: Matrix,
-    placement: Placement,
-    cluster: ClusterSettings,
-    train: TrainSettings,
-    settings: FineTuneSettings,
-    cache: Path,
-    *,
-    seed: int = 0,
-    device: str = "auto",
-    on_epoch: Callable[[Epoch], None] | None = None,
-) -> tuple[ImageEncoder, Head]:
-    """A trained copy of `encoder` and its head. X and `placement` come from `encoder` as it is.
+    data: TrainingSet, plan: Plan, placement: Placement, on_epoch: Callable[[Epoch], None] | None
+) -> tuple[TrainingSet, Selection]:
+    """The data under a trained copy of its encoder, and the network that was trained with it.
 
     On a pretrained backbone the head is fitted first, so that its early errors do not undo good
     features. An untrained backbone's features mean nothing: one epoch warms it up, and then the
-    centers are placed again. A killed run resumes from `cache`.
+    centers are placed again. A killed run resumes from the cache.
     """
-    where, rows = resolve_device(device), np.flatnonzero(~data.held_out)
-    recipe = _head_recipe(train, encoder.pretrained, X.shape, len(data.classes))
+    tuning, task, y = Tuning(data, plan), data.targets.task, data.targets.y
+    pretrained, rows = tuning.encoder.pretrained, tuning.examples.training.numpy()
+    recipe = _head_recipe(
+        plan.train, pretrained, Shape(len(y), data.features.shape[1], task.n_outputs)
+    )
 
-    def start(features: Matrix, rows: NDArray[np.intp], centers: Centers) -> RBFNetwork:
-        fitting = weighted_rows(features, data.y[rows], data.classes, train.class_weight, where)
-        network = fit_recipe(recipe, fitting, centers, len(data.classes), seed)
-        if not encoder.pretrained:  # Unfitted, it is up to ten times too sure of itself.
-            sharpness = best_sharpness(network.scores(fitting.x), fitting.y, fitting.weights)
-            network.log_scale.data += np.log(max(sharpness, 0.1))
+    def start(features: Matrix, targets: Targets, centers: Centers) -> RBFNetwork:
+        fitting = targets.rows(features, plan.train.class_weight, plan.device)
+        network = recipe.fit(Problem(task, fitting, centers, plan.seed)).network
+        if not pretrained:  # Unfitted, it is up to ten times too sure of itself.
+            scale = task.judge(network.scores(fitting.x), fitting.y, fitting.weights).scale
+            network.log_scale.data += np.log(max(scale, 0.1))
         return network
 
-    centers = next(iter(placement.sets.values()))[0]
-    network = start(X[rows], rows, centers)
-    model = JointModel(encoder.module().backbone, encoder.mean, network)
-    model.register_buffer("center_labels", centers.labels.clone())  # so that checkpoints hold them
-    examples = training_examples(encoder, data, train.class_weight, cache)
-    budget = budget_for(settings, encoder, len(rows), seed, where)
-    budget = replace(budget, head_learning_rate=budget.head_learning_rate * _RBF_PACE)
-    training = JointTraining(model, examples, budget, where, recipe.kmeans_weight)
+    def part(rows: NDArray[np.intp]) -> Targets:
+        return Targets(task, y[rows], np.full(len(rows), -1))
+
+    centers = placement.get(recipe.centers)[0]
+    network, count = start(data.features[rows], part(rows), centers), len(centers.labels)
+    budget = replace(tuning.budget, head_learning_rate=tuning.budget.head_learning_rate * _RBF_PACE)
+    training = tuning.training(network, budget, recipe.kmeans_weight)
+    labels = centers.labels.to(tuning.device, copy=True)
+    training.model.register_buffer("center_labels", labels)  # So that checkpoints hold them.
 
     def place_again() -> None:
-        sample = np.random.default_rng(seed).permutation(rows)
-        sample = sample[: max(_WARM_UP_IMAGES, 20 * len(centers.labels))]
+        sample = np.random.default_rng(plan.seed).permutation(rows)
+        sample = sample[: max(_WARM_UP_IMAGES, 20 * count)]
         embeddings = training.embed(to_tensor(sample))
         drift = embeddings.mean(0)
-        model.mean += drift
+        training.model.mean += drift
         features = F.normalize(embeddings - drift).cpu().numpy()
-        same_count = replace(cluster, n_centers=len(centers.labels))
-        no_folds = np.full(len(sample), -1)
-        placed = place_centers(
-            features, data.y[sample], no_folds, same_count, kind="image", seed=seed, device=device
-        )
-        [fresh] = placed.sets["given"]
-        network.load_state_dict(start(features, sample, fresh).state_dict())
-        model.get_buffer("center_labels").copy_(fresh.labels)
+        same_count = replace(plan, cluster=replace(plan.cluster, n_centers=count))
+        [fresh] = place_centers(features, part(sample), data.encoder.kind, same_count).get("given")
+        network.load_state_dict(start(features, part(sample), fresh).state_dict())
+        labels.copy_(fresh.labels)
 
-    inputs = [asdict(recipe), asdict(cluster), len(centers.labels)]
-    checkpoint = checkpoint_for(encoder, examples, budget, inputs, cache)
-    history = training.run(checkpoint, on_epoch, None if encoder.pretrained else place_again)
+    checkpoint = tuning.checkpoint(training, [asdict(recipe), asdict(plan.cluster), count])
+    history = training.run(checkpoint, on_epoch, None if pretrained else place_again)
 
-    tuned = trained_encoder(encoder, model)
-    features = tuned.normalise(cached_embeddings(tuned, data.images, data.digests, cache))
-    held_out = data.held_out
-    scores = network.scores(to_tensor(features[held_out], where)) if held_out.any() else None
-    labels, folds = model.get_buffer("center_labels"), np.where(held_out, 0, -1)
-    head = finish_head(
-        network, labels, features, data.y, data.classes, folds, scores, train, history
+    encoder, validated = tuning.trained_encoder(training), tuning.folds == 0
+    features = encode_images(encoder, tuning.images)
+    held_out = network.scores(to_tensor(features[validated], tuning.device))
+    landmarks = [network.first.centers.detach().float().clone()] * 2
+    targets, votes = replace(data.targets, folds=tuning.folds), replace(recipe, solve=False).votes
+    chosen = Selection(
+        network, labels, held_out if validated.any() else None, landmarks, votes, history
     )
-    return tuned, head
+    return replace(data, encoder=encoder, features=features, targets=targets), chosen
 
 
-def _head_recipe(
-    train: TrainSettings, pretrained: bool, shape: tuple[int, ...], classes: int
-) -> Recipe:
+def _head_recipe(train: TrainSettings, pretrained: bool, shape: Shape) -> Refined:
     """A pretrained backbone gets the refined head, and an untrained one the paper's, unfitted."""
-    paper = {
-        "kernel": "quadratic",
-        "metric": "euclidean",
-        "shared_width": False,
-        "kmeans_weight": 0.3,
-    }
-    filled: dict[str, Any] = {k: v for k, v in paper.items() if getattr(train, k) == "auto"}
-    train = replace(train, refine=True, **({} if pretrained else filled))
-    recipe = candidate_recipes(train, "image", shape, classes)[0]
+    kernel = "quadratic" if train.kernel == "auto" and not pretrained else train.kernel
+    recipe = RefinedEmbeddings.propose(replace(train, refine=True, kernel=kernel), shape)
+    assert recipe
     return recipe if pretrained else replace(recipe, epochs=0)
 
 
-def budget_for(
+def _budget(
     settings: FineTuneSettings,
     encoder: ImageEncoder,
     n_images: int,
@@ -156,7 +160,7 @@ def budget_for(
         "batch_size": 32 if pretrained else int(np.clip(n_images // 40, 16, 128)),
         "learning_rate": 3e-4 if pretrained else 3e-3,
         "augment": "crop" if pretrained else "shift",
-        # A mirrored photo shows the same thing. A mirrored digit or letter does not.
+        # A mirrored image shows the same thing. A mirrored digit or letter does not.
         "flip": pretrained and settings.augment != "none",
         "mixed_precision": device.type == "cuda" or has_bfloat16(device),
     }
@@ -175,41 +179,6 @@ def budget_for(
         mixed_precision=chosen["mixed_precision"],
         patience=settings.patience,
         seed=seed,
-    )
-
-
-def training_examples(
-    encoder: ImageEncoder, data: TrainingImages, class_weight: Any, cache: Path
-) -> Examples:
-    """The images decoded once into `cache`, with their labels, weights and roles."""
-    name = _key(asdict(encoder.framing), list(data.digests))
-    file = cache / "pixels" / f"{name}.bin"
-    pixels = PixelFile.of(data.images, encoder.framing, file, torch.get_num_threads())
-    weights = row_weights(class_weight, data.y, data.classes)
-    held_out = data.held_out
-    return Examples(
-        name,
-        pixels.read,
-        to_tensor(data.y),
-        torch.ones(len(data.y)) if weights is None else to_tensor(weights),
-        to_tensor(np.flatnonzero(~held_out)),
-        to_tensor(np.flatnonzero(held_out)),
-    )
-
-
-def checkpoint_for(
-    encoder: ImageEncoder, examples: Examples, budget: Budget, head: Any, cache: Path
-) -> Path:
-    """A file named after all that decides the run, so that no other run resumes from it."""
-    rows = [part.tolist() for part in (examples.y, examples.weights, examples.validation)]
-    name = _key(__version__, encoder.fingerprint, examples.name, rows, asdict(budget), head)
-    return cache / "checkpoints" / f"{name}.pt"
-
-
-def trained_encoder(original: ImageEncoder, model: JointModel) -> ImageEncoder:
-    backbone = Backbone(model.backbone.net.cpu(), original.blueprint).requires_grad_(True)
-    return ImageEncoder.of(
-        backbone, model.mean.cpu(), precision=original.precision, device=original.device
     )
 
 

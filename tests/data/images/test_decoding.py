@@ -13,7 +13,7 @@ from rbflow.data.images.decoding import as_images, find_images, open_image, thum
 from rbflow.data.images.framing import Framing, PixelFile
 from rbflow.errors import RBFlowError
 
-SAMPLES = Path(__file__).parents[3] / "shared/data/image-formats"
+SAMPLES = Path(__file__).parents[4] / "shared/data/image-formats"
 needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason="needs ../shared/data")
 
 # Four colors, so that every rotation and mirror image differs.
@@ -46,7 +46,7 @@ def encoded(image, kind, **options):
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "HEIF"])
 @pytest.mark.parametrize("orientation", STORED)
-def test_a_photo_is_upright_whichever_way_the_camera_was_held(kind, orientation):
+def test_a_image_is_upright_whichever_way_the_camera_was_held(kind, orientation):
     exif = Image.Exif()
     exif[0x0112] = orientation
     file = encoded(Image.fromarray(STORED[orientation]), kind, exif=exif.tobytes(), quality=95)
@@ -99,7 +99,7 @@ def test_an_embedded_color_profile_is_applied():
 
 
 @needs_samples
-def test_real_photos_agree_in_every_orientation():
+def test_real_images_agree_in_every_orientation():
     first, *others = (open_image(path) for path in sorted(SAMPLES.glob("Landscape_*")))
     assert len(others) == 8
     assert max(difference(image, first) for image in others) < 6  # each shows its own number
@@ -131,7 +131,7 @@ def test_pixels_in_memory_take_the_usual_forms(form):
 
 
 def test_the_content_and_not_the_name_decides_the_format(tmp_path):
-    Image.fromarray(UPRIGHT).save(tmp_path / "photo.JPG", "PNG")
+    Image.fromarray(UPRIGHT).save(tmp_path / "image.JPG", "PNG")
     [path] = as_images(tmp_path)
     assert difference(open_image(path), UPRIGHT) == 0
 
@@ -161,10 +161,10 @@ def test_an_image_past_the_pixel_limit_is_refused(monkeypatch):
 
 def test_a_thumbnail_is_small_and_carries_no_metadata():
     exif = Image.Exif()
-    exif[0x013B] = "the photographer"
+    exif[0x013B] = "the imagegrapher"
     small = thumbnail(encoded(Image.fromarray(UPRIGHT), "JPEG", exif=exif), size=48)
     assert Image.open(io.BytesIO(small)).size == (48, 32)
-    assert b"photographer" not in small
+    assert b"imagegrapher" not in small
 
 
 @pytest.mark.parametrize("shape", [(299, 299), (300, 451), (640, 257), (40, 30)])

@@ -12,16 +12,16 @@ from rbflow.errors import RBFlowError
 
 
 @pytest.fixture
-def photos(tmp_path):
+def images(tmp_path):
     """Writes a different picture under each name, and gives their folder."""
 
     def write(*names):
         for name in names:
-            path = tmp_path / "photos" / name
+            path = tmp_path / "images" / name
             path.parent.mkdir(parents=True, exist_ok=True)
             rng = np.random.default_rng(zlib.crc32(name.encode()))
             Image.fromarray(rng.integers(256, size=(32, 32, 3), dtype=np.uint8)).save(path, "JPEG")
-        return tmp_path / "photos"
+        return tmp_path / "images"
 
     return write
 
@@ -30,43 +30,43 @@ def both_classes(prefix="", count=2):
     return [f"{prefix}{label}/{n}.jpg" for label in ("cat", "dog") for n in range(count)]
 
 
-def test_class_folders_are_read_past_the_litter_of_tools(photos, tmp_path):
+def test_class_folders_are_read_past_the_litter_of_tools(images, tmp_path):
     litter = "cat/._a.jpg", "__MACOSX/cat/a.jpg", ".ipynb_checkpoints/a.jpg", "cat/Thumbs.db"
-    folder = photos("cat/a.JPG", "cat/2024/b.jpeg", "01/é c.png", "NA/d.jpg", *litter)
+    folder = images("cat/a.JPG", "cat/2024/b.jpeg", "01/é c.png", "NA/d.jpg", *litter)
     manifest = list_images(folder, tmp_path)
     assert list(manifest["label"]) == ["01", "NA", "cat", "cat"]
     assert set(manifest["split"]) == {""}
     assert manifest["digest"].nunique() == 4
 
 
-def test_given_splits_are_obeyed_and_a_class_may_be_missing_from_test(photos, tmp_path):
-    folder = photos(*both_classes("Train/"), *both_classes("valid/", 1), "test/cat/0.jpg")
+def test_given_splits_are_obeyed_and_a_class_may_be_missing_from_test(images, tmp_path):
+    folder = images(*both_classes("Train/"), *both_classes("valid/", 1), "test/cat/0.jpg")
     split = split_images(list_images(folder, tmp_path), tmp_path)
     assert list(split.test["label"]) == ["cat"]
     assert list(split.folds) == [-1, -1, -1, -1, 0, 0]
 
 
-def test_validation_images_test_the_model_when_test_has_no_labels(photos, tmp_path):
-    folder = photos(*both_classes("train/"), *both_classes("val/", 1), "test/0.jpg")
+def test_validation_images_test_the_model_when_test_has_no_labels(images, tmp_path):
+    folder = images(*both_classes("train/"), *both_classes("val/", 1), "test/0.jpg")
     split = split_images(list_images(folder, tmp_path), tmp_path)
     assert set(split.test["split"]) == {"val"}
     assert split.folds is None
     assert "validation images are the test set" in split.notes[0]
 
 
-def test_without_splits_each_class_gives_its_share(photos, tmp_path):
-    split = split_images(list_images(photos(*both_classes(count=10)), tmp_path), tmp_path)
+def test_without_splits_each_class_gives_its_share(images, tmp_path):
+    split = split_images(list_images(images(*both_classes(count=10)), tmp_path), tmp_path)
     assert split.test["label"].value_counts().to_dict() == {"cat": 3, "dog": 3}
     assert not set(split.test["path"]) & set(split.train["path"])
 
 
-def test_a_folder_without_classes_says_how_to_lay_it_out(photos, tmp_path):
-    with pytest.raises(RBFlowError, match=r"CLASS/photo\.jpg"):
-        list_images(photos("a.jpg"), tmp_path)
+def test_a_folder_without_classes_says_how_to_lay_it_out(images, tmp_path):
+    with pytest.raises(RBFlowError, match=r"CLASS/image\.jpg"):
+        list_images(images("a.jpg"), tmp_path)
 
 
-def test_every_broken_image_is_listed_or_else_skipped_and_counted(photos, tmp_path):
-    folder = photos(*both_classes(count=5))
+def test_every_broken_image_is_listed_or_else_skipped_and_counted(images, tmp_path):
+    folder = images(*both_classes(count=5))
     (folder / "cat/0.jpg").write_bytes((folder / "cat/0.jpg").read_bytes()[:-300])
     (folder / "cat/1.jpg").write_bytes(b"")
     (folder / "dog/2.jpg").write_text("<html>Not found</html>")
@@ -78,8 +78,8 @@ def test_every_broken_image_is_listed_or_else_skipped_and_counted(photos, tmp_pa
     assert "Skipped 3 images" in split.notes[0]
 
 
-def test_a_test_image_with_a_training_images_pixels_is_reported(photos, tmp_path):
-    folder = photos(*both_classes("train/"), *both_classes("test/"))
+def test_a_test_image_with_a_training_images_pixels_is_reported(images, tmp_path):
+    folder = images(*both_classes("train/"), *both_classes("test/"))
     assert split_images(list_images(folder, tmp_path), tmp_path).notes == []
     Image.open(folder / "train/cat/0.jpg").save(folder / "test/cat/copy.png")
     [note] = split_images(list_images(folder, tmp_path), tmp_path).notes
@@ -87,15 +87,15 @@ def test_a_test_image_with_a_training_images_pixels_is_reported(photos, tmp_path
     assert "cat/copy.png" in note
 
 
-def test_an_edited_image_gets_a_new_digest(photos, tmp_path):
-    folder = photos(*both_classes())
+def test_an_edited_image_gets_a_new_digest(images, tmp_path):
+    folder = images(*both_classes())
     before = list_images(folder, tmp_path)["digest"]
     shutil.copy(folder / "dog/1.jpg", folder / "cat/0.jpg")
     assert list(list_images(folder, tmp_path)["digest"] == before) == [False, True, True, True]
 
 
-def test_a_table_of_paths_gives_labels_and_splits(photos, tmp_path):
-    folder = photos("a.jpg", "sub/b.jpg", "c.jpg")
+def test_a_table_of_paths_gives_labels_and_splits(images, tmp_path):
+    folder = images("a.jpg", "sub/b.jpg", "c.jpg")
     table = pd.DataFrame(
         {
             "file": ["a.jpg", "sub\\b.jpg", "c.jpg"],

@@ -11,7 +11,7 @@ from rbflow.data.tables.reading import iter_rows, read_labelled
 from rbflow.encoders.table.audit import check_target, leak_warnings
 from rbflow.encoders.table.encoder import TableEncoder
 
-FOLDER = Path(__file__).parents[3] / "shared" / "data" / "as-published"
+FOLDER = Path(__file__).parents[4] / "shared" / "data" / "as-published"
 pytestmark = pytest.mark.skipif(not FOLDER.is_dir(), reason="needs ../shared/data")
 
 PENGUIN_EXTRAS = ["Sample Number", "Region", "Stage", "Individual ID", "Comments"]

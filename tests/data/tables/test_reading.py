@@ -122,7 +122,7 @@ def test_the_sheet_is_the_one_with_the_target_or_must_be_named(tmp_path):
     assert list(frame["y"]) == ["1", "2"]
     assert frame["day"].iloc[1] == datetime(2024, 2, 3, 12)
     assert list(read(path, sheet="old")) == ["x", "was"]
-    with pytest.raises(RBFlowError, match=r"several sheets.*data\.sheet"):
+    with pytest.raises(RBFlowError, match=r"several sheets.*options\.sheet"):
         read(path)
 
 
@@ -178,7 +178,7 @@ def test_a_row_of_totals_is_not_a_class_unless_it_recurs(write):
     ],
 )
 def test_an_ambiguous_cell_names_the_option_that_settles_it(write, content, option, settled, value):
-    with pytest.raises(RBFlowError, match=rf"row 2.*'x'.*two ways.*data\.{option}"):
+    with pytest.raises(RBFlowError, match=rf"row 2.*'x'.*two ways.*options\.{option}"):
         TableEncoder.fit(read(write(content)))
     assert read(write(content), **{option: settled})["x"].iloc[0] == value
 
@@ -188,13 +188,13 @@ def test_an_ambiguous_cell_names_the_option_that_settles_it(write, content, opti
     [
         ("t.csv", "", "is empty"),
         ("t.csv", "x,label\n", "no rows"),
-        ("t.csv", "x,Lable\n1,a\n", r"Did you mean 'Lable'\? Set data\.target"),
+        ("t.csv", "x,Lable\n1,a\n", r"Did you mean 'Lable'\? Set `target`"),
         ("t.csv", "x,label\n1,\n", "no row with a label"),
         ("t.csv", "label\na\nb\n", "only one column"),
         ("t.csv", "x,label\n1,a\n2,b,c\n3,a\n", "row 3 has 3 cells"),
         ("t.csv", 'x,label\n1,a\n2,"b\n3,a\n', "row 3: a quote"),
-        ("t.csv", "x,label\n1,é\n".encode("cp1252"), r"data\.encoding"),
-        ("t.csv", "x,label\n1,a\n".encode("utf-16-le"), r"data\.encoding"),
+        ("t.csv", "x,label\n1,é\n".encode("cp1252"), r"options\.encoding"),
+        ("t.csv", "x,label\n1,a\n".encode("utf-16-le"), r"options\.encoding"),
         ("t.csv", "," * limits.MAX_COLUMNS + "label\n", "25,001 columns; the limit"),
         ("t.csv.gz", gzip.compress(CLEAN.encode())[:-12], "cannot be read"),
         ("t.xlsx", CLEAN, "cannot be read"),
@@ -218,7 +218,7 @@ def test_a_missing_file_suggests_its_neighbour(write):
 
 
 def test_bad_options_are_reported_together():
-    with pytest.raises(RBFlowError, match=r"data\.separator.*data\.encoding"):
+    with pytest.raises(RBFlowError, match=r"options\.separator.*options\.encoding"):
         ReadOptions(separator="::", encoding="klingon")
 
 

@@ -42,7 +42,7 @@ def test_a_leak_is_told_from_a_good_feature():
     )
     (warning,) = audit.leak_warnings(TableEncoder.fit(frame), frame, Y)
     assert "columns 'refund', 'status' alone" in warning
-    assert "prepare.drop" in warning
+    assert "`drop`" in warning
 
 
 def test_a_column_filled_for_one_class_only_is_a_leak():

@@ -58,9 +58,9 @@ def test_the_user_can_overrule_a_role():
     assert fitted(np.arange(N), keep=["column"]).role == "number"
     assert fitted(np.arange(N) % 3, categorical="column").categories == ["0", "1", "2"]
     assert fitted(np.arange(N) % 3, drop=["Column"]).role == "dropped"
-    with pytest.raises(RBFlowError, match=r"Did you mean 'column'\? Set prepare\.drop"):
+    with pytest.raises(RBFlowError, match=r"Did you mean 'column'\? Set `drop`"):
         fitted(np.arange(N), drop=["colum"])
-    with pytest.raises(RBFlowError, match=r"both prepare\.keep and prepare\.drop"):
+    with pytest.raises(RBFlowError, match=r"both prepare\.keep and `drop`"):
         fitted(np.arange(N), keep=["column"], drop=["column"])
     with pytest.raises(RBFlowError, match=r"no column to learn from.*prepare\.keep"):
         TableEncoder.fit(pd.DataFrame({"id": range(N)}))
@@ -146,7 +146,7 @@ def test_tables_past_a_limit_are_refused(monkeypatch):
     with pytest.raises(RBFlowError, match="25,001 columns"):
         TableEncoder.fit(np.zeros((2, limits.MAX_COLUMNS + 1)))
     monkeypatch.setattr(encoder, "MAX_FEATURES", 5)
-    with pytest.raises(RBFlowError, match=r"7 features.*prepare\.drop"):
+    with pytest.raises(RBFlowError, match=r"7 features.*`drop`"):
         TableEncoder.fit(PEOPLE)
     monkeypatch.setattr(columns, "MAX_CATEGORIES", 2)
     with pytest.raises(RBFlowError, match="'city' has 3 categories"):

@@ -99,7 +99,7 @@ def test_weights_that_cannot_be_downloaded_stop_the_run(name, tmp_path, monkeypa
             "HF_HUB_DISABLE_TELEMETRY": True,
         }.items():
             monkeypatch.setattr(constants, setting, value)
-        with pytest.raises(RBFlowError, match=r"could not be loaded.*embed\.weights"):
+        with pytest.raises(RBFlowError, match=r"could not be loaded.*`weights`"):
             load_backbone(name)
         server.shutdown()
     assert asked

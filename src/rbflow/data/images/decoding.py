@@ -13,7 +13,7 @@ from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from rbflow.errors import RBFlowError
 
-MAX_PIXELS = 250_000_000  # Phones take photos of 200 million.
+MAX_PIXELS = 250_000_000  # Phones take images of 200 million.
 
 _FORMATS = {
     "JPEG": (".jpg", ".jpeg", ".jpe", ".jfif"),
@@ -35,7 +35,7 @@ def is_image(path: str | os.PathLike[str]) -> bool:
 
 
 def is_hidden(name: str) -> bool:
-    """Whether a file or folder is one that tools leave among people's photos."""
+    """Whether a file or folder is one that tools leave among people's images."""
     return name.startswith(".") or name in ("__MACOSX", "@eaDir")
 
 
@@ -129,7 +129,7 @@ def pixel_digest(source: Any, at_least: int | None = None) -> bytes:
 
 @cache
 def _formats() -> tuple[str, ...]:
-    """Teach Pillow HEIC and our pixel limit. EPS, which runs a program, stays out."""
+    """Register HEIC and raise the pixel limit. EPS, which runs a program, stays out."""
     from pillow_heif import register_heif_opener
 
     register_heif_opener()

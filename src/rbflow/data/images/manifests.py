@@ -16,7 +16,7 @@ import pandas as pd
 from rbflow.data.images.decoding import find_images, is_hidden, is_image, pixel_digest
 from rbflow.data.images.memo import remembered
 from rbflow.data.sources import published_images
-from rbflow.errors import RBFlowError, suggestion
+from rbflow.errors import RBFlowError, setting, suggestion
 from rbflow.progress import progress
 
 _SPLITS = {
@@ -41,7 +41,7 @@ def list_images(source: str | os.PathLike[str], cache: Path) -> pd.DataFrame:
         return _manifest(published_images.fetch(os.fspath(source), cache), cache)
     folder = Path(source)
     if not folder.is_dir():
-        raise RBFlowError(f"There is no folder {folder}. Set data.source in params.yaml.")
+        raise RBFlowError(f"There is no folder {folder}. Set {setting('data.source', 'X')}.")
     parts = _subfolders(folder)
     splits = {part: _SPLITS.get(part.name.lower()) for part in parts}
     if "train" in splits.values():
@@ -50,8 +50,8 @@ def list_images(source: str | os.PathLike[str], cache: Path) -> pd.DataFrame:
         rows = _classes(folder, "")
     if not rows:
         raise RBFlowError(
-            f"{folder} has no class folders with images. Lay it out as CLASS/photo.jpg, or as "
-            "train/CLASS/photo.jpg and test/CLASS/photo.jpg."
+            f"{folder} has no class folders with images. Lay it out as CLASS/image.jpg, or as "
+            "train/CLASS/image.jpg and test/CLASS/image.jpg."
         )
     return _manifest(rows, cache)
 

@@ -1,4 +1,4 @@
-"""Results remembered for each image, so that adding ten photos costs the work of ten."""
+"""Results remembered for each image, so that adding ten images costs the work of ten."""
 
 import sqlite3
 from collections.abc import Callable, Sequence

@@ -37,7 +37,7 @@ def split_images(
     seed: int = 0,
     ordered: bool = False,
 ) -> ImageSplit:
-    """Check every image, then split. With no test/, val/ is the test set; with neither, a draw."""
+    """Check every image, then split. Where the source has no test set, one is drawn."""
     pictures = _picture_digests(list(manifest["path"]), list(manifest["digest"]), cache)
     skipped = list(manifest["path"][pictures == ""])
     notes = []
@@ -50,15 +50,13 @@ def split_images(
     if usable.empty:
         raise RBFlowError(f"No image can be read. {_fault(skipped[0]) if skipped else ''}")
 
-    given = next((name for name in ("test", "val") if (usable["split"] == name).any()), None)
-    if given:
-        train, test = usable[usable["split"] != given], usable[usable["split"] == given]
-    else:
+    train, test, folds = given_split(usable)
+    if test.empty:
         rows = split_rows(
             usable["label"].to_numpy(), test_fraction=test_fraction, seed=seed, ordered=ordered
         )
         train, test = usable.iloc[rows[0]], usable.iloc[rows[1]]
-    if given == "val":
+    elif (test["split"] == "val").all():
         notes.append(
             "There are no labelled test images, so the validation images are the test set."
         )
@@ -67,10 +65,19 @@ def split_images(
             f"The test set has {_count(repeated)} identical to a training image, which flatters "
             f"every model: {_some(repeated)}."
         )
-    validation = (train["split"] == "val").to_numpy()
-    folds = np.where(validation, 0, -1) if validation.any() else None
     train, test = (part.drop(columns="picture").reset_index(drop=True) for part in (train, test))
     return ImageSplit(train, test, folds, skipped, notes)
+
+
+def given_split(
+    manifest: pd.DataFrame,
+) -> tuple[pd.DataFrame, pd.DataFrame, NDArray[np.int64] | None]:
+    """(train, test, folds) as the source lays them out. With no test/, val/ is the test set."""
+    splits = manifest["split"]
+    tested = splits == ("test" if (splits == "test").any() else "val")
+    validated = (splits[~tested] == "val").to_numpy()
+    folds = np.where(validated, 0, -1) if validated.any() else None
+    return manifest[~tested], manifest[tested], folds
 
 
 def require_readable(images: Sequence[Any], digests: Sequence[str], cache: Path) -> None:

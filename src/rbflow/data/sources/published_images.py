@@ -77,7 +77,7 @@ def _torchvision(name: str, folder: Path) -> Iterator[Row]:
         dataset = _download(name, folder / "download", selection)
         if hasattr(dataset, "data"):
             paths, codes = _as_files(np.asarray(dataset.data), folder / split), dataset.targets
-        else:  # Sets of photos keep their file names private; copying the photos would lose them.
+        else:  # Sets of images keep their file names private; copying the images would lose them.
             paths = dataset._images if name == "OxfordIIITPet" else dataset._image_files
             codes = dataset._labels
         for path, code in zip(paths, codes, strict=True):

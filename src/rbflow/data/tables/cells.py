@@ -1,4 +1,4 @@
-"""What the text in a cell means: a gap, a number or a date.
+"""What the text in a cell means: a missing value, a number or a date.
 
 Each cell is read on its own. Only `1,234`, `1.234` and `01/02/2024` need more: they get it from
 the table's `Spelling`, and stay unread where it is silent or their column contradicts it.
@@ -20,11 +20,11 @@ from numpy.typing import NDArray
 
 from rbflow.errors import RBFlowError
 
-GAP_WORDS = frozenset(
+MISSING_WORDS = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", r"\n"}
     | {"?", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
 )
-_USUAL_GAPS = pa.array([*GAP_WORDS, *map(str.upper, GAP_WORDS)])
+_USUAL_MISSING = pa.array([*MISSING_WORDS, *map(str.upper, MISSING_WORDS)])
 
 _EXPONENT = r"([eE][+-]?\d+)?"
 _NUMBER = {
@@ -72,7 +72,7 @@ class CellTypeError(RBFlowError, TypeError):
 
 
 def as_text(value: object) -> str:
-    """A value as a file would hold it: 3.0 is '3', and a gap is ''."""
+    """A value as a file would hold it: 3.0 is '3', and a missing value is ''."""
     if isinstance(value, str):
         return unicodedata.normalize("NFC", value.strip())
     if not isinstance(value, Number | date | time | timedelta) and not pd.api.types.is_scalar(
@@ -87,8 +87,8 @@ def as_text(value: object) -> str:
     return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)
 
 
-def is_gap(cells: pa.Array) -> NDArray[np.bool_]:
-    return _numpy(pc.is_in(pc.utf8_lower(cells), pa.array(list(GAP_WORDS))))
+def is_missing(cells: pa.Array) -> NDArray[np.bool_]:
+    return _numpy(pc.is_in(pc.utf8_lower(cells), pa.array(list(MISSING_WORDS))))
 
 
 def has_codes(cells: pa.Array) -> bool:
@@ -97,7 +97,7 @@ def has_codes(cells: pa.Array) -> bool:
 
 
 def parse_numbers(cells: pa.Array, decimal: str | None) -> tuple[NDArray, NDArray[np.bool_]]:
-    """(values, unread): NaN for a gap, and also for a cell that is marked as unread."""
+    """(values, unread): NaN for a missing value, and also for a cell that is marked as unread."""
     if (plain := _plain_numbers(cells, decimal)) is not None:
         return plain, np.zeros(len(cells), bool)
     bare, point, comma = _readings(cells)
@@ -115,16 +115,16 @@ def parse_numbers(cells: pa.Array, decimal: str | None) -> tuple[NDArray, NDArra
     )
     read = point | comma | matches(bare, r"(?i)^[+-]?inf(inity)?$")
     values = _numpy(pc.cast(pc.if_else(read, digits, None), pa.float64()))
-    return np.where(matches(cells, "%"), values / 100, values), ~read & ~is_gap(cells)
+    return np.where(matches(cells, "%"), values / 100, values), ~read & ~is_missing(cells)
 
 
 def _plain_numbers(cells: pa.Array, decimal: str | None) -> NDArray | None:
-    """The values if all cells are bare numbers or gaps, as most are: ten times quicker."""
+    """The values if all cells are bare numbers or missing, as most are: ten times quicker."""
     if decimal != ".":
         if pc.any(pc.match_substring(cells, ".")).as_py():
             return None
         cells = pc.replace_substring(cells, ",", ".") if decimal else cells
-    cells = pc.if_else(pc.is_in(cells, _USUAL_GAPS), None, cells)
+    cells = pc.if_else(pc.is_in(cells, _USUAL_MISSING), None, cells)
     try:
         pc.cast(cells[:100], pa.float64())  # Arrow is slow to fail on a long column of words
         return _numpy(pc.cast(cells, pa.float64()))
@@ -133,7 +133,7 @@ def _plain_numbers(cells: pa.Array, decimal: str | None) -> NDArray | None:
 
 
 def blanked(cells: pa.Array, spelling: Spelling) -> pa.Array:
-    """With the user's own words for a gap emptied."""
+    """With the user's own words for a missing value emptied."""
     if not spelling.missing:
         return cells
     return pc.if_else(pc.is_in(cells, pa.array(spelling.missing)), "", cells)
@@ -157,7 +157,7 @@ def parse_dates(cells: pa.Array, order: str | None) -> tuple[NDArray, NDArray[np
         possible = ~matches(text, r"^\d{4}[-/.](1[3-9]|[2-9]\d)")  # pandas would swap these
         text = pc.if_else(possible, text, None).to_pandas()
         days[dated] = to_days(pd.to_datetime(text, format="mixed", errors="coerce", utc=True))
-    return days, np.isnan(days) & ~is_gap(cells)
+    return days, np.isnan(days) & ~is_missing(cells)
 
 
 def to_days(moments: pd.Series) -> NDArray[np.float64]:

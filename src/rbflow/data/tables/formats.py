@@ -26,7 +26,7 @@ from rbflow.data.tables import names
 from rbflow.data.tables.cells import as_text
 from rbflow.data.tables.layout import Layout, Record, find_layout, find_separator
 from rbflow.data.tables.workbooks import Sheets, loaded_sheets, streamed_sheets
-from rbflow.errors import RBFlowError, suggestion
+from rbflow.errors import RBFlowError, setting, suggestion
 
 BLOCK_CELLS = 250_000
 MIN_BLOCK_ROWS = 200  # a wide table pays for each column of each block
@@ -78,7 +78,7 @@ def open_table(path: Path, options: ReadOptions, known: Sequence[str]) -> Iterat
     except UnicodeError as error:
         raise RBFlowError(
             f"{path.name} is not {options.encoding} text. Save it as UTF-8, or set "
-            "data.encoding, for example to cp1252 or utf-16."
+            f"{setting('data.encoding')}, for example to cp1252 or utf-16."
         ) from error
     except (
         OSError,
@@ -165,7 +165,7 @@ def _workbook(
     body = (record for record in records(title) if record[0] >= layout.first_row)
     table = _table(layout, _blocks(body, layout.width, file), None)
     if len(sheets) > 1:
-        table.notes.append(f"Read the sheet {title!r}; data.sheet chooses another.")
+        table.notes.append(f"Read the sheet {title!r}; {setting('data.sheet')} chooses another.")
     return table
 
 
@@ -187,7 +187,9 @@ def _choose_sheet(
     elif str(sheet).isdecimal() and 1 <= int(sheet) <= len(titles):
         return titles[int(sheet) - 1]
     problem = "has several sheets" if sheet is None else f"has no sheet {sheet!r}"
-    raise RBFlowError(f"{file} {problem}. Set data.sheet to one of {names.listing(titles)}.")
+    raise RBFlowError(
+        f"{file} {problem}. Set {setting('data.sheet')} to one of {names.listing(titles)}."
+    )
 
 
 def _parquet(stream: IO[bytes], file: str, options: ReadOptions, known: Sequence[str]) -> OpenTable:
@@ -276,12 +278,13 @@ def _table(layout: Layout, blocks: Iterator[Block], separator: str | None) -> Op
     table = OpenTable(header, blocks, layout.header is not None, separator)
     if layout.titles:
         table.notes.append(
-            f"Skipped {layout.titles} row(s) above the table; data.header names the header's row."
+            f"Skipped {layout.titles} row(s) above the table; {setting('data.header')} names the "
+            "header's row."
         )
     if layout.header is None:
         table.notes.append(
             f"Read with no header, so the columns are {header[0]} to {header[-1]}; "
-            "data.header overrules that."
+            f"{setting('data.header')} overrules that."
         )
     return table
 
@@ -292,7 +295,7 @@ def _blocks(records: Iterator[Record], width: int, file: str) -> Iterator[Block]
 
 
 def _block(records: list[Record], width: int, file: str) -> Block:
-    """Empty lines go, short rows end in gaps, and a long row is an error."""
+    """Empty lines go, short rows are padded, and a long row is an error."""
     numbers, flat = [], []
     for number, row in records:
         if width > 1 and len(row) < 2 and not "".join(row).strip():
@@ -300,8 +303,8 @@ def _block(records: list[Record], width: int, file: str) -> Block:
         if len(row) > width and "".join(row[width:]).strip():
             raise RBFlowError(
                 f"{file}, row {number} has {len(row)} cells, but the table has {width} columns. "
-                "Put quotes around a cell that holds the separator, or set data.separator "
-                "or data.header."
+                "Put quotes around a cell that holds the separator, or set "
+                f"{setting('data.separator')} or {setting('data.header')}."
             )
         numbers.append(number)
         flat += row if len(row) == width else (row + [""] * width)[:width]

@@ -93,7 +93,7 @@ def _guess_start(rows: list[list[str]]) -> tuple[int, bool]:
     grid = np.array([row + [""] * (width - len(row)) for row in rows], object)
     flat = pa.array(grid.ravel(), pa.string())
     value = (cells.looks_like_number(flat) | cells.looks_like_date(flat)).reshape(grid.shape)
-    word = ~value & ~cells.is_gap(flat).reshape(grid.shape)
+    word = ~value & ~cells.is_missing(flat).reshape(grid.shape)
     filled = (grid != "").sum(axis=1)
     body = slice(len(rows) // 2, None)
     wide = filled > np.median(filled[body]) / 2

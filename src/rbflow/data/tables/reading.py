@@ -23,7 +23,7 @@ from rbflow.data.options import ReadOptions
 from rbflow.data.tables import cells, names
 from rbflow.data.tables.cells import Spelling
 from rbflow.data.tables.formats import Block, OpenTable, is_typed, joined, open_table, text_of
-from rbflow.errors import RBFlowError
+from rbflow.errors import RBFlowError, setting
 from rbflow.progress import progress
 
 _AUTO = ReadOptions()
@@ -49,10 +49,29 @@ def read_labelled(
     like: pd.DataFrame | None = None,
     keep_text: Iterable[str] = (),
 ) -> tuple[pd.DataFrame, str]:
-    """(table, the target's name). Labels are text, and the default target is the last column.
+    """Read a table with a target from a CSV, Excel, Parquet or ARFF file.
 
-    Rows with no label are left out. `like` is the training table when this is its test file:
-    the columns get its names, and its spelling where this file shows none.
+    Parameters
+    ----------
+    path : str or path-like
+        The file. Its name decides the format.
+    target : str, default=None
+        The target's column. The default is the last.
+    options : ReadOptions, default=ReadOptions()
+        Settles what the file leaves open, such as its encoding.
+    like : DataFrame, default=None
+        The training table, when this is its test file. The columns get its names, and its way of
+        writing numbers and dates where this file shows none.
+    keep_text : iterable of str, default=()
+        Columns to leave as text.
+
+    Returns
+    -------
+    table : DataFrame
+        Indexed by row numbers as a spreadsheet shows them. The target is text, and rows without
+        one are left out.
+    target : str
+        The target's name, as the file spells it.
     """
     path = Path(path)
     expected = [] if like is None else list(like.columns)
@@ -130,7 +149,7 @@ def iter_rows(
                 names.find_column(name, header, "the id column to one of them", path.name)
             )
         spelling = None
-        for block in _without_trailing_gaps(table.blocks):
+        for block in _without_trailing_blanks(table.blocks):
             used = [block.columns[positions[name]] for name in needed]
             spelling = spelling or _spelling(used, table, options, encoder.spelling)
             columns = {name: block.columns[j] for name, j in positions.items()}
@@ -161,12 +180,14 @@ def _find_target(target: str | None, header: list[str], table: OpenTable, file: 
     if len(header) < 2:
         raise RBFlowError(
             f"{file} has only one column, {header[0][:60]!r}, and a table needs a label and a "
-            "feature. If it has more, set data.separator."
+            f"feature. If it has more, set {setting('data.separator')}."
         )
     if target is None:
         return header[-1]
-    hint = "" if table.has_header else ", or data.header if the first row holds names"
-    return names.find_column(target, header, f"data.target in params.yaml{hint}", file)
+    hint = "" if table.has_header else f", or {setting('data.header')} if row 1 holds names"
+    return names.find_column(
+        target, header, setting("data.target in params.yaml", "`target`") + hint, file
+    )
 
 
 def _spelling(
@@ -271,11 +292,12 @@ def _labelled_rows(frame: pd.DataFrame, target: str, file: str) -> tuple[pd.Data
     ]
     kept = labelled & ~bare & ~totals
     if not kept.any():
-        raise RBFlowError(f"{file} has no row with a label in {target!r}. Set data.target.")
+        name = setting("data.target", "`target`")
+        raise RBFlowError(f"{file} has no row with a label in {target!r}. Set {name}.")
     return (frame if kept.all() else frame[kept]), notes
 
 
-def _without_trailing_gaps(blocks: Iterable[Block]) -> Iterator[Block]:
+def _without_trailing_blanks(blocks: Iterable[Block]) -> Iterator[Block]:
     """A row of empty cells is a row, unless only such rows follow: spreadsheets leave those."""
     waiting: list[Block] = []
     for block in blocks:

@@ -1,77 +1,54 @@
 """Embedding a data set once: cached image by image, and shared out between processes."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
-from numpy.typing import NDArray
 from torch import nn
 
+from rbflow.data.images import Images
 from rbflow.data.images.decoding import open_image
 from rbflow.data.images.memo import remembered
+from rbflow.encoders.base import Matrix
 from rbflow.encoders.image.encoder import ImageEncoder
-from rbflow.image_settings import EmbedSettings
 from rbflow.nn.distributed import all_sum, shard, world_size
 from rbflow.nn.vision.backbones import load_backbone
 from rbflow.progress import progress, show_progress
+from rbflow.settings import EmbedSettings
 
 DEFAULT_BACKBONE = "resnet50"
-_TINY = 48  # Pixels a side, up to which gray images are nothing like ImageNet's photos.
+_TINY = 48  # Pixels a side, up to which gray images are nothing like ImageNet's images.
 _CHUNK = 256  # Images that a process embeds between two writes to the cache.
 
-Matrix = NDArray[np.float32]
 
-
-def embed_images(
-    train: pd.DataFrame,
-    test: pd.DataFrame,
-    settings: EmbedSettings,
-    cache: Path,
-    *,
-    seed: int = 0,
-    device: str = "auto",
-) -> tuple[ImageEncoder, Matrix, Matrix]:
-    """The encoder, centered on the training images alone, and the features of both manifests."""
-    encoder, features = fit_encoder(
-        list(train["path"]), list(train["digest"]), settings, cache, seed=seed, device=device
-    )
-    return encoder, features, encode_images(encoder, test, cache)
-
-
-def encode_images(encoder: ImageEncoder, manifest: pd.DataFrame, cache: Path) -> Matrix:
-    """`encoder.transform` of a manifest's images, through the cache."""
-    images, digests = list(manifest["path"]), list(manifest["digest"])
-    return encoder.normalise(cached_embeddings(encoder, images, digests, cache))
+def encode_images(encoder: ImageEncoder, images: Images) -> Matrix:
+    """`encoder.transform`, through the cache."""
+    return encoder.normalise(cached_embeddings(encoder, images))
 
 
 def fit_encoder(
-    images: Sequence[Any],
-    digests: Sequence[str],
+    images: Images,
     settings: EmbedSettings,
-    cache: Path,
     *,
     module: nn.Module | None = None,
     seed: int = 0,
     device: str = "auto",
 ) -> tuple[ImageEncoder, Matrix]:
     """Load the backbone, or take `module`, and center it on `images`. Also gives their features."""
-    name, size = _backbone_for(images, settings) if module is None else (module, None)
+    name, size = _backbone_for(images.sources, settings) if module is None else (module, None)
     size = size if settings.image_size == "auto" else settings.image_size
     backbone = load_backbone(name, settings.weights, size, seed)
     origin = torch.zeros(backbone.width())
     encoder = ImageEncoder.of(backbone, origin, precision=settings.precision, device=device)
-    embeddings = cached_embeddings(encoder, images, digests, cache)
+    embeddings = cached_embeddings(encoder, images)
     encoder.mean = torch.from_numpy(embeddings.mean(0, dtype=np.float64)).float()
     return encoder, encoder.normalise(embeddings)
 
 
-def cached_embeddings(
-    encoder: ImageEncoder, images: Sequence[Any], digests: Sequence[str], cache: Path
-) -> Matrix:
-    """`encoder.embed(images)`. In a process group each does its share, and all get the whole."""
+def cached_embeddings(encoder: ImageEncoder, listed: Images) -> Matrix:
+    """`encoder.embed`, through the cache. Processes share the work, and all get the whole."""
+    images, digests, cache = listed
     file = cache / "embeddings" / f"{encoder.fingerprint}.sqlite"
 
     def embed(rows: range) -> Matrix:

@@ -4,6 +4,7 @@ import copy
 import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -18,8 +19,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from rbflow.atomic import atomic_file
-from rbflow.data.images.decoding import as_images
+from rbflow.data.images.decoding import as_images, thumbnail
 from rbflow.data.images.framing import Framing
+from rbflow.encoders.base import Encoder, Matrix
 from rbflow.errors import RBFlowError
 from rbflow.nn.devices import resolve_device
 from rbflow.nn.vision.attribution import heat_map
@@ -45,13 +47,13 @@ class Features(nn.Module):
         return F.normalize(self.backbone(pixels).float() - self.mean)
 
 
-class ImageEncoder:
+class ImageEncoder(Encoder):
     """A backbone's weights, its preprocessing, and the mean embedding of the training images.
 
     The CNN is built when it is first needed, so work on stored features never imports timm.
     """
 
-    kind = "image"
+    kind = noun = "image"
 
     def __init__(
         self,
@@ -118,9 +120,9 @@ class ImageEncoder:
     def _fast(self) -> FastBackbone:
         return FastBackbone(self.backbone, resolve_device(self.device), self._bfloat16)
 
-    def transform(self, images: Any) -> NDArray[np.float32]:
+    def transform(self, X: Any) -> NDArray[np.float32]:
         """(n, d) features of paths, a folder, PIL images or arrays."""
-        return self.normalise(self.embed(as_images(images)))
+        return self.normalise(self.embed(as_images(X)))
 
     def embed(self, images: Sequence[Any]) -> NDArray[np.float32]:
         """The backbone's own output, before it is centered and normalised."""
@@ -140,17 +142,27 @@ class ImageEncoder:
             )
         return F.normalize(rows, out=rows).numpy()
 
-    def view(self, image: Any) -> Image.Image:
-        """The square that the CNN sees."""
-        return self.framing.view(image)
+    @property
+    def choices(self) -> dict[str, Any]:
+        return {"backbone": self.blueprint.name, "image_size": self.blueprint.size}
 
-    def heat_map(self, image: Any, pull: Callable[[Tensor], Tensor]) -> NDArray[np.float32]:
-        """How much each pixel of `view(image)` raises `pull` of the (1, d) features, in [0, 1]."""
-        pixels = as_pixels(np.array(self.view(image))[None], torch.device("cpu"))
-        return heat_map(self.backbone, self.mean, pixels, pull).numpy()
+    def thumbnail(self, source: Any) -> bytes | None:
+        with suppress(RBFlowError):  # A training image's file may be gone.
+            return thumbnail(source)
+        return None
+
+    def views(self, X: Any) -> list[Image.Image]:
+        return list(map(self.framing.view, as_images(X)))
+
+    def heat_maps(self, X: Any, pulls: Sequence[Callable[[Tensor], Tensor]]) -> list[Matrix]:
+        views = (np.array(self.framing.view(image))[None] for image in as_images(X))
+        return [
+            heat_map(self.backbone, self.mean, as_pixels(view, torch.device("cpu")), pull).numpy()
+            for view, pull in zip(views, pulls, strict=True)
+        ]
 
     def module(self) -> Features:
-        """A float32 copy of everything between `view` and the features."""
+        """A float32 copy of everything between a view and the features."""
         return Features(copy.deepcopy(self.backbone), self.mean).eval()
 
     def to_dict(self) -> dict[str, Any]:
@@ -164,26 +176,13 @@ class ImageEncoder:
         }
 
     @classmethod
-    def from_dict(
-        cls,
-        config: Mapping[str, Any],
-        tensors: Mapping[str, Tensor],
-        backbone: nn.Module | None = None,
-        device: str = "auto",
-    ) -> "ImageEncoder":
-        described = dict(config)
+    def from_dict(cls, stored: Mapping[str, Any], **context: Any) -> "ImageEncoder":
+        described = dict(stored)
         precision = described.pop("precision")
-        weights = {
-            name.removeprefix("backbone."): t for name, t in tensors.items() if name != "mean"
-        }
-        return cls(
-            Blueprint(**described),
-            weights,
-            tensors["mean"],
-            precision=precision,
-            device=device,
-            module=backbone,
-        )
+        weights = {name.removeprefix("backbone."): t for name, t in context["tensors"].items()}
+        mean, device, module = weights.pop("mean"), context["device"], context.get("backbone")
+        blueprint = Blueprint(**described)
+        return cls(blueprint, weights, mean, precision=precision, device=device, module=module)
 
     def save(self, folder: Path) -> None:
         with atomic_file(folder / "encoder.safetensors") as scratch:
@@ -194,7 +193,9 @@ class ImageEncoder:
     @classmethod
     def load(cls, folder: Path, device: str = "auto") -> "ImageEncoder":
         config = json.loads((folder / "encoder.json").read_text(encoding="utf-8"))
-        return cls.from_dict(config, load_file(folder / "encoder.safetensors"), device=device)
+        return cls.from_dict(
+            config, tensors=load_file(folder / "encoder.safetensors"), device=device
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return {

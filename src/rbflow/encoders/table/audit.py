@@ -12,7 +12,7 @@ from rbflow.data.tables import cells, names
 from rbflow.data.tables.cells import Spelling
 from rbflow.encoders.table.columns import CategoryColumn, Column, NumberColumn, distinct
 from rbflow.encoders.table.encoder import TableEncoder
-from rbflow.errors import RBFlowError
+from rbflow.errors import RBFlowError, setting
 
 MIN_TEST_ROWS = 5
 LEAK_SAMPLE = 50_000
@@ -92,7 +92,7 @@ def leak_warnings(encoder: TableEncoder, train: pd.DataFrame, labels: ArrayLike)
     subject = "Column" if len(leaks) == 1 else "Each of the columns"
     return [
         f"{subject} {names.listing(leaks)} alone gives the label away. If it will not be known "
-        "when you predict, list it in prepare.drop."
+        f"when you predict, list it in {setting('prepare.drop')}."
     ]
 
 
@@ -138,9 +138,9 @@ def class_warnings(train_labels: ArrayLike, test_labels: ArrayLike) -> list[str]
         warnings.append(
             f"No training row has {_classes(unseen)}, so those test rows count as errors."
         )
-    if gaps := [c for c in classes if c.lower() in cells.GAP_WORDS - {"none", "-"}]:
+    if missing := [c for c in classes if c.lower() in cells.MISSING_WORDS - {"none", "-"}]:
         warnings.append(
-            f"Training on {_classes(gaps)}. If it means that the label is unknown, "
+            f"Training on {_classes(missing)}. If it means that the label is unknown, "
             "list it in data.missing."
         )
     spellings: dict[str, list[str]] = {}

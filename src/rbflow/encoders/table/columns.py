@@ -18,7 +18,7 @@ from rbflow.data.tables import cells
 from rbflow.data.tables.cells import Spelling
 from rbflow.data.tables.names import listing
 from rbflow.encoders.table.scaling import Scale, Scaling
-from rbflow.errors import RBFlowError
+from rbflow.errors import RBFlowError, setting
 
 MAX_OWN_CATEGORIES = 100
 BLOCK_CELLS = 250_000
@@ -44,7 +44,7 @@ def as_cells(values: list[Any], spelling: Spelling) -> pa.Array:
 def read_numbers(
     column: pd.Series, spelling: Spelling, date: bool, unit: str = ""
 ) -> NDArray[np.float64]:
-    """The column as numbers or days, NaN for a gap. Any other cell is an error."""
+    """The column as numbers or days, NaN for a missing value. Any other cell is an error."""
     if unit and not is_numeric_dtype(column.dtype):
         column = column.map(lambda cell: cells.as_text(cell).removesuffix(unit))
     if date and is_datetime64_any_dtype(column.dtype):
@@ -77,7 +77,7 @@ def read_numbers(
     huge = np.abs(numbers) > LARGEST_VALUE
     if huge.any():
         kind = "infinite" if np.isinf(numbers[huge][0]) else "too large"
-        raise _cell_error(column, huge, f"is {kind}. Correct the cell, or empty it to mark a gap.")
+        raise _cell_error(column, huge, f"is {kind}. Correct the cell, or leave it empty.")
     return numbers
 
 
@@ -89,18 +89,22 @@ def _refuse_unread(column: pd.Series, unread: NDArray, spelling: Spelling, date:
 
 def _why_unread(cell: pa.Array, spelling: Spelling, date: bool) -> str:
     if not date and cells.looks_like_number(cell)[0]:
-        return "can be read two ways. Set data.decimal to '.' or ',' and use it in every column."
-    if date and any(not cells.parse_dates(cell, order)[1][0] for order in ("dmy", "mdy")):
-        if spelling.date_order is None:
-            return "can be read two ways. Set data.date_order to dmy or mdy."
-        return (
-            f"is not a date in the order {spelling.date_order}. "
-            "Correct the cell, or set data.date_order."
+        return "can be read two ways. " + setting(
+            "Set data.decimal to '.' or ',' and use it in every column.",
+            "Convert the column to numbers, or read the file with options.decimal.",
         )
+    if date and any(not cells.parse_dates(cell, order)[1][0] for order in ("dmy", "mdy")):
+        remedy = setting(
+            "set data.date_order to dmy or mdy",
+            "convert the column to dates, or read the file with options.date_order",
+        )
+        if spelling.date_order is None:
+            return f"can be read two ways. Please {remedy}."
+        return f"is not a date in the order {spelling.date_order}. Correct the cell, or {remedy}."
     return (
         f"is not a {'date' if date else 'number'} like the rest of the column. Correct or empty "
-        "the cell; or, before training, list the word in data.missing, or the column in "
-        "prepare.categorical or prepare.drop."
+        f"the cell; or, before training, list {setting('the word in data.missing, or ', '')}the "
+        f"column in {setting('prepare.categorical')} or {setting('prepare.drop')}."
     )
 
 
@@ -116,14 +120,14 @@ def _cell_error(column: pd.Series, wrong: NDArray[np.bool_], problem: str) -> RB
 
 @dataclass(frozen=True)
 class NumberColumn:
-    """A scaled number, then a 0/1 feature for a gap if training had gaps. A date is its days."""
+    """A scaled number, or a date's days, then a 0/1 flag if training had missing values."""
 
     name: str
     role: str
     scale: Scale
     median: float
     decimals: int | None
-    gaps: int
+    gaps: int  # How many training values were missing.
     unit: str = ""
 
     @classmethod
@@ -153,11 +157,11 @@ class NumberColumn:
 
     def encode(self, column: pd.Series, spelling: Spelling, out: NDArray[np.float32]) -> None:
         numbers = self.read(column, spelling)
-        gaps = np.isnan(numbers)
-        scaled = self.scale.apply(np.where(gaps, self.median, numbers))
+        missing = np.isnan(numbers)
+        scaled = self.scale.apply(np.where(missing, self.median, numbers))
         out[:, 0] = scaled.clip(-LARGEST_FEATURE, LARGEST_FEATURE)
         if self.gaps:
-            out[:, 1] = gaps
+            out[:, 1] = missing
 
     def decode(self, features: NDArray) -> NDArray:
         values = self.scale.invert(features[:, 0].astype(np.float64))
@@ -173,8 +177,8 @@ class NumberColumn:
         return values.astype(np.int64) if whole else values
 
     def as_read(self, column: pd.Series, spelling: Spelling, features: NDArray) -> NDArray:
-        gaps = np.isnan(self.read(column, spelling))
-        return pd.Series(self.decode(features)).mask(gaps).to_numpy()
+        missing = np.isnan(self.read(column, spelling))
+        return pd.Series(self.decode(features)).mask(missing).to_numpy()
 
 
 class NumberBlock:
@@ -198,9 +202,9 @@ class NumberBlock:
             if not np.abs(numbers).max() <= LARGEST_VALUE:  # a NaN lands here too
                 for j in np.flatnonzero((np.abs(numbers) > LARGEST_VALUE).any(axis=0)):
                     read_numbers(table.iloc[:, j], Spelling(), date=False)  # names the cell
-                gaps = np.isnan(numbers)
-                numbers = np.where(gaps, self.medians, numbers)
-                out[rows, self.slots[self.flagged] + 1] = gaps[:, self.flagged]
+                missing = np.isnan(numbers)
+                numbers = np.where(missing, self.medians, numbers)
+                out[rows, self.slots[self.flagged] + 1] = missing[:, self.flagged]
             scaled = self.scale.apply(numbers)
             out[rows, self.slots] = scaled.clip(-LARGEST_FEATURE, LARGEST_FEATURE)
 
@@ -231,7 +235,7 @@ class CategoryColumn:
         if len(counts) > MAX_CATEGORIES:
             raise RBFlowError(
                 f"Column {name!r} has {len(counts):,} categories; the limit is "
-                f"{MAX_CATEGORIES:,}. Group them, or list the column in prepare.drop."
+                f"{MAX_CATEGORIES:,}. Group them, or list the column in {setting('prepare.drop')}."
             )
         least = 3 if sum(counts.values()) >= 100 else 1
         # A stray 'LEEDS' joins 'Leeds'. Common or short spellings stay apart: Aa is not AA.
@@ -241,7 +245,7 @@ class CategoryColumn:
         own = [text for text in ranked[:MAX_OWN_CATEGORIES] if counts[text] >= least]
         if len(own) == len(ranked) - 1:  # a pool of one would only lose its name
             own = ranked
-        ordered = sorted(own, key=lambda text: (text.lower() in cells.GAP_WORDS, text))
+        ordered = sorted(own, key=lambda text: (text.lower() in cells.MISSING_WORDS, text))
         return cls(name, "category", ordered, ranked[len(own) :])
 
     @property
@@ -300,8 +304,8 @@ def _is_word(text: str) -> bool:
 
 
 def _likeness(text: str) -> object:
-    """What survives another program's reading: NA becomes a gap, 1.50 1.5 and TRUE True."""
-    if text.lower() in cells.GAP_WORDS:
+    """What survives another program's reading: NA becomes missing, 1.50 1.5 and TRUE True."""
+    if text.lower() in cells.MISSING_WORDS:
         return ""
     try:
         return float(text)

@@ -1,6 +1,6 @@
 """A table's raw columns as float32 features, and back."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -13,6 +13,7 @@ from pandas.api.types import is_string_dtype
 from rbflow.data.limits import MAX_FEATURES, check_columns
 from rbflow.data.tables import cells, names
 from rbflow.data.tables.cells import Spelling
+from rbflow.encoders.base import Encoder
 from rbflow.encoders.table.columns import (
     CategoryColumn,
     Column,
@@ -25,17 +26,26 @@ from rbflow.encoders.table.columns import (
 )
 from rbflow.encoders.table.roles import Wish, fit_column
 from rbflow.encoders.table.scaling import Scaling
-from rbflow.errors import RBFlowError
+from rbflow.errors import RBFlowError, setting
 
 
 @dataclass(frozen=True)
-class TableEncoder:
-    """Each column's role and encoding, as learned from the training rows."""
+class TableEncoder(Encoder):
+    """Turns a table's raw columns into float32 features, and back. Make one with `fit`.
+
+    Parameters
+    ----------
+    columns : list
+        Each column's `name`, `role` and encoding, as learned from the training rows.
+    spelling : Spelling
+        How the training table wrote its numbers and dates.
+    """
 
     columns: list[Column]
     spelling: Spelling
 
     kind: ClassVar[str] = "table"
+    noun: ClassVar[str] = "row"
 
     @classmethod
     def fit(
@@ -47,7 +57,26 @@ class TableEncoder:
         drop: Iterable[str] = (),
         categorical: Iterable[str] = (),
     ) -> "TableEncoder":
-        """`keep`, `drop` and `categorical` name columns whose role the caller knows better."""
+        """Choose each column's role, and learn its encoding.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_columns)
+            The training rows, without the target.
+        scaling : {"auto", "zscore", "none"}, default="auto"
+            How numbers are scaled. "auto" takes z-scores, with guards against extreme values.
+        keep : iterable of str, default=()
+            Columns to use although they look like ids or free text.
+        drop : iterable of str, default=()
+            Columns to leave out.
+        categorical : iterable of str, default=()
+            Columns whose numbers are categories.
+
+        Returns
+        -------
+        TableEncoder
+            The fitted encoder.
+        """
         frame = _as_frame(X)
         table = frame.attrs.get("file", "The table")
         if 0 in frame.shape:
@@ -73,12 +102,13 @@ class TableEncoder:
             roles = ", ".join(f"{c.name!r} ({c.role})" for c in encoder.columns[:8])
             raise RBFlowError(
                 f"{table} has no column to learn from, as all were set aside: {roles}. "
-                "List those to use in prepare.keep."
+                f"List those to use in {setting('prepare.keep')}."
             )
         if encoder.n_features > MAX_FEATURES:
             raise RBFlowError(
                 f"{table} makes {encoder.n_features:,} features, one for each number and each "
-                f"category; the limit is {MAX_FEATURES:,}. List some columns in prepare.drop."
+                f"category; the limit is {MAX_FEATURES:,}. List some columns in "
+                f"{setting('prepare.drop')}."
             )
         return encoder
 
@@ -107,7 +137,18 @@ class TableEncoder:
         return not all(name.startswith("column_") for name in self.input_names)
 
     def transform(self, X: Any) -> NDArray[np.float32]:
-        """(n, n_features). A frame's columns are found by name, an array's by position."""
+        """Encode rows.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_columns)
+            A frame's columns are found by name, and an array's by position.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            The features, in float32.
+        """
         frame = _as_frame(X)
         positions = self._positions(frame, _has_names(X))
         spelling = self._spelling_for(frame)
@@ -167,12 +208,23 @@ class TableEncoder:
         return {name: position for position, name in enumerate(self.input_names)}
 
     def decode(self, features: NDArray) -> pd.DataFrame:
-        """The used columns in their own units and names. A blend takes its largest category."""
+        """Turn features back into columns.
+
+        Parameters
+        ----------
+        features : ndarray of shape (n_samples, n_features)
+            Where they blend categories, the largest is taken.
+
+        Returns
+        -------
+        DataFrame
+            The used columns, in their own units and names.
+        """
         features = np.asarray(features)
         return pd.DataFrame({c.name: c.decode(features[:, self.groups[c.name]]) for c in self.used})
 
     def as_read(self, X: Any, features: np.ndarray) -> pd.DataFrame:
-        """`decode` of X's `features`, but with its gaps and rare or unseen categories' names."""
+        """`decode` of X's `features`, with its missing values and rare or unseen categories."""
         frame = _as_frame(X)
         at, spelling = self._positions(frame, _has_names(X)), self._spelling_for(frame)
         return pd.DataFrame(
@@ -182,6 +234,9 @@ class TableEncoder:
             }
         )
 
+    def title(self, name: Any) -> str:
+        return f"row {name}"
+
     def summary(self) -> list[dict[str, str]]:
         return [{"column": c.name, "role": c.role, "detail": c.detail} for c in self.columns]
 
@@ -189,7 +244,7 @@ class TableEncoder:
         return asdict(self)
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "TableEncoder":
+    def from_dict(cls, stored: Mapping[str, Any], **context: Any) -> "TableEncoder":
         columns = [column_from_dict(column) for column in stored["columns"]]
         return cls(columns, Spelling.from_dict(stored["spelling"]))
 
@@ -219,10 +274,11 @@ def _wishes(header: Sequence[str], table: str, **lists: Iterable[str]) -> dict[s
     wishes: dict[str, str] = {}
     for wish, given in lists.items():
         for name in [given] if isinstance(given, str) else given:
-            column = names.find_column(name, header, f"prepare.{wish}", table)
+            column = names.find_column(name, header, setting(f"prepare.{wish}"), table)
             if wish == "drop" and wishes.get(column, wish) != wish:
                 raise RBFlowError(
-                    f"Column {column!r} is in both prepare.{wishes[column]} and prepare.drop."
+                    f"Column {column!r} is in both {setting(f'prepare.{wishes[column]}')} and "
+                    f"{setting('prepare.drop')}."
                 )
             wishes[column] = wish
     return wishes

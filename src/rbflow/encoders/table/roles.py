@@ -46,7 +46,7 @@ def fit_column(column: pd.Series, spelling: Spelling, scaling: Scaling, wish: Wi
     counts = _count(column, spelling)
     if wish == "categorical":
         return CategoryColumn.fit(name, counts)
-    filled = {text: n for text, n in counts.items() if text.lower() not in cells.GAP_WORDS}
+    filled = {text: n for text, n in counts.items() if text.lower() not in cells.MISSING_WORDS}
     declared = isinstance(column.dtype, pd.CategoricalDtype)
     if not declared and (role := _spelled_role(filled, codes_are_numbers=wish == "keep")):
         return _fit_numbers(column, role, spelling, scaling, wish)

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from rbflow.errors import RBFlowError, suggestion
+from rbflow.errors import RBFlowError, setting, suggestion
 from rbflow.nn.vision.small_cnn import small_cnn
 
 WEIGHT_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
@@ -65,7 +65,8 @@ class Backbone(nn.Module):
         except (RuntimeError, ValueError, AssertionError, AttributeError, TypeError) as error:
             raise RBFlowError(
                 f"{name} must turn (n, 3, {size}, {size}) pixels into one tensor of features, but: "
-                f"{' '.join(str(error).split())}. If it expects another size, set image_size."
+                f"{' '.join(str(error).split())}. If it expects another size, set "
+                f"{setting('embed.image_size')}."
             ) from error
         return width
 
@@ -126,7 +127,9 @@ def _blueprint(backbone: str, weights: str) -> Blueprint:
         try:
             config = timm.get_pretrained_cfg(name)
         except RuntimeError as error:
-            raise RBFlowError(f"backbone {backbone!r} is unknown to timm: {error}") from error
+            raise RBFlowError(
+                f"{setting('embed.backbone')} {backbone!r} is unknown to timm: {error}"
+            ) from error
         if config and config.tag:
             name = f"{config.architecture}.{config.tag}"
         blueprint = Blueprint("timm", name, weights != "random")
@@ -138,8 +141,8 @@ def _blueprint(backbone: str, weights: str) -> Blueprint:
         return Blueprint("torchvision", name, weights != "random", *preprocessing, recipe.std)
     hint = suggestion(name, ["small", *timm.list_models(), *torchvision_names])
     raise RBFlowError(
-        "backbone must be 'auto', 'small', a timm name, torchvision:NAME or a weights file; "
-        f"got {backbone!r}.{hint}"
+        f"{setting('embed.backbone')} must be 'auto', 'small', a timm name, torchvision:NAME or "
+        f"a weights file; got {backbone!r}.{hint}"
     )
 
 
@@ -168,7 +171,8 @@ def _architecture(blueprint: Blueprint, download: bool) -> nn.Module:
             raise RBFlowError(f"{blueprint.name} cannot be built: {reason}.") from error
         raise RBFlowError(
             f"The pretrained weights of {blueprint.name} could not be loaded: {reason}. Check the "
-            "network, or set embed.weights to a local file, or embed.backbone to 'small'."
+            f"network, or set {setting('embed.weights')} to a local file, or "
+            f"{setting('embed.backbone')} to 'small'."
         ) from error
 
 
@@ -202,8 +206,8 @@ def _torchvision_model(blueprint: Blueprint, download: bool) -> nn.Module:
 def _existing(path: str, parameter: str) -> Path:
     file = Path(path).expanduser()
     if not file.is_file():
-        hint = suggestion(path, ["pretrained", "random"])
-        raise RBFlowError(f"{parameter} names the file {path}, which does not exist.{hint}")
+        name, hint = setting(f"embed.{parameter}"), suggestion(path, ["pretrained", "random"])
+        raise RBFlowError(f"{name} names the file {path}, which does not exist.{hint}")
     return file
 
 
@@ -221,8 +225,9 @@ def _architecture_of(file: Path) -> str:
     if timm.is_model(file.stem):
         return file.stem
     raise RBFlowError(
-        f"The name of {file} does not say which architecture it is for. Set embed.backbone to "
-        "the architecture, such as resnet18, and embed.weights to the file."
+        f"The name of {file} does not say which architecture it is for. Set "
+        f"{setting('embed.backbone')} to the architecture, such as resnet18, and "
+        f"{setting('embed.weights')} to the file."
     )
 
 

@@ -14,7 +14,7 @@ from torch.nn import functional as F
 from torch.nn.parallel import DistributedDataParallel
 
 from rbflow.atomic import atomic_file
-from rbflow.errors import DivergedError, RBFlowError
+from rbflow.errors import DivergedError, RBFlowError, setting
 from rbflow.nn.distributed import all_sum, from_first, rank, shard, world_size
 from rbflow.nn.network import RBFNetwork
 from rbflow.nn.refine import Epoch, one_cycle
@@ -173,7 +173,7 @@ class JointTraining:
         if not (math.isfinite(loss + spread) and finite):
             raise DivergedError(
                 f"Fine-tuning diverged in epoch {epoch + 1}. No model was kept. Lower "
-                f"finetune.learning_rate (now {budget.learning_rate:g})."
+                f"{setting('finetune.learning_rate')} (now {budget.learning_rate:g})."
             )
         record = {"epoch": epoch + 1, "loss": loss}
         return (
@@ -267,8 +267,8 @@ def _unfreeze(backbone: Backbone, n_blocks: int | None) -> None:
     blocks = backbone.blocks()
     if n_blocks is not None and n_blocks > len(blocks):
         raise RBFlowError(
-            f"unfreeze must be 'all' or at most {len(blocks)}, the number of blocks in "
-            f"{backbone.blueprint.name}; got {n_blocks}."
+            f"{setting('finetune.unfreeze')} must be 'all' or at most {len(blocks)}, the number "
+            f"of blocks in {backbone.blueprint.name}; got {n_blocks}."
         )
     backbone.requires_grad_(n_blocks is None)
     for block in blocks[-n_blocks:] if n_blocks else []:

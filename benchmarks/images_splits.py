@@ -3,12 +3,12 @@
 from pathlib import Path
 
 import numpy as np
-from photos_pets import mean_and_spread
-from photos_training import Table, Task
+from images_pets import mean_and_spread
+from images_training import Table, Task
 from sklearn.model_selection import StratifiedShuffleSplit
 
 from rbflow.data.images.manifests import list_images
-from rbflow.image_settings import EmbedSettings
+from rbflow.settings import EmbedSettings
 
 SPLITS = 20
 

@@ -12,6 +12,7 @@ import numpy as np
 from ruamel.yaml import YAML
 from sklearn.metrics import average_precision_score, pairwise_distances
 
+from rbflow.data.images import Images
 from rbflow.data.images.manifests import list_images
 from rbflow.encoders.image.embedding import encode_images
 from rbflow.storage import load_model
@@ -51,11 +52,13 @@ def pets(data: Path, cache: Path) -> list[dict[str, Any]]:
                     figures[name].append(metrics[key]["accuracy"])
 
                 model = load_model(folder / "models/rbf")
-                queries = encode_images(model.encoder, test, cache)
-                y, stored = test["label"].to_numpy(), model.head.training("features")
-                labels = model.classes[model.head.training("labels")]
+                queries = encode_images(
+                    model.encoder, Images(list(test["path"]), list(test["digest"]), cache)
+                )
+                y, stored = test["label"].to_numpy(), model.examples.features
+                labels = model.classes[model.examples.labels]
                 # Features have unit length, so their Euclidean order is the cosine's.
-                for name, space in ("mAP, learned", model.head.shared), ("mAP, cosine", np.asarray):
+                for name, space in ("mAP, learned", model.shared), ("mAP, cosine", np.asarray):
                     figures[name].append(retrieval_map(space(queries), y, space(stored), labels))
             means = {name: mean_and_spread(values) for name, values in figures.items()}
             label = backbone if size == "auto" else f"{backbone}, `image_size: {size}`"

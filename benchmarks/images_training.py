@@ -7,17 +7,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from photos_pets import mean_and_spread, retrieval_map
+from images_pets import mean_and_spread, retrieval_map
 
 from rbflow import CNNRBFClassifier
+from rbflow.comparison.baselines import fit_baseline
 from rbflow.comparison.scores import mcnemar
-from rbflow.comparison.twin import fit_softmax, train_twin
+from rbflow.comparison.twin import train_twin
+from rbflow.data.images import Images
 from rbflow.data.images.manifests import image_digests
-from rbflow.data.splits import make_folds, split_rows
+from rbflow.data.splits import split_rows
 from rbflow.encoders.image.embedding import encode_images, fit_encoder
-from rbflow.image_settings import EmbedSettings, FineTuneSettings
-from rbflow.training.fine_tuning import TrainingImages
+from rbflow.settings import EmbedSettings, FineTuneSettings, ValidationSettings
+from rbflow.training.data import Plan, Targets, TrainingSet
 
 Table = list[dict[str, Any]]
 
@@ -33,31 +34,31 @@ class Task:
     cache: Path
 
     def __post_init__(self) -> None:
-        digests = image_digests(self.test_images, self.cache)
-        self.test = pd.DataFrame({"path": self.test_images, "digest": digests})
+        self.test = self.listed(self.test_images)
+
+    def listed(self, images: list[Any]) -> Images:
+        return Images(images, image_digests(images, self.cache), self.cache)
 
     def rbf(self, **parameters: Any) -> CNNRBFClassifier:
         return CNNRBFClassifier(cache=self.cache, **parameters).fit(self.images, self.y)
 
     def features(self, model: CNNRBFClassifier) -> np.ndarray:
-        return encode_images(model.model_.encoder, self.test, self.cache)
+        return encode_images(model.model_.encoder, self.test)
 
     def predictions(self, model: CNNRBFClassifier) -> np.ndarray:
-        return model.model_.head.scores(self.features(model)).argmax(1)
+        return model.model_.outputs(self.features(model)).argmax(1)
 
     def softmax(
         self, embed: EmbedSettings, settings: FineTuneSettings | None, seed: int = 0
     ) -> np.ndarray:
         """The test probabilities of the twin or, without `settings`, of the frozen softmax."""
-        digests, classes = image_digests(self.images, self.cache), np.unique(self.y)
-        encoder, X = fit_encoder(self.images, digests, embed, self.cache, seed=seed)
-        folds = make_folds(self.y, seed=seed)
+        images, targets = self.listed(self.images), Targets.of(self.y, ValidationSettings(), seed)
+        encoder, X = fit_encoder(images, embed, seed=seed)
         if settings is None:
-            features = encode_images(encoder, self.test, self.cache)
-            return fit_softmax(X, self.y, classes, folds).probabilities(features)
-        data = TrainingImages(self.images, digests, self.y, classes, folds)
-        twin = train_twin(encoder, data, settings, self.cache, seed=seed)
-        return twin.probabilities(self.test, self.cache)
+            features = encode_images(encoder, self.test)
+            return fit_baseline("softmax", X, targets, kind="image").probabilities(features)
+        data = TrainingSet(encoder, X, targets, images=images)
+        return train_twin(data, Plan(finetune=settings, seed=seed)).probabilities(self.test)
 
     def compared(self, model: CNNRBFClassifier, softmax: np.ndarray) -> dict[str, str]:
         rbf, other = self.predictions(model), softmax.argmax(1)
@@ -125,9 +126,9 @@ def ablation(data: Path, cache: Path) -> Table:
         accuracies, maps = [], []
         for seed in range(3):
             model = task.rbf(n_centers=30, epochs=6, random_state=seed, **change)
-            head = model.model_.head
+            head = model.model_
             accuracies.append(np.mean(task.predictions(model) == task.test_y))
-            queries, stored = task.features(model)[:1000], head.training("features")
+            queries, stored = task.features(model)[:1000], head.examples.features
             maps.append(
                 retrieval_map(head.shared(queries), task.test_y[:1000], head.shared(stored), task.y)
             )

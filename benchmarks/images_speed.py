@@ -9,16 +9,16 @@ import numpy as np
 import timm
 import torch
 from PIL import Image
+from scale import Embeddings
 from sklearn.preprocessing import normalize
 
 from rbflow.data.images.manifests import list_images
-from rbflow.data.splits import make_folds
 from rbflow.encoders.image.encoder import ImageEncoder
 from rbflow.nn.vision.backbones import load_backbone
 from rbflow.nn.vision.inference import has_bfloat16
-from rbflow.settings import ClusterSettings, TrainSettings
-from rbflow.training.centers import place_centers
-from rbflow.training.fit import train_head
+from rbflow.settings import ValidationSettings
+from rbflow.training.data import Plan, Targets, TrainingSet
+from rbflow.training.fit import fit_model
 
 TURN = 96  # Images that each side embeds before the next, so that all meet the same machine.
 
@@ -84,10 +84,7 @@ def _accuracy(embeddings: np.ndarray, y: np.ndarray, train: np.ndarray) -> float
     """The default head's, in percent, as a mean over three seeds."""
     X, right = normalize(embeddings - embeddings[train].mean(0)), []
     for seed in range(3):
-        folds, run = make_folds(y[train], seed=seed), {"kind": "image", "seed": seed}
-        placement = place_centers(X[train], y[train], folds, ClusterSettings(), **run)
-        head = train_head(
-            X[train], y[train], np.unique(y), folds, placement, TrainSettings(), **run
-        )
-        right.append(head.scores(X[~train]).argmax(1) == y[~train])
+        targets = Targets.of(y[train], ValidationSettings(), seed)
+        model = fit_model(TrainingSet(Embeddings(), X[train], targets), Plan(seed=seed))
+        right.append(model.outputs(X[~train]).argmax(1) == y[~train])
     return 100 * float(np.mean(right))

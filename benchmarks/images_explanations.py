@@ -1,4 +1,4 @@
-"""Whether a photo model's reasons, novelty scores and label suspects can be believed."""
+"""Whether an image model's reasons, novelty scores and label suspects can be believed."""
 
 import copy
 from dataclasses import replace
@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from photos_training import Table, Task, fashion_task, idx_images
+from images_training import Table, Task, fashion_task, idx_images
 from sklearn.metrics import roc_auc_score
 
 from rbflow import CNNRBFClassifier
 from rbflow.data.images.manifests import list_images
 from rbflow.encoders.image.embedding import encode_images
-from rbflow.image_settings import EmbedSettings, FineTuneSettings
+from rbflow.inspection.explanations import Explainer
 from rbflow.model.fitted import Model
+from rbflow.settings import EmbedSettings, FineTuneSettings
 
 BACKBONES = "resnet18", "resnet50"
 CATS = (
@@ -39,26 +40,26 @@ def faithfulness(data: Path, cache: Path) -> Table:
                 "changed by masking the hottest cells": f"{hottest:.1%}",
                 "by masking random cells": f"{random:.1%}",
                 "ratio": f"{hottest / random:.1f}",
-                "by masking another photo's hottest cells": f"{borrowed:.1%}",
+                "by masking another image's hottest cells": f"{borrowed:.1%}",
             }
         )
     return table
 
 
 def _agreement(model: Model, features: np.ndarray) -> str:
-    found = model.explain_features(features, top=1)
+    found = Explainer(model).explain_features(features, top=1)
     return f"{np.mean([one.reasons[0].prototype.label == one.label for one in found]):.1%}"
 
 
 def _shuffled(model: Model) -> Model:
-    network = copy.deepcopy(model.head.network)
+    network = copy.deepcopy(model.network)
     order = torch.randperm(network.first.n_centers, generator=torch.Generator().manual_seed(0))
     network.output.weight.data = network.output.weight.data[:, order]
-    return Model(model.encoder, replace(model.head, network=network))
+    return replace(model, network=network)
 
 
 def _changed_by_masking(model: Model, paths: list[str]) -> tuple[float, ...]:
-    """How often gray changes the label: over the hottest cells, random ones, or another photo's.
+    """How often gray changes the label: over the hottest cells, random ones, or another image's.
 
     The last shows how much is owed to masking one patch near the middle, where pets tend to be.
     """
@@ -66,18 +67,18 @@ def _changed_by_masking(model: Model, paths: list[str]) -> tuple[float, ...]:
     side = model.encoder.framing.size // GRID
     rankings = [
         np.argsort(-one.heat_map.reshape(GRID, side, GRID, side).mean((1, 3)).ravel())
-        for one in model.explain(paths, top=1)
+        for one in Explainer(model).explain(paths, top=1)
     ]
     others = np.roll(rankings, len(paths) // 2, axis=0)
     for path, own, other in zip(paths, rankings, others, strict=True):
-        view = np.asarray(model.encoder.view(path), np.float32) / 255
+        view = np.asarray(model.encoder.framing.view(path), np.float32) / 255
         versions = [view]
         for cells in own, rng.permutation(GRID**2), other:
             mask = np.isin(np.arange(GRID**2), cells[:MASKED_CELLS]).reshape(GRID, GRID, 1)
             versions.append(np.where(mask.repeat(side, 0).repeat(side, 1), np.float32(0.5), view))
         with torch.no_grad():
             X = features(torch.from_numpy(np.stack(versions)).permute(0, 3, 1, 2)).numpy()
-        labels = model.head.scores(X).argmax(1)
+        labels = model.outputs(X).argmax(1)
         changed.append(labels[1:] != labels[0])
     return tuple(np.mean(changed, axis=0))
 
@@ -103,17 +104,17 @@ def novelty(data: Path, cache: Path) -> Table:
 def _separation(
     name: str, task: Task, model: CNNRBFClassifier, softmax: np.ndarray
 ) -> dict[str, Any]:
-    """The task's test labels say which images are strangers."""
-    head, strange = model.model_.head, task.test_y
-    features = encode_images(model.model_.encoder, task.test, task.cache)
-    scores = head.novelty(features)
-    flagged = scores > head.novelty_threshold
+    """The task's test labels say which images are out of distribution."""
+    head, strange = model.model_, task.test_y
+    features = encode_images(model.model_.encoder, task.test)
+    scores = head.novelty_of(features)
+    flagged = scores > head.detector.threshold
     return {
-        "known against strange": name,
+        "known against unknown": name,
         "novelty AUROC": f"{roc_auc_score(strange, scores):.3f}",
         "maximum softmax probability": f"{roc_auc_score(strange, -softmax.max(1)):.3f}",
         "false alarms": f"{flagged[~strange].mean():.1%}",
-        "strangers flagged": f"{flagged[strange].mean():.1%}",
+        "unknown images flagged": f"{flagged[strange].mean():.1%}",
     }
 
 

@@ -1,28 +1,28 @@
-"""Measure the CNN-RBF, and write the tables in docs/benchmarks-photos.md.
+"""Measure the CNN-RBF, and write the tables in docs/benchmarks-images.md.
 
-python benchmarks/photos.py [TABLE ...]
+python benchmarks/images.py [TABLE ...]
 """
 
 import argparse
 from pathlib import Path
 
-import photos_explanations
-import photos_pets
-import photos_speed
-import photos_splits
-import photos_training
+import images_explanations
+import images_pets
+import images_speed
+import images_splits
+import images_training
 from pages import write_table
 
 TABLES = {
-    "speed": photos_speed.speed,
-    "pets": photos_pets.pets,
-    "splits": photos_splits.splits,
-    "fashion": photos_training.fashion,
-    "cifar": photos_training.cifar,
-    "ablation": photos_training.ablation,
-    "faithfulness": photos_explanations.faithfulness,
-    "novelty": photos_explanations.novelty,
-    "suspects": photos_explanations.suspects,
+    "speed": images_speed.speed,
+    "pets": images_pets.pets,
+    "splits": images_splits.splits,
+    "fashion": images_training.fashion,
+    "cifar": images_training.cifar,
+    "ablation": images_training.ablation,
+    "faithfulness": images_explanations.faithfulness,
+    "novelty": images_explanations.novelty,
+    "suspects": images_explanations.suspects,
 }
 
 
@@ -41,7 +41,7 @@ def main() -> None:
         parser.error(f"there is no table {unknown.pop()!r}")
     for name in arguments.tables or TABLES:
         rows = TABLES[name](arguments.data.resolve(), arguments.cache.resolve())
-        write_table("benchmarks-photos.md", name, rows)
+        write_table("benchmarks-images.md", name, rows)
 
 
 if __name__ == "__main__":

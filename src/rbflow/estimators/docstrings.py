@@ -1,0 +1,124 @@
+"""The parameters and attributes that the estimators share, as their docstrings give them."""
+
+import re
+from inspect import signature
+from textwrap import indent
+from typing import TypeVar
+
+T = TypeVar("T", bound=type)
+
+_PARAMETERS = """
+n_centers : int or "auto"
+    The number of centers, in all classes together.
+kernel : {"auto", "gaussian", "inverse_quadratic", "quadratic", "linear", "thin_plate"}
+    The function from a distance to an activation.
+metric : {"auto", "euclidean", "diagonal", "full", "local"}
+    The form of the learned distance. "local" gives each center its own.
+center_init : {"kmeans", "sample", "random"}
+    Centers start at k-means centers, at training examples, or at standard normal draws.
+classwise : bool
+    Place centers within each class, and not over all examples at once.
+rank : int, "full" or "auto"
+    The rank of the term that the local metric adds to each center's diagonal.
+projection : int, None or "auto"
+    The dimensions of a shared linear map before the metric. None is no map.
+width : float or "auto"
+    The starting width s. For exp(-beta r^2), s = 1 / sqrt(2 beta).
+shared_width : bool or "auto"
+    Whether all centers have one width.
+n_layers : int
+    The number of stacked RBF layers.
+solve : bool or "auto"
+    Solve for the output layer in closed form.
+ridge : float or "auto"
+    The penalty of that solution. 0 gives the pseudo-inverse.
+refine : bool or "auto"
+    Train the centers, widths, metric and weights by gradient descent.
+output_init : {"class", "random"}
+    Without a solution, each center starts by voting for its own target, or at random.
+epochs : int or "auto"
+    The most epochs of gradient descent.
+batch_size : int, "full" or "auto"
+    The number of examples in one step.
+learning_rate : float or "auto"
+    The learning rate at the peak of the schedule.
+schedule : {"one_cycle", "constant"}
+    How the learning rate changes during training.
+weight_decay : float or "auto"
+    The strength of weight decay.
+noise : float or "auto"
+    Gaussian noise on the features during refinement, in standard deviations.
+patience : int or None
+    Stop after this many epochs without a gain on validation examples. None never stops early.
+kmeans_weight : float or "auto"
+    The weight of the k-means loss, which pulls examples and centers together.
+class_weight : "balanced", mapping or None
+    The weight of each class. A class that a mapping leaves out weighs 1.
+calibrate : bool
+    Calibrate the outputs on validation examples.
+false_alarm_rate : float
+    The share of ordinary inputs that are flagged as novel.
+n_folds : int or "auto"
+    The number of validation folds. 1 is a holdout, and 0 is no validation.
+validation_fraction : float
+    The size of a holdout.
+scaling : {"auto", "zscore", "none"}
+    How numbers are scaled. "auto" takes z-scores, with guards against extreme values.
+keep : sequence of str
+    Columns to use although they look like ids or free text.
+drop : sequence of str
+    Columns to leave out.
+categorical : sequence of str
+    Columns whose numbers are categories.
+backbone : str, path-like or torch.nn.Module
+    A timm name, "torchvision:NAME", a weights file, "small", or a module, which is copied.
+weights : "pretrained", "random" or path-like
+    The CNN's starting weights.
+image_size : int or "auto"
+    The side, in pixels, of the square that the CNN sees. "auto" is the backbone's own.
+precision : {"auto", "float32"}
+    "auto" embeds in bfloat16 where the hardware has it.
+fine_tune : bool or "auto"
+    Train the CNN too. "auto" does so if it is untrained, or if `unfreeze` is a number.
+unfreeze : int or "all"
+    How many of the CNN's last blocks to train.
+augment : {"auto", "none", "shift", "crop"}
+    Random changes to the images during fine-tuning.
+flip : bool or "auto"
+    Mirror images at random during fine-tuning.
+mixed_precision : bool or "auto"
+    Fine-tune in half precision. "auto" does so where the hardware has it.
+cache : path-like or None
+    A folder for embeddings and checkpoints. With one, another fit does not embed the images again,
+    and a killed fit resumes.
+random_state : int, RandomState or None
+    The seed. On one machine and number of threads, the same seed gives the same model.
+device : str
+    "cpu", "cuda" or "cuda:N". "auto" is CUDA where there is one.
+"""
+_ATTRIBUTES = """
+centers_ : ndarray of shape (n_centers, n_features)
+    The centers, as encoded features. `prototypes` has them in a table's own units.
+choice_ : dict
+    What each "auto" became.
+history_ : list of dict
+    The losses of each epoch.
+novelty_threshold_ : float
+    The score of `novelty` above which an input is novel.
+model_ : Model
+    The fitted model, which `rbflow.export.export_onnx` takes.
+"""
+
+
+def documented(estimator: T) -> T:
+    """Fill `{parameters}` in a docstring from the signature, with defaults, and `{attributes}`."""
+    entries = {m[1]: m for m in re.finditer(r"(?m)^(\w+) : .*((?:\n    .*)+)", _PARAMETERS)}
+    parameters = "\n".join(
+        entries[name][0].replace("\n", f", default={part.default!r}\n".replace("'", '"'), 1)
+        for name, part in signature(estimator).parameters.items()
+    )
+    texts = {"parameters": parameters, "attributes": _ATTRIBUTES.strip()}
+    estimator.__doc__ = re.sub(
+        r"( *)\{(\w+)\}", lambda m: indent(texts[m[2]], m[1]), estimator.__doc__ or ""
+    )
+    return estimator

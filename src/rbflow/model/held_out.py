@@ -1,0 +1,36 @@
+"""Out-of-fold outputs: the only training rows on which a model may be calibrated or doubted."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from rbflow.nn.refine import Rows
+from rbflow.tasks.base import Judgement, Task
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """`folds` covers all training rows. `rows` and `outputs` cover those with a fold, in order.
+
+    Each output comes from a network that was not fitted on that row, nor on any of its group.
+    """
+
+    task: Task
+    folds: NDArray[np.integer]
+    rows: Rows
+    outputs: Tensor
+
+    @cached_property
+    def judgement(self) -> Judgement:
+        return self.task.judge(self.outputs, self.rows.y, self.rows.weights)
+
+    def doubts(self) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+        """Each training row's calibrated loss and predicted target; NaN and -1 without a fold."""
+        outputs = self.outputs * self.judgement.scale
+        doubt, suggested = np.full(len(self.folds), np.nan, "f4"), np.full(len(self.folds), -1)
+        doubt[self.folds >= 0] = self.task.losses(outputs, self.rows.y).cpu().numpy()
+        suggested[self.folds >= 0] = self.task.predict(outputs.cpu().numpy())
+        return doubt, suggested

@@ -1,0 +1,87 @@
+"""`rbflow fit`: every stage in one process, with no git and no DVC."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+from rbflow.atomic import atomic_file
+from rbflow.errors import RBFlowError
+from rbflow.pipeline import STAGES
+from rbflow.pipeline.params import Params, parse_params
+from rbflow.pipeline.runner import run_stage
+from rbflow.pipeline.scaffold import as_seen_from, params_text, source_settings
+from rbflow.pipeline.workspace import Record, Workspace
+
+_REPORTS = ("index.html", "metrics.json", "summary.json", "figures", "plots")
+
+
+def fit_in_folder(folder: Path, source: str, target: str | None, changes: Sequence[str]) -> None:
+    """`changes` are KEY=VALUE. They go into a params.yaml, so that `rbflow init` can take over."""
+    workspace = Workspace(folder.resolve(), folder.resolve())
+    _check_replaceable(workspace)
+    given = dict(_parsed(change, folder) for change in changes)
+    sections: dict[str, Any] = {}
+    for key, value in (given := given | source_settings(folder, source, target)).items():
+        section, dot, name = key.partition(".")
+        sections[section] = {**sections.get(section, {}), name: value} if dot else value
+    params = _checked(sections)
+    for stage in STAGES:
+        run_stage(stage, workspace, params)
+        if stage == "train":  # Until now, the folder's model was that of an earlier fit.
+            text = params_text(given).encode()
+            with atomic_file(workspace.params_file) as scratch:
+                scratch.write_bytes(text)
+            workspace.save_record("fit", Record(choices={"params": _digest(text)}))
+
+
+def _parsed(change: str, folder: Path) -> tuple[str, Any]:
+    """A value is YAML, unless it is only punctuation, such as a separator."""
+    key, equals, text = change.partition("=")
+    if not equals or key.count(".") > 1 or key in ("data.source", "data"):
+        raise RBFlowError(f"--set takes KEY=VALUE, as in train.kernel=linear; got {change!r}.")
+    try:
+        plain = text[:1] not in "[{'\"" and not any(map(str.isalnum, text))
+        value = text if plain else YAML(typ="safe", pure=True).load(text)
+    except YAMLError:
+        raise RBFlowError(f"--set {change} is not valid YAML. Close or quote the value.") from None
+    names_file = key in ("embed.weights", "embed.backbone") and Path(text).expanduser().is_file()
+    if names_file or (key == "data.test_source" and value is not None):
+        value = as_seen_from(folder, text, key)
+    return key, value
+
+
+def _checked(sections: dict[str, Any]) -> Params:
+    params = parse_params(sections)
+    if params.compute.processes > 1:
+        raise RBFlowError(
+            "`rbflow fit` runs in one process. For several, make a workspace with `rbflow init`."
+        )
+    return params
+
+
+def _check_replaceable(workspace: Workspace) -> None:
+    """Only the outputs of an earlier `rbflow fit` are replaced."""
+    folder, file = workspace.folder, workspace.params_file
+    if folder.is_file():
+        raise RBFlowError(f"--out must name a folder, and {folder} is a file.")
+    if (folder / "dvc.yaml").exists():
+        raise RBFlowError(
+            f"{folder} is a DVC workspace. Run `dvc repro` there, or give another folder in --out."
+        )
+    if written := workspace.record("fit").choices.get("params"):
+        if file.exists() and _digest(file.read_bytes()) != written:
+            raise RBFlowError(
+                f"{file} was edited, and `rbflow fit` would replace it. To use it, run `rbflow "
+                "init` on that folder, then `dvc repro`. Otherwise delete it."
+            )
+        return
+    for path in file, workspace.model, *(workspace.reports / name for name in _REPORTS):
+        if path.exists():
+            raise RBFlowError(f"{path} exists and would be replaced. Give another folder in --out.")
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,0 +1,160 @@
+"""The interface of a recipe, and what it is given to fit and to validate on."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from rbflow.nn.devices import to_tensor
+from rbflow.nn.distributed import from_first
+from rbflow.nn.network import RBFNetwork
+from rbflow.nn.refine import Epoch, Rows
+from rbflow.settings import TrainSettings
+from rbflow.tasks.base import Judgement, Task
+from rbflow.training.centers import Centers, Placement
+
+SAMPLE = 4096  # Enough rows for a mean distance or the main directions.
+
+
+class Shape(NamedTuple):
+    rows: int
+    features: int
+    outputs: int
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The rows and centers of one fit."""
+
+    task: Task
+    rows: Rows
+    centers: Centers
+    seed: int
+
+    @cached_property
+    def sample(self) -> Tensor:
+        return self.rows.x[:: math.ceil(len(self.rows) / SAMPLE)]
+
+
+class Fitted(NamedTuple):
+    network: RBFNetwork
+    history: list[Epoch]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A recipe with its choices made, and its outputs for the held-out rows, fold after fold."""
+
+    recipe: "Recipe"
+    outputs: Tensor
+    judgement: Judgement
+    history: list[Epoch] = field(default_factory=list)
+    abandoned: bool = False  # It was too far behind an earlier recipe to be worth tuning.
+
+    @property
+    def score(self) -> float:
+        return self.judgement.score
+
+
+@dataclass(frozen=True)
+class Validation:
+    """All training rows, their folds, and the centers that were placed for each fold."""
+
+    task: Task
+    rows: Rows
+    folds: NDArray[np.integer]
+    placement: Placement
+    seed: int
+
+    @cached_property
+    def indices(self) -> list[NDArray[np.intp]]:
+        return [np.flatnonzero(self.folds == fold) for fold in range(self.folds.max() + 1)]
+
+    @cached_property
+    def held_out(self) -> list[Rows]:
+        return [self.rows[to_tensor(fold)] for fold in self.indices]
+
+    def whole(self, recipe: "Recipe") -> Problem:
+        return Problem(self.task, self.rows, self.placement.get(recipe.centers)[-1], self.seed)
+
+    def problems(self, recipe: "Recipe") -> list[Problem]:
+        """One for each fold, without that fold's rows."""
+        centers = self.placement.get(recipe.centers)
+        return [
+            Problem(self.task, self._outside(fold, recipe.search_rows), centers[fold], self.seed)
+            for fold in range(len(self.indices))
+        ]
+
+    def trial(self, recipe: "Recipe", outputs: list[Tensor]) -> Trial:
+        pooled = from_first(torch.cat(outputs).float())
+        y, weights = (torch.cat([getattr(r, f) for r in self.held_out]) for f in ("y", "weights"))
+        return Trial(recipe, pooled, self.task.judge(pooled, y, weights))
+
+    def score(self, recipe: "Recipe", networks: list[RBFNetwork]) -> Trial:
+        pairs = zip(networks, self.held_out, strict=True)
+        return self.trial(recipe, [network.scores(rows.x) for network, rows in pairs])
+
+    def in_row_order(self, outputs: Tensor) -> Tensor:
+        return outputs[to_tensor(np.concatenate(self.indices).argsort())]
+
+    def _outside(self, fold: int, limit: int) -> Rows:
+        """Past `limit` rows, common strata are thinned and weigh more."""
+        chosen = np.flatnonzero(self.folds != fold)
+        if len(chosen) <= limit:
+            return self.rows[to_tensor(chosen)]
+        strata = self.task.strata(self.rows.y.cpu().numpy()[chosen])
+        counts = np.bincount(strata).clip(min=1)
+        rate = np.maximum(limit / len(chosen), limit / 4 / len(counts) / counts).clip(max=1)[strata]
+        kept = np.random.default_rng(self.seed).random(len(chosen)) < rate
+        part = self.rows[to_tensor(chosen[kept])]
+        boost = torch.from_numpy(1 / rate[kept]).to(part.weights)
+        return replace(part, weights=part.weights * boost / boost.mean())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe(ABC):
+    """One way of fitting a network. Its fields are all that decides a fit, given a `Problem`.
+
+    A field that shares its name with one of `TrainSettings` takes the user's value.
+    """
+
+    name: ClassVar[str]
+    centers: ClassVar[str] = "few"  # The set that it wants from the `Placement`.
+    search_rows: ClassVar[int] = 200_000  # The most rows in a fold's fit. The final fit has all.
+
+    @classmethod
+    @abstractmethod
+    def propose(cls, settings: TrainSettings, shape: Shape) -> Self | None:
+        """The recipe with every "auto" filled in, or None if `settings` rule it out."""
+
+    @abstractmethod
+    def fit(self, problem: Problem) -> Fitted: ...
+
+    def validate(self, validation: Validation, to_beat: float) -> Trial:
+        """Make any open choices on the folds. `to_beat` is the preferred recipe's score."""
+        return validation.score(self, [self.fit(p).network for p in validation.problems(self)])
+
+    @property
+    def votes(self) -> bool:
+        """Whether a center's activation counts from zero, and not from its mean."""
+        return False
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"name": self.name, **asdict(self)}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(**{part.name: stored[part.name] for part in fields(cls) if part.name in stored})
+
+    @classmethod
+    def filled(cls, settings: TrainSettings, defaults: Mapping[str, Any]) -> Self:
+        # A grid search hands over NumPy numbers, which JSON cannot store.
+        given = {k: v.item() if isinstance(v, np.generic) else v for k, v in vars(settings).items()}
+        return cls.from_dict({**defaults, **{k: v for k, v in given.items() if v != "auto"}})

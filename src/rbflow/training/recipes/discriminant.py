@@ -1,0 +1,49 @@
+"""For embeddings: few centers under Fisher's projection, with nothing trained to overfit."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from torch import Tensor
+
+from rbflow.nn.discriminant import discriminant_projection, middle_of_classes
+from rbflow.nn.network import RBFNetwork
+from rbflow.settings import TrainSettings
+from rbflow.training.recipes.base import Fitted, Problem, Shape
+from rbflow.training.recipes.layered import Layered, asks_for_descent, asks_for_solve
+from rbflow.training.recipes.refined import RefinedEmbeddings
+
+MIN_ANGULAR = 16  # A narrower projection cannot spare the dimension that length takes.
+MAX_WHITENED = 4096  # The features' covariance is a square of this side.
+SPREAD, SCALE = 0.3, 30.0  # Wide kernels differ little between centers, so the scale is large.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Discriminant(Layered):
+    name = "discriminant"
+
+    @classmethod
+    def propose(cls, settings: TrainSettings, shape: Shape) -> Self | None:
+        recipe = cls.filled(settings, RefinedEmbeddings.defaults(settings, shape))
+        other = asks_for_descent(settings) or asks_for_solve(settings)
+        if other or recipe.metric != "euclidean" or (size := recipe.projection) is None:
+            return None
+        if settings.projection == "auto":  # With nothing to train, it affords every discriminant.
+            size = min(shape.features, max(size, shape.outputs + 16))
+        return replace(recipe, projection=size, angular=size >= MIN_ANGULAR)
+
+    def fit(self, problem: Problem) -> Fitted:
+        network = self.start(problem)
+        self.widen(network, problem, SPREAD)
+        network.start_at_classes(problem.centers.labels.to(problem.rows.x.device), SCALE, mean=True)
+        return Fitted(network.double(), [])
+
+    def start_projection(
+        self, network: RBFNetwork, problem: Problem, metric: Tensor | None
+    ) -> None:
+        projection, rows = network.first.projection, problem.rows
+        if projection is not None and projection.shape[1] <= projection.shape[0] <= MAX_WHITENED:
+            projection.copy_(discriminant_projection(rows.x, rows.y, projection.shape[1]))
+        else:
+            super().start_projection(network, problem, metric)
+        if self.angular:
+            network.first.origin.copy_(middle_of_classes(rows.x, rows.y))

@@ -1,0 +1,168 @@
+"""Few centers, each with its own metric, trained by gradient descent."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import torch
+
+from rbflow.nn.kernels import KERNELS
+from rbflow.nn.neighbours import neighbours
+from rbflow.nn.network import RBFNetwork
+from rbflow.nn.refine import Descent, Epoch, Rows, descend, diverged
+from rbflow.progress import progress
+from rbflow.settings import TrainSettings
+from rbflow.training.recipes.base import SAMPLE, Fitted, Problem, Shape, Trial, Validation
+from rbflow.training.recipes.layered import WIDE, Layered, ridge_solver, set_output
+
+MAX_NOISE, NOISE_PER_SPACING = 0.3, 0.75
+START_RIDGE = 0.1  # Refinement starts better from weights that do not oscillate.
+UPSET = 1.1  # A training loss this far above the best epoch's is the peak learning rate's doing.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Refined(Layered):
+    solve: bool  # Whether the output layer starts at its closed-form solution.
+    epochs: int
+    batch_size: int
+    ridge: float | None = None
+    learning_rate: float = 0.03
+    schedule: str = "one_cycle"
+    weight_decay: float = 0.0
+    noise: float | None = None  # None follows the spacing of the rows.
+    patience: int | None = None
+    kmeans_weight: float = 0.0
+
+    name = "refined"
+
+    @classmethod
+    def propose(cls, settings: TrainSettings, shape: Shape) -> Self | None:
+        if settings.refine is False:
+            return None
+        if settings.batch_size == "full":
+            settings = replace(settings, batch_size=shape.rows)
+        return cls.filled(settings, cls.defaults(settings, shape))
+
+    @classmethod
+    def defaults(cls, settings: TrainSettings, shape: Shape) -> dict[str, Any]:
+        rows, features, _ = shape
+        plain = settings.metric not in ("auto", "local")  # A named shared metric is meant as it is.
+        return {
+            "kernel": "gaussian",
+            "metric": "local",
+            "rank": 2,
+            "projection": None if plain else features if features <= WIDE else _narrow(shape),
+            "solve": settings.ridge != "auto",
+            "epochs": min(max(math.ceil(500_000 / rows), 3), 30),
+            "batch_size": min(max(rows // 8, 32), 256 if rows < 200_000 else 1024),
+        }
+
+    @property
+    def votes(self) -> bool:
+        starts_so = self.output_init == "class" and not self.solve
+        return starts_so and self.n_layers == 1 and KERNELS[self.kernel].bounded
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"refine": True, "relative_ridge": START_RIDGE}
+
+    def fit(self, problem: Problem) -> Fitted:
+        network = self._solved_start(problem)
+        epochs = progress(self.descend(network, problem), "Training", self.epochs)
+        return Fitted(network, list(epochs))
+
+    def validate(self, validation: Validation, to_beat: float) -> Trial:
+        """Train all folds in step until `patience` epochs bring no gain, and keep the best epoch.
+
+        The final fit runs a whole schedule of that length, so that it does not end at a high rate.
+        """
+        problems = validation.problems(self)
+        networks = list(map(self._solved_start, problems))
+        runs = list(map(self.descend, networks, problems))
+        history: list[Epoch] = []
+        best, best_epoch, waiting_since = None, 0, 0
+        for epoch in progress(range(1, self.epochs + 1), "Validating"):
+            records = [next(run) for run in runs]
+            trial = validation.score(self, networks)
+            record = {key: sum(r[key] for r in records) / len(records) for key in records[0]}
+            measured = {f"validation_{key}": v for key, v in trial.judgement.metrics.items()}
+            history.append(record | {"epoch": epoch} | measured)
+            if not (best and self.patience) or trial.score < best.score:
+                best, best_epoch, waiting_since = trial, epoch, epoch
+            elif self.schedule == "one_cycle" and (
+                record["loss"] > UPSET * history[best_epoch - 1]["loss"]
+            ):
+                waiting_since = epoch  # That is no overfitting, and passes as the rate falls.
+            elif epoch - waiting_since >= self.patience:
+                break
+        assert best is not None
+        return replace(best, recipe=replace(self, epochs=best_epoch), history=history)
+
+    def descend(
+        self, network: RBFNetwork, problem: Problem, rows: Rows | None = None
+    ) -> Iterator[Epoch]:
+        """Train one epoch at a time, on the problem's rows unless others are given."""
+        x, rows = problem.sample, problem.rows if rows is None else rows
+        spread = x.std(0, correction=0)
+        descent = Descent(
+            epochs=self.epochs,
+            batch_size=self.batch_size,
+            learning_rate=self.learning_rate,
+            one_cycle=self.schedule == "one_cycle",
+            weight_decay=self.weight_decay,
+            noise=spread * (_spacing(problem) if self.noise is None else self.noise),
+            kmeans_weight=self.kmeans_weight,
+            step_sizes=self._step_sizes(float(spread.square().mean().sqrt()), x.shape[1]),
+        )
+        generator = torch.Generator(x.device).manual_seed(problem.seed)
+        probe = rows[:: math.ceil(len(rows) / SAMPLE)]
+        start = float(probe.loss(network.scores(probe.x)))
+        for record in descend(network, rows, descent, generator):
+            if record["loss"] > 1000 * max(start, 1):
+                raise diverged(f"the loss rose from {start:.3g} to {record['loss']:.3g}", descent)
+            yield record
+
+    def _solved_start(self, problem: Problem) -> RBFNetwork:
+        network = self.start(problem)
+        if self.solve:
+            solver = ridge_solver(network, problem)
+            alpha = START_RIDGE * solver.unit if self.ridge is None else self.ridge
+            set_output(network, *solver.solve(alpha))
+        return network
+
+    def _step_sizes(self, spread: float, features: int) -> Callable[[str], float]:
+        """Adam moves every value about equally far, so each tensor steps in its own units."""
+        starts_voting = self.output_init == "class" and not self.solve
+
+        def size(name: str) -> float:
+            if name == "output.weight" and starts_voting and not KERNELS[self.kernel].bounded:
+                # Far centers have the largest activations, and would drown the near ones' votes.
+                return 0.003
+            if name == "layers.0.centers":
+                return spread
+            if name.endswith(("projection", "lower")):
+                return min(1.0, 16 / features)
+            return min(1.0, 4 / features**0.5) if name.endswith("factors") else 1.0
+
+        return size
+
+
+class RefinedEmbeddings(Refined):
+    """The same recipe, with defaults for a CNN's wide embeddings of few images."""
+
+    @classmethod
+    def defaults(cls, settings: TrainSettings, shape: Shape) -> dict[str, Any]:
+        own = {"metric": "euclidean", "noise": 0.7, "kmeans_weight": 0.3}
+        return super().defaults(settings, shape) | own | {"projection": _narrow(shape)}
+
+
+def _narrow(shape: Shape) -> int:
+    return min(shape.features, max(64, min(shape.outputs + 16, 256)))
+
+
+def _spacing(problem: Problem) -> float:
+    """Noise that just fills the space between neighbouring rows, in standard deviations."""
+    x = problem.rows.x
+    distances = neighbours(x[:: math.ceil(len(x) / 256)], x, 2)[0][:, -1]
+    total = problem.sample.var(0, correction=0).sum().sqrt().clamp(min=1e-12)
+    return min(MAX_NOISE, NOISE_PER_SPACING * float(distances.mean() / total))

@@ -1,0 +1,94 @@
+# "auto" leaves a choice to the data. A key that you delete takes the value shown here.
+# Change a value and run `dvc repro`, or try one with `dvc exp run -S train.kernel=thin_plate`.
+
+seed: 0
+experiment: rbflow  # its name in MLflow
+
+data:
+  # A table, a folder of photos, builtin:NAME, uci:ID or torchvision:NAME.
+  source: builtin:iris
+  # A table's label column. null is the last one.
+  target: null
+  test_source: null  # a separate table or folder to test on
+  image_column: auto  # the column of image paths, in a table that lists photos
+  separator: auto  # or tab, space, or one character
+  decimal: auto  # or "." or ","
+  header: auto  # or true, false, or the header's row number
+  encoding: utf-8
+  sheet: null  # of an Excel file
+  date_order: auto  # or dmy, mdy
+  missing: []  # more words that mean "no value"
+  timeout: 30  # seconds, for uci:ID
+  retries: 3
+
+prepare:
+  test_size: 0.3  # a fraction, or a number of rows
+  ordered: false  # true tests on the last rows
+  group: null  # a column whose equal values stay on one side of every split
+  n_folds: auto  # validation folds: 1 is a holdout, 0 is none
+  validation_fraction: 0.2  # the size of a holdout
+  scaling: auto  # or zscore, none
+  keep: []  # columns to use although they look like ids or free text
+  drop: []  # columns to leave out
+  categorical: []  # columns whose numbers are categories
+  skip_broken: false  # true leaves out images that cannot be read
+
+embed:  # photos only
+  backbone: auto  # a timm or torchvision name, or small
+  weights: pretrained  # or random, or a file
+  image_size: auto
+  precision: auto  # or float32
+
+cluster:
+  n_centers: auto
+  center_init: kmeans  # or sample, random
+  classwise: true  # k-means within each class
+
+train:
+  kernel: auto  # or gaussian, inverse_quadratic, quadratic, linear, thin_plate
+  metric: auto  # or euclidean, diagonal, full, local
+  rank: auto  # of each center's own term in a local metric: a number, or full
+  projection: auto  # dimensions of a shared linear map before the metric, or null
+  width: auto
+  shared_width: auto
+  n_layers: 1
+  solve: auto  # the output layer in closed form
+  ridge: auto  # 0 is the pseudo-inverse
+  refine: auto  # gradient descent on everything
+  output_init: class  # or random
+  epochs: auto
+  batch_size: auto  # or a number, or full
+  learning_rate: auto
+  schedule: one_cycle  # or constant
+  weight_decay: auto
+  noise: auto  # added to the inputs, in standard deviations
+  patience: 10  # epochs without a gain before stopping, or null
+  kmeans_weight: auto  # lambda, the weight of the k-means loss
+  class_weight: null  # or balanced, or a mapping such as {spam: 5}
+  calibrate: true
+  false_alarm_rate: 0.05  # the share of ordinary inputs that are flagged as novel
+  keep_examples: true  # false keeps training examples out of the model and the report
+
+finetune:  # photos only: training the CNN, for the RBF head and its softmax twin alike
+  enabled: auto  # only if the CNN is not pretrained
+  epochs: auto
+  batch_size: auto
+  learning_rate: auto
+  weight_decay: 0.05
+  unfreeze: all  # or how many of the last blocks
+  augment: auto  # or none, shift, crop
+  flip: auto
+  mixed_precision: auto
+  patience: 5
+
+baselines:
+  models: [svm, knn, mlp, softmax]  # softmax is for photos
+  max_rows: auto  # past this, a baseline learns from a sample; null is no limit
+
+cross_validation:  # for small tables, where one split says little
+  repeats: 0
+  n_folds: 5
+
+compute:
+  device: auto  # or cpu, cuda
+  processes: 1  # more than one runs embed, cluster and train under torchrun
