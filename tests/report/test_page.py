@@ -27,7 +27,9 @@ def results_of(classifier, inputs, labels, names, baselines=("svm",)):
         metrics[name]["rbf_lead"] = metrics["rbf"]["accuracy"] - metrics[name]["accuracy"]
         metrics[name]["p_value"] = mcnemar(y, predictions["rbf"], predictions[name])
     columns = model.encoder.summary() if model.encoder.groups else []
-    return Results(model, metrics, features, y, classes, names, predictions, "<b>data", columns)
+    return Results(
+        model, metrics, features, y, list(map(str, classes)), names, predictions, "<b>data", columns
+    )
 
 
 @pytest.fixture(scope="module")

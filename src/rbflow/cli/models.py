@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rbflow.errors import RBFlowError
+from rbflow.progress import show_progress
 
 if TYPE_CHECKING:
     from rbflow.model.fitted import Model
@@ -101,7 +102,6 @@ def predict(
     _check_output(out, source, ".csv")
     from rbflow.cli.inputs import BATCHES, naming_the_option
     from rbflow.cli.predictions import write_predictions
-    from rbflow.progress import show_progress
 
     loaded = _load(model)
     with show_progress(), naming_the_option():
@@ -193,7 +193,6 @@ def suspects(model: ModelFolder, count: Count = 20, out: Listing = None) -> None
     """List the training examples most likely to be mislabelled, the likeliest first."""
     _check_output(out, model, ".csv", ".html")
     from rbflow.cli import listings
-    from rbflow.progress import show_progress
     from rbflow.report.views import Viewer
 
     loaded = _load(model)

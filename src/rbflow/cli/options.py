@@ -3,12 +3,11 @@
 import re
 
 from rbflow.errors import RBFlowError
+from rbflow.pipeline.params import Params
 
 
 def with_option(error: RBFlowError, own: dict[str, str], section: str = "") -> RBFlowError:
     """Say how to give the first key in the message: by its `own` option, or else with --set."""
-    from rbflow.pipeline.params import Params
-
     first, newline, rest = str(error).replace(" in params.yaml", "").partition("\n")
     known = [key for key in Params().flat() if key.startswith(section)]
     named = [key for key in re.findall(r"\w+\.\w+", first) if key in known]

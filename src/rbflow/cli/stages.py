@@ -7,6 +7,9 @@ import typer
 
 from rbflow.cli.options import with_option
 from rbflow.errors import RBFlowError
+from rbflow.pipeline.params import Params, load_params
+from rbflow.pipeline.runner import run_stage
+from rbflow.pipeline.workspace import Workspace
 
 _SOURCES = "A table, a folder of images, builtin:NAME, uci:ID or torchvision:NAME."
 Target = Annotated[
@@ -73,12 +76,9 @@ def refit() -> None:
     It takes the settings in params.yaml. Judge them first with `dvc repro`: no rows are left to
     test this model on.
     """
-    from rbflow.pipeline.params import load_params
     from rbflow.pipeline.refit import refit_on_all_rows
-    from rbflow.pipeline.workspace import Workspace
 
-    workspace = Workspace.find()
-    refit_on_all_rows(workspace, load_params(workspace.params_file))
+    refit_on_all_rows(*_here())
 
 
 def ui(
@@ -86,19 +86,16 @@ def ui(
     browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
 ) -> None:
     """Open this workspace's experiments in the MLflow UI, until you press Ctrl+C."""
-    from rbflow.pipeline.params import load_params
     from rbflow.pipeline.tracking_server import server_address
-    from rbflow.pipeline.workspace import Workspace
 
     if address := server_address():
         print(f"MLFLOW_TRACKING_URI selects a server, and the UI is there: {address}")
         return
-    workspace = Workspace.find()
-    experiment = load_params(workspace.params_file).experiment
+    workspace, params = _here()
     print("Starting MLflow...", flush=True)
     from rbflow.pipeline.ui import serve_ui
 
-    serve_ui(workspace, experiment, port, browser)
+    serve_ui(workspace, params.experiment, port, browser)
 
 
 def fetch() -> None:
@@ -173,9 +170,9 @@ def report() -> None:
 
 
 def _run(stage: str) -> None:
-    from rbflow.pipeline.params import load_params
-    from rbflow.pipeline.runner import run_stage
-    from rbflow.pipeline.workspace import Workspace
+    run_stage(stage, *_here())
 
+
+def _here() -> tuple[Workspace, Params]:
     workspace = Workspace.find()
-    run_stage(stage, workspace, load_params(workspace.params_file))
+    return workspace, load_params(workspace.params_file)

@@ -14,8 +14,10 @@ from sklearn.model_selection import GridSearchCV, ParameterGrid
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
+from sklearn.utils import gen_batches
 
-from rbflow.comparison.svm import Margins, blocks
+from rbflow.comparison.svm import Margins
+from rbflow.data.splits import split_rows
 from rbflow.errors import RBFlowError, suggestion
 from rbflow.training.data import Targets
 
@@ -114,7 +116,7 @@ class Baseline:
         if self.margins:
             return self.margins.probabilities(self.estimator, X)
         probabilities = np.zeros((len(X), self.n_classes), np.float32)
-        for rows in blocks(len(X), max(self.n_classes, 256)):
+        for rows in gen_batches(len(X), 4_000_000 // max(self.n_classes, 256)):
             probabilities[rows, self.estimator.classes_] = self.estimator.predict_proba(X[rows])
         return probabilities
 
@@ -176,12 +178,6 @@ def size_facts(choice: dict[str, Any], rows: int, n_parameters: int) -> dict[str
 
 def _sample(rows: np.ndarray, y: np.ndarray, limit: int | None, seed: int) -> np.ndarray:
     """`limit` of `rows` in the classes' proportions, with no class left out."""
-    if limit is None or len(rows) <= limit:
+    if limit is None or len(rows) <= max(limit, len(np.unique(y[rows]))):
         return rows
-    y = y[rows]
-    shuffled = np.random.default_rng(seed).permutation(len(y))
-    by_class = shuffled[np.argsort(y[shuffled], kind="stable")]
-    counts = np.bincount(y)
-    place_in_class = np.arange(len(y)) - np.repeat(counts.cumsum() - counts, counts)
-    order = np.argsort(place_in_class / np.repeat(counts, counts), kind="stable")
-    return rows[np.sort(by_class[order[: max(limit, len(counts))]])]
+    return rows[split_rows(y[rows], test_fraction=len(rows) - limit, seed=seed)[0]]

@@ -10,6 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 from sklearn.base import clone
 from sklearn.svm import SVC
+from sklearn.utils import gen_batches
 
 _BLOCK_CELLS = 4_000_000
 _ABSENT = -1e3  # The margin of a class that the SVM never saw.
@@ -53,15 +54,10 @@ class Margins:
         k = len(svm.classes_)
         i, j = np.triu_indices(k, 1)
         margins = np.full((len(X), self.n_classes), _ABSENT, np.float32)
-        for rows in blocks(len(X), k * k):
+        for rows in gen_batches(len(X), 1 + _BLOCK_CELLS // k**2):
             values = svm.decision_function(X[rows])
             values = -values[:, None] if k == 2 else values  # scikit-learn flips the sign for two.
             table = np.full((len(values), k, k), np.inf)
             table[:, i, j], table[:, j, i] = values, -values
             margins[rows, svm.classes_] = table.min(axis=2)
         return margins
-
-
-def blocks(n_rows: int, cells_a_row: int) -> list[slice]:
-    size = max(_BLOCK_CELLS // cells_a_row, 1)
-    return [slice(start, start + size) for start in range(0, n_rows, size)]

@@ -232,6 +232,10 @@ class RBFEstimator(ClassifierMixin, BaseEstimator):
         model = self._fitted.model_
         save_model(model if examples else model.without_examples(), path)
 
+    def _keep_arguments(self, arguments: Mapping[str, Any]) -> None:
+        """A constructor only stores its arguments, each under its own name."""
+        self.__dict__.update({name: arguments[name] for name in self._get_param_names()})
+
     @property
     def _fitted(self) -> Self:
         check_is_fitted(self, "model_")

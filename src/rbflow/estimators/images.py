@@ -47,6 +47,11 @@ class CNNRBFClassifier(RBFEstimator):
     {attributes}
     """
 
+    backbone: Any
+    fine_tune: Any
+    class_weight: Any
+    cache: Any
+
     def __init__(
         self,
         backbone: str | os.PathLike[str] | nn.Module = "auto",
@@ -89,44 +94,7 @@ class CNNRBFClassifier(RBFEstimator):
         random_state: int | np.random.RandomState | None = 0,
         device: str = "auto",
     ) -> None:
-        self.backbone = backbone
-        self.n_centers = n_centers
-        self.kernel = kernel
-        self.metric = metric
-        self.weights = weights
-        self.image_size = image_size
-        self.precision = precision
-        self.fine_tune = fine_tune
-        self.unfreeze = unfreeze
-        self.augment = augment
-        self.flip = flip
-        self.mixed_precision = mixed_precision
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.patience = patience
-        self.kmeans_weight = kmeans_weight
-        self.center_init = center_init
-        self.classwise = classwise
-        self.rank = rank
-        self.projection = projection
-        self.width = width
-        self.shared_width = shared_width
-        self.n_layers = n_layers
-        self.solve = solve
-        self.ridge = ridge
-        self.refine = refine
-        self.output_init = output_init
-        self.noise = noise
-        self.class_weight = class_weight
-        self.calibrate = calibrate
-        self.false_alarm_rate = false_alarm_rate
-        self.n_folds = n_folds
-        self.validation_fraction = validation_fraction
-        self.cache = cache
-        self.random_state = random_state
-        self.device = device
+        self._keep_arguments(locals())
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Embed the images and fit the network, with the CNN if that is fine-tuned.

@@ -79,39 +79,7 @@ class RBFClassifier(RBFEstimator):
         random_state: int | np.random.RandomState | None = 0,
         device: str = "auto",
     ) -> None:
-        self.n_centers = n_centers
-        self.kernel = kernel
-        self.metric = metric
-        self.center_init = center_init
-        self.classwise = classwise
-        self.rank = rank
-        self.projection = projection
-        self.width = width
-        self.shared_width = shared_width
-        self.n_layers = n_layers
-        self.solve = solve
-        self.ridge = ridge
-        self.refine = refine
-        self.output_init = output_init
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.schedule = schedule
-        self.weight_decay = weight_decay
-        self.noise = noise
-        self.patience = patience
-        self.kmeans_weight = kmeans_weight
-        self.class_weight = class_weight
-        self.calibrate = calibrate
-        self.false_alarm_rate = false_alarm_rate
-        self.n_folds = n_folds
-        self.validation_fraction = validation_fraction
-        self.scaling = scaling
-        self.keep = keep
-        self.drop = drop
-        self.categorical = categorical
-        self.random_state = random_state
-        self.device = device
+        self._keep_arguments(locals())
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Fit the network, and settle every "auto" on validation folds of X.
@@ -130,10 +98,11 @@ class RBFClassifier(RBFEstimator):
         self
             The fitted estimator.
         """
-        plan, table = self._plan(self.get_params(deep=False)), _as_table(X)
+        given = self.get_params(deep=False)
+        plan, table = self._plan(given), _as_table(X)
         targets = self._targets(y, len(table), plan.seed, groups=groups)
-        roles = {"keep": self.keep, "drop": self.drop, "categorical": self.categorical}
-        encoder = TableEncoder.fit(table, scaling=self.scaling, **roles)  # type: ignore[arg-type]
+        roles = {name: given[name] for name in ("scaling", "keep", "drop", "categorical")}
+        encoder = TableEncoder.fit(table, **roles)
         numbered = isinstance(X, pd.DataFrame) and not isinstance(X.index, pd.MultiIndex)
         names = X.index.to_numpy() if numbered else None
         data = TrainingSet(encoder, encoder.transform(table), targets, names)

@@ -53,7 +53,7 @@ class Confusion:
 
 def commonest_mistakes(results: Results, k: int) -> list[tuple[int, int, int]]:
     """(true class, predicted class, rows) for the network's k most frequent confusions."""
-    truth, predicted, n = results.truth, results.predictions["rbf"], len(results.class_names)
+    truth, predicted, n = results.y, results.predictions["rbf"], len(results.labels)
     pairs, counts = np.unique((truth * n + predicted)[truth != predicted], return_counts=True)
     order = np.argsort(-counts, kind="stable")[:k]
     return [(*divmod(int(pairs[i]), n), int(counts[i])) for i in order]
@@ -61,10 +61,10 @@ def commonest_mistakes(results: Results, k: int) -> list[tuple[int, int, int]]:
 
 @canvas.style()
 def confusion_figure(results: Results, model: str) -> bytes:
-    n_classes = len(results.class_names)
-    confusion = Confusion.of(results.truth, results.predictions[model], n_classes)
+    n_classes = len(results.labels)
+    confusion = Confusion.of(results.y, results.predictions[model], n_classes)
     n = len(confusion.codes)
-    labels = [canvas.drawn(results.class_names[code], int(code)) for code in confusion.codes]
+    labels = [canvas.drawn(results.labels[code], int(code)) for code in confusion.codes]
     side = float(np.clip(0.42 * n, 2.6, 7.5))
     points = min(9, 0.85 * 72 * side / n)
     longest = canvas.inches(labels, points)

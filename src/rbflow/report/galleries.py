@@ -67,7 +67,7 @@ def galleries(results: Results, viewer: Viewer) -> list[Gallery]:
 
 def worst_mistakes(results: Results, viewer: Viewer) -> list[Mistake]:
     """The wrong answers that the network was surest of."""
-    wrong = np.flatnonzero(results.predictions["rbf"] != results.truth)
+    wrong = np.flatnonzero(results.predictions["rbf"] != results.y)
     if not (results.shows_examples and len(wrong)):
         return []
     model = results.model
@@ -82,5 +82,5 @@ def worst_mistakes(results: Results, viewer: Viewer) -> list[Mistake]:
         cases = list(map(viewer.case, found, names))
     else:
         cases = viewer.explain(names, names)
-    truths = [viewer.tag(results.class_names[code]) for code in results.truth[rows]]
+    truths = [viewer.tag(results.labels[code]) for code in results.y[rows]]
     return list(map(Mistake, truths, cases))

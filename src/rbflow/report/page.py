@@ -45,7 +45,7 @@ def write_report(results: Results, folder: str | os.PathLike[str]) -> Path:
                 for model, scores in (results.cross_validation or {}).items()
             },
             confusions={
-                model: Confusion.of(results.truth, predicted, len(results.class_names))
+                model: Confusion.of(results.y, predicted, len(results.labels))
                 for model, predicted in results.predictions.items()
             },
             commonest=commonest_mistakes(results, 10),

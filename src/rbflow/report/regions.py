@@ -9,6 +9,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
+from sklearn.decomposition import PCA
 
 from rbflow.report import canvas
 from rbflow.report.results import Results
@@ -33,16 +34,11 @@ class Plane:
 
     @classmethod
     def fit(cls, x: np.ndarray) -> "Plane":
-        """By subspace iteration, whose cost is linear in the features (Halko et al., 2011)."""
-        mean = x.mean(axis=0)
-        centered = x - mean
-        basis = np.random.default_rng(0).standard_normal((x.shape[1], 12), dtype=np.float32)
-        for _ in range(8):
-            basis = np.linalg.qr(centered.T @ (centered @ basis)).Q
-        _, spread, turn = np.linalg.svd(centered @ basis, full_matrices=False)
-        absent = (0, max(2 - len(spread), 0))  # One feature has no second axis.
-        axes = np.pad((turn @ basis.T)[:2], (absent, (0, 0)))
-        return cls(mean, axes, np.pad(spread[:2], absent) ** 2 / ((centered**2).sum() or 1))
+        pca = PCA(min(2, *x.shape), random_state=0)
+        with np.errstate(invalid="ignore"):  # The rows may all be the same.
+            shares = np.nan_to_num(pca.fit(x).explained_variance_ratio_)
+        absent = (0, 2 - len(shares))  # One feature has no second axis.
+        return cls(pca.mean_, np.pad(pca.components_, (absent, (0, 0))), np.pad(shares, absent))
 
     def project(self, x: np.ndarray) -> np.ndarray:
         return (x - self.mean) @ self.axes.T
@@ -58,7 +54,6 @@ class Map:
     png: bytes
     variance: float
     agreement: float
-    n_points: int
 
 
 @canvas.style()
@@ -71,7 +66,7 @@ def draw_map(results: Results) -> Map:
     plane = Plane.fit(np.vstack([features, model.centers[kept]]) if len(rows) < 10 else features)
     points, centers = plane.project(features), plane.project(model.centers[kept])
     center_labels = np.asarray(model.summary.center_labels)[kept]
-    colors = np.array([to_rgb(class_color(code)) for code in range(len(results.class_names))])
+    colors = np.array([to_rgb(class_color(code)) for code in range(len(results.labels))])
 
     figure = Figure((_WIDTH + 0.6, _HEIGHT + 0.9))
     classes = len(model.classes)
@@ -84,7 +79,7 @@ def draw_map(results: Results) -> Map:
     if results.shows_examples:
         area = np.clip(5000 / len(rows), 7, 22)
         axes.scatter(
-            points[:, 0], points[:, 1], s=area, c=colors[results.truth[rows]], lw=0, alpha=0.75
+            points[:, 0], points[:, 1], s=area, c=colors[results.y[rows]], lw=0, alpha=0.75
         )
     area = np.clip(2500 / len(centers), 10, 60)
     axes.scatter(
@@ -112,7 +107,7 @@ def draw_map(results: Results) -> Map:
 
     flattened = model.outputs(plane.lift(points)).argmax(axis=1)
     agreement = float(np.mean(flattened == results.predictions["rbf"][rows]))
-    return Map(canvas.png(figure), float(plane.variance.sum()), agreement, len(rows))
+    return Map(canvas.png(figure), float(plane.variance.sum()), agreement)
 
 
 def _extent(points: np.ndarray) -> tuple[float, float, float, float]:

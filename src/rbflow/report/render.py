@@ -32,18 +32,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals["version"] = __version__
-    environment.filters |= {
-        "embedded": _embedded,
-        "counted": wording.count,
-        "cell": wording.cell,
-        "confidence": wording.confidence,
-        "duration": wording.duration,
-        "fact": wording.fact,
-        "model_name": wording.model_name,
-        "percent": wording.percent,
-        "score": wording.score,
-        "shorten": wording.shorten,
-        "signed": wording.signed,
-        "size": wording.size,
-    }
+    environment.filters |= {"embedded": _embedded, "counted": wording.count}
+    shown = "cell confidence duration fact model_name percent score shorten signed size"
+    environment.filters |= {name: getattr(wording, name) for name in shown.split()}
     return environment

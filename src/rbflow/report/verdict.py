@@ -48,7 +48,7 @@ class Duel:
 
 
 def duels(results: Results) -> list[Duel]:
-    right = {model: codes == results.truth for model, codes in results.predictions.items()}
+    right = {model: codes == results.y for model, codes in results.predictions.items()}
     return [
         Duel(
             name=model_name(model),

@@ -30,11 +30,6 @@ _SPLITS = {
 }
 
 
-def is_image_source(source: str | os.PathLike[str]) -> bool:
-    """Whether `source` is a folder or the name of a published set of images."""
-    return published_images.is_published(os.fspath(source)) or Path(source).is_dir()
-
-
 def list_images(source: str | os.PathLike[str], cache: Path) -> pd.DataFrame:
     """The manifest of a folder, `torchvision:NAME` or `builtin:digit-images`."""
     if published_images.is_published(os.fspath(source)):

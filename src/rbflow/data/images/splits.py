@@ -24,7 +24,6 @@ class ImageSplit:
     train: pd.DataFrame
     test: pd.DataFrame
     folds: NDArray[np.int64] | None
-    skipped: list[str]
     notes: list[str]
 
 
@@ -66,7 +65,7 @@ def split_images(
             f"every model: {_some(repeated)}."
         )
     train, test = (part.drop(columns="picture").reset_index(drop=True) for part in (train, test))
-    return ImageSplit(train, test, folds, skipped, notes)
+    return ImageSplit(train, test, folds, notes)
 
 
 def given_split(
