@@ -35,7 +35,13 @@ the same. What several estimators share is described once, under the first that 
 
 def entries() -> dict[str, Any]:
     names = (f"{name}.{method}" for name in PUBLIC for method in ["", *PUBLIC[name].split()])
-    return {name.rstrip("."): resolve_name(name.rstrip(".")) for name in names}
+    return {name.rstrip("."): _named(name.rstrip(".")) for name in names}
+
+
+def _named(name: str) -> Any:
+    """As an attribute, since `rbflow.nn.kmeans` names both a function and its module."""
+    parent, _, last = name.rpartition(".")
+    return getattr(resolve_name(parent), last)
 
 
 def page() -> str:

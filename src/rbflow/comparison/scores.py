@@ -40,13 +40,11 @@ def evaluate(
     given = np.where(y < n_known, probabilities[np.arange(len(y)), y.clip(max=n_known - 1)], 0)
     ranked = [k for k in range(n_known) if 0 < support[k] < len(y)]
     areas = [roc_auc_score(y == k, probabilities[:, k]) for k in ranked]
-    low, high = map(
-        float, stats.binomtest(int(correct.sum()), len(y)).proportion_ci(method="wilson")
-    )
+    low, high = stats.binomtest(int(correct.sum()), len(y)).proportion_ci(method="wilson")
     metrics: dict[str, Any] = {
         "accuracy": float(correct.mean()),
-        "accuracy_low": low,
-        "accuracy_high": high,
+        "accuracy_low": float(low),
+        "accuracy_high": float(high),
         "balanced_accuracy": float(recall[support > 0].mean()),
         "macro_f1": float(f1[np.union1d(y, predicted)].mean()),
         "roc_auc": float(np.mean(areas)) if areas else None,

@@ -46,10 +46,8 @@ def train_twin(data: TrainingSet, plan: Plan) -> Twin:
                 X / length, data.targets.y[rows], weights
             )
         codes = frozen.classes_[-len(frozen.coef_) :]  # Two classes have one row of weights.
-        for parameter, found in (
-            (linear.weight, frozen.coef_ / length),
-            (linear.bias, frozen.intercept_),
-        ):
+        solution = frozen.coef_ / length, frozen.intercept_
+        for parameter, found in zip(linear.parameters(), solution, strict=True):
             parameter.data.zero_()[codes] = to_tensor(found).float()
     training = tuning.training(linear, tuning.budget)
     history = training.run(tuning.checkpoint(training, "softmax"))

@@ -100,9 +100,7 @@ class _Units:
         codes = pd.factorize(np.asarray(groups))[0]
         if len(codes) != len(classes):
             raise RBFlowError(f"There are {len(codes):,} groups for {len(classes):,} rows.")
-        of_row = pd.factorize(np.where(codes < 0, -1 - rows, codes))[
-            0
-        ]  # a missing value stands alone
+        of_row = pd.factorize(np.where(codes < 0, -1 - rows, codes))[0]  # A missing one is alone.
         pairs = pd.DataFrame({"unit": of_row, "label": classes}).value_counts(sort=False)
         ranked = pairs.sort_values(ascending=False, kind="stable").index.to_frame(index=False)
         main = ranked.drop_duplicates("unit").sort_values("unit")["label"].to_numpy()

@@ -94,12 +94,8 @@ class ExampleIndex:
 
 def _cross_fitted(model: Model) -> HeldOut:
     """Outputs for every training row, from five networks that each leave a fifth out."""
-    X, y, task, kind = (
-        model.examples.features,
-        model.examples.labels,
-        model.task,
-        model.encoder.kind,
-    )
+    X, y = model.examples.features, model.examples.labels
+    task, kind = model.task, model.encoder.kind
     if (stored := model.provenance.recipe).get("name") in RECIPES:
         recipe = RECIPES[stored["name"]].from_dict(stored)
     else:  # Distillation and fine-tuning would take too long.

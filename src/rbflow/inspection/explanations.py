@@ -167,10 +167,8 @@ class Explainer:
         model, summary = self.model, self.model.summary
         rows: list[list[int]] = [[] for _ in summary.support]
         if examples := model.stored_examples:
-            strata = model.task.strata(examples.labels)
-            rows = nearest_to_centers(
-                model.network, summary.center_labels, examples.features, strata
-            )
+            X, strata = examples.features, model.task.strata(examples.labels)
+            rows = nearest_to_centers(model.network, summary.center_labels, X, strata)
         # Training can push a center past the data, to a price below zero that nobody can read.
         decoded = model.encoder.decode(model.centers.clip(*summary.feature_range))
         values = decoded.to_dict("records") or [None] * len(rows)

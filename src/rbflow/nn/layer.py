@@ -140,9 +140,8 @@ class RBFLayer(nn.Module):
         # Half precision cannot hold the cancellation in a squared distance.
         with torch.autocast(x.device.type, enabled=False):
             rows = x.reshape(-1, x.shape[-1]).to(self.centers.dtype)
-            return self.activate(self.squared_distances(rows)).reshape(
-                *x.shape[:-1], self.n_centers
-            )
+            h = self.activate(self.squared_distances(rows))
+            return h.reshape(*x.shape[:-1], self.n_centers)
 
     @torch.no_grad()
     def place(self, centers: Tensor, x: Tensor) -> None:

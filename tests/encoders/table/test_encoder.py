@@ -60,7 +60,7 @@ def test_the_user_can_overrule_a_role():
     assert fitted(np.arange(N) % 3, drop=["Column"]).role == "dropped"
     with pytest.raises(RBFlowError, match=r"Did you mean 'column'\? Set `drop`"):
         fitted(np.arange(N), drop=["colum"])
-    with pytest.raises(RBFlowError, match=r"both prepare\.keep and `drop`"):
+    with pytest.raises(RBFlowError, match="both `keep` and `drop`"):
         fitted(np.arange(N), keep=["column"], drop=["column"])
     with pytest.raises(RBFlowError, match=r"no column to learn from.*prepare\.keep"):
         TableEncoder.fit(pd.DataFrame({"id": range(N)}))
