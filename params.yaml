@@ -7,8 +7,10 @@ experiment: rbflow  # its name in MLflow
 data:
   # A table, a folder of images, builtin:NAME, uci:ID or torchvision:NAME.
   source: builtin:iris
-  # A table's label column. null is the last one.
+  # The column to predict. null is the last one.
   target: null
+  task: auto  # or classification, regression
+  weight: null  # a column of row weights
   test_source: null  # a separate table or folder to test on
   image_column: auto  # the column of image paths, in a table that lists images
   separator: auto  # or tab, space, or one character
@@ -45,6 +47,7 @@ cluster:
   classwise: true  # k-means within each class
 
 train:
+  recipe: auto  # or exemplar, refined, solved, discriminant
   kernel: auto  # or gaussian, inverse_quadratic, quadratic, linear, thin_plate
   metric: auto  # or euclidean, diagonal, full, local
   rank: auto  # of each center's own term in a local metric: a number, or full
@@ -82,7 +85,7 @@ finetune:  # images only: training the CNN, for the RBF head and its softmax twi
   patience: 5
 
 baselines:
-  models: [svm, knn, mlp, softmax]  # softmax is for images
+  models: [svm, knn, mlp, boosting, linear, softmax]  # each runs where it applies
   max_rows: auto  # past this, a baseline learns from a sample; null is no limit
 
 cross_validation:  # for small tables, where one split says little

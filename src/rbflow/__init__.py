@@ -1,20 +1,34 @@
-"""Radial-basis-function classifiers for tables and images."""
+"""Radial-basis-function networks for tables and images."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from rbflow.errors import RBFlowError
+from rbflow.errors import RBFlowError, RBFlowWarning
 
 if TYPE_CHECKING:
-    from rbflow.estimators.images import CNNRBFClassifier
+    from rbflow.estimators.images import CNNRBFClassifier, CNNRBFRegressor
     from rbflow.estimators.loading import load
-    from rbflow.estimators.tables import RBFClassifier
+    from rbflow.estimators.tables import RBFClassifier, RBFRegressor
 
 __version__ = "0.1.0"
-__all__ = ["CNNRBFClassifier", "RBFClassifier", "RBFlowError", "load"]
+__all__ = [
+    "CNNRBFClassifier",
+    "CNNRBFRegressor",
+    "RBFClassifier",
+    "RBFRegressor",
+    "RBFlowError",
+    "RBFlowWarning",
+    "load",
+]
 
 # Imported on first use, so that `rbflow --help` does not wait for torch.
-_MODULES = {"RBFClassifier": "tables", "CNNRBFClassifier": "images", "load": "loading"}
+_MODULES = {
+    "RBFClassifier": "tables",
+    "CNNRBFClassifier": "images",
+    "RBFRegressor": "tables",
+    "CNNRBFRegressor": "images",
+    "load": "loading",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -13,6 +13,10 @@ class RBFlowError(ValueError):
     """Bad input or a bad setting. The message says what is wrong, where, and how to fix it."""
 
 
+class RBFlowWarning(UserWarning):
+    """A finding about the data, which does not stop the work."""
+
+
 class ListingError(RBFlowError):
     """Its first line is followed by one for each file at fault."""
 

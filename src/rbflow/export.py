@@ -1,4 +1,4 @@
-"""A model as one ONNX file, from raw columns or framed pixels to a label and probabilities.
+"""A model as one ONNX file, from raw columns or framed pixels to a prediction.
 
 The arithmetic is exported from the modules that Python runs. Text, which torch does not have, is
 handled by nodes added before and after them.
@@ -25,6 +25,7 @@ from rbflow.encoders.table.columns import LARGEST_FEATURE, CategoryColumn, Numbe
 from rbflow.encoders.table.encoder import TableEncoder
 from rbflow.errors import RBFlowError
 from rbflow.model.fitted import Model
+from rbflow.tasks import Regression, Task
 
 _OPSET = 18
 
@@ -45,17 +46,22 @@ def export_onnx(model: Model, path: str | os.PathLike[str]) -> str:
         A description of the file's inputs and outputs, which the file also holds.
     """
     front = _FRONTS[model.encoder.kind](model.encoder)
-    exported = _traced(_Classifier(front, copy.deepcopy(model.network).cpu()), front.samples())
+    predictor = _Predictor(front, copy.deepcopy(model.network).cpu(), model.task)
+    numbers = isinstance(model.task, Regression)
+    exported = _traced(predictor, front.samples(), "prediction" if numbers else "probabilities")
     if "slots" in front.samples():
         _read_categories(exported, front)
-    classes = [str(label) for label in model.classes.tolist()]
-    _name_the_winner(exported.graph, classes)
+    facts, outputs = front.facts(), "Output 'prediction': float64 [n]."
+    if not numbers:
+        classes = [str(label) for label in model.classes.tolist()]
+        _name_the_winner(exported.graph, classes)
+        facts = {"classes": classes, **facts}
+        outputs = (
+            f"Output 'label': string [n].\nOutput 'probabilities': float64 [n, {len(classes)}], in "
+            "the order of the metadata's 'classes'."
+        )
     exported.producer_name, exported.producer_version = "rbflow", __version__
-    exported.doc_string = (
-        f"{front.usage()}\nOutput 'label': string [n].\nOutput 'probabilities': float64 "
-        f"[n, {len(classes)}], in the order of the metadata's 'classes'."
-    )
-    facts = {"classes": classes, **front.facts()}
+    exported.doc_string = f"{front.usage()}\n{outputs}"
     helper.set_model_props(exported, {key: json.dumps(value) for key, value in facts.items()})
     with atomic_file(path) as scratch:
         scratch.write_bytes(exported.SerializeToString())
@@ -165,16 +171,22 @@ class _Pixels(nn.Module):
 _FRONTS: dict[str, Any] = {"table": _Columns, "image": _Pixels}
 
 
-class _Classifier(nn.Module):
-    def __init__(self, front: nn.Module, network: nn.Module) -> None:
+class _Predictor(nn.Module):
+    def __init__(self, front: nn.Module, network: nn.Module, task: Task) -> None:
         super().__init__()
         self.front, self.network = front, network
+        # A tensor, since the exporter would round Python's numbers to float32.
+        units = (task.origin, task.unit) if isinstance(task, Regression) else ()
+        self.units = torch.tensor(units, dtype=torch.float64)
 
     def forward(self, inputs: tuple[Tensor, ...]) -> Tensor:
-        return self.network(self.front(*inputs).double()).softmax(1)
+        outputs = self.network(self.front(*inputs).double())
+        if len(self.units):
+            return self.units[0] + self.units[1] * outputs[:, 0]
+        return outputs.softmax(1)
 
 
-def _traced(module: nn.Module, samples: dict[str, Tensor]) -> onnx.ModelProto:
+def _traced(module: nn.Module, samples: dict[str, Tensor], output: str) -> onnx.ModelProto:
     rows, logger = torch.export.Dim("n"), logging.getLogger("torch.onnx")
     level = logger.level
     logger.setLevel(logging.ERROR)  # The exporter's remarks concern its own workings.
@@ -184,7 +196,7 @@ def _traced(module: nn.Module, samples: dict[str, Tensor]) -> onnx.ModelProto:
                 module.eval().requires_grad_(False),
                 (tuple(samples.values()),),
                 input_names=list(samples),
-                output_names=["probabilities"],
+                output_names=[output],
                 dynamic_shapes=(({0: rows},) * len(samples),),
                 opset_version=_OPSET,
                 verbose=False,

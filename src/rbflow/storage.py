@@ -1,9 +1,9 @@
 """A model as a folder of JSON and safetensors. Loading runs no code from it.
 
 model.json            the format's version, labels, preprocessing and the network's shape
-weights.safetensors   the network, what it knows of each center, and a CNN's weights
+weights.safetensors   the network, what it knows of each center, the held-out scores, a CNN
 examples.safetensors  each training row's features and label, and thumbnails  (optional)
-examples.json         each training row's name                                (optional)
+examples.json         each training row's name, and the centers' rare cells    (optional)
 """
 
 import json
@@ -22,17 +22,21 @@ from rbflow import __version__
 from rbflow.atomic import atomic_folder
 from rbflow.encoders.base import encoder_type
 from rbflow.errors import RBFlowError
+from rbflow.model.conformal import CONFORMAL, Sets
 from rbflow.model.examples import Examples
 from rbflow.model.fitted import Model, Provenance
 from rbflow.model.novelty import Novelty
 from rbflow.model.summary import Summary
 from rbflow.nn.devices import resolve_device, to_tensor
+from rbflow.nn.exemplars import ExemplarNetwork
 from rbflow.nn.network import RBFNetwork
 from rbflow.tasks import TASKS
 
-FORMAT = 2  # Format 1 lacks only angular layers, and is read as it is.
+# Format 2 added angular layers. Format 3 added regression, exemplar networks and conformal scores.
+FORMAT = 3
+NETWORKS = {network.kind: network for network in (RBFNetwork, ExemplarNetwork)}
 FILES = ("model.json", "weights.safetensors", "examples.safetensors", "examples.json")
-_ROW_ARRAYS = ("features", "labels", "doubt", "suggested")
+_ROW_ARRAYS = ("features", "labels", "doubt", "suggested", "center_rows", "positions")
 
 
 def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
@@ -43,7 +47,8 @@ def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
     weights = {
         "network": model.network.state_dict(),
         "head": vars(model.summary),
-        "novelty": {"landmarks": detector.pop("landmarks")},
+        "novelty": {name: detector.pop(name) for name in ("landmarks", "bounds")},
+        "conformal": vars(model.conformal) if model.conformal else {},
         "encoder": model.encoder.tensors(),
     }
     description = {
@@ -54,6 +59,7 @@ def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
         "target": model.target,
         **model.task.to_dict(),
         "has_examples": model.has_examples,
+        "network_kind": model.network.kind,
         "network": model.network.config,
         "novelty": detector,
         "encoder": model.encoder.to_dict(),
@@ -69,7 +75,8 @@ def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
                 "pictures": {i: np.frombuffer(jpeg, "u1") for i, jpeg in examples.pictures.items()},
             }
             _write_tensors(scratch / "examples.safetensors", groups)
-            _write_json(scratch / "examples.json", {"names": examples.names})
+            texts = {"names": examples.names, "center_cells": examples.center_cells}
+            _write_json(scratch / "examples.json", texts)
 
 
 def load_model(
@@ -100,28 +107,37 @@ def _read(folder: Path, backbone: nn.Module | None, device: str) -> Model:
         )
     weights = _read_tensors(folder / "weights.safetensors")
     with torch.random.fork_rng(devices=[]):
-        network = RBFNetwork(**stored["network"]).double()
+        network = NETWORKS[stored.get("network_kind", "layered")](**stored["network"]).double()
     network.load_state_dict(weights["network"])
     examples, references = None, None
     if stored["has_examples"]:
         groups = _read_tensors(folder / "examples.safetensors")
         references = groups["novelty"]["rows"].numpy()
-        names = json.loads((folder / "examples.json").read_bytes())["names"]
+        texts = json.loads((folder / "examples.json").read_bytes())
         examples = Examples(
             **_arrays(groups["rows"]),
-            names=None if names is None else np.array(names),
+            names=None if texts["names"] is None else np.array(texts["names"]),
+            center_cells=texts.get("center_cells"),
             pictures={int(i): t.numpy().tobytes() for i, t in groups.get("pictures", {}).items()},
         )
+    task = TASKS[stored.get("task", "classification")].from_dict(stored)
+    conformal = None
+    if "conformal" in weights:
+        conformal = CONFORMAL[task.name](**_arrays(weights["conformal"]))
+    elif examples and stored["format"] < 3 and stored["parameters"].get("calibrate", True):
+        held = np.isfinite(examples.doubt)  # The doubts are the same scores.
+        conformal = Sets(examples.doubt[held], examples.labels[held]) if held.any() else None
     context = {"tensors": weights.get("encoder"), "backbone": backbone, "device": device}
     return Model(
         encoder_type(stored["kind"]).from_dict(stored["encoder"], **context),
-        TASKS[stored.get("task", "classification")].from_dict(stored),
+        task,
         network.to(resolve_device(device)).eval().requires_grad_(False),
         Summary(**_arrays(weights["head"])),
         Novelty(**_arrays(weights["novelty"]), reference_rows=references, **stored["novelty"]),
         examples,
         Provenance(**{part.name: stored[part.name] for part in fields(Provenance)}),
         stored["target"],
+        conformal,
     )
 
 
@@ -152,6 +168,7 @@ def _write_tensors(file: Path, groups: dict[str, Any]) -> None:
         f"{group}.{name}": part.cpu().clone() if isinstance(part, Tensor) else to_tensor(part)
         for group, parts in groups.items()
         for name, part in parts.items()
+        if part is not None
     }
     try:
         save_file({name: tensor.contiguous() for name, tensor in tensors.items()}, file)

@@ -8,6 +8,7 @@ import pandas as pd
 import typer
 
 from rbflow.cli import terminal
+from rbflow.cli.predictions import digits_for
 from rbflow.cli.spreadsheet import write_csv
 from rbflow.report.views import Example, Listing, Viewer
 
@@ -32,12 +33,13 @@ def similar(
 
 def typical(model: "Model", label: str | None, k: int, least: bool) -> list[Listing]:
     viewer = Viewer(model)
+    every, end = label is None and not viewer.spread, "least" if least else "most"
     return [
         Listing(
-            f"The {'least' if least else 'most'} typical of class {name}",
+            f"The {end} typical " + ("examples" if name is None else f"of class {name}"),
             viewer.examples(viewer.index.typical(name, k, least=least)),
         )
-        for name in (model.classes if label is None else [label])
+        for name in (model.classes if every else [label])
     ]
 
 
@@ -47,7 +49,7 @@ def show(model: "Model", title: str, listings: list[Listing], out: Path | None) 
     if out is None:
         return
     if out.suffix.lower() == ".csv":
-        write_csv(map(_table, listings), out)
+        write_csv(map(_table, listings), out, digits_for(model))
     else:
         from rbflow.report.render import write_page
 
@@ -59,7 +61,7 @@ def _table(listing: Listing) -> pd.DataFrame:
     about = {"input": listing.query.name} if listing.query else {}
     return pd.DataFrame(
         _with_values(
-            about | {"example": one.name, "label": one.tag and one.tag.text} | one.facts, one
+            about | {"example": one.name, "label": one.tag and one.tag.value} | one.facts, one
         )
         for one in listing.examples
     )

@@ -77,7 +77,7 @@ def predict(
         typer.Option(min=0, max=1, metavar="P", help="Leave the label empty below this."),
     ] = None,
     abstain_on_novel: Annotated[
-        bool, typer.Option("--abstain-on-novel", help="Leave a novel input's label empty.")
+        bool, typer.Option("--abstain-on-novel", help="Leave a novel input's answer empty.")
     ] = False,
     threshold: Annotated[
         float | None,
@@ -89,12 +89,23 @@ def predict(
         str | None,
         typer.Option(metavar="CLASS", help="The class for --threshold. The default is the second."),
     ] = None,
+    coverage: Annotated[
+        float | None,
+        typer.Option(
+            metavar="P",
+            help="Add an interval (low, high), or a set of classes, that holds the truth this "
+            "often, such as 0.9.",
+        ),
+    ] = None,
+    per_class: Annotated[
+        bool, typer.Option("--per-class", help="Reach --coverage within each class.")
+    ] = False,
     skip_broken: Annotated[
         bool, typer.Option("--skip-broken", help="Leave out a folder's unreadable images.")
     ] = False,
     reading: Reading = None,
 ) -> None:
-    """Write a label, a confidence and a novelty score for each row or image.
+    """Write a label and its confidence, or a number, and a novelty score for each row or image.
 
     A table's columns may come in any order, with others among them.
     A file of any length is read block by block. Images get a column `file`.
@@ -115,6 +126,8 @@ def predict(
             abstain_on_novel=abstain_on_novel,
             threshold=threshold,
             positive=positive,
+            coverage=coverage,
+            per_class=per_class,
         )
     typer.echo(summary, err=True)
 
@@ -232,7 +245,13 @@ def export(
         usage = export_onnx(loaded, out)
         print(f"Wrote {out}.\n{usage}")
     support = loaded.summary.support
-    if lone := int((support == 1).sum()):
+    if loaded.network.kind == "exemplar":
+        typer.echo(
+            "Note: the centers are training rows. This holds them only as embeddings, from which "
+            "much of a row can be worked out, so it is not anonymous.",
+            err=True,
+        )
+    elif lone := int((support == 1).sum()):
         typer.echo(
             f"Note: a center of just one training example may be a copy of it. This model has "
             f"{lone:,} such among its {len(support):,}. If that matters, train with fewer centers.",

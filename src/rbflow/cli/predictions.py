@@ -1,5 +1,6 @@
 """The table that `rbflow predict` writes."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -15,6 +16,11 @@ if TYPE_CHECKING:
     from rbflow.model.fitted import Model
 
 
+def digits_for(model: "Model") -> int:
+    """A probability needs few significant digits. A number may lie far from zero."""
+    return 7 if model.task.n_outputs > 1 else 12
+
+
 def write_predictions(
     model: "Model", batches: Iterable[Batch], out: Path | None, flag_novel: bool, **rules: Any
 ) -> str:
@@ -24,7 +30,9 @@ def write_predictions(
 
     def decided(batch: Batch) -> pd.DataFrame:
         answers = model.decide(batch.inputs, **rules).reset_index(drop=True)
-        labels = answers["label"]
+        labels = answers.iloc[:, 0]
+        if "set" in answers:
+            answers["set"] = [json.dumps(some, ensure_ascii=False) for some in answers["set"]]
         unseen.update(model.encoder.unseen(batch.inputs))
         tally.update(
             rows=len(answers), novel=int(answers["is_novel"].sum()), empty=int(labels.isna().sum())
@@ -34,7 +42,7 @@ def write_predictions(
         ids = batch.ids.rename(columns=lambda name: f"input_{name}" if name in answers else name)
         return pd.concat([ids.reset_index(drop=True), answers], axis="columns")
 
-    write_csv(map(decided, batches), out)
+    write_csv(map(decided, batches), out, digits_for(model))
     abstained = f" Left without a label: {tally['empty']:,}." if tally["empty"] else ""
     warnings = [
         f"\nWarning: in {count(rows, 'row')}, column {name!r} holds a category that training "

@@ -21,7 +21,7 @@ def as_text(value: object) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
 
 
-def write_csv(blocks: Iterable[pd.DataFrame], path: Path | None) -> None:
+def write_csv(blocks: Iterable[pd.DataFrame], path: Path | None, digits: int = 7) -> None:
     """Write the blocks as one table, to standard output if there is no path."""
     with ExitStack() as stack:
         file = sys.stdout
@@ -40,5 +40,5 @@ def write_csv(blocks: Iterable[pd.DataFrame], path: Path | None) -> None:
             }
             header = number == 0 and list(map(as_text, block.columns))
             pd.DataFrame(cells).to_csv(
-                file, header=header, index=False, float_format="%.7g", lineterminator="\n"
+                file, header=header, index=False, float_format=f"%.{digits}g", lineterminator="\n"
             )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from rbflow.report import wording
-from rbflow.report.views import Case, Listing
+from rbflow.report.views import COVERAGE, Case, Listing, Part
 
 _COLUMNS = 5  # Of the user's table: more would wrap.
 
@@ -11,27 +11,9 @@ _COLUMNS = 5  # Of the user's table: more would wrap.
 def explanation(case: Case) -> str:
     why = case.why
     novel = ", unlike the training data" if why.is_novel else ""
-    lines = [
-        f"{case.input.name}: {why.label} ({wording.confidence(why.confidence)}), ahead of "
-        f"{why.runner_up}. Novelty {why.novelty:.3g} (limit {case.novelty_limit:.3g}){novel}."
-    ]
-    shares = [
-        [
-            wording.signed(part.reason.share),
-            f"{'near' if part.near else 'far from'} prototype {part.reason.prototype.center} "
-            f"({part.tag.text})",
-            "which is like " + ", ".join(example.short_name for example in part.examples)
-            if part.examples
-            else "",
-        ]
-        for part in case.parts
-    ]
-    shares += [
-        [wording.signed(case.remainder), "all other prototypes", ""],
-        [wording.signed(why.bias), "bias", ""],
-        [wording.signed(why.lead), f"lead over {why.runner_up}, in log-odds", ""],
-    ]
-    lines += _aligned(shares)
+    answer, shares = _number(case) if case.spread else _label(case)
+    novelty = f"Novelty {why.novelty:.3g} (limit {case.novelty_limit:.3g}){novel}."
+    lines = [f"{case.input.name}: {answer}. {novelty}", *_aligned(shares)]
     if not why.exact:
         lines.append("  The layers are stacked, so the shares are first-order estimates.")
     if case.columns:
@@ -41,13 +23,63 @@ def explanation(case: Case) -> str:
             [
                 wording.shorten(row.column, 30),
                 _cell(row.value),
-                wording.signed(row.effect),
+                case.signed(row.effect),
                 *(_cell(match.value) + (" (far)" if match.far else "") for match in row.matches),
             ]
             for row in case.columns
         ]
         lines += ["", *_aligned([header, *rows])]
     return "\n".join(map(wording.printable, lines))
+
+
+def _label(case: Case) -> tuple[str, list[list[str]]]:
+    why = case.why
+    shares = [
+        [
+            case.signed(part.reason.share),
+            f"{'near' if part.near else 'far from'} prototype {part.reason.prototype.center} "
+            f"({part.tag.text})",
+            _whose(part),
+        ]
+        for part in case.parts
+    ]
+    shares += [
+        [case.signed(case.remainder), "all other prototypes", ""],
+        [case.signed(why.bias), "bias", ""],
+        [case.signed(why.lead), f"lead over {why.runner_up}, in log-odds", ""],
+    ]
+    confidence = wording.confidence(why.confidence or 0)
+    return f"{why.label} ({confidence}), ahead of {why.runner_up}", shares
+
+
+def _number(case: Case) -> tuple[str, list[list[str]]]:
+    shares = [["share", "from", "weight", "output", "own value", ""]]
+    shares += [
+        [
+            case.signed(part.reason.share),
+            f"prototype {part.reason.prototype.center}",
+            f"{part.reason.weight:.2f}",
+            case.amount(part.reason.output),
+            part.tag.text,
+            _whose(part),
+        ]
+        for part in case.parts
+    ]
+    totals = {
+        "all other prototypes": case.signed(case.remainder),
+        "average prediction": case.amount(case.why.bias),
+        "prediction": case.amount(case.why.lead),
+    }
+    ends = " to ".join(map(case.amount, case.interval or ()))
+    answer = case.winner.text + (f" ({COVERAGE:.0%} interval: {ends})" if ends else "")
+    return answer, shares + [[value, name, "", "", "", ""] for name, value in totals.items()]
+
+
+def _whose(part: Part) -> str:
+    names = [example.short_name for example in part.examples]
+    if part.reason.prototype.row is not None:
+        return f"which is {names[0]}"
+    return f"which is like {', '.join(names)}" if names else ""
 
 
 def listing(found: Listing, columns: Sequence[str]) -> str:

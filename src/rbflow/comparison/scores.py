@@ -37,7 +37,6 @@ def evaluate(
         y, predicted, labels=range(n_classes), zero_division=0
     )
     n_known = probabilities.shape[1]
-    given = np.where(y < n_known, probabilities[np.arange(len(y)), y.clip(max=n_known - 1)], 0)
     ranked = [k for k in range(n_known) if 0 < support[k] < len(y)]
     areas = [roc_auc_score(y == k, probabilities[:, k]) for k in ranked]
     low, high = stats.binomtest(int(correct.sum()), len(y)).proportion_ci(method="wilson")
@@ -48,7 +47,7 @@ def evaluate(
         "balanced_accuracy": float(recall[support > 0].mean()),
         "macro_f1": float(f1[np.union1d(y, predicted)].mean()),
         "roc_auc": float(np.mean(areas)) if areas else None,
-        "log_loss": float(-np.log(given.astype(float).clip(_SMALLEST_PROBABILITY)).mean()),
+        "log_loss": float(log_losses(y, probabilities).mean()),
         "calibration_error": calibration_error(y, probabilities),
     }
     if n_known == 2:
@@ -63,6 +62,20 @@ def evaluate(
         for label, p, r, n in zip(classes, precision, recall, support, strict=True)
     }
     return metrics
+
+
+def log_losses(y: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """Each row's. A class that the model never saw has the smallest probability."""
+    known = probabilities.shape[1]
+    given = np.where(y < known, probabilities[np.arange(len(y)), y.clip(max=known - 1)], 0)
+    return -np.log(given.astype(float).clip(_SMALLEST_PROBABILITY))
+
+
+def paired_t_test(first: np.ndarray, second: np.ndarray) -> float:
+    """The two-sided p-value of equal mean loss, from two models' losses on the same rows."""
+    if len(first) < 2 or not np.ptp(first - second):
+        return 1.0
+    return float(stats.ttest_rel(first, second).pvalue)
 
 
 def mcnemar(y: np.ndarray, first: np.ndarray, second: np.ndarray) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from torch import nn
 
 from rbflow.data.images import Images
@@ -26,8 +26,8 @@ class Twin:
     history: list[Epoch]
 
     @torch.no_grad()
-    def probabilities(self, images: Images) -> Matrix:
-        return self.linear(to_tensor(_centered(self.encoder, images))).softmax(1).numpy()
+    def outputs(self, images: Images) -> Matrix:
+        return self.linear(to_tensor(_centered(self.encoder, images))).numpy()
 
 
 def train_twin(data: TrainingSet, plan: Plan) -> Twin:
@@ -40,15 +40,20 @@ def train_twin(data: TrainingSet, plan: Plan) -> Twin:
     if encoder.pretrained:  # As the RBF head is, it is fitted to the frozen features first.
         X = _centered(encoder, tuning.images)[rows]
         length = float(np.linalg.norm(X, axis=1).mean()) or 1.0
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            weights = tuning.examples.weights[rows].numpy()
-            frozen = LogisticRegression(C=10, tol=1e-6).fit(
-                X / length, data.targets.y[rows], weights
-            )
-        codes = frozen.classes_[-len(frozen.coef_) :]  # Two classes have one row of weights.
+        weights, y, task = (
+            tuning.examples.weights[rows].numpy(),
+            tuning.examples.y[rows],
+            data.targets.task,
+        )
+        if task.n_outputs == 1:
+            frozen, codes = Ridge(0.1).fit(X / length, task.votes(y)[:, 0].numpy(), weights), [0]
+        else:
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                frozen = LogisticRegression(C=10, tol=1e-6).fit(X / length, y.numpy(), weights)
+            codes = frozen.classes_[-len(frozen.coef_) :]  # Two classes have one row of weights.
         solution = frozen.coef_ / length, frozen.intercept_
         for parameter, found in zip(linear.parameters(), solution, strict=True):
-            parameter.data.zero_()[codes] = to_tensor(found).float()
+            parameter.data.zero_()[codes] = torch.as_tensor(found).float()
     training = tuning.training(linear, tuning.budget)
     history = training.run(tuning.checkpoint(training, "softmax"))
     return Twin(tuning.trained_encoder(training), linear.cpu(), history)

@@ -84,6 +84,17 @@ def make_folds(
     return folds
 
 
+def complete_folds(
+    y: ArrayLike, holdout: NDArray[np.int64], *, seed: int = 0, groups: ArrayLike | None = None
+) -> NDArray[np.int64]:
+    """The holdout as fold 0, and the other rows dealt into four more."""
+    folds, rest = holdout.copy(), holdout < 0
+    own = None if groups is None else np.asarray(groups)[rest]
+    dealt = make_folds(np.asarray(y)[rest], n_folds=4, seed=seed, groups=own)
+    folds[rest] = np.where(dealt < 0, -1, dealt + 1)
+    return folds
+
+
 @dataclass(frozen=True)
 class _Units:
     row_class: NDArray[np.intp]

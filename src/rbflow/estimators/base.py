@@ -1,37 +1,39 @@
-"""What RBFClassifier and CNNRBFClassifier share: scikit-learn's interface to a `Model`."""
+"""What the four estimators share: scikit-learn's interface to a `Model`."""
 
 import os
 from collections.abc import Mapping
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
+from rbflow.encoders.table.targets import row_weights
 from rbflow.errors import RBFlowError
 from rbflow.inspection.examples import ExampleIndex
 from rbflow.inspection.explanations import Explainer, Explanation, Prototype
 from rbflow.model.fitted import Model
 from rbflow.settings import ClusterSettings, TrainSettings, ValidationSettings
 from rbflow.storage import save_model
+from rbflow.tasks.base import Task
 from rbflow.training.data import Plan, Targets
 
 
-class RBFEstimator(ClassifierMixin, BaseEstimator):
+class RBFEstimator(BaseEstimator):
     """A subclass's `fit` builds a `Model` and ends with `return self._adopt(model)`."""
 
     model_: Model
     random_state: Any
     device: str
+    _task: ClassVar[type[Task]]
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Predict the likeliest class of each input.
+        """Predict the likeliest class, or the number, of each input.
 
         Parameters
         ----------
@@ -41,24 +43,9 @@ class RBFEstimator(ClassifierMixin, BaseEstimator):
         Returns
         -------
         ndarray of shape (n_samples,)
-            Labels from `classes_`.
+            Labels from `classes_`, or numbers.
         """
         return self._fitted.model_.predict(self._inputs(X))
-
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Estimate calibrated class probabilities.
-
-        Parameters
-        ----------
-        X : table or images
-            Inputs of the kind given to `fit`.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            The columns follow `classes_`.
-        """
-        return self._fitted.model_.predict_proba(self._inputs(X))
 
     def novelty(self, X: Any) -> NDArray[np.float64]:
         """Measure how unlike the training data each input is.
@@ -75,47 +62,6 @@ class RBFEstimator(ClassifierMixin, BaseEstimator):
             distribution, above `novelty_threshold_`.
         """
         return self._fitted.model_.novelty(self._inputs(X))
-
-    def decide(
-        self,
-        X: Any,
-        *,
-        min_confidence: float | None = None,
-        abstain_on_novel: bool = False,
-        threshold: float | None = None,
-        positive: Any = None,
-        probabilities: bool = False,
-    ) -> pd.DataFrame:
-        """Choose a label for each input, or abstain, as ``rbflow predict`` does.
-
-        Parameters
-        ----------
-        X : table or images
-            Inputs of the kind given to `fit`.
-        min_confidence : float, default=None
-            Abstain where the chosen label's probability is below this.
-        abstain_on_novel : bool, default=False
-            Abstain where the novelty is above `novelty_threshold_`.
-        threshold : float, default=None
-            For two classes: choose `positive` where its probability reaches this.
-        positive : label, default=None
-            The class to which `threshold` applies. The default is the second of `classes_`.
-        probabilities : bool, default=False
-            Add a column ``p_CLASS`` for each class.
-
-        Returns
-        -------
-        DataFrame
-            The columns are label (None to abstain), confidence, novelty and is_novel.
-        """
-        return self._fitted.model_.decide(
-            self._inputs(X),
-            min_confidence=min_confidence,
-            abstain_on_novel=abstain_on_novel,
-            threshold=threshold,
-            positive=positive,
-            probabilities=probabilities,
-        )
 
     def explain(self, X: Any, top: int = 3) -> list[Explanation]:
         """Find the prototypes and columns behind each prediction.
@@ -159,13 +105,13 @@ class RBFEstimator(ClassifierMixin, BaseEstimator):
         """
         return self._fitted._index.similar(self._inputs(X), k, label=label, farthest=farthest)
 
-    def typical(self, label: Any, k: int = 5, *, least: bool = False) -> NDArray[np.int64]:
+    def typical(self, label: Any = None, k: int = 5, *, least: bool = False) -> NDArray[np.int64]:
         """Find the most or least typical training examples of a class.
 
         Parameters
         ----------
-        label : label
-            The class.
+        label : label, default=None
+            The class. The default, which a regressor needs, is all examples.
         k : int, default=5
             How many to find.
         least : bool, default=False
@@ -200,7 +146,7 @@ class RBFEstimator(ClassifierMixin, BaseEstimator):
         Returns
         -------
         list of Prototype
-            Each has its class, and the training examples that stand for it.
+            Each has its target, and the training examples that stand for it.
         """
         return list(self._fitted._explainer.prototypes)
 
@@ -249,21 +195,35 @@ class RBFEstimator(ClassifierMixin, BaseEstimator):
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31))
 
-    def _targets(self, y: Any, rows: int, seed: int, **splitting: Any) -> Targets:
+    def _read_targets(self, y: pd.Series, values: NDArray[Any]) -> NDArray[Any]:
+        """The targets as the task takes them, with NaN in a row to leave out. `values` are y's."""
+        raise NotImplementedError
+
+    def _targets(
+        self, y: Any, rows: int, seed: int, sample_weight: Any, **splitting: Any
+    ) -> tuple[Targets, NDArray[np.int64] | None]:
+        """The targets of the rows that count, and their positions unless all of them do."""
         if y is None:
             raise RBFlowError("fit requires y to be passed, but the target y is None.")
-        labels = column_or_1d(np.asarray(y), warn=True)
-        if len(labels) != rows:
-            raise RBFlowError(f"X has {rows:,} rows, but y has {len(labels):,} labels.")
-        if (missing := pd.isna(labels)).any():
-            raise RBFlowError(
-                f"y contains NaN: {missing.sum():,} rows have no label, the first at position "
-                f"{missing.argmax()}. Leave them out."
-            )
-        check_classification_targets(labels)
+        values = column_or_1d(np.asarray(y), warn=True)
+        if len(values) != rows:
+            raise RBFlowError(f"X has {rows:,} rows, but y has {len(values):,} labels.")
         name = None if getattr(y, "name", None) is None else str(y.name)
+        column = pd.Series(values, y.index if isinstance(y, pd.Series) else None, name=name or "y")
+        column.attrs = getattr(y, "attrs", {})
+        values = self._read_targets(column, values)
+        counts = ~pd.isna(values)
+        if sample_weight is not None:
+            splitting["weights"] = row_weights(sample_weight, rows, "sample_weight")
+            counts &= splitting["weights"] > 0
+        for key, part in splitting.items():
+            if part is not None and len(part := np.asarray(part)) != rows:
+                raise RBFlowError(f"There are {len(part):,} {key} for {rows:,} rows.")
+            splitting[key] = None if part is None else part[counts]
         validation = ValidationSettings.among(self.get_params(deep=False))
-        return Targets.of(labels, validation, seed, name=name, **splitting)
+        how = {"task_type": self._task, "name": name, **splitting}
+        kept = None if counts.all() else np.flatnonzero(counts)
+        return Targets.of(values[counts], validation, seed, **how), kept
 
     def _plan(self, given: Mapping[str, Any]) -> Plan:
         settings = ClusterSettings.among(given), TrainSettings.among(given)
@@ -271,7 +231,6 @@ class RBFEstimator(ClassifierMixin, BaseEstimator):
 
     def _adopt(self, model: Model) -> Self:
         self.model_ = model
-        self.classes_ = model.classes
         self.centers_ = model.centers
         self.choice_ = model.choice
         self.history_ = model.provenance.history

@@ -14,6 +14,9 @@ kernel : {"auto", "gaussian", "inverse_quadratic", "quadratic", "linear", "thin_
     The function from a distance to an activation.
 metric : {"auto", "euclidean", "diagonal", "full", "local"}
     The form of the learned distance. "local" gives each center its own.
+recipe : {"auto", "exemplar", "refined", "solved", "discriminant"}
+    How the network is fitted. "auto" tries those that the other parameters allow. "exemplar" is
+    for tables, and its centers are training rows. "discriminant" is for classes of images.
 center_init : {"kmeans", "sample", "random"}
     Centers start at k-means centers, at training examples, or at standard normal draws.
 classwise : bool
@@ -53,9 +56,9 @@ patience : int or None
 kmeans_weight : float or "auto"
     The weight of the k-means loss, which pulls examples and centers together.
 class_weight : "balanced", mapping or None
-    The weight of each class. A class that a mapping leaves out weighs 1.
+    For a classifier, the weight of each class. A class that a mapping leaves out weighs 1.
 calibrate : bool
-    Calibrate the outputs on validation examples.
+    Calibrate a classifier's probabilities on validation examples.
 false_alarm_rate : float
     The share of ordinary inputs that are flagged as novel.
 n_folds : int or "auto"

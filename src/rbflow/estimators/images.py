@@ -1,4 +1,4 @@
-"""The CNN-RBF for images, as a scikit-learn estimator."""
+"""The CNN-RBF for images, as scikit-learn estimators."""
 
 import os
 from collections.abc import Mapping
@@ -16,7 +16,9 @@ from rbflow.data.images.manifests import image_digests, list_images
 from rbflow.data.images.splits import given_split, require_readable
 from rbflow.encoders.image.embedding import fit_encoder
 from rbflow.estimators.base import RBFEstimator
+from rbflow.estimators.classifier import Classifier
 from rbflow.estimators.docstrings import documented
+from rbflow.estimators.regressor import Regressor
 from rbflow.settings import (
     EmbedSettings,
     FineTuneSettings,
@@ -28,24 +30,8 @@ from rbflow.training.fit import fit_model
 _BUDGET = ("epochs", "batch_size", "learning_rate", "weight_decay", "patience")
 
 
-@documented
-class CNNRBFClassifier(RBFEstimator):
-    """A radial-basis-function network that classifies images by a CNN's embedding.
-
-    By default a pretrained CNN stays frozen, and an untrained one is trained with the network.
-    `epochs`, `batch_size`, `learning_rate`, `weight_decay` and `patience` steer the fine-tuning if
-    there is any, and otherwise the network alone.
-
-    Parameters
-    ----------
-    {parameters}
-
-    Attributes
-    ----------
-    classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
-    {attributes}
-    """
+class ImageEstimator(RBFEstimator):
+    """The constructor and the fit, for either task."""
 
     backbone: Any
     fine_tune: Any
@@ -59,6 +45,7 @@ class CNNRBFClassifier(RBFEstimator):
         kernel: str = "auto",
         metric: str = "auto",
         *,
+        recipe: str = "auto",
         weights: str | os.PathLike[str] = "pretrained",
         image_size: int | str = "auto",
         precision: str = "auto",
@@ -96,7 +83,7 @@ class CNNRBFClassifier(RBFEstimator):
     ) -> None:
         self._keep_arguments(locals())
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Embed the images and fit the network, with the CNN if that is fine-tuned.
 
         Parameters
@@ -106,6 +93,8 @@ class CNNRBFClassifier(RBFEstimator):
         y : array-like of shape (n_samples,), default=None
             The targets. Without them, X is a folder of class folders. As in the pipeline, its
             ``test/`` is left out and ``val/`` validates; with no ``test/``, ``val/`` is left out.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each example's weight in the loss and in validation. One of weight 0 is left out.
 
         Returns
         -------
@@ -124,7 +113,8 @@ class CNNRBFClassifier(RBFEstimator):
                 listed, _, folds = given_split(list_images(X, cache))
                 X, y = listed["path"], listed["label"].to_numpy()
             sources = as_images(X)
-            targets = self._targets(y, len(sources), plan.seed, folds=folds)
+            targets, kept = self._targets(y, len(sources), plan.seed, sample_weight, folds=folds)
+            sources = sources if kept is None else [sources[i] for i in kept]
             images = Images(sources, image_digests(sources, cache), cache)
             require_readable(*images)
             module = self.backbone if isinstance(self.backbone, nn.Module) else None
@@ -136,5 +126,41 @@ class CNNRBFClassifier(RBFEstimator):
                 plan = replace(plan, train=replace(plan.train, **budget))
             files = all(isinstance(image, str | os.PathLike) for image in sources)
             names = np.array([os.fspath(image) for image in sources]) if files else None
-            data = TrainingSet(encoder, features, targets, names, images)
+            data = TrainingSet(encoder, features, targets, names, images, positions=kept)
             return self._adopt(fit_model(data, plan))
+
+
+@documented
+class CNNRBFClassifier(Classifier, ImageEstimator):
+    """A radial-basis-function network that classifies images by a CNN's embedding.
+
+    By default a pretrained CNN stays frozen, and an untrained one is trained with the network.
+    `epochs`, `batch_size`, `learning_rate`, `weight_decay` and `patience` steer the fine-tuning if
+    there is any, and otherwise the network alone.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    {attributes}
+    """
+
+
+@documented
+class CNNRBFRegressor(Regressor, ImageEstimator):
+    """A radial-basis-function network that predicts a number for images, from a CNN's embedding.
+
+    It takes the parameters of `CNNRBFClassifier`, with the same meanings.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+    """

@@ -11,6 +11,8 @@ from rbflow.storage import load_model
 ESTIMATORS = {
     ("table", "classification"): "RBFClassifier",
     ("image", "classification"): "CNNRBFClassifier",
+    ("table", "regression"): "RBFRegressor",
+    ("image", "regression"): "CNNRBFRegressor",
 }
 
 

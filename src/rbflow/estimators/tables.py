@@ -1,4 +1,4 @@
-"""The RBF network for tables, as a scikit-learn estimator."""
+"""The RBF network for tables, as scikit-learn estimators."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -11,36 +11,16 @@ from sklearn.utils import Tags, check_array
 from rbflow.encoders.table.encoder import TableEncoder
 from rbflow.errors import RBFlowError
 from rbflow.estimators.base import RBFEstimator
+from rbflow.estimators.classifier import Classifier
 from rbflow.estimators.docstrings import documented
+from rbflow.estimators.regressor import Regressor
 from rbflow.model.fitted import Model
 from rbflow.training.data import TrainingSet
 from rbflow.training.fit import fit_model
 
 
-@documented
-class RBFClassifier(RBFEstimator):
-    """A radial-basis-function network that classifies the rows of a table.
-
-    The outputs are ``y_k(x) = sum_j w_jk h(r_j(x)) + w_0k``, for a kernel h and learned distances
-    r_j to the centers. Every "auto" is settled from the training rows.
-
-    Parameters
-    ----------
-    {parameters}
-
-    Attributes
-    ----------
-    classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
-    {attributes}
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_iris
-    >>> X, y = load_iris(return_X_y=True)
-    >>> RBFClassifier(n_centers=9).fit(X, y).predict(X[:2])
-    array([0, 0])
-    """
+class TableEstimator(RBFEstimator):
+    """The constructor and the fit, for either task."""
 
     def __init__(
         self,
@@ -48,6 +28,7 @@ class RBFClassifier(RBFEstimator):
         kernel: str = "auto",
         metric: str = "auto",
         *,
+        recipe: str = "auto",
         center_init: str = "kmeans",
         classwise: bool = True,
         rank: int | str = "auto",
@@ -81,7 +62,7 @@ class RBFClassifier(RBFEstimator):
     ) -> None:
         self._keep_arguments(locals())
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Fit the network, and settle every "auto" on validation folds of X.
 
         Parameters
@@ -92,6 +73,8 @@ class RBFClassifier(RBFEstimator):
             The targets.
         groups : array-like of shape (n_samples,), default=None
             Rows that share a value are never split between fitting and validation.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each example's weight in the loss and in validation. One of weight 0 is left out.
 
         Returns
         -------
@@ -100,12 +83,16 @@ class RBFClassifier(RBFEstimator):
         """
         given = self.get_params(deep=False)
         plan, table = self._plan(given), _as_table(X)
-        targets = self._targets(y, len(table), plan.seed, groups=groups)
+        targets, kept = self._targets(y, len(table), plan.seed, sample_weight, groups=groups)
+        if kept is not None:
+            table = table.take(kept, axis=0)
         roles = {name: given[name] for name in ("scaling", "keep", "drop", "categorical")}
         encoder = TableEncoder.fit(table, **roles)
         numbered = isinstance(X, pd.DataFrame) and not isinstance(X.index, pd.MultiIndex)
-        names = X.index.to_numpy() if numbered else None
-        data = TrainingSet(encoder, encoder.transform(table), targets, names)
+        names = table.index.to_numpy() if numbered else None
+        features = encoder.transform(table)
+        pooled = encoder.pooled(table, features)
+        data = TrainingSet(encoder, features, targets, names, pooled=pooled, positions=kept)
         return self._adopt(fit_model(data, plan))
 
     def _adopt(self, model: Model) -> Self:
@@ -129,6 +116,57 @@ class RBFClassifier(RBFEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
+
+
+@documented
+class RBFClassifier(Classifier, TableEstimator):
+    """A radial-basis-function network that classifies the rows of a table.
+
+    The outputs are ``y_k(x) = sum_j w_jk h(r_j(x)) + w_0k``, for a kernel h and learned distances
+    r_j to the centers. Every "auto" is settled from the training rows.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    {attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> RBFClassifier(n_centers=9).fit(X, y).predict(X[:2])
+    array([0, 0])
+    """
+
+
+@documented
+class RBFRegressor(Regressor, TableEstimator):
+    """A radial-basis-function network that predicts a number for the rows of a table.
+
+    The output is ``y(x) = sum_j w_j h(r_j(x)) + w_0``, for a kernel h and learned distances r_j to
+    the centers. Every "auto" is settled from the training rows. Quantile groups of the target take
+    the place of classes when centers are placed.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> RBFRegressor().fit(X, y).predict_interval(X[:2], coverage=0.9).shape
+    (2, 2)
+    """
 
 
 def _as_table(X: Any) -> Any:

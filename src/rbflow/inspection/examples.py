@@ -14,6 +14,7 @@ from rbflow.errors import check_count
 from rbflow.model.fitted import Model
 from rbflow.model.held_out import HeldOut
 from rbflow.nn.neighbours import neighbours
+from rbflow.nn.threads import threads_for
 from rbflow.settings import ClusterSettings, TrainSettings
 from rbflow.training.centers import place_centers
 from rbflow.training.data import Plan, Targets
@@ -33,19 +34,20 @@ class ExampleIndex:
         """(distances, indices) of the k nearest or farthest training rows, best first."""
         check_count("k", k)
         model = self.model
-        rows = np.arange(len(self._shared)) if label is None else self._members(label)
+        rows = self._members(label)
         references = self._shared if label is None else self._shared[rows]
         queries = model.tensor(model.shared(model.encoder.transform(X)))
         distances, found = neighbours(queries, torch.from_numpy(references), k, farthest=farthest)
-        return distances.cpu().numpy(), rows[found.cpu().numpy()]
+        return distances.cpu().numpy(), model.examples.given(rows[found.cpu().numpy()])
 
     def typical(self, label: Any, k: int = 5, *, least: bool = False) -> NDArray[np.int64]:
-        """The class's training rows that are nearest to, or farthest from, all its others."""
+        """The rows of a class, or of all if None, nearest to or farthest from all the others."""
         check_count("k", k)
         rows = self._members(label)
         points = self._shared[rows]
         spread = np.square(points - points.mean(0)).sum(1)
-        return rows[np.argsort(-spread if least else spread, kind="stable")[:k]]
+        order = np.argsort(-spread if least else spread, kind="stable")
+        return self.model.examples.given(rows[order[:k]])
 
     def suspects(self, k: int | None = None) -> pd.DataFrame:
         """Training rows by their loss under networks that were not fitted on them."""
@@ -58,7 +60,7 @@ class ExampleIndex:
 
     def rows(self, indices: ArrayLike) -> pd.DataFrame:
         """Each row's index, name and label, then any columns that the model uses."""
-        rows = np.asarray(indices, dtype=np.int64).ravel()
+        rows = self.model.examples.kept(indices)
         listing = self._listing(rows)
         values = self.model.encoder.decode(self.model.examples.features[rows])
         clashing = {name: f"{name} (column)" for name in listing}
@@ -67,17 +69,21 @@ class ExampleIndex:
     def picture(self, index: int) -> bytes | None:
         """A training image's JPEG thumbnail, if it is stored or its file is still there."""
         examples = self.model.examples
+        [index] = examples.kept([index]).tolist()
         if index in examples.pictures or examples.names is None:
             return examples.pictures.get(index)
         return self.model.encoder.thumbnail(str(examples.names[index]))
 
     def _listing(self, rows: NDArray[np.int64]) -> pd.DataFrame:
         examples = self.model.examples
-        names = rows if examples.names is None else examples.names[rows]
+        given = examples.given(rows)
+        names = given if examples.names is None else examples.names[rows]
         labels = self.model.task.decode(examples.labels[rows])
-        return pd.DataFrame({"index": rows, "name": names, "label": labels})
+        return pd.DataFrame({"index": given, "name": names, "label": labels})
 
     def _members(self, label: Any) -> NDArray[np.int64]:
+        if label is None:
+            return np.arange(len(self.model.examples.labels))
         return np.flatnonzero(self.model.examples.labels == self.model.task.code(label))
 
     @cached_property
@@ -85,11 +91,12 @@ class ExampleIndex:
         return self.model.shared(self.model.examples.features)
 
     @cached_property
-    def _doubts(self) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+    def _doubts(self) -> tuple[NDArray[np.float32], NDArray[Any]]:
         examples = self.model.examples
-        if examples.all_held_out:
+        if self.model.all_held_out:
             return examples.doubt, examples.suggested
-        return _cross_fitted(self.model).doubts()
+        with threads_for():
+            return _cross_fitted(self.model).doubts()
 
 
 def _cross_fitted(model: Model) -> HeldOut:
@@ -99,8 +106,9 @@ def _cross_fitted(model: Model) -> HeldOut:
     if (stored := model.provenance.recipe).get("name") in RECIPES:
         recipe = RECIPES[stored["name"]].from_dict(stored)
     else:  # Distillation and fine-tuning would take too long.
-        recipe = candidate_recipes(TrainSettings(), kind, Shape(*X.shape, task.n_outputs))[0]  # type: ignore[call-arg]
-    targets = Targets(task, y, make_folds(task.strata(y), n_folds=5))
+        shape = Shape(len(X), X.shape[1], task.n_outputs, validated=False)
+        recipe = candidate_recipes(TrainSettings(), kind, task.name, shape)[0]
+    targets = Targets(task, y, make_folds(task.split_labels(y), n_folds=5))
     # Random centers can outnumber the distinct rows, which k-means refuses.
     count = min(len(model.summary.support), len(np.unique(X[:50_000], axis=0)))
     plan = Plan(ClusterSettings(count), device=str(model.network.log_scale.device))

@@ -1,4 +1,4 @@
-"""Why a prediction was made: the winning class's lead, split among the centers.
+"""Why a prediction was made: the winning class's lead, or the number, split among the centers.
 
     lead = sum_j (w_j,winner - w_j,runner-up) (h_j - resting h_j) + bias
 
@@ -7,11 +7,12 @@ is its vote. Elsewhere the raw product w h would credit the farthest centers or 
 so a center rests at its mean activation over the training rows.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ from rbflow.errors import check_count
 from rbflow.model.examples import nearest_to_centers
 from rbflow.model.fitted import Model
 from rbflow.nn.blocks import map_blocks, row_blocks
-from rbflow.nn.metrics import Local
+from rbflow.nn.threads import threads_for
 
 
 @dataclass(frozen=True)
@@ -36,13 +37,17 @@ class Prototype:
     center : int
         Its position in `centers_`.
     label : label
-        The class that it stands for.
+        The class that it stands for. For numbers, the target of its `row` or, without one, the mean
+        target of the training examples around it.
     support : int
         The number of training examples to which it is the nearest center.
     examples : list of int
         The positions of the nearest training examples of its class.
     values : dict or None
         For a table, its value in each column, held within the training range.
+    row : int or None
+        The position of the training row that it is, counted from 0. None if it is no single row, or
+        the model was saved without examples; `values` are then learned or averaged.
     """
 
     center: int
@@ -50,6 +55,7 @@ class Prototype:
     support: int
     examples: list[int]
     values: dict[str, Any] | None
+    row: int | None = None
 
 
 @dataclass(frozen=True)
@@ -89,12 +95,19 @@ class Reason:
         From the input to the prototype, in widths.
     features : list of FeatureGap
         For a table, the columns, nearest first.
+    weight : float
+        Its activation, above its rest. The weights of an exemplar network sum to one.
+    output : float
+        The lead that it pulls toward: share = weight * (output - bias). For numbers this is its
+        learned output weight in the target's units, which can differ from its own target.
     """
 
     prototype: Prototype
     share: float
     distance: float
     features: list[FeatureGap]
+    weight: float = math.nan
+    output: float = math.nan
 
 
 @dataclass(frozen=True)
@@ -104,19 +117,19 @@ class Explanation:
     Attributes
     ----------
     label : label
-        The predicted class.
-    runner_up : label
+        The predicted class or number.
+    runner_up : label or None
         The second likeliest class.
-    confidence : float
-        The probability of `label`.
+    confidence : float or None
+        The probability of the class.
     novelty : float
         How unlike the training data the input is.
     is_novel : bool
         Whether that is above the model's threshold.
     lead : float
-        ln(p(label) / p(runner_up)).
+        ln(p(label) / p(runner_up)) for classes, and for numbers the prediction itself.
     reasons : list of Reason
-        The prototypes with the largest shares, largest first.
+        The prototypes with the largest shares, largest first. For numbers, of either sign.
     remainder : float
         The shares of all other prototypes together.
     bias : float
@@ -125,7 +138,7 @@ class Explanation:
         False with stacked layers. The shares are then first-order estimates, and the remainder
         takes up their error.
     against : Reason or None
-        The prototype within the remainder that speaks most against the label.
+        The prototype within the remainder that speaks most against the class.
     feature_effects : dict
         How far the lead would fall if a column took its average value, largest first.
     heat_map : ndarray or None
@@ -134,7 +147,7 @@ class Explanation:
 
     label: Any
     runner_up: Any
-    confidence: float
+    confidence: float | None
     novelty: float
     is_novel: bool
     lead: float
@@ -147,15 +160,6 @@ class Explanation:
     heat_map: NDArray[np.floating] | None = field(default=None, repr=False)
 
 
-class Shares(NamedTuple):
-    classes: Tensor  # (n, 2): winner and runner-up
-    confidence: Tensor
-    lead: Tensor
-    bias: Tensor
-    shares: Tensor  # (n, centers)
-    distances: Tensor  # (n, centers), in widths
-
-
 class Explainer:
     """Keeps a model's prototypes, which take a pass over its examples to find."""
 
@@ -164,18 +168,28 @@ class Explainer:
 
     @cached_property
     def prototypes(self) -> list[Prototype]:
-        model, summary = self.model, self.model.summary
-        rows: list[list[int]] = [[] for _ in summary.support]
-        if examples := model.stored_examples:
-            X, strata = examples.features, model.task.strata(examples.labels)
-            rows = nearest_to_centers(model.network, summary.center_labels, X, strata)
+        model, summary, examples = self.model, self.model.summary, self.model.stored_examples
         # Training can push a center past the data, to a price below zero that nobody can read.
         decoded = model.encoder.decode(model.centers.clip(*summary.feature_range))
-        values = decoded.to_dict("records") or [None] * len(rows)
-        labels = model.task.decode(summary.center_labels).tolist()
-        return list(
-            map(Prototype, range(len(rows)), labels, summary.support.tolist(), rows, values)
+        values = decoded.to_dict("records") or [None] * len(summary.support)
+        targets = (
+            summary.center_labels if summary.center_targets is None else summary.center_targets
         )
+        near: list[list[int]] = [[] for _ in values]
+        rows: list[int | None] = [None] * len(values)
+        if examples:
+            X, strata = examples.features, model.task.strata(examples.labels)
+            near = nearest_to_centers(model.network, summary.center_labels, X, strata)
+            if (own := examples.center_rows) is not None:
+                # A copy of a center's row is as near as the row itself, which should come first.
+                pairs = zip(own, near, strict=True)
+                near = [[i, *(j for j in some if j != i)][: len(some)] for i, some in pairs]
+                rows, targets = examples.given(own).tolist(), examples.labels[own]
+            for cells, rare in zip(values, examples.center_cells or (), strict=False):
+                cells.update(rare)
+            near = [examples.given(some).tolist() for some in near]
+        parts = model.task.decode(targets).tolist(), summary.support.tolist(), near, values, rows
+        return list(map(Prototype, range(len(rows)), *parts))
 
     def explain(self, X: Any, top: int = 3) -> list[Explanation]:
         encoder = self.model.encoder
@@ -194,28 +208,32 @@ class Explainer:
 
     def _pull(self, prototype: Prototype) -> Callable[[Tensor], Tensor]:
         """How much nearer features are to this prototype than to the average center."""
-        layer = self.model.network.first
+        network: Any = self.model.network  # Images have layered networks only.
 
         def pull(features: Tensor) -> Tensor:
+            layer = network.first
             r2 = layer.squared_distances(features.to(layer.centers))
             return (r2.mean(1) - r2[:, prototype.center]).to(features)
 
         return pull
 
 
+@torch.no_grad()
+@threads_for()
 def _explain(
     model: Model, features: Matrix, prototypes: list[Prototype], top: int, values: list[dict]
 ) -> list[Explanation]:
     """Each row's `top` largest shares and, where inputs have columns, the columns behind them."""
-    x, novelty, labels = model.tensor(features), model.novelty_of(features), model.classes.tolist()
-    groups = model.encoder.groups
+    network, x, novelty = model.network, model.tensor(features), model.novelty_of(features)
+    groups, points = model.encoder.groups, model.tensor(model.centers)
     widths = [part.stop - part.start for part in groups.values()]
     owners = model.tensor(np.repeat(np.arange(len(groups)), widths))  # each feature's column
+    rest, distances = model.tensor(model.summary.resting_activation), network.distance_function()
 
     def gaps(row: int, centers: Tensor) -> list[list[FeatureGap]]:
         if not groups:
             return [[] for _ in centers]
-        parts = feature_gaps(model, x[row], centers)
+        parts = network.gaps(x[row], points[centers], centers)
         sums = parts.new_zeros(len(centers), len(groups)).index_add_(1, owners, parts)
         found = []
         for center, column_gaps in zip(centers.tolist(), sums.tolist(), strict=True):
@@ -224,84 +242,55 @@ def _explain(
             found.append([FeatureGap(c, values[row][c], own[c], gap) for c, gap in pairs])
         return found
 
-    def effects(row: int, classes: Tensor) -> dict[str, float]:
-        falls = column_effects(model, x[row], classes, owners).tolist() if groups else []
+    def effects(row: int, contrast: Tensor) -> dict[str, float]:
+        falls = column_effects(model, x[row], contrast, owners).tolist() if groups else []
         return dict(sorted(zip(groups, falls, strict=True), key=lambda pair: -pair[1]))
 
     found = []
     for block in row_blocks(x, len(prototypes)):
-        split = split_lead(model, x[block])
-        for row, one in enumerate(map(Shares._make, zip(*split, strict=True)), block.start):
-            shares, centers = one.shares.topk(min(top, len(prototypes)))
-            lowest, opponent = one.shares.min(0, keepdim=True)
-            opposed = bool(lowest < shares[-1].clamp(max=0))
-            centers = torch.cat([centers, opponent]) if opposed else centers
+        outputs = model.outputs(features[block])
+        answers = model.task.answers(outputs)
+        contrasts = model.tensor(np.array([a.contrast for a in answers]).reshape(outputs.shape))
+        slopes, biases = network.split(x[block], contrasts, rest)
+        weights, apart = network.activations(x[block]) - rest, distances(x[block]).sqrt()
+        for i, answer in enumerate(answers):
+            row, shares, contested = block.start + i, slopes[i] * weights[i], len(outputs[i]) > 1
+            bias = answer.origin + float(biases[i])
+            lead = answer.origin + float(outputs[i] @ answer.contrast)
+            largest = (shares if contested else shares.abs()).topk(min(top, len(shares))).indices
+            lowest, opponent = shares.min(0, keepdim=True)
+            opposed = contested and bool(lowest < shares[largest[-1]].clamp(max=0))
+            centers = torch.cat([largest, opponent]) if opposed else largest
             named = [prototypes[center] for center in centers]
-            numbers = one.shares[centers].tolist(), one.distances[centers].tolist()
-            reasons = list(map(Reason, named, *numbers, gaps(row, centers)))
+            numbers = (shares, apart[i], weights[i], bias + slopes[i])
+            sizes, spans, *pulls = (part[centers].tolist() for part in numbers)
+            reasons = list(map(Reason, named, sizes, spans, gaps(row, centers), *pulls))
             found.append(
                 Explanation(
-                    label=labels[one.classes[0]],
-                    runner_up=labels[one.classes[1]],
-                    confidence=float(one.confidence),
+                    label=answer.label,
+                    runner_up=answer.runner_up,
+                    confidence=answer.confidence,
                     novelty=float(novelty[row]),
                     is_novel=bool(novelty[row] > model.detector.threshold),
-                    lead=float(one.lead),
-                    reasons=reasons[: len(shares)],
+                    lead=lead,
+                    reasons=reasons[: len(largest)],
                     against=reasons[-1] if opposed else None,
-                    remainder=float(one.lead - one.bias - shares.sum()),
-                    bias=float(one.bias),
-                    exact=len(model.network.layers) == 1,
-                    feature_effects=effects(row, one.classes),
+                    remainder=lead - bias - sum(sizes[: len(largest)]),
+                    bias=bias,
+                    exact=network.config.get("n_layers", 1) == 1,
+                    feature_effects=effects(row, contrasts[i]),
                 )
             )
     return found
 
 
-def lead_of(scores: Tensor, classes: Tensor) -> Tensor:
-    pair = scores.gather(1, classes.expand(len(scores), 2))
-    return pair[:, 0] - pair[:, 1]
-
-
 @torch.no_grad()
-def split_lead(model: Model, x: Tensor) -> Shares:
-    """Every center's share for each of a block of rows."""
-    network, layer = model.network, model.network.first
-    r2 = layer.squared_distances(x.double())
-    h, rest = layer.activate(r2).requires_grad_(), model.tensor(model.summary.resting_activation)
-    with torch.enable_grad():
-        scores = network.from_activations(h)
-        classes = scores.sort(dim=1, descending=True, stable=True).indices[:, :2]
-        lead = lead_of(scores, classes)
-        (slopes,) = torch.autograd.grad(lead.sum(), h)
-    bias = lead_of(network.from_activations(rest[None]).expand_as(scores), classes)
-    confidence = scores.softmax(1).amax(1)
-    shares = slopes * (h - rest)
-    return Shares(classes, confidence, lead.detach(), bias, shares, r2.sqrt() / layer.widths)
-
-
-@torch.no_grad()
-def feature_gaps(model: Model, x: Tensor, centers: Tensor) -> Tensor:
-    """(x - c_j)_i [R_j (x - c_j)]_i / s_j^2 for one row x and some centers: (centers, d)."""
-    layer = model.network.first
-    gap = (x.double() - layer.centers[centers]).requires_grad_()
-    with torch.enable_grad():
-        z = layer.shared(gap)
-        if isinstance(layer.metric, Local):
-            along = (layer.metric.factors[:, centers] * z).sum(2).T
-            z = torch.cat([z * layer.metric.log_scale[centers].exp(), along], 1)
-        (slope,) = torch.autograd.grad(z.square().sum() / 2, gap)
-    return gap * slope / layer.widths.expand(layer.n_centers)[centers, None].square()
-
-
-@torch.no_grad()
-def column_effects(model: Model, x: Tensor, classes: Tensor, owners: Tensor) -> Tensor:
+def column_effects(model: Model, x: Tensor, contrast: Tensor, owners: Tensor) -> Tensor:
     """The fall in one row's lead when each column in turn takes its average value."""
     average = model.tensor(model.summary.mean_features).to(x)
 
     def leads(masked: Tensor) -> Tensor:
-        rows = torch.where(owners == masked[:, None], average, x)
-        return lead_of(model.network.scores(rows), classes)
+        return model.network.scores(torch.where(owners == masked[:, None], average, x)) @ contrast
 
     found = map_blocks(leads, torch.arange(-1, int(owners[-1]) + 1, device=x.device), len(x))
     return found[0] - found[1:]

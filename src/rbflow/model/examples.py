@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from rbflow.errors import RBFlowError
+from rbflow.nn.base import Network
 from rbflow.nn.blocks import row_blocks
 from rbflow.nn.devices import to_tensor
-from rbflow.nn.network import RBFNetwork
 
 PER_CENTER = 3
 
@@ -21,6 +22,8 @@ class Examples:
 
     `labels` are coded targets. `doubt` and `suggested` are those of `HeldOut.doubts`. `names` holds
     each row's number in its file, or its image's path, and `pictures` a few JPEG thumbnails.
+    Where centers are training rows, `center_rows` says which, and `center_cells` has their rare
+    categories, which the features pool. `positions` is set if rows of weight zero were left out.
     """
 
     features: NDArray[np.float32]
@@ -29,30 +32,46 @@ class Examples:
     suggested: NDArray[Any]
     names: NDArray[Any] | None = None
     pictures: Mapping[int, bytes] = field(default_factory=dict, repr=False)
+    center_rows: NDArray[np.int64] | None = None
+    center_cells: list[dict[str, str]] | None = None
+    positions: NDArray[np.int64] | None = None
 
-    @property
-    def all_held_out(self) -> bool:
-        """Whether every row that could be held out was: a class's only row cannot be."""
-        return bool(((self.suggested >= 0) | (np.bincount(self.labels)[self.labels] == 1)).all())
+    def given(self, rows: Any) -> NDArray[np.int64]:
+        """The positions of these examples among the rows that `fit` was given."""
+        rows = np.asarray(rows, np.int64)
+        return rows if self.positions is None else self.positions[rows]
+
+    def kept(self, given: Any) -> NDArray[np.int64]:
+        """The inverse of `given`."""
+        given = np.asarray(given, np.int64).ravel()
+        if self.positions is None:
+            return given
+        if len(absent := np.setdiff1d(given, self.positions)):
+            raise RBFlowError(f"The model has no example {absent[0]}. Its weight may have been 0.")
+        return np.searchsorted(self.positions, given)
 
 
 @torch.no_grad()
 def nearest_to_centers(
-    network: RBFNetwork, center_labels: NDArray[Any], X: NDArray[np.float32], strata: NDArray[Any]
+    network: Network,
+    center_labels: NDArray[Any],
+    X: NDArray[np.float32],
+    strata: NDArray[Any],
+    count: int = PER_CENTER,
 ) -> list[list[int]]:
     """For each center, the nearest rows of its stratum, under its own metric."""
-    layer, device = network.first, network.log_scale.device
+    device = network.log_scale.device
     found: list[list[int]] = [[] for _ in center_labels]
     for code in np.unique(center_labels):
         members, centers = np.flatnonzero(strata == code), np.flatnonzero(center_labels == code)
-        x, indices = to_tensor(X[members], device), to_tensor(members, device)
-        distances = layer.distance_function(to_tensor(centers, device))
-        best = x.new_empty(0, len(centers), dtype=torch.float64)
+        indices = to_tensor(members, device)
+        distances = network.distance_function(to_tensor(centers, device))
+        best = indices.new_empty(0, len(centers), dtype=torch.float64)
         rows = best.long()
-        for block in row_blocks(x, len(centers)):
-            r2 = torch.cat([best, distances(x[block].double())])
+        for block in row_blocks(indices, max(len(centers), 128)):
+            r2 = torch.cat([best, distances(to_tensor(X[members[block]], device))])
             candidates = torch.cat([rows, indices[block, None].expand(-1, len(centers))])
-            best, kept = r2.topk(min(PER_CENTER, len(r2)), dim=0, largest=False)
+            best, kept = r2.topk(min(count, len(r2)), dim=0, largest=False)
             rows = candidates.gather(0, kept)
         for center, nearest in zip(centers, rows.T.tolist(), strict=True):
             found[center] = nearest

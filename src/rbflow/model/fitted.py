@@ -11,14 +11,18 @@ from torch import Tensor
 
 from rbflow.encoders.base import Encoder, Matrix
 from rbflow.errors import RBFlowError, setting
+from rbflow.model.conformal import Intervals, Sets
 from rbflow.model.decisions import decide
 from rbflow.model.examples import Examples
 from rbflow.model.novelty import Novelty
 from rbflow.model.summary import Summary
+from rbflow.nn.base import Network
 from rbflow.nn.blocks import map_blocks
 from rbflow.nn.devices import to_tensor
-from rbflow.nn.network import RBFNetwork
+from rbflow.nn.threads import threads_for
+from rbflow.tasks.base import Task
 from rbflow.tasks.classification import Classification
+from rbflow.tasks.regression import Regression
 
 
 @dataclass(frozen=True)
@@ -40,13 +44,14 @@ class Model:
     """
 
     encoder: Encoder
-    task: Classification
-    network: RBFNetwork
+    task: Task
+    network: Network
     summary: Summary
     detector: Novelty
     stored_examples: Examples | None
     provenance: Provenance
     target: str | None = None
+    conformal: Sets | Intervals | None = None
 
     def predict(self, X: Any) -> NDArray[Any]:
         return self.task.decode(self.task.predict(self.outputs(self.encoder.transform(X))))
@@ -58,14 +63,29 @@ class Model:
         return self.novelty_of(self.encoder.transform(X))
 
     def decide(self, X: Any, **rules: Any) -> pd.DataFrame:
-        """See `decisions.decide`. A frame's index is kept."""
-        features = self.encoder.transform(X)
-        found = self.probabilities(features), self.novelty_of(features), self.detector.threshold
-        decisions = decide(self.task, *found, **rules)
-        return decisions.set_axis(X.index) if isinstance(X, pd.DataFrame) else decisions
+        return decide(self, X, **rules)
 
     def outputs(self, features: Matrix) -> NDArray[np.float64]:
-        return self.network.scores(self.tensor(features)).cpu().numpy()
+        with threads_for(features.size * len(self.summary.support)):
+            return self.network.scores(self.tensor(features)).cpu().numpy()
+
+    def intervals(self, features: Matrix, coverage: float) -> NDArray[np.floating]:
+        assert isinstance(self.task, Regression) and isinstance(self._scores, Intervals)
+        predicted = self.task.predict(self.outputs(features))
+        return self._scores.predict(features, predicted, coverage, self.task.signed)
+
+    def sets(self, features: Matrix, coverage: float, per_class: bool = False) -> NDArray[np.bool_]:
+        assert isinstance(self._scores, Sets)
+        return self._scores.predict(self.probabilities(features), coverage, self.classes, per_class)
+
+    @property
+    def _scores(self) -> Sets | Intervals:
+        if self.conformal is None:
+            raise RBFlowError(
+                "This model holds no held-out predictions, which a coverage needs. Train it again, "
+                f"with {setting('prepare.n_folds')} above 0."
+            )
+        return self.conformal
 
     def probabilities(self, features: Matrix) -> NDArray[np.float64]:
         return torch.from_numpy(self.outputs(features)).softmax(1).numpy()
@@ -76,8 +96,8 @@ class Model:
 
     def shared(self, features: Matrix) -> Matrix:
         """Coordinates in which the learned distance between two inputs is Euclidean."""
-        shared, x = self.network.first.shared, self.tensor(features)
-        return map_blocks(lambda rows: shared(rows.double()).float(), x, x.shape[1]).cpu().numpy()
+        shared, x = self.network.shared, self.tensor(features)
+        return map_blocks(lambda rows: shared(rows).float(), x, max(x.shape[1], 256)).cpu().numpy()
 
     def tensor(self, array: NDArray[Any]) -> Tensor:
         return to_tensor(array, self.network.log_scale.device)
@@ -100,11 +120,20 @@ class Model:
 
     @property
     def classes(self) -> NDArray[Any]:
+        assert isinstance(self.task, Classification)
         return self.task.classes
 
     @property
+    def all_held_out(self) -> bool:
+        """Whether every example that could be held out was: a stratum's only one cannot be."""
+        strata = self.task.strata(self.examples.labels)
+        return bool((np.isfinite(self.examples.doubt) | (np.bincount(strata)[strata] == 1)).all())
+
+    @property
     def centers(self) -> Matrix:
-        return self.network.first.centers.detach().float().cpu().numpy()
+        if (examples := self.stored_examples) and examples.center_rows is not None:
+            return examples.features[examples.center_rows]
+        return self.network.points.float().cpu().numpy()
 
     @property
     def warnings(self) -> list[str]:
@@ -118,18 +147,10 @@ class Model:
     @property
     def choice(self) -> dict[str, Any]:
         """What each "auto" became."""
-        layer, recipe = self.network.first, self.provenance.recipe
-        choice = {
-            "recipe": recipe.get("name", "fine-tuned"),
-            "n_centers": layer.n_centers,
-            "kernel": layer.kernel,
-            "metric": layer.metric_name,
-            "rank": layer.rank,
-            "projection": self.network.config.get("projection"),
-            "n_layers": len(self.network.layers),
-            "median_width": float(layer.widths.detach().median()),
-        }
+        recipe = self.provenance.recipe
+        choice = {"recipe": recipe.get("name", "fine-tuned"), **self.network.shape}
+        epochs = recipe.get("stop") or recipe.get("epochs")
         if recipe.get("solve"):
             name = "relative_ridge" if recipe["ridge"] is None else "ridge"
             choice[name] = recipe[name]
-        return choice | ({"epochs": recipe["epochs"]} if recipe.get("refine") else {})
+        return choice | ({"epochs": epochs} if recipe.get("refine") else {})

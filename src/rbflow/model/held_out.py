@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,10 +28,11 @@ class HeldOut:
     def judgement(self) -> Judgement:
         return self.task.judge(self.outputs, self.rows.y, self.rows.weights)
 
-    def doubts(self) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+    def doubts(self) -> tuple[NDArray[np.float32], NDArray[Any]]:
         """Each training row's calibrated loss and predicted target; NaN and -1 without a fold."""
         outputs = self.outputs * self.judgement.scale
-        doubt, suggested = np.full(len(self.folds), np.nan, "f4"), np.full(len(self.folds), -1)
-        doubt[self.folds >= 0] = self.task.losses(outputs, self.rows.y).cpu().numpy()
-        suggested[self.folds >= 0] = self.task.predict(outputs.cpu().numpy())
+        predicted, held = self.task.predict(outputs.cpu().numpy()), self.folds >= 0
+        doubt, suggested = np.full(len(held), np.nan, "f4"), np.full(len(held), -1, predicted.dtype)
+        doubt[held] = self.task.losses(outputs, self.rows.y).cpu().numpy()
+        suggested[held] = predicted
         return doubt, suggested

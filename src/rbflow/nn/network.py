@@ -8,12 +8,14 @@ from typing import Any, cast
 import torch
 from torch import Tensor, nn
 
+from rbflow.nn.base import Network
 from rbflow.nn.blocks import map_blocks
 from rbflow.nn.kernels import KERNELS
 from rbflow.nn.layer import WIDTH_ROWS, RBFLayer
+from rbflow.nn.metrics import ALL, Distances, Local
 
 
-class RBFNetwork(nn.Module):
+class RBFNetwork(Network):
     """Stacked RBF layers under a linear one: ``y_k = exp(a) (sum_j w_jk h_j + w_0k)``.
 
     The trainable scale exp(a) lets scores grow confident while the weights stay near one.
@@ -31,6 +33,8 @@ class RBFNetwork(nn.Module):
     **options
         Those of `RBFLayer`. `projection`, `width` and `angular` concern the first layer only.
     """
+
+    kind = "layered"
 
     def __init__(
         self, in_features: int, n_centers: int, n_classes: int, n_layers: int = 1, **options: Any
@@ -50,8 +54,57 @@ class RBFNetwork(nn.Module):
     def first(self) -> RBFLayer:
         return cast(RBFLayer, self.layers[0])
 
+    @property
+    def points(self) -> Tensor:
+        return self.first.centers.detach()
+
+    @property
+    def shape(self) -> dict[str, Any]:
+        layer = self.first
+        return {
+            "n_centers": layer.n_centers,
+            "kernel": layer.kernel,
+            "metric": layer.metric_name,
+            "rank": layer.rank,
+            "projection": self.config.get("projection"),
+            "n_layers": len(self.layers),
+            "median_width": float(layer.widths.detach().median()),
+        }
+
     def forward(self, x: Tensor) -> Tensor:
         return self.from_activations(self.first(x))
+
+    def shared(self, x: Tensor) -> Tensor:
+        return self.first.shared(x.to(self.log_scale.dtype))
+
+    def distance_function(self, which: Tensor | slice = ALL) -> Distances:
+        distances, units = self.first.distance_function(which), self._squared_widths(which)
+        return lambda x: distances(x.to(units.dtype)) / units
+
+    def activations(self, x: Tensor) -> Tensor:
+        return self.first(x)
+
+    def split(self, x: Tensor, contrast: Tensor, rest: Tensor) -> tuple[Tensor, Tensor]:
+        """With stacked layers, the slopes are those at x, and the sum is not exact."""
+        h = self.first(x).requires_grad_()
+        with torch.enable_grad():
+            (slopes,) = torch.autograd.grad((self.from_activations(h) * contrast).sum(), h)
+        return slopes, contrast @ self.from_activations(rest[None])[0]
+
+    def gaps(self, x: Tensor, points: Tensor, centers: Tensor) -> Tensor:
+        """(x - c_j)_i [R_j (x - c_j)]_i / s_j^2. The layer has its own copy of the points."""
+        layer = self.first
+        gap = (x.to(layer.centers) - layer.centers[centers]).requires_grad_()
+        with torch.enable_grad():
+            z = layer.shared(gap)
+            if isinstance(layer.metric, Local):
+                along = (layer.metric.factors[:, centers] * z).sum(2).T
+                z = torch.cat([z * layer.metric.log_scale[centers].exp(), along], 1)
+            (slope,) = torch.autograd.grad(z.square().sum() / 2, gap)
+        return gap * slope / self._squared_widths(centers)[:, None]
+
+    def _squared_widths(self, which: Tensor | slice) -> Tensor:
+        return self.first.widths.expand(self.first.n_centers)[which].square()
 
     def from_activations(self, h: Tensor) -> Tensor:
         """Scores, from the first layer's activations."""

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from rbflow.errors import DivergedError, setting
 from rbflow.nn.adam import Adam
-from rbflow.nn.distributed import from_first
+from rbflow.nn.distributed import all_sum, shard
 from rbflow.nn.network import RBFNetwork
 
 Epoch = dict[str, float]
@@ -28,6 +28,10 @@ class Rows:
         return len(self.y)
 
     def __getitem__(self, index: Tensor | slice) -> "Rows":
+        if isinstance(index, Tensor) and index.dtype == torch.long:  # Several times as quick.
+            parts = (self.x, self.y, self.weights)
+            x, y, weights = (part.index_select(0, index.to(part.device)) for part in parts)
+            return Rows(x, y, weights, self.losses)
         return Rows(self.x[index], self.y[index], self.weights[index], self.losses)
 
     def loss(self, scores: Tensor) -> Tensor:
@@ -61,7 +65,8 @@ def descend(
     """Minimise the rows' loss + kmeans_weight * k-means loss, yielding the losses of each epoch.
 
     `generator` is on the rows' device. Steps copy nothing to the host; an epoch's end copies its
-    losses. The caller stops early by not asking for the next epoch.
+    losses. The caller stops early by not asking for the next epoch. Under torchrun, each worker
+    takes a part of every batch.
     """
     optimiser = Adam(network, descent.weight_decay, descent.step_sizes)
     device = rows.x.device
@@ -71,28 +76,30 @@ def descend(
         totals = torch.zeros(2, device=device)
         order = torch.randperm(len(rows), generator=generator, device=device)
         for step, indices in enumerate(order.tensor_split(n_batches), epoch * n_batches):
-            batch = rows[indices]
+            mine = shard(len(indices))
+            batch = rows[indices[mine]]
             x = batch.x
             if noisy:
-                x = x + descent.noise * torch.randn(x.shape, generator=generator, device=device)
-            if descent.kmeans_weight:
+                size = len(indices), x.shape[1]
+                x = x + descent.noise * torch.randn(size, generator=generator, device=device)[mine]
+            if descent.kmeans_weight and len(batch):
                 scores, spread = network.scores_and_kmeans_loss(x)
             else:
                 scores, spread = network(x), x.new_zeros(())
-            loss = batch.loss(scores)
+            loss = (batch.losses(scores, batch.y) * batch.weights).sum() / len(indices)
+            spread = spread * (len(batch) / len(indices))
             factor = one_cycle(step / n_batches / descent.epochs) if descent.one_cycle else 1
             optimiser.step(loss + descent.kmeans_weight * spread, descent.learning_rate * factor)
             totals += torch.stack([loss, spread]).detach() / n_batches
-        from_first(optimiser.values)
-        mean_loss, mean_spread = from_first(totals).tolist()
+        mean_loss, mean_spread = all_sum(totals).tolist()
         if not (math.isfinite(mean_loss + mean_spread) and optimiser.values.isfinite().all()):
-            raise diverged(f"the loss is not finite in epoch {epoch + 1}", descent)
+            raise diverged(f"the loss is not finite in epoch {epoch + 1}", descent.learning_rate)
         record = {"epoch": epoch + 1, "loss": mean_loss}
         yield {**record, "kmeans_loss": mean_spread} if descent.kmeans_weight else record
 
 
-def diverged(symptom: str, descent: Descent) -> DivergedError:
+def diverged(symptom: str, learning_rate: float) -> DivergedError:
     return DivergedError(
         f"Training diverged: {symptom}. No model was kept. Lower "
-        f"{setting('train.learning_rate')} (now {descent.learning_rate:g})."
+        f"{setting('train.learning_rate')} (now {learning_rate:g})."
     )

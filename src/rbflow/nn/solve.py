@@ -28,6 +28,7 @@ class RidgeSolver:
     ) -> None:
         origin = hidden(x[:: max(1, len(x) // 64)]).double().mean(0)  # near the mean: less cancels
         k = len(origin)
+        self._interpolates = y.ndim == 2 and k >= len(x)
         mine = shard(len(x))
         x, y = x[mine], y[mine]
         weights = torch.ones(len(x), device=x.device) if weights is None else weights[mine]
@@ -66,4 +67,8 @@ class RidgeSolver:
         noise = self._values[-1] * len(values) * torch.finfo(values.dtype).eps
         inverse = torch.where(values > noise, 1 / values, 0)
         weight = (self._vectors @ (self._moment * inverse[:, None])).T
+        if self._interpolates and (free := self._vectors[:, values <= noise]).numel():
+            # Of all exact solutions, take the classical one, whose weights sum to zero.
+            along = free @ free.sum(0)
+            weight = weight - weight.sum(1, keepdim=True) * along / along.sum().clamp(min=1e-12)
         return weight, self._mean_y - weight @ self._mean_h

@@ -7,8 +7,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 
-from rbflow.comparison.baselines import FAMILIES, fit_baseline, size_facts
+from rbflow.comparison.baselines import fit_baseline, size_facts
+from rbflow.comparison.contests import CONTESTS, Answers
+from rbflow.comparison.families import FAMILIES
 from rbflow.pipeline.dataset import Dataset
 from rbflow.pipeline.params import Params
 from rbflow.pipeline.workspace import Record, Workspace, write_json
@@ -20,8 +23,7 @@ class Outcome:
     """A fitted baseline's answers on the test rows. `facts` repeat from run to run."""
 
     name: str
-    predicted: NDArray[np.int64]
-    probabilities: NDArray[np.floating]
+    answers: Answers
     facts: dict[str, Any]
     fit_seconds: float
     predict_seconds: float
@@ -32,27 +34,31 @@ def run(workspace: Workspace, params: Params) -> Record:
     with workspace.writing("baselines") as folder:
         for found in _outcomes(data, params):
             name, choice = found.name, found.facts["choice"]
-            np.save(folder / f"{name}.predicted.npy", found.predicted)
-            np.save(folder / f"{name}.probabilities.npy", found.probabilities.astype(np.float32))
+            predicted, probabilities = found.answers
+            np.save(folder / f"{name}.predicted.npy", predicted)
+            if probabilities is not None:
+                np.save(folder / f"{name}.probabilities.npy", probabilities.astype(np.float32))
             facts[name] = found.facts
             record.choices |= {f"{name}.{key}": value for key, value in choice.items()}
             record.metrics[f"{name}.fit_seconds"] = found.fit_seconds
             record.metrics[f"{name}.predict_seconds"] = found.predict_seconds
             chosen = ", ".join(f"{key} {value:.4g}" for key, value in choice.items())
             print(f"{name}: {chosen}, on {found.facts['training_rows']:,} rows", flush=True)
-        accuracies: dict[str, list[float]] = {}
+        repeated: dict[str, list[float]] = {}
+        contest = CONTESTS[data.targets.task.name]
         for split in progress(Dataset.resamples(workspace), "Cross-validating"):
             for found in _outcomes(split, params):
-                right = found.predicted == split.y("test")
-                accuracies.setdefault(found.name, []).append(float(right.mean()))
-        write_json(folder / "baselines.json", {"models": facts, "cross_validation": accuracies})
+                scores = contest.scores(split.y("test"), found.answers, split.labels)
+                repeated.setdefault(found.name, []).append(scores[contest.main])
+        write_json(folder / "baselines.json", {"models": facts, "cross_validation": repeated})
     return record
 
 
 def _outcomes(data: Dataset, params: Params) -> Iterator[Outcome]:
-    """Where the CNN is trained, "softmax" is its twin, and the others get the twin's embeddings."""
-    names = [n for n in dict.fromkeys(params.baselines.models) if data.kind in FAMILIES[n].max_rows]
+    """Where the CNN is trained, the linear head is its twin, and the others get its embeddings."""
     train, test, targets = data.features("train"), data.features("test"), data.targets
+    suited = [name for name, f in FAMILIES[targets.task.name].items() if data.kind in f.max_rows]
+    names = [name for name in dict.fromkeys(params.baselines.models) if name in suited]
     twin: list[Outcome] = []
     if names and (plan := data.plan(params)).finetune:
         from rbflow.comparison.twin import train_twin
@@ -63,23 +69,27 @@ def _outcomes(data: Dataset, params: Params) -> Iterator[Outcome]:
         assert images and tested
         trained = train_twin(data.training_set(params), plan)
         seconds, test = perf_counter() - start, encode_images(trained.encoder, tested)
-        if "softmax" in names:
-            names.remove("softmax")
-            p, waited = _timed(trained.probabilities, tested)
+        for head in {"softmax", "linear"} & set(names):
+            names.remove(head)
+            outputs, waited = _timed(trained.outputs, tested)
+            p = softmax(outputs, axis=1) if head == "softmax" else None
             size = sum(weights.numel() for weights in trained.linear.parameters())
             facts = size_facts({"epochs": len(trained.history)}, len(train), size)
-            twin = [Outcome("softmax", p.argmax(1), p, facts, seconds, waited)]
+            twin = [
+                Outcome(head, Answers(targets.task.predict(outputs), p), facts, seconds, waited)
+            ]
         train = encode_images(trained.encoder, images) if names else train
         # Only the images that the twin did not learn from can judge a setting.
         targets = replace(targets, folds=holdout(targets.folds))
     limits: dict[str, Any] = {"kind": data.kind, "max_rows": params.baselines.max_rows}
+    limits["layout"] = data.about.get("layout")
     for name in names:
         found = fit_baseline(
             name, train, targets, class_weight=params.train.class_weight, seed=params.seed, **limits
         )
         predicted, waited = _timed(found.predict, test)
-        p = found.probabilities(test)
-        yield Outcome(name, predicted, p, found.facts, found.fit_seconds, waited)
+        answers = Answers(predicted, found.probabilities(test))
+        yield Outcome(name, answers, found.facts, found.fit_seconds, waited)
     yield from twin
 
 

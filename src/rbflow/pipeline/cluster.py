@@ -3,17 +3,21 @@
 from rbflow.pipeline.dataset import Dataset
 from rbflow.pipeline.params import Params
 from rbflow.pipeline.workspace import Record, Workspace, is_first_worker
-from rbflow.training.centers import place_centers
+from rbflow.progress import progress
+from rbflow.training.centers import Placement, place_centers
 
 
 def run(workspace: Workspace, params: Params) -> Record | None:
     data = Dataset.of(workspace)
     placement = place_centers(data.features("train"), data.targets, data.kind, params.plan())
+    placement = Placement(
+        {name: list(progress(sets, "Placing centers")) for name, sets in placement.sets.items()}
+    )
     if not is_first_worker():
         return None
     with workspace.writing("cluster") as folder:
         placement.save(folder / "centers.safetensors")
     counts = [f"{len(parts[-1].labels):,}" for parts in placement.sets.values()]
-    other = f", and another set of {counts[1]} for `train` to try" if counts[1:] else ""
-    print(f"Placed {counts[0]} centers{other}")
+    other = f", and another set of {counts[1]}" if counts[1:] else ""
+    print(f"Placed {counts[0]} candidate centers{other}")
     return Record()

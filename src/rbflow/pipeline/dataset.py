@@ -11,13 +11,14 @@ from numpy.typing import ArrayLike, NDArray
 from rbflow.data.images import Images
 from rbflow.pipeline.params import Params
 from rbflow.pipeline.workspace import Workspace, read_json, write_json
-from rbflow.tasks.classification import Classification
+from rbflow.tasks import TASKS, Classification
 from rbflow.training.data import Plan, Targets, TrainingSet
 
 if TYPE_CHECKING:
     from rbflow.encoders.base import Encoder
 
 Part = Literal["train", "test"]
+_ROW_ARRAYS = ("folds", "weights", "further_folds")
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Dataset:
 
     @cached_property
     def about(self) -> dict[str, Any]:
-        """kind, target, labels, n_classes, columns and notes."""
+        """kind, target, task, coding, labels, columns, layout and notes."""
         return read_json(self.folder / "dataset.json")
 
     @property
@@ -49,14 +50,16 @@ class Dataset:
 
     @property
     def labels(self) -> list[str]:
-        """The training rows' classes, then any that only test rows have."""
+        """The training rows' classes, then any that only test rows have. None for numbers."""
         return self.about["labels"]
 
     @cached_property
     def targets(self) -> Targets:
-        task = Classification(np.array(self.labels[: self.about["n_classes"]]))
-        folds = np.load(self.folder / "folds.npy")
-        return Targets(task, self.y("train"), folds, self.about["target"])
+        task = TASKS[self.about["task"]].from_dict(self.about["coding"])
+        files = (self.folder / f"{name}.npy" for name in _ROW_ARRAYS)
+        folds, weights, further = (np.load(file) if file.exists() else None for file in files)
+        assert folds is not None
+        return Targets(task, self.y("train"), folds, self.about["target"], weights, further)
 
     def y(self, part: Part) -> NDArray[Any]:
         return np.load(self.folder / f"{part}.y.npy")
@@ -74,7 +77,12 @@ class Dataset:
 
     def training_set(self, params: Params) -> TrainingSet:
         parts = self.features("train"), self.targets, self.names("train"), self.images("train")
-        return TrainingSet(self.encoder(params), *parts)
+        pooled = None
+        if (file := self.folder / "pooled.parquet").exists():
+            import pandas as pd
+
+            pooled = pd.read_parquet(file)
+        return TrainingSet(self.encoder(params), *parts, pooled)
 
     def encoder(self, params: Params) -> "Encoder":
         from rbflow.encoders.table.encoder import TableEncoder
@@ -122,10 +130,17 @@ def write_targets(folder: Path, targets: Targets, test: ArrayLike, **about: Any)
     """What tables and images have in common: coded targets, folds and the description."""
     import pandas as pd
 
-    classes = targets.task.classes.tolist()
-    labels = classes + sorted(set(np.asarray(test).tolist()) - set(classes))
+    task, labels, coded = targets.task, [], np.asarray(test)
+    coding = task.to_dict()
+    if isinstance(task, Classification):
+        classes = task.classes.tolist()
+        labels = classes + sorted(set(coded.tolist()) - set(classes))
+        coded = pd.Index(labels).get_indexer(test).astype(np.int64)
+        coding = Classification(np.array(classes)).to_dict()
     np.save(folder / "train.y.npy", targets.y)
-    np.save(folder / "test.y.npy", pd.Index(labels).get_indexer(test).astype(np.int64))
-    np.save(folder / "folds.npy", targets.folds)
-    described = {"labels": labels, "n_classes": len(classes), "target": targets.name}
+    np.save(folder / "test.y.npy", coded)
+    for name in _ROW_ARRAYS:
+        if (array := getattr(targets, name)) is not None:
+            np.save(folder / f"{name}.npy", array)
+    described = {"target": targets.name, "task": task.name, "coding": coding, "labels": labels}
     write_json(folder / "dataset.json", described | about)

@@ -56,6 +56,8 @@ def _check_split(kind: str, params: Params) -> None:
         raise RBFlowError(
             "prepare.group is for tables. Put each group's images in train/ or in test/ instead."
         )
+    if kind == "image" and params.data.weight is not None:
+        raise RBFlowError("data.weight is for tables. For images, set train.class_weight.")
     if repeats and (kind == "image" or params.prepare.ordered):
         raise RBFlowError(
             "Cross-validation is for tables whose rows may be shuffled, not for images or "
@@ -130,9 +132,17 @@ def _listed_images(
             return None
     from rbflow.data.images.manifests import list_table_images
     from rbflow.data.tables.reading import read_labelled
+    from rbflow.encoders.table.targets import looks_like_measurements, measurements
 
     table, target = read_labelled(path, params.data.target, params.reading)
-    return list_table_images(table, target, path.parent, workspace.cache, column)
+    images = list_table_images(table, target, path.parent, workspace.cache, column)
+    task = params.data.task
+    numbers = task == "regression" or (task == "auto" and looks_like_measurements(table[target]))
+    if images is None or not numbers:
+        return images
+    # Read here, where the table's spelling and its row numbers are known.
+    values = measurements(table[target], "Correct or empty the cell, or set data.task.")
+    return images.assign(label=list(map(str, values.tolist())))
 
 
 def _names_an_image(path: Path, params: Params) -> bool:

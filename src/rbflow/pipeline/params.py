@@ -22,7 +22,7 @@ from rbflow.settings import (
 if TYPE_CHECKING:
     from rbflow.training.data import Plan
 
-BASELINES = ("svm", "knn", "mlp", "softmax")
+BASELINES = ("svm", "knn", "mlp", "boosting", "linear", "softmax")
 
 
 @dataclass(frozen=True)
@@ -50,13 +50,15 @@ class Section(Settings):
 class DataParams(Section):
     source: str = "builtin:iris"
     target: str | None = None
+    task: Literal["auto", "classification", "regression"] = "auto"
+    weight: str | None = None
     test_source: str | None = None
     image_column: str | None = "auto"
     timeout: float = 30
     retries: int = 3
 
     section = "data"
-    names = ("source", "target", "test_source", "image_column")
+    names = ("source", "target", "weight", "test_source", "image_column")
     positive = ("timeout",)
 
 

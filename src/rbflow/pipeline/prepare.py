@@ -1,7 +1,7 @@
 """Stage 2: split the rows, and only then learn how to encode them."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,13 +9,15 @@ import pandas as pd
 from rbflow.data.splits import make_folds, split_rows
 from rbflow.data.tables.names import find_column
 from rbflow.data.tables.reading import read_labelled
-from rbflow.encoders.table.audit import check_target, class_warnings, table_warnings
+from rbflow.encoders.table.audit import class_warnings, number_warnings, table_warnings
 from rbflow.encoders.table.encoder import TableEncoder
 from rbflow.errors import RBFlowError
 from rbflow.pipeline.dataset import Dataset, features_file, write_targets
 from rbflow.pipeline.params import Params
+from rbflow.pipeline.targets import choose_task, usable_rows, weight_column
 from rbflow.pipeline.workspace import Record, Workspace, write_json
 from rbflow.settings import ValidationSettings
+from rbflow.tasks import Classification, Task
 from rbflow.training.data import Targets
 
 MAX_CROSS_VALIDATED_ROWS = 20_000
@@ -32,38 +34,56 @@ def run(workspace: Workspace, params: Params, *, all_rows: bool = False) -> Reco
     data = Dataset.of(workspace)
     sizes = {"training_rows": len(data.y("train")), "test_rows": len(data.y("test"))}
     _describe(data, **sizes)
-    return Record(choices={"kind": data.kind, "n_classes": data.targets.task.n_outputs, **sizes})
+    task = data.targets.task
+    classes = {"n_classes": task.n_outputs} if data.labels else {}
+    return Record(choices={"kind": data.kind, "task": task.name, **classes, **sizes})
+
+
+class _Roles(NamedTuple):
+    """What is predicted, and the columns that are no inputs."""
+
+    task: type[Task]
+    target: str
+    weight: str | None
 
 
 def _prepare_table(
     folder: Path, resamples: Path, workspace: Workspace, params: Params, all_rows: bool
 ) -> None:
     table, target = _read(workspace, params, "source", params.data.target)
-    check_target(table[target], target)
-    notes, groups = list(table.attrs.get("notes", [])), _groups(table, params)
+    task = choose_task(table[target], params, target)
+    roles = _Roles(task, target, weight_column(table, target, params))
+    table, notes = usable_rows(table, target, task, roles.weight)
+    notes = [*table.attrs.get("notes", []), *notes]
     if params.cross_validation.repeats and not all_rows:
-        _write_resamples(resamples, table, target, params)
+        _write_resamples(resamples, table, roles, params)
     if params.data.test_source is not None:
         train, test = table, _read(workspace, params, "test_source", target, like=table)[0]
-        notes += [f"In the test file: {note}" for note in test.attrs.get("notes", [])]
+        # Test rows are not weighted, unless they are to be trained on.
+        if (weight := roles.weight if all_rows else None) and weight not in test:
+            test = test.assign(**{weight: table[weight].mean()})
+        test, more = usable_rows(test, target, task, weight)
+        notes += [f"In the test file: {note}" for note in [*test.attrs.get("notes", []), *more]]
         if all_rows:
             train, test = _joined(train, test), test.iloc[:0]
     elif all_rows:
         train, test = table, table.iloc[:0]
     else:
         rows = split_rows(
-            table[target],
+            task.split_labels(table[target]),
             test_fraction=params.prepare.test_size,
             seed=params.seed,
-            groups=groups,
+            groups=_groups(table, params),
             ordered=params.prepare.ordered,
         )
         train, test = table.iloc[rows[0]], table.iloc[rows[1]]
     del table  # A large one should not stay in memory beside its two parts.
-    encoder = _fit_encoder(train, target, params)
-    if not all_rows:
+    encoder = _fit_encoder(train, roles, params)
+    if not all_rows and task is Classification:
         notes += table_warnings(encoder, train, train[target], test, test[target])
-    _write_table(folder, encoder, train, test, target, params, notes)
+    elif not all_rows:
+        notes += number_warnings(encoder, train, train[target], test)
+    _write_table(folder, encoder, train, test, roles, params, notes)
 
 
 def _read(
@@ -105,11 +125,12 @@ def _targets(values: pd.Series, params: Params, **how: Any) -> Targets:
     return Targets.of(values.to_numpy(), validation, params.seed, ordered=ordered, **how)
 
 
-def _fit_encoder(train: pd.DataFrame, target: str, params: Params) -> TableEncoder:
-    wishes = params.prepare
+def _fit_encoder(train: pd.DataFrame, roles: _Roles, params: Params) -> TableEncoder:
+    wishes, target = params.prepare, roles.target
     # A test row's group is never seen in training, so its name tells the model nothing.
     group = _group_column(train, params)
     unused = [] if group in (None, target) or wishes.group in wishes.keep else [str(group)]
+    unused += [] if roles.weight is None or roles.weight in wishes.keep else [roles.weight]
     return TableEncoder.fit(
         train.drop(columns=target),
         scaling=wishes.scaling,
@@ -124,22 +145,28 @@ def _write_table(
     encoder: TableEncoder,
     train: pd.DataFrame,
     test: pd.DataFrame,
-    target: str,
+    roles: _Roles,
     params: Params,
     notes: list[str],
 ) -> None:
+    task, target, weight = roles
     for part, rows in (("train", train), ("test", test)):
-        features = encoder.transform(rows.drop(columns=target, errors="ignore"))
+        inputs = rows.drop(columns=target, errors="ignore")
+        features = encoder.transform(inputs)
+        if part == "train" and not (pooled := encoder.pooled(inputs, features)).empty:
+            pooled.to_parquet(folder / "pooled.parquet")
         np.save(features_file(folder, part), features)
         np.save(folder / f"{part}.names.npy", rows.index.to_numpy(np.int64))
     write_json(folder / "encoder.json", encoder.to_dict())
-    targets = _targets(train[target], params, name=target, groups=_groups(train, params))
-    write_targets(
-        folder, targets, test[target], kind="table", columns=encoder.summary(), notes=notes
+    weights, groups = None if weight is None else train[weight].to_numpy(), _groups(train, params)
+    targets = _targets(
+        train[target], params, task_type=task, name=target, weights=weights, groups=groups
     )
+    about = {"columns": encoder.summary(), "layout": encoder.layout, "notes": notes}
+    write_targets(folder, targets, test[target], kind="table", **about)
 
 
-def _write_resamples(folder: Path, table: pd.DataFrame, target: str, params: Params) -> None:
+def _write_resamples(folder: Path, table: pd.DataFrame, roles: _Roles, params: Params) -> None:
     """Every row tests once in each repeat. Each split learns its own encoding."""
     if len(table) > MAX_CROSS_VALIDATED_ROWS:
         raise RBFlowError(
@@ -149,13 +176,14 @@ def _write_resamples(folder: Path, table: pd.DataFrame, target: str, params: Par
     settings, groups = params.cross_validation, _groups(table, params)
     for repeat in range(settings.repeats):
         seed = params.seed + repeat
-        folds = make_folds(table[target], n_folds=settings.n_folds, seed=seed, groups=groups)
+        labels = roles.task.split_labels(table[roles.target])
+        folds = make_folds(labels, n_folds=settings.n_folds, seed=seed, groups=groups)
         for fold in range(folds.max() + 1):
             split = folder / f"split-{repeat:03}-{fold:03}"
             split.mkdir()
             train, test = table[folds != fold], table[folds == fold]
-            encoder = _fit_encoder(train, target, params)
-            _write_table(split, encoder, train, test, target, params, [])
+            encoder = _fit_encoder(train, roles, params)
+            _write_table(split, encoder, train, test, roles, params, [])
 
 
 def _prepare_images(
@@ -165,11 +193,12 @@ def _prepare_images(
 
     fetched = workspace.output_of("fetch")
     images = workspace.read_manifest(fetched / "source.parquet")
-    check_target(images["label"])
+    task = choose_task(images["label"], params)
     if params.data.test_source is not None:
         given = workspace.read_manifest(fetched / "test_source.parquet")
         images = images.assign(split=images["split"].replace({"test": "train"}))
         images = pd.concat([images, given.assign(split="test")], ignore_index=True)
+    images, unused = usable_rows(images, "label", task)
     split = split_images(
         images,
         workspace.cache,
@@ -177,24 +206,25 @@ def _prepare_images(
         test_fraction=params.prepare.test_size,
         seed=params.seed,
         ordered=params.prepare.ordered,
+        stratify=task.split_labels,
     )
     train, test, folds = split.train, split.test, split.folds
-    notes = split.notes + class_warnings(train["label"], test["label"])
+    notes = unused + split.notes
+    notes += class_warnings(train["label"], test["label"]) if task is Classification else []
     if all_rows:
         train, test, folds, notes = pd.concat([train, test]), test.iloc[:0], None, []
     workspace.write_manifest(train, folder / "train.parquet")
     workspace.write_manifest(test, folder / "test.parquet")
-    targets = _targets(train["label"], params, folds=folds)
+    targets = _targets(train["label"], params, task_type=task, folds=folds)
     write_targets(folder, targets, test["label"], kind="image", columns=[], notes=notes)
 
 
 def _describe(data: Dataset, training_rows: int, test_rows: int) -> None:
     unit = {"table": "rows", "image": "images"}[data.kind]
-    target = f" of {data.about['target']!r}" if data.about["target"] else ""
-    print(
-        f"{training_rows:,} training and {test_rows:,} test {unit}, "
-        f"in {data.targets.task.n_outputs:,} classes{target}"
-    )
+    target, y = f" of {data.about['target']!r}" if data.about["target"] else "", data.targets.y
+    kinds = f"in {data.targets.task.n_outputs:,} classes{target}"
+    kinds = kinds if data.labels else f"with values{target} from {y.min():,.7g} to {y.max():,.7g}"
+    print(f"{training_rows:,} training and {test_rows:,} test {unit}, {kinds}")
     columns = shown = data.about["columns"]
     if len(columns) > _LISTED_COLUMNS:
         shown = [column for column in columns if column["role"] != "number"][:_LISTED_COLUMNS]

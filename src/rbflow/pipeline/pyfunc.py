@@ -33,6 +33,13 @@ PARAMETERS: dict[str, tuple[str, Any]] = {
     "abstain_on_novel": ("boolean", False),
     "threshold": ("double", -1.0),
     "positive": ("string", ""),
+    "coverage": ("double", -1.0),
+    "per_class": ("boolean", False),
+}
+# For each task: the columns of the answer, before novelty and is_novel, and its parameters.
+_SIGNATURES = {
+    "classification": ({"label": "string", "confidence": "double"}, list(PARAMETERS)),
+    "regression": ({"prediction": "double"}, ["abstain_on_novel", "coverage"]),
 }
 
 
@@ -50,8 +57,10 @@ class ServedModel:
         except RBFlowError as error:
             # The server hides the message of any other exception behind a traceback.
             raise MlflowException.invalid_parameter_value(str(error)) from None
-        labels = decisions["label"].astype(object)
-        return decisions.assign(label=labels.where(labels.notna(), None))
+        # JSON has no NaN, so an abstention is None.
+        blank = [name for name in decisions if name == "label" or decisions[name].hasnans]
+        cells = {n: decisions[n].astype(object).where(decisions[n].notna(), None) for n in blank}
+        return decisions.assign(**cells)
 
 
 def _load_pyfunc(path: str) -> ServedModel:
@@ -73,15 +82,12 @@ def log_model(model_folder: str | Path, run_id: str | None = None, name: str = "
 
 def _description(model_folder: str | Path) -> dict[str, Any]:
     # No input schema: MLflow would enforce it, and refuse missing values among integers.
-    outputs = {
-        "label": "string",
-        "confidence": "double",
-        "novelty": "double",
-        "is_novel": "boolean",
-    }
+    stored = json.loads((Path(model_folder) / "model.json").read_bytes())
+    answer, parameters = _SIGNATURES[stored.get("task", "classification")]
+    outputs = {**answer, "novelty": "double", "is_novel": "boolean"}
     signature = ModelSignature(
         outputs=Schema([ColSpec(kind, name) for name, kind in outputs.items()]),
-        params=ParamSchema([ParamSpec(name, *spec) for name, spec in PARAMETERS.items()]),
+        params=ParamSchema([ParamSpec(name, *PARAMETERS[name]) for name in parameters]),
     )
     return {
         "loader_module": __name__,

@@ -13,7 +13,7 @@ from rbflow.pipeline.tracking import open_run
 from rbflow.pipeline.workspace import Workspace, read_json
 from rbflow.report.page import write_report
 from rbflow.report.results import Results
-from rbflow.report.verdict import headline
+from rbflow.report.verdict import caution, headline
 from rbflow.storage import load_model
 
 
@@ -30,7 +30,7 @@ def run(workspace: Workspace, params: Params) -> None:
         run.log_files([workspace.output_of("fetch") / "sources.json"], "data")
         run.log_files([workspace.output_of("prepare") / "dataset.json"], "data")
         model_uri = log_model(workspace.model, run.id)
-    print(headline(results))
+    print(headline(results), caution(results))
     print(f"The model is {_shown(workspace.model)} and the report {_shown(reports / 'index.html')}")
     where = "" if workspace.folder == Path.cwd() else f" in {_shown(workspace.folder)}"
     print(f"MLflow has the run {run.id} and the model {model_uri}. Run `rbflow ui`{where} to see.")

@@ -1,6 +1,6 @@
 """The pictures of training and of the comparison."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -8,9 +8,6 @@ from matplotlib.ticker import MaxNLocator
 
 from rbflow.report import canvas
 from rbflow.report.wording import model_name, percent
-
-if TYPE_CHECKING:
-    from rbflow.model.fitted import Provenance
 
 History = list[dict[str, Any]]
 
@@ -21,17 +18,9 @@ _SERIES = {
 }
 
 
-def shown_history(provenance: "Provenance") -> tuple[History, str | None]:
-    """The epochs to draw and, if they are not the model's own, the name of the trial they are."""
-    refined = [trial for trial in provenance.trials if trial.get("history")]
-    if provenance.history or not refined:
-        return provenance.history, None
-    return refined[0]["history"], refined[0]["name"]
-
-
 @canvas.style()
-def loss_figure(provenance: "Provenance") -> bytes:
-    history, trial = shown_history(provenance)
+def loss_figure(history: History, kept: int | None) -> bytes:
+    """`kept` is the epoch that validation chose."""
     if not history:
         figure = Figure((9, 0.8))
         note = "No loss curve: this network was not trained by gradient descent."
@@ -39,16 +28,15 @@ def loss_figure(provenance: "Provenance") -> bytes:
         return canvas.png(figure)
 
     validated = any("validation_accuracy" in epoch for epoch in history)
-    figure = Figure((9, 3.4 if trial else 3.1))
-    if trial:
-        note = f"These curves are of the trial '{trial}'. The model kept was solved in closed form."
-        figure.text(0.07, 0.95, note, va="center", color=canvas.MUTED)
+    figure = Figure((9, 3.1))
     axes = canvas.panel(figure, 0.65, 0.5, 3.7 if validated else 8.1, 2.25)
     for key, (name, color) in _SERIES.items():
         _curve(axes, history, key, color, name)
+    if kept and kept < history[-1]["epoch"]:
+        axes.axvline(kept, color=canvas.MUTED, lw=1, ls=":", label="kept")
     axes.set(title="Loss", ylim=(0, None))
     axes.legend(
-        loc="lower right", bbox_to_anchor=(1, 0.98), ncols=3, handlelength=1, columnspacing=1
+        loc="lower right", bbox_to_anchor=(1, 0.98), ncols=4, handlelength=1, columnspacing=1
     )
     if validated:
         axes = canvas.panel(figure, 5.15, 0.5, 3.7, 2.25)
@@ -77,7 +65,7 @@ def _curve(axes: Axes, history: History, key: str, color: str, name: str) -> Non
 def comparison_figure(metrics: dict[str, dict[str, Any]]) -> bytes:
     height = 0.42 * len(metrics) + 0.2
     figure = Figure((7, height + 0.8))
-    axes = canvas.panel(figure, 1.15, 0.38, 5.5, height)
+    axes = canvas.panel(figure, 1.45, 0.38, 5.2, height)
     for row, (model, scores) in enumerate(metrics.items()):
         color = canvas.ACCENT if model == "rbf" else canvas.MUTED
         interval = scores["accuracy_low"], scores["accuracy_high"]

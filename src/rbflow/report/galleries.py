@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from rbflow.report.results import Results
-from rbflow.report.views import Case, Example, Tag, Viewer
+from rbflow.report.views import Case, Example, Listing, Tag, Viewer
 
 if TYPE_CHECKING:
     from rbflow.inspection.explanations import Prototype
@@ -65,22 +65,41 @@ def galleries(results: Results, viewer: Viewer) -> list[Gallery]:
     return found
 
 
+def landmarks(results: Results, viewer: Viewer) -> Listing:
+    """For numbers: the two largest prototypes in each range of the target."""
+    summary, least = results.model.summary, 1 if results.shows_examples else LEAST_ANONYMOUS_SUPPORT
+    shown: list[Prototype] = []
+    for code in np.unique(summary.center_labels):
+        own = np.flatnonzero((summary.center_labels == code) & (summary.support >= least))
+        largest = own[np.argsort(-summary.support[own], kind="stable")[:2]]
+        shown += [viewer.explainer.prototypes[j] for j in largest]
+    examples = []
+    for one in sorted(shown, key=lambda prototype: prototype.label):
+        like = viewer.examples(one.examples[:1] if results.shows_examples else [])
+        facts = {f"{results.model.encoder.noun}s": one.support}
+        name = like[0].name if one.row is not None and like else f"prototype {one.center}"
+        picture = like[0].picture if like else None
+        examples.append(Example(name, viewer.tag(one.label), picture, one.values or {}, facts))
+    return Listing("Prototypes", examples)
+
+
 def worst_mistakes(results: Results, viewer: Viewer) -> list[Mistake]:
-    """The wrong answers that the network was surest of."""
-    wrong = np.flatnonzero(results.predictions["rbf"] != results.y)
+    """The wrong classes that the network was surest of, or the numbers that it missed by most."""
+    model, predicted = results.model, results.predictions["rbf"]
+    wrong = np.flatnonzero(predicted != results.y)
     if not (results.shows_examples and len(wrong)):
         return []
-    model = results.model
-    blocks = np.array_split(wrong, 1 + len(wrong) // 4096)
-    sureness = np.concatenate(
-        [model.probabilities(results.features[block]).max(axis=1) for block in blocks]
-    )
-    rows = wrong[np.argsort(-sureness, kind="stable")[:MISTAKES]]
+    if results.labels:
+        blocks = np.array_split(wrong, 1 + len(wrong) // 4096)
+        badness = np.concatenate([model.probabilities(results.features[b]).max(1) for b in blocks])
+    else:
+        badness = np.abs(predicted - results.y)[wrong]
+    rows = wrong[np.argsort(-badness, kind="stable")[:MISTAKES]]
     names = [model.encoder.title(name) for name in np.asarray(results.names)[rows]]
     if model.encoder.groups:  # The features give the columns back.
         found = viewer.explainer.explain_features(results.features[rows])
-        cases = list(map(viewer.case, found, names))
+        cases = viewer.with_intervals(list(map(viewer.case, found, names)), results.features[rows])
     else:
         cases = viewer.explain(names, names)
-    truths = [viewer.tag(results.labels[code]) for code in results.y[rows]]
+    truths = [viewer.tag(results.labels[y] if results.labels else y) for y in results.y[rows]]
     return list(map(Mistake, truths, cases))

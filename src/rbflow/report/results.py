@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 class Results:
     """A trained model, its test rows, and how it and the baselines did on them.
 
-    `labels` names every class, the model's own first. `y` and `predictions` are codes into it.
+    `labels` names every class, the model's own first. `y` and `predictions` are codes into it or,
+    where there are no labels, numbers.
     `names` holds each test row's number or image path. `metrics`, `predictions` and
     `cross_validation` are keyed by model, and the network's key is "rbf".
     """
@@ -22,10 +23,10 @@ class Results:
     model: "Model"
     metrics: dict[str, dict[str, Any]]
     features: NDArray[np.float32]
-    y: NDArray[np.int64]
+    y: NDArray[Any]
     labels: list[str]
     names: Any
-    predictions: dict[str, NDArray[np.int64]]
+    predictions: dict[str, NDArray[Any]]
     source: str
     columns: list[dict[str, str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -1,34 +1,38 @@
 """Examples and explanations, arranged for a person to read on a page or a terminal."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import torch
 from PIL import Image
 
 from rbflow.data.images.decoding import thumbnail
+from rbflow.errors import RBFlowError
 from rbflow.inspection.examples import ExampleIndex
 from rbflow.inspection.explanations import Explainer
 from rbflow.nn.kernels import KERNELS
-from rbflow.report.wording import class_color
+from rbflow.report.wording import amount, class_color, level_color, signed
+from rbflow.tasks import Regression
 
 if TYPE_CHECKING:
     from rbflow.inspection.explanations import Explanation, Reason
     from rbflow.model.fitted import Model
 
 MAX_COLUMNS = 8
+COVERAGE = 0.9
 _INPUT_PIXELS = 256
 
 
 class Tag(NamedTuple):
-    """A class's name and its color."""
+    """A class's name, or a rounded number, and its color."""
 
     text: str
     color: str
+    value: Any = None
 
 
 @dataclass(frozen=True)
@@ -86,11 +90,19 @@ class Case:
     input: Example
     why: "Explanation"
     winner: Tag
-    runner_up: Tag
+    runner_up: Tag | None
     parts: list[Part]
     columns: list[ColumnRow]
     heat: bytes | None
     novelty_limit: float
+    spread: float | None = None  # Of a target that is a number.
+    interval: tuple[float, float] | None = None  # At COVERAGE.
+
+    def amount(self, number: float) -> str:
+        return signed(number) if self.spread is None else amount(number, self.spread)
+
+    def signed(self, number: float) -> str:
+        return signed(number) if self.spread is None else amount(number, self.spread, "+")
 
     @property
     def remainder(self) -> float:
@@ -101,14 +113,20 @@ class Case:
 class Viewer:
     def __init__(self, model: "Model") -> None:
         self.model, self.index, self.explainer = model, ExampleIndex(model), Explainer(model)
-        self._codes = {str(label): code for code, label in enumerate(model.classes.tolist())}
+        self.spread = model.task.unit if isinstance(model.task, Regression) else None
+        classes = [] if self.spread else model.classes.tolist()
+        self._codes = {str(label): code for code, label in enumerate(classes)}
 
     def tag(self, label: Any) -> Tag:
-        return Tag(str(label), class_color(self._codes.get(str(label), len(self._codes))))
+        if isinstance(task := self.model.task, Regression):
+            level = float(task.strata(np.array(label))) / max(len(task.edges), 1)
+            return Tag(amount(label, task.unit), level_color(level), label)
+        code = self._codes.get(str(label), len(self._codes))
+        return Tag(str(label), class_color(code), str(label))
 
     @cached_property
     def key_columns(self) -> list[str]:
-        """The few columns of a table in which the classes' centers differ most."""
+        """The few columns of a table in which the strata's centers differ most."""
         summary, centers = self.model.summary, self.model.centers
         weights = summary.support + 1.0
         spread = np.zeros(centers.shape[1])
@@ -153,7 +171,21 @@ class Viewer:
 
     def explain(self, inputs: Any, names: Sequence[str], top: int = 3) -> list[Case]:
         views: list[Any] = self.model.encoder.views(inputs) or [None] * len(names)
-        return list(map(self.case, self.explainer.explain(inputs, top), names, views))
+        cases = list(map(self.case, self.explainer.explain(inputs, top), names, views))
+        return (
+            self.with_intervals(cases, self.model.encoder.transform(inputs))
+            if self.spread
+            else cases
+        )
+
+    def with_intervals(self, cases: list[Case], features: np.ndarray) -> list[Case]:
+        """The cases are left as they are if the model has too few held-out rows."""
+        with suppress(RBFlowError):
+            ends = self.model.intervals(features, COVERAGE).tolist() if self.spread else []
+            cases = [
+                replace(c, interval=tuple(e)) for c, e in zip(cases, ends, strict=False)
+            ] or cases
+        return cases
 
     def case(self, why: "Explanation", name: str, view: Image.Image | None = None) -> Case:
         picture = heat = None
@@ -163,21 +195,26 @@ class Viewer:
         first, *others = why.reasons
         reasons = [
             first,
-            *(r for r in others if r.prototype.label == why.label or r.share > first.share / 10),
+            *(
+                r
+                for r in others
+                if self.spread or r.prototype.label == why.label or r.share > first.share / 10
+            ),
         ]
         if why.against and why.against.share < -first.share / 10:
             reasons.append(why.against)
         parts = list(map(self._part, reasons))
-        winner, runner_up = self.tag(why.label), self.tag(why.runner_up)
+        winner, runner_up = self.tag(why.label), None if self.spread else self.tag(why.runner_up)
         columns = _column_rows(why.feature_effects, reasons)
         given, limit = Example(name, picture=picture), self.model.detector.threshold
-        return Case(given, why, winner, runner_up, parts, columns, heat, limit)
+        return Case(given, why, winner, runner_up, parts, columns, heat, limit, self.spread)
 
     def _part(self, reason: "Reason") -> Part:
         model, prototype = self.model, reason.prototype
-        kernel = KERNELS[model.network.first.kernel]
-        activation = float(kernel.function(torch.tensor(reason.distance**2)))
+        kernel = KERNELS[model.network.shape["kernel"]]
+        activation = reason.weight + model.summary.resting_activation[prototype.center]
         near = bool(activation > model.summary.mean_activation[prototype.center]) == kernel.falls
+        near |= model.network.kind == "exemplar"  # Its centers act only by being the nearest.
         return Part(reason, near, self.tag(prototype.label), self.examples(prototype.examples))
 
 

@@ -1,6 +1,7 @@
 """Names, numbers and colors as the page and its pictures show them."""
 
 import colorsys
+import math
 from numbers import Integral, Real
 from typing import Any
 
@@ -11,15 +12,18 @@ _MODELS = {
     "svm": "SVM",
     "knn": "KNN",
     "mlp": "MLP",
+    "boosting": "gradient boosting",
+    "linear": "linear model",
     "softmax": "softmax head",
 }
+_REGRESSORS = {"svm": "SVR", "linear": "ridge regression"}
 _PALETTE: tuple[str, ...] = ("#3b6fb6", "#e8833a", "#3d9a6b", "#c9474d", "#8a68b8")
 _PALETTE += ("#2aa5b8", "#d672a8", "#b5a21f", "#8c6450", "#6c7785")
 _GOLDEN = 0.6180339887
 
 
-def model_name(key: str) -> str:
-    return _MODELS.get(key, key)
+def model_name(key: str, task: str = "classification") -> str:
+    return (_MODELS | _REGRESSORS if task == "regression" else _MODELS).get(key, key)
 
 
 def class_color(code: int) -> str:
@@ -84,6 +88,18 @@ def score(number: float | None) -> str:
 
 def signed(number: float) -> str:
     return f"{round(number, 2) + 0.0:+.2f}"
+
+
+def amount(number: float, spread: float, sign: str = "") -> str:
+    """A value of a target, to about a thousandth of that target's `spread`."""
+    places = max(0, 3 - math.floor(math.log10(spread)))
+    return f"{round(number, places) + 0.0:{sign},.{places}f}"
+
+
+def level_color(share: float) -> str:
+    """From a light blue for the lowest targets to a dark one for the highest."""
+    channels = colorsys.hls_to_rgb(0.6, 0.8 - 0.55 * share, 0.62)
+    return "#" + "".join(f"{round(255 * channel):02x}" for channel in channels)
 
 
 def fact(value: Any) -> str:

@@ -10,22 +10,38 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from rbflow.nn.network import RBFNetwork
+
 
 class Judgement(NamedTuple):
     """How good held-out outputs are, once multiplied by the calibrating factor `scale`.
 
-    Candidates are compared by `score`, and lower is better. `metrics` are for people to read.
+    Candidates are compared by `score`, the mean of each row's `errors`, and lower is better.
+    `metrics` are for people to read.
     """
 
     score: float
     scale: float
     metrics: dict[str, float]
+    errors: "Tensor"
+
+
+class Answer(NamedTuple):
+    """One prediction, and what its explanation splits up: origin + contrast . outputs."""
+
+    label: Any
+    runner_up: Any
+    confidence: float | None
+    contrast: NDArray[np.float64]
+    origin: float
 
 
 class Task(ABC):
     """Everything that depends on the kind of target. `y` always holds coded targets."""
 
     name: ClassVar[str]
+    least_squares_scale: ClassVar[float]  # From least-squares outputs to the task's own.
+    doubts_extrapolation: ClassVar[bool]  # Whether a row beyond the training range is novel.
 
     @classmethod
     @abstractmethod
@@ -43,8 +59,17 @@ class Task(ABC):
     def decode(self, y: NDArray[Any]) -> NDArray[Any]: ...
 
     @abstractmethod
+    def code(self, label: Any) -> int:
+        """The stratum that a user names."""
+
+    @abstractmethod
     def strata(self, y: NDArray[Any]) -> NDArray[np.int64]:
-        """A group for each row. Splits keep the groups' proportions, and each gets centers."""
+        """A group for each row, counted from 0. Each group gets centers."""
+
+    @staticmethod
+    @abstractmethod
+    def split_labels(targets: Any) -> NDArray[Any]:
+        """Labels whose proportions a split keeps, and which it never takes out of training."""
 
     @abstractmethod
     def row_weights(self, y: NDArray[Any], class_weight: Any) -> NDArray[np.float32]:
@@ -52,7 +77,23 @@ class Task(ABC):
 
     @abstractmethod
     def losses(self, outputs: "Tensor", y: "Tensor") -> "Tensor":
-        """The training loss of each row."""
+        """The training loss of each row. The outputs lie along the second axis."""
+
+    @abstractmethod
+    def constant_output(self, y: "Tensor", weights: "Tensor") -> "Tensor":
+        """The best outputs that take no notice of the input."""
+
+    @abstractmethod
+    def votes(self, y: "Tensor") -> "Tensor":
+        """(n, outputs): the direction in which each target pulls the outputs."""
+
+    @abstractmethod
+    def least_squares_targets(self, y: "Tensor") -> "Tensor":
+        """As `RidgeSolver` takes them."""
+
+    @abstractmethod
+    def start_votes(self, network: "RBFNetwork", strata: "Tensor", x: "Tensor") -> None:
+        """Start the output layer with each center voting for its stratum. x are some rows."""
 
     @abstractmethod
     def judge(self, outputs: "Tensor", y: "Tensor", weights: "Tensor") -> Judgement: ...
@@ -60,6 +101,13 @@ class Task(ABC):
     @abstractmethod
     def predict(self, outputs: NDArray[np.floating]) -> NDArray[Any]:
         """Coded predictions."""
+
+    @abstractmethod
+    def answers(self, outputs: NDArray[np.floating]) -> list[Answer]: ...
+
+    def typical_targets(self, y: NDArray[Any], rows: list[list[int]]) -> NDArray[Any] | None:
+        """A target for each list of rows, or None where their stratum says it all."""
+        return None
 
     @abstractmethod
     def to_dict(self) -> dict[str, Any]: ...

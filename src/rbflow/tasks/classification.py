@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 
 from rbflow.data.limits import MAX_CLASSES
 from rbflow.errors import RBFlowError, setting, suggestion
-from rbflow.tasks.base import Judgement, Task
+from rbflow.tasks.base import Answer, Judgement, Task
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+    from rbflow.nn.network import RBFNetwork
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +24,8 @@ class Classification(Task):
     classes: NDArray[Any]
 
     name = "classification"
+    least_squares_scale = 8.0  # Those outputs lie near 0 and 1, which is too flat for a softmax.
+    doubts_extrapolation = False
 
     @classmethod
     def fit(cls, targets: NDArray[Any]) -> Self:
@@ -61,6 +65,10 @@ class Classification(Task):
     def strata(self, y: NDArray[Any]) -> NDArray[np.int64]:
         return y
 
+    @staticmethod
+    def split_labels(targets: Any) -> NDArray[Any]:
+        return np.asarray(targets)
+
     def row_weights(self, y: NDArray[Any], class_weight: Any) -> NDArray[np.float32]:
         """A class that a mapping leaves out weighs one."""
         weights, name = np.ones(len(self.classes)), setting("train.class_weight")
@@ -86,6 +94,21 @@ class Classification(Task):
 
         return cross_entropy(outputs, y, reduction="none")
 
+    def constant_output(self, y: "Tensor", weights: "Tensor") -> "Tensor":
+        counts = y.cpu().bincount(weights.cpu(), self.n_outputs).to(weights) + 0.5
+        return (counts / counts.sum()).log()
+
+    def votes(self, y: "Tensor") -> "Tensor":
+        from torch.nn.functional import one_hot
+
+        return one_hot(y, self.n_outputs) - 1 / self.n_outputs
+
+    def least_squares_targets(self, y: "Tensor") -> "Tensor":
+        return y
+
+    def start_votes(self, network: "RBFNetwork", strata: "Tensor", x: "Tensor") -> None:
+        network.start_at_classes(strata)
+
     def judge(self, outputs: "Tensor", y: "Tensor", weights: "Tensor") -> Judgement:
         """By the Brier score, at the best temperature.
 
@@ -102,10 +125,23 @@ class Classification(Task):
         brier = p.square().sum(1) - 2 * p.gather(1, y[:, None])[:, 0] + 1
         rows = torch.stack([brier, self.losses(logits, y), p.argmax(1) == y])
         means = ((rows * weights).sum(1) / weights.sum().clamp(min=1e-30)).tolist()
-        return Judgement(means[0], scale, {"loss": means[1], "accuracy": means[2]})
+        errors = brier * weights / weights.mean().clamp(min=1e-30)
+        return Judgement(means[0], scale, {"loss": means[1], "accuracy": means[2]}, errors)
 
     def predict(self, outputs: NDArray[np.floating]) -> NDArray[np.int64]:
         return outputs.argmax(1)
+
+    def answers(self, outputs: NDArray[np.floating]) -> list[Answer]:
+        """What is explained is the winner's lead over the runner-up, in log-odds."""
+        labels, found = self.classes.tolist(), []
+        for row, (first, second) in zip(
+            outputs, (-outputs).argsort(1, "stable")[:, :2], strict=True
+        ):
+            contrast = np.zeros(len(row))
+            contrast[[first, second]] = 1, -1
+            confidence = float(1 / np.exp(row - row[first]).sum())
+            found.append(Answer(labels[first], labels[second], confidence, contrast, 0.0))
+        return found
 
     def to_dict(self) -> dict[str, Any]:
         return {"classes": self.classes.tolist(), "classes_dtype": self.classes.dtype.str}

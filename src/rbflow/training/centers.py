@@ -1,8 +1,9 @@
 """Phase 1: candidate sets of centers, for each validation fold and for all training rows."""
 
 import os
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,14 +14,16 @@ from torch import Tensor
 from rbflow.atomic import atomic_file
 from rbflow.errors import RBFlowError, setting
 from rbflow.nn.devices import resolve_device, to_tensor
+from rbflow.nn.distributed import from_first
 from rbflow.nn.kmeans import kmeans, nearest_center
-from rbflow.progress import progress
+from rbflow.nn.threads import threads_for
 from rbflow.settings import ClusterSettings
 from rbflow.training.data import Plan, Targets
 
 MAX_CENTERS = 20_000
 MANY = 1000  # the solve costs rows x centers^2
 FEW = 400
+CANDIDATES = 2000  # The rows of a stratum among which central ones are sought.
 
 
 class Density(NamedTuple):
@@ -47,9 +50,9 @@ class Placement:
     The names are "few" and "many" when n_centers is "auto", and otherwise "given".
     """
 
-    sets: dict[str, list[Centers]]
+    sets: Mapping[str, Sequence[Centers]]
 
-    def get(self, name: str) -> list[Centers]:
+    def get(self, name: str) -> Sequence[Centers]:
         """The set of that name or, where it was not placed, the only one."""
         return self.sets.get(name) or next(iter(self.sets.values()))
 
@@ -80,17 +83,19 @@ def place_centers(X: NDArray[np.float32], targets: Targets, kind: str, plan: Pla
     if settings.n_centers != "auto":
         _check_count(settings, len(np.unique(prints)))
         names = ["given"]
-    elif DENSITIES[kind].many and 2 * (y.max() + 1) <= MANY:
+    # One output has no classes to discriminate, so embeddings need the solved network too.
+    elif (DENSITIES[kind].many or targets.task.n_outputs == 1) and 2 * (y.max() + 1) <= MANY:
         names = ["few", "many"]
     else:
         names = ["few"]
     x, labels = (to_tensor(array, resolve_device(plan.device)) for array in (X, y))
-    generator = torch.Generator().manual_seed(plan.seed)
-    parts = [np.flatnonzero(folds != fold) for fold in range(folds.max() + 1)] + [np.arange(len(y))]
-    sets: dict[str, list[Centers]] = {name: [] for name in names}
-    for rows in progress(parts, "Placing centers"):
-        groups = [rows[y[rows] == code] for code in np.unique(y[rows])]
-        for name in names:
+    n_parts = int(folds.max()) + 2
+
+    def placed(name: str) -> Iterator[Centers]:
+        generator = torch.Generator().manual_seed(plan.seed)
+        for fold in range(n_parts):  # No row is in the last, which so leaves out none.
+            rows = np.flatnonzero(folds != fold)
+            groups = [rows[y[rows] == code] for code in np.unique(y[rows])]
             counts = _counts(name, settings, kind, groups, prints)
             if settings.classwise and counts.min() > 0 and settings.center_init != "random":
                 found = [
@@ -98,13 +103,60 @@ def place_centers(X: NDArray[np.float32], targets: Targets, kind: str, plan: Pla
                     for group, count in zip(groups, counts, strict=True)
                 ]
                 codes = np.repeat([y[group[0]] for group in groups], [len(p) for p in found])
-                centers = Centers(torch.cat(found).cpu(), to_tensor(codes))
+                yield Centers(torch.cat(found).cpu(), to_tensor(codes))
             else:
                 total = counts.sum() if settings.n_centers == "auto" else settings.n_centers
                 points = _points(x, rows, int(total), prints, settings, generator)
-                centers = Centers(points.cpu(), _majority(points, x[rows], labels[rows]).cpu())
-            sets[name].append(centers)
-    return Placement(sets)
+                yield Centers(points.cpu(), _majority(points, x[rows], labels[rows]).cpu())
+
+    return Placement({name: _OnDemand(placed(name), n_parts) for name in names})
+
+
+def central_rows(
+    x: Tensor,
+    rows: NDArray[np.intp],
+    strata: NDArray[np.int64],
+    folds: NDArray[np.integer],
+    count: int,
+    generator: torch.Generator,
+) -> NDArray[np.int64]:
+    """Up to `count` distinct ones of `rows`, each near a k-means center of its stratum.
+
+    They come from the folds in turn, so that leaving out any one fold leaves most of them.
+    """
+    groups = []
+    for code in np.unique(strata[rows]):
+        group = rows[strata[rows] == code]
+        group = group[torch.randperm(len(group), generator=generator)[:CANDIDATES].numpy()]
+        prints = _fingerprints(x[to_tensor(group)].cpu().numpy())
+        groups.append(group[np.sort(np.unique(prints, return_index=True)[1])])
+    sizes = np.bincount(strata[rows])
+    seats = _seats(count, sizes[sizes > 0], np.array([len(group) for group in groups]))
+    chosen: list[int] = []
+    for group, wanted in zip(groups, seats.tolist(), strict=True):
+        candidates = x[to_tensor(group)]
+        centers = kmeans(candidates, max(wanted, 1), generator=generator, iterations=8)[:wanted]
+        for distances in from_first(torch.cdist(centers, candidates)).cpu().numpy():
+            other_fold = folds[group] != len(chosen) % max(folds.max() + 1, 1)
+            chosen.append(group[np.lexsort((distances, other_fold, np.isin(group, chosen)))[0]])
+    return np.array(chosen, np.int64)
+
+
+class _OnDemand(Sequence[Centers]):
+    """Centers that are placed when first asked for. A recipe that loses asks for few."""
+
+    def __init__(self, placed: Iterator[Centers], length: int) -> None:
+        self._placed, self._length = placed, length
+        self._ready: list[Centers] = []
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, index: Any) -> Any:
+        while len(self._ready) <= (position := range(self._length)[index]):
+            with threads_for():
+                self._ready.append(next(self._placed))
+        return self._ready[position]
 
 
 def _check_count(settings: ClusterSettings, distinct: int) -> None:
@@ -140,12 +192,15 @@ def _counts(
         most = min(max(FEW // len(groups), 2 if 2 * len(groups) <= MANY else 1), most)
         wanted = np.minimum(room // rows_each, np.sqrt(room).astype(np.int64))
         return np.minimum(room, np.clip(wanted, min(least, most), most))
-    total = MANY if settings.n_centers == "auto" else settings.n_centers
-    # Seats go out one at a time, in proportion to the square root of a class's size, after one
-    # each: rare classes need more than their share.
-    counts = np.zeros(len(groups), dtype=np.int64)
+    return _seats(MANY if settings.n_centers == "auto" else settings.n_centers, room, room)
+
+
+def _seats(total: int, sizes: NDArray[np.int64], room: NDArray[np.int64]) -> NDArray[np.int64]:
+    """One each, then in proportion to the square root of the size: rare classes need more than
+    their share."""
+    counts = np.zeros(len(sizes), dtype=np.int64)
     for _ in range(min(total, room.sum())):
-        counts[np.where(counts < room, np.sqrt(room) / (counts + 1e-9), -1).argmax()] += 1
+        counts[np.where(counts < room, np.sqrt(sizes) / (counts + 1e-9), -1).argmax()] += 1
     return counts
 
 

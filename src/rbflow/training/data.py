@@ -8,21 +8,29 @@ from numpy.typing import NDArray
 
 from rbflow.data.images import Images
 from rbflow.settings import ClusterSettings, FineTuneSettings, TrainSettings, ValidationSettings
+from rbflow.tasks.base import Task
 from rbflow.tasks.classification import Classification
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
     from rbflow.encoders.base import Encoder
     from rbflow.nn.refine import Rows
 
 
 @dataclass(frozen=True)
 class Targets:
-    """Coded targets, and for each row the fold that it validates, or -1."""
+    """Coded targets, their weights, and for each row the fold that it validates, or -1.
 
-    task: Classification
+    Where a table is so large that one holdout judges the choices, `further_folds` adds four more.
+    """
+
+    task: Task
     y: NDArray[Any]
     folds: NDArray[np.int64]
     name: str | None = None
+    weights: NDArray[np.float64] | None = None
+    further_folds: NDArray[np.int64] | None = None
 
     @classmethod
     def of(
@@ -31,43 +39,66 @@ class Targets:
         validation: ValidationSettings,
         seed: int,
         *,
+        task_type: type[Task] = Classification,
         name: str | None = None,
+        weights: NDArray[np.float64] | None = None,
         groups: Any = None,
         ordered: bool = False,
         folds: NDArray[np.int64] | None = None,
     ) -> "Targets":
         """Folds are drawn unless the data brings its own."""
-        from rbflow.data.splits import make_folds
+        from rbflow.data.splits import complete_folds, make_folds
 
-        task = Classification.fit(values)
+        task, further = task_type.fit(values), None
         y = task.encode(values)
         if folds is None:
-            how = {**vars(validation), "seed": seed, "groups": groups, "ordered": ordered}
-            folds = make_folds(task.strata(y), **how)
-        return cls(task, y, folds, name)
+            labels, how = task.split_labels(y), {"seed": seed, "groups": groups}
+            folds = make_folds(labels, **vars(validation), **how, ordered=ordered)
+            if validation.n_folds == "auto" and folds.max() == 0 and not ordered:
+                further = complete_folds(labels, folds, **how)
+        return cls(task, y, folds, name, weights, further)
 
     @property
     def strata(self) -> NDArray[np.int64]:
         return self.task.strata(self.y)
 
+    def row_weights(self, class_weight: Any) -> NDArray[np.float32]:
+        """Each row's own weight times its class's, with a mean of one."""
+        weights = self.task.row_weights(self.y, class_weight)
+        if self.weights is None:
+            return weights
+        both = weights * (self.weights / self.weights.max())
+        return (both / both.mean()).astype(np.float32)
+
+    def part(self, rows: NDArray[np.intp]) -> "Targets":
+        """Some of the rows, with no folds."""
+        weights = None if self.weights is None else self.weights[rows]
+        return Targets(self.task, self.y[rows], np.full(len(rows), -1), self.name, weights)
+
     def rows(self, features: NDArray[np.float32], class_weight: Any, device: Any) -> "Rows":
         from rbflow.nn.devices import resolve_device, to_tensor
         from rbflow.nn.refine import Rows
 
-        parts = features, self.y, self.task.row_weights(self.y, class_weight)
+        parts = features, self.y, self.row_weights(class_weight)
         x, y, weights = (to_tensor(part, resolve_device(device)) for part in parts)
         return Rows(x, y, weights, self.task.losses)
 
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """Encoded training rows. With `images`, the encoder can be trained as well."""
+    """Encoded training rows. With `images`, the encoder can be trained as well.
+
+    `pooled` holds the columns whose rare categories share a feature. `positions` gives the rows'
+    places among those that the user passed, if some were left out.
+    """
 
     encoder: "Encoder"
     features: NDArray[np.float32]
     targets: Targets
     names: NDArray[Any] | None = None
     images: Images | None = None
+    pooled: "DataFrame | None" = None
+    positions: NDArray[np.int64] | None = None
 
 
 @dataclass(frozen=True)

@@ -5,24 +5,24 @@ cancel, so no one of them explains anything. Fitted on the rows alone, a few cen
 on many synthetic rows that the larger model labels, they match it (Bucilua et al., 2006).
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import torch
 from torch import Tensor
 
-from rbflow.nn.distributed import from_first
+from rbflow.nn.base import Network
 from rbflow.nn.network import RBFNetwork
-from rbflow.nn.refine import Rows
+from rbflow.nn.refine import Epoch, Rows
 from rbflow.progress import progress
-from rbflow.training.recipes.base import Trial, Validation
-from rbflow.training.recipes.refined import Refined
+from rbflow.training.recipes.base import Fitted, Problem, Trial, Validation
+from rbflow.training.recipes.refined import Refined, epoch_record
 
 MAX_FEATURES = 512  # Beyond this, synthetic rows cannot cover the space at a fair cost.
-ROWS = (60_000, 120_000)  # Synthetic rows, for the fewest and for the most training rows.
+ROWS = (20_000, 120_000)  # Synthetic rows, for the fewest and for the most training rows.
 MAX_VALUES = 2**24
-EPOCHS = 5
-CHECK_ROWS = 4096
-MAX_REGRET = 0.02
+EPOCHS = 4
+WORTH_TRYING = 2  # The teachers' lead over every readable network, in standard errors.
 MIX, SHIFT, NOISE = 0.5, 0.7, 0.2  # The longest moves of a synthetic row.
 
 
@@ -30,44 +30,63 @@ class Distilled(Refined):
     name = "taught"  # `choice_` was released with this name.
 
 
-def distil(
-    validation: Validation, trials: list[Trial], bar: float
-) -> tuple[Trial, RBFNetwork] | None:
-    """A student of the first trial's shape, if the second scores under `bar`, alone or averaged.
+def distil(validation: Validation, trials: list[Trial]) -> Trial | None:
+    """The trial of a student of the refined network's shape, if it has good enough teachers.
 
-    It starts from the second's metric. The result is None if, by the teachers' mean probabilities,
-    its answers would lose more than MAX_REGRET of accuracy on new synthetic rows.
+    They are the solved network, alone or averaged with the refined one. Each fold's student learns
+    from that fold's teachers, so its outputs on the held-out rows are its own, and honest.
     """
-    rows, first, last = validation.rows, trials[0].recipe, trials[-1]
-    features = rows.x.shape[1]
-    larger = last.recipe.centers in validation.placement.sets.keys() - {first.centers}
-    if not (isinstance(first, Refined) and larger) or features > MAX_FEATURES or last.abandoned:
+    finished = {trial.recipe.name: trial for trial in trials if not trial.abandoned}
+    model = next((trial.recipe for trial in trials if isinstance(trial.recipe, Refined)), None)
+    solved = finished.get("solved")
+    if not (model and solved and solved.networks and "many" in validation.placement.sets):
         return None
-    options = [(_mean_of(validation, panel), panel) for panel in ([last], trials)]
-    mean, panel = min(options, key=lambda option: option[0].score)
-    if mean.score >= bar:
+    if validation.rows.x.shape[1] > MAX_FEATURES or validation.task.n_outputs == 1:
+        return None
+    panels = [[solved], [finished["refined"], solved]] if "refined" in finished else [[solved]]
+    mean, panel = min(((_mean_of(validation, p), p) for p in panels), key=lambda x: x[0].score)
+    if not all(mean.beats(t, WORTH_TRYING) for t in finished.values() if t.recipe.readable):
         return None
 
+    recipe = Distilled(**vars(replace(model, epochs=EPOCHS, batch_size=256, noise=0)))
+    problems = validation.problems(recipe)
+    students, runs = zip(
+        *(
+            _lessons(recipe, problem, panel, [trial.networks[fold] for trial in panel])
+            for fold, problem in enumerate(problems)
+        ),
+        strict=True,
+    )
+    history = []
+    for records in progress(zip(*runs, strict=True), "Distilling", EPOCHS):
+        trial = validation.score(recipe, students)
+        history.append(epoch_record(records, trial))
+
+    def finish() -> Fitted:
+        teachers = [one.recipe.fit(validation.whole(one.recipe)).network for one in panel]
+        student, run = _lessons(recipe, validation.whole(recipe), panel, teachers)
+        return Fitted(student, list(progress(run, "Distilling", EPOCHS)))
+
+    return replace(trial, history=history, finish=finish)
+
+
+def _lessons(
+    recipe: Distilled, problem: Problem, panel: list[Trial], teachers: list[Network]
+) -> tuple[RBFNetwork, Iterator[Epoch]]:
+    """A student, which starts from the last teacher's metric, and the epochs that train it."""
+    rows, features = problem.rows, problem.rows.x.shape[1]
     count = min(max(25 * len(rows), ROWS[0]), ROWS[1], MAX_VALUES // features)
-    generator = torch.Generator(rows.x.device).manual_seed(validation.seed)
-    x, answers = synthetic_rows(rows, count + CHECK_ROWS, generator), []
-    for trial in panel:
-        teacher = trial.recipe.fit(validation.whole(trial.recipe)).network
-        answers.append((teacher.scores(x) * trial.judgement.scale).float().softmax(1))
-    p, layer, metric = torch.stack(answers).mean(0), teacher.first, None
-    if layer.projection is None:
-        metric = layer.shared(torch.eye(features).to(layer.centers)).detach().float()
-
-    recipe = Distilled(**vars(replace(first, epochs=EPOCHS, batch_size=256, noise=0)))
-    problem = validation.whole(recipe)
+    x = synthetic_rows(rows, count, torch.Generator(rows.x.device).manual_seed(problem.seed))
+    answers = [
+        (teacher.scores(x) * trial.judgement.scale).float().softmax(1)
+        for teacher, trial in zip(teachers, panel, strict=True)
+    ]
+    metric = None
+    if teachers[-1].shape["projection"] is None:
+        metric = teachers[-1].shared(torch.eye(features, device=x.device)).detach().float()
     student = recipe.start(problem, metric)
-    labelled = replace(rows, x=x, y=p, weights=torch.ones_like(x[:, 0]))[CHECK_ROWS:]
-    history = list(progress(recipe.descend(student, problem, labelled), "Distilling", EPOCHS))
-    x, p = x[:CHECK_ROWS], p[:CHECK_ROWS]
-    chosen = student.scores(x).argmax(1, keepdim=True)
-    if from_first((p.amax(1) - p.gather(1, chosen)[:, 0]).mean()) > MAX_REGRET:
-        return None
-    return replace(mean, recipe=recipe, history=history), student
+    labelled = replace(rows, x=x, y=torch.stack(answers).mean(0), weights=torch.ones_like(x[:, 0]))
+    return student, recipe.descend(student, problem, labelled)
 
 
 def _mean_of(validation: Validation, trials: list[Trial]) -> Trial:

@@ -50,7 +50,9 @@ class Tuning:
         pixels = PixelFile.of(self.images.sources, framing, file, torch.get_num_threads())
         rows = data.targets.rows(data.features, plan.train.class_weight, "cpu")
         training, validation = (to_tensor(np.flatnonzero(self.folds == k)) for k in (-1, 0))
-        self.examples = Examples(name, pixels.read, rows.y, rows.weights, training, validation)
+        self.examples = Examples(
+            name, pixels.read, rows.y, rows.weights, training, validation, rows.losses
+        )
         self.budget = _budget(plan.finetune, self.encoder, len(training), plan.seed, self.device)
 
     def training(
@@ -96,17 +98,18 @@ def fine_tune(
 
     def start(features: Matrix, targets: Targets, centers: Centers) -> RBFNetwork:
         fitting = targets.rows(features, plan.train.class_weight, plan.device)
-        network = recipe.fit(Problem(task, fitting, centers, plan.seed)).network
+        network = recipe.fit(Problem(task, fitting, lambda: centers, plan.seed)).network
+        assert isinstance(network, RBFNetwork)
         if not pretrained:  # Unfitted, it is up to ten times too sure of itself.
             scale = task.judge(network.scores(fitting.x), fitting.y, fitting.weights).scale
             network.log_scale.data += np.log(max(scale, 0.1))
         return network
 
-    def part(rows: NDArray[np.intp]) -> Targets:
-        return Targets(task, y[rows], np.full(len(rows), -1))
-
     centers = placement.get(recipe.centers)[0]
-    network, count = start(data.features[rows], part(rows), centers), len(centers.labels)
+    network, count = (
+        start(data.features[rows], data.targets.part(rows), centers),
+        len(centers.labels),
+    )
     budget = replace(tuning.budget, head_learning_rate=tuning.budget.head_learning_rate * _RBF_PACE)
     training = tuning.training(network, budget, recipe.kmeans_weight)
     labels = centers.labels.to(tuning.device, copy=True)
@@ -119,9 +122,10 @@ def fine_tune(
         drift = embeddings.mean(0)
         training.model.mean += drift
         features = F.normalize(embeddings - drift).cpu().numpy()
+        part = data.targets.part(sample)
         same_count = replace(plan, cluster=replace(plan.cluster, n_centers=count))
-        [fresh] = place_centers(features, part(sample), data.encoder.kind, same_count).get("given")
-        network.load_state_dict(start(features, part(sample), fresh).state_dict())
+        [fresh] = place_centers(features, part, data.encoder.kind, same_count).get("given")
+        network.load_state_dict(start(features, part, fresh).state_dict())
         labels.copy_(fresh.labels)
 
     checkpoint = tuning.checkpoint(training, [asdict(recipe), asdict(plan.cluster), count])
@@ -131,10 +135,10 @@ def fine_tune(
     features = encode_images(encoder, tuning.images)
     held_out = network.scores(to_tensor(features[validated], tuning.device))
     landmarks = [network.first.centers.detach().float().clone()] * 2
-    targets, votes = replace(data.targets, folds=tuning.folds), replace(recipe, solve=False).votes
-    chosen = Selection(
-        network, labels, held_out if validated.any() else None, landmarks, votes, history
-    )
+    targets = replace(data.targets, folds=tuning.folds)
+    votes = replace(recipe, solve=task.n_outputs == 1).votes
+    outputs, strata = held_out if validated.any() else None, labels.cpu().numpy()
+    chosen = Selection(network, strata, outputs, tuning.folds, landmarks, votes, history)
     return replace(data, encoder=encoder, features=features, targets=targets), chosen
 
 

@@ -12,16 +12,21 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from rbflow.model.examples import Examples, nearest_to_centers
+from rbflow.model.examples import PER_CENTER, Examples, nearest_to_centers
 from rbflow.model.fitted import Model, Provenance
 from rbflow.model.held_out import HeldOut
 from rbflow.model.novelty import Novelty
 from rbflow.model.summary import Summary
 from rbflow.nn.devices import to_tensor
+from rbflow.nn.exemplars import ExemplarNetwork
 from rbflow.nn.refine import Epoch
+from rbflow.nn.threads import threads_for
 from rbflow.training.centers import Placement, place_centers
 from rbflow.training.data import Plan, TrainingSet
 from rbflow.training.selection import Selection, select
+from rbflow.training.uncertainty import FITS
+
+AVERAGED_ROWS = 10  # They stand in for a center's own row, in a model without examples.
 
 
 def fit_model(
@@ -36,31 +41,45 @@ def fit_model(
         from rbflow.training.fine_tuning import fine_tune
 
         data, chosen = fine_tune(data, plan, placement, on_epoch)
-    else:
-        chosen = select(data, plan, placement)
-    return _finish(data, plan, chosen)
+    with threads_for():
+        return _finish(data, plan, chosen if plan.finetune else select(data, plan, placement))
 
 
 @torch.no_grad()
 def _finish(data: TrainingSet, plan: Plan, chosen: Selection) -> Model:
-    targets, network, X = data.targets, chosen.network, data.features
+    targets, task, network, X = data.targets, data.targets.task, chosen.network, data.features
     rows = targets.rows(X, plan.train.class_weight, plan.device)
-    doubts = np.full(len(X), np.nan, np.float32), np.full(len(X), -1)
+    doubts = np.full(len(X), np.nan, np.float32), np.full(len(X), -1, targets.y.dtype)
+    conformal = None
     if chosen.held_out is not None:
-        validated = rows[to_tensor(targets.folds >= 0)]
-        held_out = HeldOut(targets.task, targets.folds, validated, chosen.held_out.to(rows.x))
-        if plan.train.calibrate:
-            network.log_scale.add_(np.log(held_out.judgement.scale))
-        doubts = held_out.doubts()
+        validated = rows if chosen.folds.min() >= 0 else rows[to_tensor(chosen.folds >= 0)]
+        held_out = HeldOut(task, chosen.folds, validated, chosen.held_out.to(rows.x))
+        scale = held_out.judgement.scale if plan.train.calibrate else 1.0
+        network.log_scale.add_(np.log(scale))
+        doubts, conformal = held_out.doubts(), FITS[task.name](held_out, scale)
     summary = Summary.of(network, X, chosen.center_labels, chosen.votes)
-    detector = Novelty.fit(rows.x, targets.folds, chosen.landmarks, plan.train.false_alarm_rate)
+    alarms = plan.train.false_alarm_rate, task.doubts_extrapolation
+    detector = Novelty.fit(rows.x, targets.folds, chosen.landmarks, *alarms)
     network.double().eval().requires_grad_(False)
 
+    def around_centers(count: int) -> list[list[int]]:
+        return nearest_to_centers(network, summary.center_labels, X, targets.strata, count)
+
     examples = Examples(np.require(X, requirements=["C", "E"]), targets.y, *doubts, data.names)
+    examples = replace(examples, center_rows=chosen.center_rows, positions=data.positions)
+    if isinstance(network, ExemplarNetwork) or task.n_outputs == 1:
+        around = around_centers(AVERAGED_ROWS)
+        summary = replace(summary, center_targets=task.typical_targets(targets.y, around))
+    if isinstance(network, ExemplarNetwork):
+        network.averages.copy_(to_tensor(np.stack([X[some].mean(0) for some in around])))
+        if data.pooled is not None:
+            cells = data.pooled.iloc[chosen.center_rows].to_dict("records")
+            cells = [{k: v for k, v in row.items() if isinstance(v, str)} for row in cells]
+            examples = replace(examples, center_cells=cells or None)
     if data.images:  # The examples that stand for prototypes travel with the model.
-        shown = nearest_to_centers(network, summary.center_labels, X, targets.strata)
-        found = {i: data.encoder.thumbnail(data.images.sources[i]) for some in shown for i in some}
+        shown = [i for some in around_centers(PER_CENTER) for i in some]
+        found = {i: data.encoder.thumbnail(data.images.sources[i]) for i in shown}
         examples = replace(examples, pictures={i: jpeg for i, jpeg in found.items() if jpeg})
     provenance = Provenance(chosen.recipe, chosen.trials, chosen.history, plan.parameters)
     parts = network, summary, detector, examples, provenance
-    return Model(data.encoder, targets.task, *parts, targets.name)
+    return Model(data.encoder, task, *parts, targets.name, conformal)

@@ -1,18 +1,20 @@
 """Choosing a network: try each recipe on the validation folds, then fit the best on all rows."""
 
 from dataclasses import dataclass, field
-from math import inf
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from torch import Tensor
 
-from rbflow.nn.network import RBFNetwork
+from rbflow.nn.base import Network
 from rbflow.nn.refine import Epoch
 from rbflow.training.centers import Placement
 from rbflow.training.data import Plan, TrainingSet
 from rbflow.training.distillation import distil
 from rbflow.training.recipes.base import Shape, Trial, Validation
 from rbflow.training.recipes.registry import candidate_recipes
+from rbflow.training.recipes.solved import FEW_ROWS
 
 CLEAR_GAIN = 0.98  # The preferred recipe gives way to a score under this fraction of its own.
 
@@ -21,56 +23,91 @@ CLEAR_GAIN = 0.98  # The preferred recipe gives way to a score under this fracti
 class Selection:
     """A trained network that has yet to be calibrated, and how it was chosen.
 
-    `held_out` has the outputs for the rows that validate a fold, in row order. `landmarks` are
-    centers that were placed without each fold, then on all rows. `votes` is as in `Recipe`.
+    `held_out` has the outputs for the rows that validate one of `folds`, in row order. `landmarks`
+    are centers that were placed without each of the targets' folds, then on all rows. `votes` is as
+    in `Recipe`.
     """
 
-    network: RBFNetwork
-    center_labels: Tensor
+    network: Network
+    center_labels: NDArray[np.int64]
     held_out: Tensor | None
+    folds: NDArray[np.integer]
     landmarks: list[Tensor]
     votes: bool
     history: list[Epoch]
     recipe: dict[str, Any] = field(default_factory=dict)
     trials: list[dict[str, Any]] = field(default_factory=list)
+    center_rows: NDArray[np.int64] | None = None
 
 
 def select(data: TrainingSet, plan: Plan, placement: Placement) -> Selection:
     """Without folds, the preferred recipe is taken untried."""
-    targets, task = data.targets, data.targets.task
+    targets, task, folds = data.targets, data.targets.task, data.targets.folds
     rows = targets.rows(data.features, plan.train.class_weight, plan.device)
-    validation = Validation(task, rows, targets.folds, placement, plan.seed)
-    shape = Shape(len(rows), rows.x.shape[1], task.n_outputs)
-    recipes = candidate_recipes(plan.train, data.encoder.kind, shape)
+    validation = Validation(task, rows, folds, placement, plan.seed, targets.further_folds)
+    shape = Shape(*data.features.shape, task.n_outputs, plan.cluster, bool(validation.indices))  # type: ignore[call-arg]
+    recipes = candidate_recipes(plan.train, data.encoder.kind, task.name, shape)
     trials: list[Trial] = []
     for recipe in recipes if validation.indices else ():
-        trials.append(recipe.validate(validation, trials[0].score if trials else inf))
+        trials.append(recipe.validate(validation, _best(trials) if trials else None))
 
     if trials:
-        bar = CLEAR_GAIN * trials[0].score
-        best = min(trials, key=lambda trial: bar if trial is trials[0] else trial.score)
-        best, network = distil(validation, trials, bar) or (best, None)
-        recipe, history, held_out = best.recipe, best.history, validation.in_row_order(best.outputs)
-        network = network or recipe.fit(validation.whole(recipe)).network
+        best = _best(trials)
+        if student := distil(validation, trials):
+            trials.append(student)
+            best = student if _earns_its_place(student, trials[:-1]) else best
+        best = best.recipe.improve(validation, best)
+        recipe, held_out = best.recipe, validation.in_row_order(best.outputs)
+        if best.every_output is not None:
+            held_out, folds = best.every_output, validation.every_fold
+        fitted = best.finish() if best.finish else recipe.fit(validation.whole(recipe))
+        fitted = fitted._replace(history=best.history)
     else:
         recipe, held_out = recipes[0], None
-        network, history = recipe.fit(validation.whole(recipe))
+        fitted = recipe.fit(validation.whole(recipe))
+    at = fitted.center_rows
     return Selection(
-        network,
-        validation.whole(recipe).centers.labels,
+        fitted.network,
+        validation.whole(recipe).centers.labels.numpy() if at is None else targets.strata[at],
         held_out,
+        folds,
         [centers.points for centers in placement.get("few")],
         recipe.votes,
-        history,
+        fitted.history,
         recipe.to_dict(),
-        [_described(trial, validation) for trial in trials],
+        list(map(_described, trials)),
+        at,
     )
 
 
-def _described(trial: Trial, validation: Validation) -> dict[str, Any]:
+def _best(trials: list[Trial]) -> Trial:
+    """Each recipe in turn takes over if it is better than the leader by a clear margin.
+
+    On a large table it must also lead by more than noise, since the exemplar recipe's members gain
+    more from being averaged than any other network does from a refit.
+    """
+    best = trials[0]
+    for trial in trials[1:]:
+        if trial.abandoned or trial.score >= CLEAR_GAIN * best.score:
+            continue
+        if best.every_output is None or len(best.every_output) <= FEW_ROWS or trial.beats(best, 2):
+            best = trial
+    return best
+
+
+def _earns_its_place(student: Trial, others: list[Trial]) -> bool:
+    """It beats every readable network by more than noise, and no other one beats it so."""
+    return all(
+        student.beats(other) if other.recipe.readable else not other.beats(student)
+        for other in others
+        if not other.abandoned
+    )
+
+
+def _described(trial: Trial) -> dict[str, Any]:
     return {
         "name": trial.recipe.name,
-        "n_centers": len(validation.whole(trial.recipe).centers.labels),
+        "abandoned": trial.abandoned,
         "validation_score": trial.score,
         **{f"validation_{name}": value for name, value in trial.judgement.metrics.items()},
         "history": trial.history,

@@ -1,7 +1,7 @@
 """From a manifest to training and test images that all decode."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -35,6 +35,7 @@ def split_images(
     test_fraction: float = 0.3,
     seed: int = 0,
     ordered: bool = False,
+    stratify: Callable[[Any], NDArray[Any]] = np.asarray,
 ) -> ImageSplit:
     """Check every image, then split. Where the source has no test set, one is drawn."""
     pictures = _picture_digests(list(manifest["path"]), list(manifest["digest"]), cache)
@@ -52,7 +53,7 @@ def split_images(
     train, test, folds = given_split(usable)
     if test.empty:
         rows = split_rows(
-            usable["label"].to_numpy(), test_fraction=test_fraction, seed=seed, ordered=ordered
+            stratify(usable["label"]), test_fraction=test_fraction, seed=seed, ordered=ordered
         )
         train, test = usable.iloc[rows[0]], usable.iloc[rows[1]]
     elif (test["split"] == "val").all():

@@ -34,6 +34,11 @@ TABLES = {
         ],
     ),
     "digits": ("digits.csv.gz", "digit", [f"pixel_{y}_{x}" for y in range(8) for x in range(8)]),
+    "diabetes": (
+        "diabetes_data_raw.csv.gz",
+        "progression",
+        ["age", "sex", "bmi", "bp", *(f"s{n}" for n in range(1, 7))],
+    ),
 }
 
 
@@ -49,7 +54,12 @@ def builtin_table(name: str) -> tuple[pd.DataFrame, str]:
     if package is None or package.origin is None:
         raise RBFlowError(f"builtin:{name} comes with scikit-learn, which is not installed.")
     path = Path(package.origin).parent / "datasets" / "data" / file
-    if name == "digits":
+    if name == "diabetes":  # Its target is a number, in a file of its own.
+        targets, codes = np.unique(
+            np.loadtxt(path.with_name("diabetes_target.csv.gz")), return_inverse=True
+        )
+        values, classes = np.column_stack([np.loadtxt(path), codes]), [f"{y:g}" for y in targets]
+    elif name == "digits":
         values, classes = np.loadtxt(path, delimiter=","), list("0123456789")
     else:
         sizes_and_classes, *lines = path.read_text(encoding="utf-8").splitlines()

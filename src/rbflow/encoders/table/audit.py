@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 from rbflow.data.limits import MAX_CLASSES
@@ -12,6 +11,7 @@ from rbflow.data.tables import cells, names
 from rbflow.data.tables.cells import Spelling
 from rbflow.encoders.table.columns import CategoryColumn, Column, NumberColumn, distinct
 from rbflow.encoders.table.encoder import TableEncoder
+from rbflow.encoders.table.targets import looks_like_measurements
 from rbflow.errors import RBFlowError, setting
 
 MIN_TEST_ROWS = 5
@@ -19,7 +19,7 @@ LEAK_SAMPLE = 50_000
 
 
 def check_target(labels: ArrayLike, name: str = "the target") -> None:
-    """Refuse one class, too many, and a column of measurements or ids."""
+    """Refuse one class, too many, and a column that has hardly two labels alike."""
     counts = _counts(labels)
     rows, classes = int(counts.sum()), len(counts)
     column = name if name == "the target" else f"the target {name!r}"
@@ -28,25 +28,13 @@ def check_target(labels: ArrayLike, name: str = "the target") -> None:
         raise RBFlowError(
             f"There is {found} in {column}; a classifier needs at least two. Check data.target."
         )
-    text = pa.array(counts.index.tolist(), pa.string())
-    values = cells.parse_numbers(text, cells.shown_decimal([text], "."))[0]
-    numbers = values[~np.isnan(values)]
-    scattered = classes > max(rows / 2, 10)
-    if len(numbers) >= 0.9 * classes:
-        if (numbers != numbers.round()).any():
-            continuous = classes > 20 and counts.min() <= 2
-        else:
-            continuous = classes > 50 and (counts == 1).mean() >= 0.2 and np.ptp(numbers) > classes
-        if continuous or scattered:
-            raise RBFlowError(
-                f"The values of {column} look continuous: {classes:,} different numbers from "
-                f"{numbers.min():g} to {numbers.max():g} in {rows:,} rows. rbflow predicts "
-                "classes. Set data.target to a column of classes, or cut this one into ranges."
-            )
-    if scattered:
+    if classes > max(rows / 2, 10):
+        numbers = looks_like_measurements(labels)
+        what = "measurements" if numbers else "ids or free text"
         raise RBFlowError(
-            f"The values of {column} look like ids or free text: {classes:,} different ones in "
-            f"{rows:,} rows. Set data.target to a column of classes."
+            f"The values of {column} look like {what}: "
+            f"{classes:,} different ones in {rows:,} rows. Set "
+            + ("data.task to regression." if numbers else "data.target to a column of classes.")
         )
     if classes > MAX_CLASSES:
         raise RBFlowError(
@@ -70,6 +58,19 @@ def table_warnings(
     ]
 
 
+def number_warnings(
+    encoder: TableEncoder, train: pd.DataFrame, y: pd.Series, test: pd.DataFrame
+) -> list[str]:
+    """Every warning about a split table whose target is a number."""
+    sample = train.iloc[np.random.default_rng(0).permutation(len(train))[:LEAK_SAMPLE]]
+    numbers = [column for column in encoder.used if isinstance(column, NumberColumn)]
+    ranks = pd.DataFrame({c.name: c.read(sample[c.name], encoder.spelling) for c in numbers}).rank()
+    with np.errstate(all="ignore"):
+        agreement = ranks.corrwith(pd.Series(sample[y.name].to_numpy()).rank()).abs()
+    leaks = list(agreement.index[(agreement > 0.999) & (ranks.count() >= 30)])
+    return [*_leaks(leaks, "target"), *duplicate_warnings(encoder, train, test)]
+
+
 def leak_warnings(encoder: TableEncoder, train: pd.DataFrame, labels: ArrayLike) -> list[str]:
     """Columns that alone tell the label: sorted by one, neighbours almost never differ in it."""
     rows = np.random.default_rng(0).permutation(len(train))[:LEAK_SAMPLE]
@@ -87,11 +88,15 @@ def leak_warnings(encoder: TableEncoder, train: pd.DataFrame, labels: ArrayLike)
         changes, expected = (np.diff(y[order]) != 0)[pairs].sum(), chance * pairs.sum()
         if expected >= 10 + borders and changes <= borders + 0.02 * expected:
             leaks.append(column.name)
+    return _leaks(leaks, "label")
+
+
+def _leaks(leaks: list[str], what: str) -> list[str]:
     if not leaks:
         return []
     subject = "Column" if len(leaks) == 1 else "Each of the columns"
     return [
-        f"{subject} {names.listing(leaks)} alone gives the label away. If it will not be known "
+        f"{subject} {names.listing(leaks)} alone gives the {what} away. If it will not be known "
         f"when you predict, list it in {setting('prepare.drop')}."
     ]
 

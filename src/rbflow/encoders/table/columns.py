@@ -42,9 +42,12 @@ def as_cells(values: list[Any], spelling: Spelling) -> pa.Array:
 
 
 def read_numbers(
-    column: pd.Series, spelling: Spelling, date: bool, unit: str = ""
+    column: pd.Series, spelling: Spelling, date: bool, unit: str = "", remedy: str = ""
 ) -> NDArray[np.float64]:
-    """The column as numbers or days, NaN for a missing value. Any other cell is an error."""
+    """The column as numbers or days, NaN for a missing value. Any other cell is an error.
+
+    `remedy` replaces the advice that suits an input column.
+    """
     if unit and not is_numeric_dtype(column.dtype):
         column = column.map(lambda cell: cells.as_text(cell).removesuffix(unit))
     if date and is_datetime64_any_dtype(column.dtype):
@@ -59,7 +62,7 @@ def read_numbers(
         text = pa.table({"": column})[0].combine_chunks()
         text = cells.blanked(pc.utf8_trim_whitespace(text.fill_null("")), spelling)
         numbers, unread = cells.parse_numbers(text, spelling.decimal)
-        _refuse_unread(column, unread, spelling, date)
+        _refuse_unread(column, unread, spelling, date, remedy)
     else:
         codes, values = distinct(column)
         text = as_cells(values, spelling)
@@ -72,19 +75,23 @@ def read_numbers(
             if ready.any():
                 parsed = np.where(ready, cells.parse_numbers(text, ".")[0], parsed)
                 unread &= np.isnan(parsed)
-        _refuse_unread(column, unread[codes], spelling, date)
+        _refuse_unread(column, unread[codes], spelling, date, remedy)
         numbers = parsed[codes]
     huge = np.abs(numbers) > LARGEST_VALUE
     if huge.any():
         kind = "infinite" if np.isinf(numbers[huge][0]) else "too large"
-        raise _cell_error(column, huge, f"is {kind}. Correct the cell, or leave it empty.")
+        raise cell_error(column, huge, f"is {kind}. Correct the cell, or leave it empty.")
     return numbers
 
 
-def _refuse_unread(column: pd.Series, unread: NDArray, spelling: Spelling, date: bool) -> None:
+def _refuse_unread(
+    column: pd.Series, unread: NDArray, spelling: Spelling, date: bool, remedy: str
+) -> None:
     if unread.any():
         cell = as_cells([column.iloc[unread.argmax()]], spelling)
-        raise _cell_error(column, unread, _why_unread(cell, spelling, date))
+        if remedy and not cells.looks_like_number(cell)[0]:
+            raise cell_error(column, unread, f"is not a number. {remedy}")
+        raise cell_error(column, unread, _why_unread(cell, spelling, date))
 
 
 def _why_unread(cell: pa.Array, spelling: Spelling, date: bool) -> str:
@@ -108,7 +115,7 @@ def _why_unread(cell: pa.Array, spelling: Spelling, date: bool) -> str:
     )
 
 
-def _cell_error(column: pd.Series, wrong: NDArray[np.bool_], problem: str) -> RBFlowError:
+def cell_error(column: pd.Series, wrong: NDArray[np.bool_], problem: str) -> RBFlowError:
     first = int(wrong.argmax())
     more = f" (and {wrong.sum() - 1:,} more)" if wrong.sum() > 1 else ""
     file = f"{column.attrs['file']}, row" if "file" in column.attrs else "Row"

@@ -127,6 +127,11 @@ class TableEncoder(Encoder):
         ends = np.cumsum([column.width for column in self.used]).tolist()
         return {c.name: slice(end - c.width, end) for c, end in zip(self.used, ends, strict=True)}
 
+    @property
+    def layout(self) -> list[tuple[int, int, str]]:
+        """Each used column's first feature, the end of its features, and its role."""
+        return [(self.groups[c.name].start, self.groups[c.name].stop, c.role) for c in self.used]
+
     @cached_property
     def n_features(self) -> int:
         return sum(column.width for column in self.used)
@@ -233,6 +238,18 @@ class TableEncoder(Encoder):
                 for c, part in zip(self.used, self.groups.values(), strict=True)
             }
         )
+
+    def pooled(self, X: Any, features: np.ndarray) -> pd.DataFrame:
+        """The rare categories in X, which `decode` cannot tell apart. Other cells are missing."""
+        frame, found = _as_frame(X), {}
+        at = self._positions(frame, _has_names(X))
+        for column in self.used:
+            if isinstance(column, CategoryColumn) and column.rare:
+                codes, values = distinct(frame.iloc[:, at[column.name]])
+                texts = pd.Categorical([cells.as_text(value) for value in values]).take(codes)
+                rare = features[:, self.groups[column.name].stop - 1] > 0
+                found[column.name] = pd.Series(texts).where(rare)
+        return pd.DataFrame(found, index=range(len(frame)))
 
     def title(self, name: Any) -> str:
         return f"row {name}"

@@ -42,7 +42,7 @@ class Budget:
 
 @dataclass(frozen=True)
 class Examples:
-    """`read` gives the (n, size, size, 3) bytes of some rows. The last two are sets of rows."""
+    """`read` gives the (n, size, size, 3) bytes of some rows, such as those of `training`."""
 
     name: str  # changes whenever the pixels do
     read: Callable[[Sequence[int]], NDArray[np.uint8]]
@@ -50,6 +50,7 @@ class Examples:
     weights: Tensor
     training: Tensor
     validation: Tensor
+    losses: Callable[[Tensor, Tensor], Tensor]
 
 
 class JointModel(nn.Module):
@@ -74,7 +75,7 @@ class JointModel(nn.Module):
 
 
 class JointTraining:
-    """AdamW on cross-entropy + kmeans_weight * k-means loss, on a one-cycle schedule.
+    """AdamW on the rows' loss + kmeans_weight * k-means loss, on a one-cycle schedule.
 
     Each epoch's randomness comes from the seed and its number alone, so a resumed run repeats an
     undisturbed one. A pretrained backbone keeps its batch-norm statistics: small batches would
@@ -204,6 +205,8 @@ class JointTraining:
             return {}
         embeddings = self.embed(rows)
         scores = head(F.normalize(embeddings) if isinstance(head, RBFNetwork) else embeddings)
+        if scores.shape[1] == 1:  # A number has no accuracy.
+            return {"validation_loss": float(from_first(self._losses(scores, rows).mean()))}
         right = (scores.argmax(1).cpu() == self.examples.y[rows]).double()
         weights = self.examples.weights[rows].double()
         accuracy = (right @ weights) / weights.sum().clamp(min=1e-12)
@@ -220,7 +223,7 @@ class JointTraining:
     def _losses(self, scores: Tensor, rows: Tensor) -> Tensor:
         y = self.examples.y[rows].to(self.device, non_blocking=True)
         weights = self.examples.weights[rows].to(self.device, non_blocking=True)
-        return F.cross_entropy(scores, y, reduction="none") * weights
+        return self.examples.losses(scores.float(), y) * weights
 
     def _precision(self) -> torch.autocast:
         return torch.autocast(self.device.type, self.half, enabled=self.budget.mixed_precision)
@@ -260,7 +263,7 @@ def _best(history: list[Epoch]) -> Epoch:
     """The most accurate epoch, then the one of least loss. Without validation rows, the last."""
     if "validation_loss" not in history[-1]:
         return history[-1]
-    return max(history, key=lambda epoch: (epoch["validation_accuracy"], -epoch["validation_loss"]))
+    return max(history, key=lambda e: (e.get("validation_accuracy", 0), -e["validation_loss"]))
 
 
 def _unfreeze(backbone: Backbone, n_blocks: int | None) -> None:

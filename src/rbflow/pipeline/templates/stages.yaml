@@ -50,7 +50,7 @@ stages:
       - data/stages/records/cluster.json
 
   train:
-    desc: Solve and refine the RBF network.
+    desc: Choose a recipe, and fit the RBF network.
     cmd: rbflow train
     deps:
       - data/stages/stamps/train.json
@@ -63,7 +63,7 @@ stages:
       - data/stages/records/train.json
 
   baselines:
-    desc: Tune SVM, KNN, MLP and, for images, a softmax head.
+    desc: Tune SVM, KNN, MLP, gradient boosting and a linear model.
     cmd: rbflow baselines
     deps:
       - data/stages/stamps/baselines.json
@@ -111,9 +111,9 @@ stages:
       - reports/figures: {persist: true}
 
 plots:
-  - Accuracy:
+  - Accuracy or RMSE:
       template: bar_horizontal
-      x: accuracy
+      x: score
       y: {reports/plots/comparison.json: model}
   - Confusion:
       template: confusion

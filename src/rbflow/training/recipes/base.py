@@ -2,9 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -12,11 +12,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from rbflow.nn.base import Network
 from rbflow.nn.devices import to_tensor
 from rbflow.nn.distributed import from_first
-from rbflow.nn.network import RBFNetwork
 from rbflow.nn.refine import Epoch, Rows
-from rbflow.settings import TrainSettings
+from rbflow.settings import ClusterSettings, TrainSettings
 from rbflow.tasks.base import Judgement, Task
 from rbflow.training.centers import Centers, Placement
 
@@ -27,6 +27,8 @@ class Shape(NamedTuple):
     rows: int
     features: int
     outputs: int
+    cluster: ClusterSettings = ClusterSettings()
+    validated: bool = True
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,12 @@ class Problem:
 
     task: Task
     rows: Rows
-    centers: Centers
+    place: Callable[[], Centers]  # Called only by a recipe that starts from placed centers.
     seed: int
+
+    @cached_property
+    def centers(self) -> Centers:
+        return self.place()
 
     @cached_property
     def sample(self) -> Tensor:
@@ -44,8 +50,9 @@ class Problem:
 
 
 class Fitted(NamedTuple):
-    network: RBFNetwork
+    network: Network
     history: list[Epoch]
+    center_rows: NDArray[np.int64] | None = None  # Where the centers are among the rows.
 
 
 @dataclass(frozen=True)
@@ -57,21 +64,51 @@ class Trial:
     judgement: Judgement
     history: list[Epoch] = field(default_factory=list)
     abandoned: bool = False  # It was too far behind an earlier recipe to be worth tuning.
+    networks: Sequence[Network] = ()  # Those that gave the outputs, where they are kept.
+    finish: Callable[[], Fitted] | None = None  # Makes the final network, in place of a new fit.
+    every_output: Tensor | None = None  # The outputs for `every_fold`, in row order.
 
     @property
     def score(self) -> float:
         return self.judgement.score
 
+    def beats(self, other: "Trial", errors: float = 1) -> bool:
+        """Whether it leads by so many standard errors, on the rows that both were tried on."""
+        mine, theirs = self._paired(other)
+        gains = theirs - mine
+        return len(gains) > 1 and bool(gains.mean() > errors * gains.std() / len(gains) ** 0.5)
+
+    def ratio_to(self, other: "Trial") -> float:
+        mine, theirs = self._paired(other)
+        return float(mine.mean() / theirs.mean().clamp(min=1e-12))
+
+    def _paired(self, other: "Trial") -> tuple[Tensor, Tensor]:
+        count = min(len(self.outputs), len(other.outputs))
+        return self.judgement.errors[:count], other.judgement.errors[:count]
+
 
 @dataclass(frozen=True)
 class Validation:
-    """All training rows, their folds, and the centers that were placed for each fold."""
+    """All training rows, their folds, and the centers that were placed for each fold.
+
+    Recipes are compared on `folds`. `every_fold` has those and, on a large table, further ones.
+    """
 
     task: Task
     rows: Rows
-    folds: NDArray[np.integer]
+    folds: NDArray[np.int64]
     placement: Placement
     seed: int
+    further_folds: NDArray[np.int64] | None = None
+
+    @property
+    def every_fold(self) -> NDArray[np.int64]:
+        return self.folds if self.further_folds is None else self.further_folds
+
+    @cached_property
+    def first_fold(self) -> "Validation":
+        """For a short trial."""
+        return replace(self, folds=np.where(self.folds == 0, 0, -1))
 
     @cached_property
     def indices(self) -> list[NDArray[np.intp]]:
@@ -82,14 +119,14 @@ class Validation:
         return [self.rows[to_tensor(fold)] for fold in self.indices]
 
     def whole(self, recipe: "Recipe") -> Problem:
-        return Problem(self.task, self.rows, self.placement.get(recipe.centers)[-1], self.seed)
+        return Problem(self.task, self.rows, self._placer(recipe, -1), self.seed)
 
     def problems(self, recipe: "Recipe") -> list[Problem]:
         """One for each fold, without that fold's rows."""
-        centers = self.placement.get(recipe.centers)
+        parts = (self._outside(fold, recipe.search_rows) for fold in range(len(self.indices)))
         return [
-            Problem(self.task, self._outside(fold, recipe.search_rows), centers[fold], self.seed)
-            for fold in range(len(self.indices))
+            Problem(self.task, rows, self._placer(recipe, fold), self.seed)
+            for fold, rows in enumerate(parts)
         ]
 
     def trial(self, recipe: "Recipe", outputs: list[Tensor]) -> Trial:
@@ -97,12 +134,15 @@ class Validation:
         y, weights = (torch.cat([getattr(r, f) for r in self.held_out]) for f in ("y", "weights"))
         return Trial(recipe, pooled, self.task.judge(pooled, y, weights))
 
-    def score(self, recipe: "Recipe", networks: list[RBFNetwork]) -> Trial:
+    def score(self, recipe: "Recipe", networks: Sequence[Network]) -> Trial:
         pairs = zip(networks, self.held_out, strict=True)
         return self.trial(recipe, [network.scores(rows.x) for network, rows in pairs])
 
     def in_row_order(self, outputs: Tensor) -> Tensor:
         return outputs[to_tensor(np.concatenate(self.indices).argsort())]
+
+    def _placer(self, recipe: "Recipe", part: int) -> Callable[[], Centers]:
+        return partial(self.placement.get(recipe.centers).__getitem__, part)
 
     def _outside(self, fold: int, limit: int) -> Rows:
         """Past `limit` rows, common strata are thinned and weigh more."""
@@ -128,6 +168,7 @@ class Recipe(ABC):
     name: ClassVar[str]
     centers: ClassVar[str] = "few"  # The set that it wants from the `Placement`.
     search_rows: ClassVar[int] = 200_000  # The most rows in a fold's fit. The final fit has all.
+    readable: ClassVar[bool] = True  # Whether a few of its centers explain a prediction.
 
     @classmethod
     @abstractmethod
@@ -137,9 +178,13 @@ class Recipe(ABC):
     @abstractmethod
     def fit(self, problem: Problem) -> Fitted: ...
 
-    def validate(self, validation: Validation, to_beat: float) -> Trial:
-        """Make any open choices on the folds. `to_beat` is the preferred recipe's score."""
+    def validate(self, validation: Validation, leader: Trial | None) -> Trial:
+        """Make any open choices on the folds. `leader` is the best of the earlier recipes."""
         return validation.score(self, [self.fit(p).network for p in validation.problems(self)])
+
+    def improve(self, validation: Validation, trial: Trial) -> Trial:
+        """Make the choices that are worth their time only once this recipe has won."""
+        return trial
 
     @property
     def votes(self) -> bool:

@@ -9,11 +9,12 @@ from torch import Tensor
 from rbflow.nn.blocks import map_blocks
 from rbflow.nn.network import RBFNetwork
 from rbflow.nn.solve import RidgeSolver
+from rbflow.nn.threads import threads_for
 from rbflow.settings import TrainSettings
+from rbflow.tasks.base import Task
 from rbflow.training.recipes.base import Problem, Recipe
 
 WIDE = 128  # More features than this are projected, and their shared metric stays diagonal.
-SOLVED_SCALE = 8.0  # Least-squares outputs lie near 0 and 1, which is too flat for a softmax.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +46,7 @@ class Layered(Recipe):
         if self.width is not None:
             network.first.log_width.data.fill_(math.log(self.width))
         if self.output_init == "class":
-            network.start_at_classes(labels.to(x.device))
+            problem.task.start_votes(network, labels.to(x.device), problem.sample)
         return network
 
     def start_projection(
@@ -78,17 +79,17 @@ class Layered(Recipe):
 
 
 def ridge_solver(network: RBFNetwork, problem: Problem) -> RidgeSolver:
-    rows = problem.rows
-    return RidgeSolver(
-        network.hidden_function(), rows.x, rows.y, problem.task.n_outputs, rows.weights
-    )
+    rows, task = problem.rows, problem.task
+    targets = task.least_squares_targets(rows.y)
+    with threads_for(len(rows) * network.first.n_centers**2):
+        return RidgeSolver(network.hidden_function(), rows.x, targets, task.n_outputs, rows.weights)
 
 
 @torch.no_grad()
-def set_output(network: RBFNetwork, weight: Tensor, bias: Tensor) -> None:
+def set_output(network: RBFNetwork, task: Task, weight: Tensor, bias: Tensor) -> None:
     network.output.weight.copy_(weight)
     network.output.bias.copy_(bias)
-    network.log_scale.fill_(math.log(SOLVED_SCALE))
+    network.log_scale.fill_(math.log(task.least_squares_scale))
 
 
 def asks_for_solve(settings: TrainSettings) -> bool:

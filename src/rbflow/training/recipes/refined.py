@@ -1,7 +1,8 @@
 """Few centers, each with its own metric, trained by gradient descent."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -11,13 +12,16 @@ from rbflow.nn.kernels import KERNELS
 from rbflow.nn.neighbours import neighbours
 from rbflow.nn.network import RBFNetwork
 from rbflow.nn.refine import Descent, Epoch, Rows, descend, diverged
+from rbflow.nn.threads import threads_for
 from rbflow.progress import progress
 from rbflow.settings import TrainSettings
-from rbflow.training.recipes.base import SAMPLE, Fitted, Problem, Shape, Trial, Validation
+from rbflow.training.recipes.base import SAMPLE, Fitted, Problem, Recipe, Shape, Trial, Validation
 from rbflow.training.recipes.layered import WIDE, Layered, ridge_solver, set_output
 
 MAX_NOISE, NOISE_PER_SPACING = 0.3, 0.75
 START_RIDGE = 0.1  # Refinement starts better from weights that do not oscillate.
+PROMISING = 1.0  # A short trial must come within this factor of the exemplars' score.
+_BRIEF_ROWS = 30_000  # How many rows that trial sees.
 UPSET = 1.1  # A training loss this far above the best epoch's is the peak learning rate's doing.
 
 
@@ -46,14 +50,14 @@ class Refined(Layered):
 
     @classmethod
     def defaults(cls, settings: TrainSettings, shape: Shape) -> dict[str, Any]:
-        rows, features, _ = shape
+        rows, features = shape.rows, shape.features
         plain = settings.metric not in ("auto", "local")  # A named shared metric is meant as it is.
         return {
             "kernel": "gaussian",
             "metric": "local",
             "rank": 2,
             "projection": None if plain else features if features <= WIDE else _narrow(shape),
-            "solve": settings.ridge != "auto",
+            "solve": settings.ridge != "auto" or shape.outputs == 1,  # Votes make a poor number.
             "epochs": min(max(math.ceil(500_000 / rows), 3), 30),
             "batch_size": min(max(rows // 8, 32), 256 if rows < 200_000 else 1024),
         }
@@ -71,11 +75,16 @@ class Refined(Layered):
         epochs = progress(self.descend(network, problem), "Training", self.epochs)
         return Fitted(network, list(epochs))
 
-    def validate(self, validation: Validation, to_beat: float) -> Trial:
+    def validate(self, validation: Validation, leader: Trial | None) -> Trial:
         """Train all folds in step until `patience` epochs bring no gain, and keep the best epoch.
 
         The final fit runs a whole schedule of that length, so that it does not end at a high rate.
         """
+        if leader and leader.recipe.name == "exemplar":
+            brief = replace(self, epochs=min(self.epochs, _BRIEF_ROWS // len(validation.rows) + 1))
+            trial = Recipe.validate(brief, validation.first_fold, None)
+            if trial.ratio_to(leader) > PROMISING:
+                return replace(trial, abandoned=True)
         problems = validation.problems(self)
         networks = list(map(self._solved_start, problems))
         runs = list(map(self.descend, networks, problems))
@@ -84,11 +93,10 @@ class Refined(Layered):
         for epoch in progress(range(1, self.epochs + 1), "Validating"):
             records = [next(run) for run in runs]
             trial = validation.score(self, networks)
-            record = {key: sum(r[key] for r in records) / len(records) for key in records[0]}
-            measured = {f"validation_{key}": v for key, v in trial.judgement.metrics.items()}
-            history.append(record | {"epoch": epoch} | measured)
+            history.append(record := epoch_record(records, trial))
             if not (best and self.patience) or trial.score < best.score:
                 best, best_epoch, waiting_since = trial, epoch, epoch
+                best = replace(best, networks=deepcopy(networks))
             elif self.schedule == "one_cycle" and (
                 record["loss"] > UPSET * history[best_epoch - 1]["loss"]
             ):
@@ -117,9 +125,14 @@ class Refined(Layered):
         generator = torch.Generator(x.device).manual_seed(problem.seed)
         probe = rows[:: math.ceil(len(rows) / SAMPLE)]
         start = float(probe.loss(network.scores(probe.x)))
-        for record in descend(network, rows, descent, generator):
+        epochs = descend(network, rows, descent, generator)
+        work = 3 * self.epochs * len(rows) * sum(p.numel() for p in network.parameters())
+        for _ in range(self.epochs):
+            with threads_for(work):
+                record = next(epochs)
             if record["loss"] > 1000 * max(start, 1):
-                raise diverged(f"the loss rose from {start:.3g} to {record['loss']:.3g}", descent)
+                symptom = f"the loss rose from {start:.3g} to {record['loss']:.3g}"
+                raise diverged(symptom, self.learning_rate)
             yield record
 
     def _solved_start(self, problem: Problem) -> RBFNetwork:
@@ -127,7 +140,7 @@ class Refined(Layered):
         if self.solve:
             solver = ridge_solver(network, problem)
             alpha = START_RIDGE * solver.unit if self.ridge is None else self.ridge
-            set_output(network, *solver.solve(alpha))
+            set_output(network, problem.task, *solver.solve(alpha))
         return network
 
     def _step_sizes(self, spread: float, features: int) -> Callable[[str], float]:
@@ -154,6 +167,13 @@ class RefinedEmbeddings(Refined):
     def defaults(cls, settings: TrainSettings, shape: Shape) -> dict[str, Any]:
         own = {"metric": "euclidean", "noise": 0.7, "kmeans_weight": 0.3}
         return super().defaults(settings, shape) | own | {"projection": _narrow(shape)}
+
+
+def epoch_record(records: Sequence[Epoch], trial: Trial) -> Epoch:
+    """The mean of the folds' training losses, and how their networks did on the held-out rows."""
+    means = {key: sum(record[key] for record in records) / len(records) for key in records[0]}
+    measured = {f"validation_{key}": value for key, value in trial.judgement.metrics.items()}
+    return means | {"epoch": records[0]["epoch"]} | measured
 
 
 def _narrow(shape: Shape) -> int:

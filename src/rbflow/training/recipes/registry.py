@@ -1,25 +1,38 @@
 """Every recipe, and which of them the defaults compare."""
 
+from rbflow.errors import RBFlowError, setting
 from rbflow.settings import TrainSettings
 from rbflow.training.recipes.base import Recipe, Shape
 from rbflow.training.recipes.discriminant import Discriminant
+from rbflow.training.recipes.exemplar import Exemplar, ExemplarRegression
 from rbflow.training.recipes.layered import asks_for_solve
 from rbflow.training.recipes.refined import Refined, RefinedEmbeddings
 from rbflow.training.recipes.solved import Solved
 
-# For each kind of encoder, the preferred recipe comes first.
-DEFAULTS: dict[str, list[type[Recipe]]] = {
-    "table": [Refined, Solved],
-    "image": [Discriminant, RefinedEmbeddings],
+# For each kind of encoder and each task, in the order of trial. The preferred recipe comes first.
+DEFAULTS: dict[tuple[str, str], list[type[Recipe]]] = {
+    ("table", "classification"): [Exemplar, Refined, Solved],
+    ("table", "regression"): [ExemplarRegression, Refined, Solved],
+    ("image", "classification"): [Discriminant, RefinedEmbeddings],
+    ("image", "regression"): [Solved, RefinedEmbeddings],
 }
 RECIPES = {recipe.name: recipe for recipes in DEFAULTS.values() for recipe in recipes}
 
 
-def candidate_recipes(settings: TrainSettings, kind: str, shape: Shape) -> list[Recipe]:
+def candidate_recipes(settings: TrainSettings, kind: str, task: str, shape: Shape) -> list[Recipe]:
     """The recipes that `settings` leave open, the preferred one first."""
-    types: list[type[Recipe]] = [Solved] if asks_for_solve(settings) else []
-    return [
-        found
-        for recipe in dict.fromkeys(types + DEFAULTS[kind])
-        if (found := recipe.propose(settings, shape))
-    ]
+    first: list[type[Recipe]] = [Solved] if asks_for_solve(settings) else []
+    types = {recipe.name: recipe for recipe in first + DEFAULTS[kind, task]}
+    if settings.recipe == "auto":
+        return [found for recipe in types.values() if (found := recipe.propose(settings, shape))]
+    name = setting("train.recipe")
+    if settings.recipe not in types and settings.recipe != Solved.name:
+        raise RBFlowError(
+            f"{name} is {settings.recipe!r}, but {kind} {task} has only {', '.join(types)}."
+        )
+    if found := types.get(settings.recipe, Solved).propose(settings, shape):
+        return [found]
+    raise RBFlowError(
+        f"{name} is {settings.recipe!r}, which another of the network's settings rules out. Set "
+        "it to 'auto', and the recipe will follow from those."
+    )

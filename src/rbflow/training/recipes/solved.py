@@ -17,9 +17,9 @@ from rbflow.nn.network import RBFNetwork
 from rbflow.nn.solve import RidgeSolver
 from rbflow.progress import progress
 from rbflow.settings import TrainSettings
-from rbflow.training.recipes.base import Fitted, Problem, Shape, Trial, Validation
+from rbflow.training.centers import Centers
+from rbflow.training.recipes.base import SAMPLE, Fitted, Problem, Shape, Trial, Validation
 from rbflow.training.recipes.layered import (
-    SOLVED_SCALE,
     WIDE,
     Layered,
     asks_for_descent,
@@ -32,8 +32,11 @@ SPREAD_STEP, SPREAD_RANGE = 4.0, (1 / 5000, 20)
 METRIC_STEPS = 4
 GENTLE_METRIC, SHARP_METRIC = (0.5, 0.05), (1.0, 0.02)  # Power and shrinkage.
 WORTHWHILE = 0.98  # A costlier model must bring the score down to this fraction.
-HOPELESS = 1.5  # On many rows, tuning will not close a gap of this factor.
-MANY_ROWS = 5000
+FEW_ROWS = 600  # Up to here, the whole search is as quick as a short trial.
+TRIAL_CENTERS = 300
+# The search goes on if a short trial's score is within this factor of the leading recipe's. Where
+# the refined network leads, the table suits a plain distance, and many centers gain much more.
+PROMISING = {"exemplar": 0.95, "refined": 2.5}
 
 
 class _Point(NamedTuple):
@@ -56,6 +59,7 @@ class Solved(Layered):
     name = "solved"
     centers = "many"
     search_rows = 15_000
+    readable = False
 
     @classmethod
     def propose(cls, settings: TrainSettings, shape: Shape) -> Self | None:
@@ -71,17 +75,20 @@ class Solved(Layered):
             if step:
                 network = self._with_learned_metric(network, problem, step)
             self.widen(network, problem, self.spread)
-            set_output(network, *self._solution(ridge_solver(network, problem), ridge))
+            solution = self._solution(ridge_solver(network, problem), ridge)
+            set_output(network, problem.task, *solution)
         return Fitted(network, [])
 
-    def validate(self, validation: Validation, to_beat: float) -> Trial:
+    def validate(self, validation: Validation, leader: Trial | None) -> Trial:
         """Choose width and ridge, then learn the metric for as long as that helps."""
         if not self.solve:
-            return super().validate(validation, to_beat)
+            return super().validate(validation, leader)
+        if leader and len(validation.rows) > FEW_ROWS:
+            trial = self._short_trial(validation.first_fold)
+            if trial.ratio_to(leader) > PROMISING[leader.recipe.name]:
+                return replace(trial, abandoned=True)
         problems = validation.problems(self)
         best = self._best_ridge(validation, problems, [self.start(p).double() for p in problems])
-        if len(problems[0].rows) > MANY_ROWS and best.trial.score > HOPELESS * to_beat:
-            return replace(best.trial, abandoned=True)
         best = self._best_width(validation, problems, best)
         metrics = [self.metric] if self.metric in ("diagonal", "full") else []
         if self.metric is None:
@@ -99,7 +106,23 @@ class Solved(Layered):
             if found.trial.score > WORTHWHILE * best.trial.score:
                 break
             best, metrics = found, [str(found.recipe.metric)]
-        return replace(best.trial, recipe=best.recipe)
+        return replace(best.trial, recipe=best.recipe, networks=best.networks)
+
+    def _short_trial(self, validation: Validation) -> Trial:
+        """On a sample of the rows, with some of them as centers, and the better of two widths."""
+        [whole] = validation.problems(self)
+        order = torch.randperm(len(whole.rows), generator=torch.Generator().manual_seed(whole.seed))
+        rows = whole.rows[order[:SAMPLE]]
+        strata = whole.task.strata(rows.y[:TRIAL_CENTERS].cpu().numpy())
+        centers = Centers(rows.x[:TRIAL_CENTERS], torch.from_numpy(strata))
+        problem = replace(whole, rows=rows, place=lambda: centers)
+        points = (
+            replace(self, spread=spread)._best_ridge(
+                validation, [problem], [self.start(problem).double()]
+            )
+            for spread in (1.0, 1 / SPREAD_STEP**2)
+        )
+        return min((point.trial for point in points), key=lambda trial: trial.score)
 
     def _best_width(self, validation: Validation, problems: list[Problem], best: _Point) -> _Point:
         """Walk downhill from the first width, in whichever direction helps."""
@@ -126,12 +149,13 @@ class Solved(Layered):
             self.widen(network, problem, self.spread)
             solver = ridge_solver(network, problem)
             solutions.append([self._solution(solver, ridge) for ridge in ridges])
-            outputs.append(_outputs_of_each(network, rows.x, solutions[-1]))
+            scale = problem.task.least_squares_scale
+            outputs.append(_outputs_of_each(network, rows.x, scale, solutions[-1]))
         trials = [validation.trial(self, list(folds)) for folds in zip(*outputs, strict=True)]
         best = min(range(len(ridges)), key=lambda index: trials[index].score)
         assert math.isfinite(trials[best].score)
         for network, options in zip(networks, solutions, strict=True):
-            set_output(network, *options[best])
+            set_output(network, validation.task, *options[best])
         recipe = replace(self, relative_ridge=ridges[best])
         return _Point(recipe, replace(trials[best], recipe=recipe), networks)
 
@@ -151,10 +175,10 @@ class Solved(Layered):
 
 
 def _outputs_of_each(
-    network: RBFNetwork, x: Tensor, solutions: list[tuple[Tensor, Tensor]]
+    network: RBFNetwork, x: Tensor, scale: float, solutions: list[tuple[Tensor, Tensor]]
 ) -> tuple[Tensor, ...]:
     """The outputs under each output layer, from one pass over the activations."""
-    weight, bias = (torch.cat(parts) * SOLVED_SCALE for parts in zip(*solutions, strict=True))
+    weight, bias = (torch.cat(parts) * scale for parts in zip(*solutions, strict=True))
     hidden = network.hidden_function()
     outputs = map_blocks(lambda rows: (hidden(rows) @ weight.T + bias).float(), x, weight.shape[1])
     return outputs.chunk(len(solutions), dim=1)

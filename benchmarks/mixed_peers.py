@@ -1,0 +1,71 @@
+"""LightGBM, CatBoost and the Explainable Boosting Machine, each on one thread and raw columns."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import train_test_split
+
+Predict = Callable[[pd.DataFrame], np.ndarray]  # Numbers, or probabilities of the sorted classes.
+
+
+def lightgbm(X: pd.DataFrame, y: np.ndarray, seed: int) -> Predict:
+    """6 or 31 leaves and the number of trees are chosen on a fifth of the rows."""
+    import lightgbm as lgb
+
+    types = {name: pd.CategoricalDtype(X[name].dropna().unique()) for name in _text(X)}
+
+    def coded(rows: pd.DataFrame) -> pd.DataFrame:
+        known = {name: rows[name].where(rows[name].isin(t.categories)) for name, t in types.items()}
+        return rows.assign(**known).astype(types).set_axis(range(X.shape[1]), axis=1)
+
+    kind = lgb.LGBMRegressor if _is_number(y) else lgb.LGBMClassifier
+    fixed = {"learning_rate": 0.04, "colsample_bytree": 0.7, "n_jobs": 1, "verbose": -1}
+    strata = None if _is_number(y) else y
+    a, b, ya, yb = train_test_split(coded(X), y, test_size=0.2, random_state=seed, stratify=strata)
+    tried = [
+        kind(num_leaves=leaves, n_estimators=2000, random_state=seed, **fixed).fit(
+            a, ya, eval_set=[(b, yb)], callbacks=[lgb.early_stopping(50, verbose=False)]
+        )
+        for leaves in (6, 31)
+    ]
+    best = min(tried, key=lambda model: min(model.best_score_["valid_0"].values()))
+    best.set_params(n_estimators=best.best_iteration_)
+    return _predictor(best.fit(coded(X), y), coded)
+
+
+def catboost(X: pd.DataFrame, y: np.ndarray, seed: int) -> Predict:
+    import catboost as cb
+
+    def coded(rows: pd.DataFrame) -> pd.DataFrame:
+        return rows.assign(**{name: rows[name].astype(object).fillna("") for name in _text(X)})
+
+    kind = cb.CatBoostRegressor if _is_number(y) else cb.CatBoostClassifier
+    model = kind(thread_count=1, random_seed=seed, verbose=0, allow_writing_files=False)
+    return _predictor(model.fit(coded(X), y, cat_features=_text(X)), coded)
+
+
+def ebm(X: pd.DataFrame, y: np.ndarray, seed: int) -> Predict:
+    from interpret.glassbox import ExplainableBoostingClassifier
+
+    def coded(rows: pd.DataFrame) -> pd.DataFrame:
+        return rows.astype(dict.fromkeys(_text(X), object))
+
+    model = ExplainableBoostingClassifier(outer_bags=4, n_jobs=1, random_state=seed)
+    return _predictor(model.fit(coded(X), y), coded)
+
+
+def _text(X: pd.DataFrame) -> list[str]:
+    return list(X.select_dtypes(exclude=["number", "bool"]))
+
+
+def _is_number(y: np.ndarray) -> bool:
+    return y.dtype.kind == "f"
+
+
+def _predictor(model: Any, coded: Callable[[pd.DataFrame], pd.DataFrame]) -> Predict:
+    return lambda rows: getattr(model, "predict_proba", model.predict)(coded(rows))
+
+
+PEERS = {"LightGBM": lightgbm, "CatBoost": catboost, "EBM": ebm}

@@ -1,0 +1,51 @@
+"""The gradient boosting baseline: its own view of a table's columns, and its own search."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+
+Layout = Sequence[tuple[int, int, str]]  # Each column's first feature, its end, and its role.
+
+LEAVES = (6, 31)
+MAX_TREES, PATIENCE = 1500, 30
+SETTINGS: dict[str, Any] = {"learning_rate": 0.05, "max_features": 0.7, "early_stopping": False}
+
+
+def native_columns(X: np.ndarray, layout: Layout) -> np.ndarray:
+    """One column for each of the table's: a number or a category's code, and NaN where missing."""
+    columns = np.empty((len(X), len(layout)), np.float32)
+    for column, (start, stop, role) in zip(columns.T, layout, strict=True):
+        own = X[:, start:stop]
+        if role == "category":
+            column[:] = np.where(own.any(1), own.argmax(1), np.nan)
+        else:
+            column[:] = np.where(own[:, 1:].any(1), np.nan, own[:, 0])
+    return columns
+
+
+def search_boosting(
+    estimator: Any, X: np.ndarray, y: np.ndarray, weights: np.ndarray, splits: list
+) -> dict[str, Any]:
+    """The size of tree with the lowest validation loss, and its mean best number of trees."""
+    fixed = {"min_samples_leaf": int(np.clip(len(y) // 20, 1, 20))}
+    if not splits:
+        return fixed | {"max_leaf_nodes": LEAVES[0], "max_iter": 100}
+    found = []
+    for leaves in LEAVES:
+        choice, curves = fixed | {"max_leaf_nodes": leaves}, []
+        stopping = {"early_stopping": True, "n_iter_no_change": PATIENCE, "max_iter": MAX_TREES}
+        for rows, held in splits:
+            held = held[np.isin(y[held], y[rows])] if is_classifier(estimator) else held
+            judged = {"X_val": X[held], "y_val": y[held], "sample_weight_val": weights[held]}
+            model = clone(estimator).set_params(**choice, **stopping, tol=1e-4)
+            curves.append(model.fit(X[rows], y[rows], weights[rows], **judged).validation_score_)
+        trees = max(round(float(np.mean([curve.argmax() for curve in curves]))), 1)
+        found.append((sum(curve.max() for curve in curves), choice | {"max_iter": trees}))
+    return max(found, key=lambda option: option[0])[1]
+
+
+def boosting_size(model: Any) -> int:
+    """A column and a threshold for each split, and a value for each leaf, of full-grown trees."""
+    return model.n_iter_ * model.n_trees_per_iteration_ * (3 * model.max_leaf_nodes - 2)

@@ -1,0 +1,74 @@
+"""What the estimators of numbers add: prediction intervals."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import RegressorMixin
+
+from rbflow.encoders.table.targets import measurements
+from rbflow.errors import RBFlowError, RBFlowWarning
+from rbflow.estimators.base import RBFEstimator
+from rbflow.tasks.regression import Regression
+
+
+class Regressor(RegressorMixin, RBFEstimator):
+    _task = Regression
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> NDArray[np.floating]:
+        """Find an interval for each input that holds the true number at a given rate.
+
+        The intervals are cross-conformal, so the rate is approximate, and holds for inputs that
+        are drawn like the training examples. They are wider where the target is noisier.
+
+        Parameters
+        ----------
+        X : table or images
+            Inputs of the kind given to `fit`.
+        coverage : float, default=0.9
+            The share of inputs whose interval should hold their target.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+            The low and the high end.
+        """
+        model = self._fitted.model_
+        return model.intervals(model.encoder.transform(self._inputs(X)), coverage)
+
+    def decide(
+        self, X: Any, *, coverage: float | None = None, abstain_on_novel: bool = False
+    ) -> pd.DataFrame:
+        """Predict a number for each input, or abstain, as ``rbflow predict`` does.
+
+        Parameters
+        ----------
+        X : table or images
+            Inputs of the kind given to `fit`.
+        coverage : float, default=None
+            Add the columns ``low`` and ``high``, which `predict_interval` gives at this coverage.
+        abstain_on_novel : bool, default=False
+            Abstain where the novelty is above `novelty_threshold_`.
+
+        Returns
+        -------
+        DataFrame
+            The columns are prediction (NaN to abstain), novelty and is_novel.
+        """
+        model, inputs = self._fitted.model_, self._inputs(X)
+        return model.decide(inputs, coverage=coverage, abstain_on_novel=abstain_on_novel)
+
+    def _read_targets(self, y: pd.Series, values: NDArray[Any]) -> NDArray[Any]:
+        numbers = measurements(y, "Correct or empty it. For classes, use a classifier.")
+        if (missing := np.isnan(numbers)).all():
+            raise RBFlowError("y contains NaN and nothing else, so no row has a target.")
+        if missing.any():
+            warnings.warn(
+                f"Left out {missing.sum():,} row(s) with no target, the first at position "
+                f"{missing.argmax()}.",
+                RBFlowWarning,
+                stacklevel=4,
+            )
+        return numbers

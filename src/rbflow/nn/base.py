@@ -1,0 +1,57 @@
+"""What a fitted model asks of its network, whichever kind that is."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+from torch import Tensor, nn
+
+from rbflow.nn.metrics import ALL, Distances
+
+
+class Network(nn.Module, ABC):
+    """Outputs from the distances between rows (n, d) and k centers, times exp(`log_scale`).
+
+    `config` holds the constructor's arguments.
+    """
+
+    kind: ClassVar[str]
+    config: dict[str, Any]
+    log_scale: nn.Parameter
+
+    @property
+    @abstractmethod
+    def points(self) -> Tensor:
+        """The centers as features: (k, d)."""
+
+    @property
+    @abstractmethod
+    def shape(self) -> dict[str, Any]:
+        """n_centers, kernel, metric, rank, projection, n_layers and median_width."""
+
+    @abstractmethod
+    def scores(self, x: Tensor) -> Tensor:
+        """`forward` for any number of rows, in blocks and without gradients."""
+
+    @abstractmethod
+    def shared(self, x: Tensor) -> Tensor:
+        """Coordinates in which the distance that all centers share is Euclidean."""
+
+    @abstractmethod
+    def distance_function(self, which: Tensor | slice = ALL) -> Distances:
+        """A function from a block of rows to their squared distances to centers, in widths."""
+
+    @abstractmethod
+    def activations(self, x: Tensor) -> Tensor:
+        """(n, k), for a block of rows."""
+
+    @abstractmethod
+    def split(self, x: Tensor, contrast: Tensor, rest: Tensor) -> tuple[Tensor, Tensor]:
+        """Slopes (n, k) and a bias (n), such that for a contrast (n, outputs):
+
+        sum(contrast * outputs) = sum(slopes * (activations - rest)) + bias.
+        """
+
+    @abstractmethod
+    def gaps(self, x: Tensor, points: Tensor, centers: Tensor) -> Tensor:
+        """Each feature's part of the squared distance, in widths, from one row to some `points`,
+        each under the metric of one of the `centers`: (centers, d)."""

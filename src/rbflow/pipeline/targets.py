@@ -1,0 +1,60 @@
+"""Which task a column of targets sets, and the rows that have no part in it."""
+
+import numpy as np
+import pandas as pd
+
+from rbflow.data.tables.names import find_column
+from rbflow.encoders.table.audit import check_target
+from rbflow.encoders.table.targets import looks_like_measurements, measurements, row_weights
+from rbflow.errors import RBFlowError
+from rbflow.pipeline.params import Params
+from rbflow.tasks import TASKS, Regression, Task
+
+
+def choose_task(targets: pd.Series, params: Params, name: str = "the target") -> type[Task]:
+    """With `auto`, numbers that seldom repeat are measurements, and all else is classes."""
+    task = params.data.task
+    if task == "auto":
+        task = "regression" if looks_like_measurements(targets) else "classification"
+        if task == "regression":
+            print(
+                f"The values of {name if name == 'the target' else repr(name)} look like "
+                "measurements, so this is regression. If they are classes, set data.task."
+            )
+    if task == "classification":
+        check_target(targets, name)
+    return TASKS[task]
+
+
+def usable_rows(
+    table: pd.DataFrame, target: str, task: type[Task], weight: str | None = None
+) -> tuple[pd.DataFrame, list[str]]:
+    """The rows that count, with numbers as numbers, and a note on each kind that does not."""
+    unused, attrs = {}, table.attrs
+    if task is Regression:
+        remedy = "Correct or empty the cell, list the word in data.missing, or set data.task."
+        table = table.assign(**{target: measurements(table[target], remedy)})
+        unused["no target"] = table[target].isna().to_numpy()
+    if weight is not None:
+        table = table.assign(**{weight: row_weights(table[weight], len(table), "data.weight")})
+        unused["a weight of 0"] = (table[weight] == 0).to_numpy()
+    notes = [
+        f"Left out {rows.sum():,} row(s) with {what}, the first at row {table.index[rows][0]}."
+        for what, rows in unused.items()
+        if rows.any()
+    ]
+    table = table[~np.any([*unused.values()], axis=0)] if notes else table
+    if table.empty:
+        raise RBFlowError(f"No row has a number in {target!r} and a weight. Check data.target.")
+    table.attrs = attrs
+    return table, notes
+
+
+def weight_column(table: pd.DataFrame, target: str, params: Params) -> str | None:
+    if params.data.weight is None:
+        return None
+    file = table.attrs.get("file", params.data.source)
+    column = find_column(params.data.weight, list(table), "data.weight", file)
+    if column == target:
+        raise RBFlowError(f"data.weight names the target, {target!r}. Name another column.")
+    return column

@@ -1,0 +1,266 @@
+"""Centers on training rows, under a distance that learns a curve for each numeric column.
+
+Two members leave out each validation fold, one quick to bend its curves and one slow. The mean of
+all members is the model, with no refit. Where there are too few folds for that, the members are
+trained again on all rows, for the number of epochs that validation chose.
+"""
+
+import math
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from rbflow.nn.blocks import map_blocks
+from rbflow.nn.curves import CurveEmbedding
+from rbflow.nn.devices import to_tensor
+from rbflow.nn.distributed import from_first
+from rbflow.nn.exemplar_descent import MemberDescent, descend_members
+from rbflow.nn.exemplars import ExemplarNetwork
+from rbflow.nn.refine import Epoch, Rows
+from rbflow.progress import progress
+from rbflow.settings import TrainSettings
+from rbflow.training.centers import central_rows
+from rbflow.training.recipes.base import Fitted, Problem, Recipe, Shape, Trial, Validation
+from rbflow.training.recipes.layered import asks_for_descent, asks_for_solve
+
+MAX_FEATURES, MAX_OUTPUTS, MAX_CENTERS = 1024, 64, 256  # For "auto" to try this recipe.
+LEAST_MEMBERS = 10
+LEAST_FOLDS = 4  # With fewer, a member would learn from too small a share of the rows.
+FEW_CENTERS = 3  # A stratum with fewer cannot spare one.
+JUDGED_ROWS = 6000  # Enough to choose the epoch.
+USUAL_ROWS = 2500  # The penalties and the knots are stated for a table of this length.
+FEWER = 1 / 3  # The share of the centers with which a smaller network is tried.
+TOLERANCE = 1.005  # Fewer centers may raise the validation score by this factor.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exemplar(Recipe):
+    n_centers: int
+    resizes: bool  # Whether validation may choose fewer centers.
+    epochs: int  # Of the whole schedule.
+    batch_size: int
+    stop: int | None = None  # The epoch that is kept.
+    patience: int | None = 10
+    learning_rate: float = 0.09
+    projection: int = 12
+    curves: int = 2  # For each numeric column.
+    intervals: int = 40
+    lasso: float = 0.005
+    ramp_lasso: float = 1e-4
+    dropout: float = 0.045
+    averaging: float = 0.18
+    power: float = 1.0
+    spread: float = 0.8
+    vote: float = 2.0  # A center's weight starts at this multiple of its own target.
+    ramp_step: float = 0.4
+    slow_ramps: float = 0.25  # The slower members' share of that.
+    map_step: float = 0.24
+    weight_step: float = 1.5
+
+    name = "exemplar"
+
+    @classmethod
+    def propose(cls, settings: TrainSettings, shape: Shape) -> Self | None:
+        cluster, given = shape.cluster, shape.cluster.n_centers != "auto"
+        count = int(cluster.n_centers) if given else _usual_centers(shape)
+        # It has no use for these settings. Without a name, it also gives way to the others.
+        own: Any = dict.fromkeys(["epochs", "batch_size", "learning_rate", "refine"], "auto")
+        if (
+            asks_for_descent(replace(settings, **own))
+            or asks_for_solve(settings)
+            or settings.kernel not in ("auto", "gaussian")
+            or {settings.metric, settings.width, settings.shared_width} != {"auto"}
+            or settings.schedule != "one_cycle"
+            or (cluster.center_init, cluster.classwise) != ("kmeans", True)
+        ):
+            return None
+        if settings.recipe == "auto" and (
+            asks_for_descent(settings)
+            or settings.projection != "auto"
+            or not (shape.validated and shape.outputs <= count <= MAX_CENTERS)
+            or shape.features > MAX_FEATURES
+            or shape.outputs > MAX_OUTPUTS
+        ):
+            return None
+        if settings.batch_size == "full":
+            settings = replace(settings, batch_size=shape.rows)
+        if settings.projection is None:
+            settings = replace(settings, projection=shape.features)
+        return cls.filled(
+            settings, {"n_centers": count, "resizes": not given} | cls.defaults(shape)
+        )
+
+    @classmethod
+    def defaults(cls, shape: Shape, steps: int = 1200) -> dict[str, Any]:
+        rows, growth = shape.rows, (shape.rows / USUAL_ROWS) ** 0.7
+        batch = min(max(rows // 11, 32), 256 if rows < 100_000 else 1024)
+        least = 10 if rows < 100_000 else 4
+        return {
+            "batch_size": batch,
+            "epochs": min(max(round(steps / math.ceil(rows / batch)), least), 150),
+            "intervals": int(min(max(cls.intervals * growth, 8), 128)),
+            "lasso": cls.lasso / growth,
+            "ramp_lasso": cls.ramp_lasso / growth,
+        }
+
+    @property
+    def votes(self) -> bool:
+        return True
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"refine": True}
+
+    def fit(self, problem: Problem) -> Fitted:
+        """All members on all of the problem's rows."""
+        nowhere = np.full(len(problem.rows), -1)
+        at, epochs = self._members(problem, nowhere, np.zeros(LEAST_MEMBERS, int))
+        count = self.stop or self.epochs
+        *_, network = progress(islice(epochs, count), "Training", count)
+        return _finished(network, problem, at)
+
+    def validate(self, validation: Validation, leader: Trial | None) -> Trial:
+        """Train until the held-out loss has not improved for a while, and keep its best epoch."""
+        problem, folds = validation.whole(self), validation.every_fold
+        count = int(folds.max()) + 1
+        left_out = np.arange(2 * count * math.ceil(LEAST_MEMBERS / 2 / count)) // 2 % count
+        at, epochs = self._members(problem, folds, left_out)
+        rows, device = problem.rows, problem.rows.x.device
+        holds = to_tensor(folds[:, None] == left_out, device)  # (n, members)
+        judged = to_tensor(np.random.default_rng(0).permutation(len(rows))[:JUDGED_ROWS], device)
+        if not holds[judged].any():
+            judged = torch.cat([judged, holds.any(1).nonzero()[:JUDGED_ROWS, 0]])
+
+        history: list[Epoch] = []
+        steps, due, best = math.ceil(len(rows) / self.batch_size), 0.0, None
+        for epoch, network in enumerate(progress(epochs, "Validating", self.epochs), 1):
+            if epoch < min(due, self.epochs):
+                continue
+            due = max(1.15 * epoch, epoch + 20 / steps)
+            history.append({"epoch": epoch} | _losses(network, rows[judged], holds[judged]))
+            if not (best and self.patience) or history[-1]["validation_loss"] < best[1]:
+                best = epoch, history[-1]["validation_loss"], deepcopy(network)
+            elif epoch - best[0] > self.patience * (0.05 * best[0] + 5 / steps):
+                break
+        assert best
+        stop, _, network = best
+        outputs = map_blocks(
+            lambda i: _mean_over(network.member_outputs(rows.x[i]), holds[i]),
+            torch.arange(len(rows), device=device),
+            holds.shape[1] * problem.task.n_outputs,
+        )
+        compared = [outputs[to_tensor(fold)] for fold in validation.indices]
+        trial = replace(validation.trial(replace(self, stop=stop), compared), history=history)
+        if count < LEAST_FOLDS:
+            return trial
+        finish = partial(_finished, network, problem, at)
+        return replace(trial, finish=finish, every_output=outputs[to_tensor(folds >= 0)])
+
+    def improve(self, validation: Validation, trial: Trial) -> Trial:
+        """Take the fewest centers that validation cannot tell from the best."""
+        fewer = max(round(FEWER * self.n_centers), FEW_CENTERS * validation.task.n_outputs)
+        if not self.resizes or fewer > 0.7 * self.n_centers:
+            return trial
+        small = replace(self, n_centers=fewer).validate(validation, None)
+        return trial if small.score > TOLERANCE * trial.score or trial.beats(small) else small
+
+    def _members(
+        self, problem: Problem, folds: NDArray[Any], left_out: NDArray[Any]
+    ) -> tuple[NDArray[np.int64], Iterator[ExemplarNetwork]]:
+        """The centers' rows, and the network after each epoch. Every second member is slow."""
+        task, rows, device = problem.task, problem.rows, problem.rows.x.device
+        generator = torch.Generator().manual_seed(problem.seed)
+        strata = task.strata(rows.y.cpu().numpy())
+        usable = np.flatnonzero((folds[:, None] != left_out[[0, -1]]).any(1))
+        at = central_rows(rows.x, usable, strata, folds, self.n_centers, generator)
+        sizes = self.intervals, self.curves, len(left_out), self.projection
+        embedding = CurveEmbedding.spanning(rows.x, *sizes, self.spread, generator)
+        network = ExemplarNetwork(embedding.sizes, len(at), task.n_outputs).to(device)
+        network.embedding = embedding
+
+        # A member does without the centers that are its held-out rows, or at least their targets.
+        known = to_tensor(folds[at] != left_out[:, None], device)
+        scarce = to_tensor(np.bincount(strata[at])[strata[at]] < FEW_CENTERS, device)
+        network.present = known | scarce | ~known.any(1, keepdim=True)
+        learned = rows[to_tensor(usable)] if len(usable) < len(rows) else rows
+        network.bias = task.constant_output(learned.y, learned.weights)
+        with torch.no_grad():
+            votes = task.votes(rows.y[to_tensor(at)])
+            network.weight.copy_(self.vote * votes.T * known[:, None])
+
+        slow = torch.arange(len(left_out), device=device) % 2 == 1
+        map_step = self.map_step * min(1, 4 / math.sqrt(rows.x.shape[1]))
+        steps: dict[str, float | Tensor] = {
+            "ramps": self.ramp_step * torch.where(slow, self.slow_ramps, 1)[:, None],
+            "map": map_step,
+            "gates": 0.35,
+            "log_height": 0.35,
+            "log_precision": 0.8,
+            "weight": self.weight_step,
+        }
+        own = vars(self).keys() & MemberDescent.__annotations__
+        descent = MemberDescent(**{name: getattr(self, name) for name in own}, step_sizes=steps)
+        split = to_tensor(folds, device), to_tensor(left_out, device)
+        batches = torch.Generator(device).manual_seed(problem.seed)
+        return at, descend_members(network, rows.x[to_tensor(at)], rows, *split, descent, batches)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExemplarRegression(Exemplar):
+    """A number holds more information than a class, so it bears finer curves and lighter penalties.
+
+    The power makes the loss the RMSE, which keeps the penalties in step with the errors.
+    """
+
+    learning_rate: float = 0.05
+    projection: int = 16
+    intervals: int = 72
+    lasso: float = 0.0012
+    ramp_lasso: float = 4e-5
+    dropout: float = 0.035
+    averaging: float = 0.12
+    power: float = 0.5
+    spread: float = 0.35
+    vote: float = 1.0
+    ramp_step: float = 0.33
+    slow_ramps: float = 0.15
+    map_step: float = 0.22
+    weight_step: float = 0.3
+
+    @classmethod
+    def defaults(cls, shape: Shape, steps: int = 1600) -> dict[str, Any]:
+        return super().defaults(shape, steps) | {"resizes": False}  # A second fit is too slow.
+
+
+def _usual_centers(shape: Shape) -> int:
+    return max(min(48, shape.rows // 4), FEW_CENTERS * shape.outputs)
+
+
+def _mean_over(outputs: Tensor, members: Tensor) -> Tensor:
+    """Each row's mean output over the members that a mask (n, members) marks."""
+    return (outputs * members[:, :, None]).sum(1) / members.sum(1, keepdim=True).clamp(min=1)
+
+
+def _losses(network: ExemplarNetwork, rows: Rows, holds: Tensor) -> Epoch:
+    """The loss of the members that learned from each row, and of those that held it out."""
+    outputs, figures = network.member_outputs(rows.x), []
+    for members in ~holds, holds:
+        weights = rows.weights * members.any(1)
+        losses = rows.losses(_mean_over(outputs, members), rows.y)
+        figures.append((losses * weights).sum() / weights.sum().clamp(min=1e-30))
+    loss, validation_loss = from_first(torch.stack(figures)).tolist()
+    return {"loss": loss, "validation_loss": validation_loss}
+
+
+def _finished(network: ExemplarNetwork, problem: Problem, at: NDArray[np.int64]) -> Fitted:
+    network = deepcopy(network).double()
+    network.embedded = network.embedding(problem.rows.x[to_tensor(at)].double()).mT.contiguous()
+    network.rest_at(network.scores(problem.sample).mean(0))
+    return Fitted(network, [], at)

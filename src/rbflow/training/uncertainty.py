@@ -1,0 +1,77 @@
+"""From the held-out predictions to the scores behind prediction sets and intervals."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from rbflow.model.conformal import Array, Intervals, Noise, Sets
+from rbflow.model.held_out import HeldOut
+
+MAX_SCORES = 20_000  # For each class, or for the noise model.
+KNOTS = 7
+ROWS_FOR_A_KNOT = 40
+# Ridge penalties on the features' weights. The first leaves the noise to the prediction alone.
+PENALTIES = (1e3, 1.0, 0.1, 0.01)
+TENT_PENALTY = 3.0  # Over the number of rows.
+
+
+def fit_sets(held_out: HeldOut, scale: float) -> Sets:
+    """`scale` is the factor by which the network's outputs were calibrated."""
+    rows = held_out.rows
+    scores, y = (t.cpu().numpy() for t in (rows.losses(held_out.outputs * scale, rows.y), rows.y))
+    order = np.lexsort((scores, y))  # The order of the rows would link a score to its row.
+    return Sets(scores[order], y[order])
+
+
+def fit_intervals(held_out: HeldOut, scale: float) -> Intervals:
+    """A gamma regression gives each row's noise. Each row's score uses one fitted without it."""
+    chosen = np.random.default_rng(0).permutation(len(held_out.rows))[:MAX_SCORES]
+    x, y, outputs = (
+        part[chosen].cpu().numpy() for part in (held_out.rows.x, held_out.rows.y, held_out.outputs)
+    )
+    predicted = held_out.task.predict(outputs)
+    errors = np.abs(y - predicted)
+    unit = float(np.quantile(errors, 0.75)) or 1.0
+    sizes = (errors / unit).clip(0.01, max(np.quantile(errors / unit, 0.995), 0.01))
+    levels = np.linspace(0.02, 0.98, min(KNOTS, len(y) // ROWS_FOR_A_KNOT + 1))
+    spread = x.std(0) + (np.ptp(x, axis=0) == 0)
+    noise = Noise(np.unique(np.quantile(predicted, levels)), x.mean(0), spread, x[:0], x[:0])
+    terms, folds = noise.terms(x, predicted), held_out.folds[held_out.folds >= 0][chosen]
+    folds = folds if np.ptp(folds) else np.arange(len(y)) % 5
+
+    def fitted(rows: np.ndarray, penalty: float) -> Noise:
+        ridge = np.where(np.arange(terms.shape[1]) < x.shape[1], penalty, TENT_PENALTY / len(y))
+        weights = _gamma_regression(terms[rows], sizes[rows], ridge)
+        logs = terms[rows] @ weights[:-1] + weights[-1]
+        return replace(noise, weights=weights, limits=np.quantile(logs, [0.002, 0.998]))
+
+    def cross_fitted(penalty: float) -> Array:
+        found = np.ones(len(y))
+        for fold in np.unique(folds) if np.ptp(folds) else ():
+            found[folds == fold] = fitted(folds != fold, penalty).of_terms(terms[folds == fold])
+        return found
+
+    options = {penalty: cross_fitted(penalty) for penalty in PENALTIES}
+    best = min(options, key=lambda p: np.mean(np.log(options[p]) + sizes / options[p]))
+    return Intervals(**vars(fitted(folds >= 0, best)), scores=np.sort(errors / options[best]))
+
+
+def _gamma_regression(terms: Array, sizes: Array, ridge: Array) -> Array:
+    """Fisher scoring. Under a log link its matrix is the same in every step, so one inverse serves.
+
+    scikit-learn's GammaRegressor has one penalty for all terms.
+    """
+    terms, ridge = np.column_stack([terms, np.ones(len(terms))]), np.append(ridge, 0)
+    inverse = np.linalg.inv(terms.T @ terms / len(terms) + np.diag(ridge))
+    weights = np.append(np.zeros(len(ridge) - 1), np.log(sizes.mean()))
+    for _ in range(25):
+        misfit = (sizes * np.exp(-terms @ weights) - 1).clip(max=30)
+        weights += 0.6 * inverse @ (misfit @ terms / len(terms) - ridge * weights)
+    return weights
+
+
+FITS: dict[str, Callable[[HeldOut, float], Sets | Intervals]] = {
+    "classification": fit_sets,
+    "regression": fit_intervals,
+}
