@@ -17,7 +17,7 @@ from rbflow.comparison.baselines import fit_baseline
 from rbflow.data.splits import make_folds
 from rbflow.training.data import Targets
 
-BASELINES = ("SVM", "KNN", "MLP")
+BASELINES = ("SVM", "KNN", "MLP", "boosting", "linear")
 KEPT = Path(".rbflow/benchmarks/tables")
 
 
@@ -40,7 +40,7 @@ def _figures(name: str, data: Path) -> dict[str, float]:
 
 
 def _write(table: pd.DataFrame) -> None:
-    models = ["RBF", *BASELINES, *PEERS]
+    models = [name for name in ("RBF", *BASELINES, *PEERS) if table[name].notna().any()]
     ranks = table[models].round(6).rank(axis=1, ascending=False).mean()
     shown = table[models].map("{:.2f}".format).replace("nan", "not run")
     shown.insert(2, "RBF - SVM", (table["RBF"] - table["SVM"]).map("{:+.2f}".format))
@@ -71,7 +71,11 @@ def _measure(split: Split) -> dict[str, float]:
         start = process_time()
         if name in BASELINES:
             model = fit_baseline(
-                name.lower(), X, Targets(rbf.model_.task, y, folds), seed=split.seed
+                name.lower(),
+                X,
+                Targets(rbf.model_.task, y, folds),
+                layout=rbf.model_.encoder.layout,
+                seed=split.seed,
             )
         else:
             model = fit_peer(name, X.astype(float), y, folds, split.seed)
@@ -93,7 +97,7 @@ def _cost(name: str, row: pd.Series) -> dict[str, str]:
         "training rows": f"{row['rows']:,.0f}",
         "RBF fit, s": f"{row['RBF fit']:.1f}",
         "over the SVM's search": f"{row['RBF fit'] / row['SVM fit']:.2f}",
-        "over all three searches": f"{row['RBF fit'] / searches:.2f}",
+        "over all five searches": f"{row['RBF fit'] / searches:.2f}",
         "predict, times the SVM's speed": f"{row['SVM predict'] / row['RBF predict']:.1f}",
         "centers": f"{row['centers']:,.0f}",
         "support vectors": f"{row['support vectors']:,.0f}",

@@ -1,4 +1,4 @@
-"""The benchmark's twelve tables, split for training and testing."""
+"""The benchmark's tables of numbers, split for training and testing."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -18,10 +18,9 @@ FILES = {
     "shuttle": ("tables/shuttle.csv", "Class", 43_500),
     "pendigits": ("as-published/pendigits.tra", None, "as-published/pendigits.tes"),
     "Dry Bean": ("as-published/Dry_Bean_Dataset.csv", "Class", None),
-    "adult": ("as-published/adult.data", "Label", None),
     "bank": ("as-published/bank-additional.csv", "y", None),
-    "Telco": ("as-published/WA_Fn-UseC_-Telco-Customer-Churn.csv", "Churn", None),
 }
+SPLITS = {"iris": 20, "wine": 20, "breast_cancer": 20, "digits": 3}
 NAMES = (*BUILTIN, *FILES)
 
 
@@ -34,7 +33,7 @@ class Split(NamedTuple):
 
 
 def splits(name: str, data: Path) -> list[Split]:
-    """The published split or, without one, stratified 70/30 ones: five of a small table."""
+    """The published split or, without one, stratified 70/30 ones: many of a small table."""
     if name in BUILTIN:
         (frame, target), published = builtin_table(name), None
     else:
@@ -45,7 +44,7 @@ def splits(name: str, data: Path) -> list[Split]:
     elif published:
         parts = [(frame.iloc[:published], frame.iloc[published:])]
     else:
-        rows = [split_rows(frame[target], seed=seed) for seed in range(5 if name in BUILTIN else 1)]
+        rows = [split_rows(frame[target], seed=seed) for seed in range(SPLITS.get(name, 1))]
         parts = [(frame.iloc[train], frame.iloc[test]) for train, test in rows]
 
     def separated(part: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:

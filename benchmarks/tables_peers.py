@@ -4,12 +4,11 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import RidgeClassifierCV
 from sklearn.pipeline import make_pipeline
 
-PEERS = ("Nystroem", "boosting", "evorbf")
+PEERS = ("Nystroem", "evorbf")
 
 
 def fit_peer(name: str, X: np.ndarray, y: np.ndarray, folds: np.ndarray, seed: int) -> Any:
@@ -34,13 +33,6 @@ def _grid(name: str, rows: int, features: int, seed: int) -> list[Any]:
                 RidgeClassifierCV(alphas=np.logspace(-5, 1, 4)),
             )
             for gamma in gammas
-        ]
-    if name == "boosting":
-        return [
-            HistGradientBoostingClassifier(
-                max_leaf_nodes=leaves, l2_regularization=1.0, random_state=seed
-            )
-            for leaves in (8, 31)
         ]
     from evorbf import RbfClassifier
 

@@ -10,7 +10,9 @@ WITHIN_VARIANCE = 2.0  # of all the spare directions together, where each discri
 
 
 @torch.no_grad()
-def discriminant_projection(x: Tensor, y: Tensor, dimensions: int) -> Tensor:
+def discriminant_projection(
+    x: Tensor, y: Tensor, dimensions: int, prior: float = PRIOR_ROWS
+) -> Tensor:
     """(d, dimensions): directions that whiten the spread within classes and span the class means.
 
     There are fewer of these than classes. Spare columns take the main directions of spread within
@@ -26,8 +28,8 @@ def discriminant_projection(x: Tensor, y: Tensor, dimensions: int) -> Tensor:
     own = within.diagonal()
     common = own.mean() + 1e-4 * means.square().mean() + 1e-20
     # Each feature's prior variance is halfway, geometrically, from the common one to its own.
-    prior = (own / common + 0.01).sqrt()
-    own += common * prior / prior.mean() * max(PRIOR_ROWS / len(x), 0.05)
+    shape = (own / common + 0.01).sqrt()
+    own += common * shape / shape.mean() * max(prior / len(x), 0.05 * prior / PRIOR_ROWS)
 
     solved = torch.cholesky_solve(means.T, torch.linalg.cholesky(within))
     separation, mixtures = (part.flip(-1) for part in torch.linalg.eigh(means @ solved))

@@ -21,8 +21,8 @@ from rbflow.training.recipes.refined import Refined, epoch_record
 MAX_FEATURES = 512  # Beyond this, synthetic rows cannot cover the space at a fair cost.
 ROWS = (20_000, 120_000)  # Synthetic rows, for the fewest and for the most training rows.
 MAX_VALUES = 2**24
-EPOCHS = 4
-WORTH_TRYING = 2  # The teachers' lead over every readable network, in standard errors.
+EPOCHS = 5
+WORTH_TRYING = 0.99
 MIX, SHIFT, NOISE = 0.5, 0.7, 0.2  # The longest moves of a synthetic row.
 
 
@@ -45,7 +45,9 @@ def distil(validation: Validation, trials: list[Trial]) -> Trial | None:
         return None
     panels = [[solved], [finished["refined"], solved]] if "refined" in finished else [[solved]]
     mean, panel = min(((_mean_of(validation, p), p) for p in panels), key=lambda x: x[0].score)
-    if not all(mean.beats(t, WORTH_TRYING) for t in finished.values() if t.recipe.readable):
+    # A student of the leading network's own shape can gain even where its teachers hardly do.
+    shaped = "refined" in finished and mean.score < WORTH_TRYING * finished["refined"].score
+    if not all(mean.beats(t, 2) for t in finished.values() if t.recipe.readable) and not shaped:
         return None
 
     recipe = Distilled(**vars(replace(model, epochs=EPOCHS, batch_size=256, noise=0)))

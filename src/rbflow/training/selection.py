@@ -16,8 +16,6 @@ from rbflow.training.recipes.base import Shape, Trial, Validation
 from rbflow.training.recipes.registry import candidate_recipes
 from rbflow.training.recipes.solved import FEW_ROWS
 
-CLEAR_GAIN = 0.98  # The preferred recipe gives way to a score under this fraction of its own.
-
 
 @dataclass(frozen=True)
 class Selection:
@@ -81,14 +79,14 @@ def select(data: TrainingSet, plan: Plan, placement: Placement) -> Selection:
 
 
 def _best(trials: list[Trial]) -> Trial:
-    """Each recipe in turn takes over if it is better than the leader by a clear margin.
+    """Each recipe in turn takes over if its score is under the leader's, by the leader's margin.
 
-    On a large table it must also lead by more than noise, since the exemplar recipe's members gain
-    more from being averaged than any other network does from a refit.
+    Against exemplars on a large table it must also lead by more than noise, since their members
+    gain more from being averaged than another network does from a refit.
     """
     best = trials[0]
     for trial in trials[1:]:
-        if trial.abandoned or trial.score >= CLEAR_GAIN * best.score:
+        if trial.abandoned or trial.score >= best.recipe.margin * best.score:
             continue
         if best.every_output is None or len(best.every_output) <= FEW_ROWS or trial.beats(best, 2):
             best = trial

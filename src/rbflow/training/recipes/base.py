@@ -168,6 +168,7 @@ class Recipe(ABC):
     name: ClassVar[str]
     centers: ClassVar[str] = "few"  # The set that it wants from the `Placement`.
     search_rows: ClassVar[int] = 200_000  # The most rows in a fold's fit. The final fit has all.
+    margin: ClassVar[float] = 0.98  # It gives way to a score under this fraction of its own.
     readable: ClassVar[bool] = True  # Whether a few of its centers explain a prediction.
 
     @classmethod

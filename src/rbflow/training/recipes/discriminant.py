@@ -1,24 +1,28 @@
-"""For embeddings: few centers under Fisher's projection, with nothing trained to overfit."""
+"""For embeddings and small tables: few centers under Fisher's projection, with nothing trained."""
 
 from dataclasses import dataclass, replace
 from typing import Self
 
 from torch import Tensor
 
-from rbflow.nn.discriminant import discriminant_projection, middle_of_classes
+from rbflow.nn.discriminant import PRIOR_ROWS, discriminant_projection, middle_of_classes
 from rbflow.nn.network import RBFNetwork
 from rbflow.settings import TrainSettings
-from rbflow.training.recipes.base import Fitted, Problem, Shape
+from rbflow.training.recipes.base import Fitted, Problem, Shape, Trial, Validation
 from rbflow.training.recipes.layered import Layered, asks_for_descent, asks_for_solve
 from rbflow.training.recipes.refined import RefinedEmbeddings
+from rbflow.training.recipes.solved import FEW_ROWS
 
 MIN_ANGULAR = 16  # A narrower projection cannot spare the dimension that length takes.
 MAX_WHITENED = 4096  # The features' covariance is a square of this side.
 SPREAD, SCALE = 0.3, 30.0  # Wide kernels differ little between centers, so the scale is large.
+TABLE_PRIORS = (1.0, 8.0, 40.0)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Discriminant(Layered):
+    prior_rows: float = PRIOR_ROWS  # How strongly the covariance is shrunk.
+
     name = "discriminant"
 
     @classmethod
@@ -42,8 +46,28 @@ class Discriminant(Layered):
     ) -> None:
         projection, rows = network.first.projection, problem.rows
         if projection is not None and projection.shape[1] <= projection.shape[0] <= MAX_WHITENED:
-            projection.copy_(discriminant_projection(rows.x, rows.y, projection.shape[1]))
+            projection.copy_(
+                discriminant_projection(rows.x, rows.y, projection.shape[1], self.prior_rows)
+            )
         else:
             super().start_projection(network, problem, metric)
         if self.angular:
             network.first.origin.copy_(middle_of_classes(rows.x, rows.y))
+
+
+class TableDiscriminant(Discriminant):
+    """A few rows seldom show more than a linear boundary, which this finds with the least noise."""
+
+    margin = 0.9  # It makes one choice on the folds. The solved network's many flatter its score.
+
+    @classmethod
+    def propose(cls, settings: TrainSettings, shape: Shape) -> Self | None:
+        if settings.recipe == "auto" and (shape.rows > FEW_ROWS or not shape.validated):
+            return None
+        recipe = super().propose(settings, shape)
+        return recipe and replace(recipe, angular=False, shared_width=True)
+
+    def validate(self, validation: Validation, leader: Trial | None) -> Trial:
+        options = (replace(self, prior_rows=rows) for rows in TABLE_PRIORS)
+        trials = (Discriminant.validate(option, validation, leader) for option in options)
+        return min(trials, key=lambda trial: trial.score)

@@ -11,7 +11,7 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -66,11 +66,12 @@ class Exemplar(Recipe):
     weight_step: float = 1.5
 
     name = "exemplar"
+    usual_centers: ClassVar[int] = 48
 
     @classmethod
     def propose(cls, settings: TrainSettings, shape: Shape) -> Self | None:
         cluster, given = shape.cluster, shape.cluster.n_centers != "auto"
-        count = int(cluster.n_centers) if given else _usual_centers(shape)
+        count = int(cluster.n_centers) if given else cls._usual_centers(shape)
         # It has no use for these settings. Without a name, it also gives way to the others.
         own: Any = dict.fromkeys(["epochs", "batch_size", "learning_rate", "refine"], "auto")
         if (
@@ -97,6 +98,10 @@ class Exemplar(Recipe):
         return cls.filled(
             settings, {"n_centers": count, "resizes": not given} | cls.defaults(shape)
         )
+
+    @classmethod
+    def _usual_centers(cls, shape: Shape) -> int:
+        return max(min(cls.usual_centers, shape.rows // 4), FEW_CENTERS * shape.outputs)
 
     @classmethod
     def defaults(cls, shape: Shape, steps: int = 1200) -> dict[str, Any]:
@@ -219,13 +224,13 @@ class ExemplarRegression(Exemplar):
     The power makes the loss the RMSE, which keeps the penalties in step with the errors.
     """
 
-    learning_rate: float = 0.05
+    learning_rate: float = 0.08
     projection: int = 16
     intervals: int = 72
     lasso: float = 0.0012
     ramp_lasso: float = 4e-5
     dropout: float = 0.035
-    averaging: float = 0.12
+    averaging: float = 0.18
     power: float = 0.5
     spread: float = 0.35
     vote: float = 1.0
@@ -234,13 +239,12 @@ class ExemplarRegression(Exemplar):
     map_step: float = 0.22
     weight_step: float = 0.3
 
+    usual_centers = 72
+    margin = 0.92  # Averaging all members gains more than the held-out ones can show.
+
     @classmethod
-    def defaults(cls, shape: Shape, steps: int = 1600) -> dict[str, Any]:
+    def defaults(cls, shape: Shape, steps: int = 1400) -> dict[str, Any]:
         return super().defaults(shape, steps) | {"resizes": False}  # A second fit is too slow.
-
-
-def _usual_centers(shape: Shape) -> int:
-    return max(min(48, shape.rows // 4), FEW_CENTERS * shape.outputs)
 
 
 def _mean_over(outputs: Tensor, members: Tensor) -> Tensor:

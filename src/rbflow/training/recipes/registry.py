@@ -3,15 +3,15 @@
 from rbflow.errors import RBFlowError, setting
 from rbflow.settings import TrainSettings
 from rbflow.training.recipes.base import Recipe, Shape
-from rbflow.training.recipes.discriminant import Discriminant
+from rbflow.training.recipes.discriminant import Discriminant, TableDiscriminant
 from rbflow.training.recipes.exemplar import Exemplar, ExemplarRegression
 from rbflow.training.recipes.layered import asks_for_solve
 from rbflow.training.recipes.refined import Refined, RefinedEmbeddings
-from rbflow.training.recipes.solved import Solved
+from rbflow.training.recipes.solved import FEW_ROWS, Solved
 
 # For each kind of encoder and each task, in the order of trial. The preferred recipe comes first.
 DEFAULTS: dict[tuple[str, str], list[type[Recipe]]] = {
-    ("table", "classification"): [Exemplar, Refined, Solved],
+    ("table", "classification"): [Exemplar, Refined, TableDiscriminant, Solved],
     ("table", "regression"): [ExemplarRegression, Refined, Solved],
     ("image", "classification"): [Discriminant, RefinedEmbeddings],
     ("image", "regression"): [Solved, RefinedEmbeddings],
@@ -24,7 +24,10 @@ def candidate_recipes(settings: TrainSettings, kind: str, task: str, shape: Shap
     first: list[type[Recipe]] = [Solved] if asks_for_solve(settings) else []
     types = {recipe.name: recipe for recipe in first + DEFAULTS[kind, task]}
     if settings.recipe == "auto":
-        return [found for recipe in types.values() if (found := recipe.propose(settings, shape))]
+        open_ = {n: found for n, one in types.items() if (found := one.propose(settings, shape))}
+        if Exemplar.name in open_ and shape.rows <= FEW_ROWS:
+            del open_[Refined.name]  # On a few rows it often looks the best, but seldom is.
+        return list(open_.values())
     name = setting("train.recipe")
     if settings.recipe not in types and settings.recipe != Solved.name:
         raise RBFlowError(

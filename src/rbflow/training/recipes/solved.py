@@ -85,7 +85,7 @@ class Solved(Layered):
             return super().validate(validation, leader)
         if leader and len(validation.rows) > FEW_ROWS:
             trial = self._short_trial(validation.first_fold)
-            if trial.ratio_to(leader) > PROMISING[leader.recipe.name]:
+            if trial.ratio_to(leader) > PROMISING.get(leader.recipe.name, 1.0):
                 return replace(trial, abandoned=True)
         problems = validation.problems(self)
         best = self._best_ridge(validation, problems, [self.start(p).double() for p in problems])
