@@ -22,7 +22,7 @@ from rbflow.pipeline import STAGES
 
 PAGE = "benchmarks-pipeline.md"
 GIGABYTE = 1e9 if sys.platform == "darwin" else 1e9 / 1024  # in the units of ru_maxrss
-FEATURES, CLASSES, CENTERS, BASELINE_ROWS = 50, 10, 1000, 5000
+FEATURES, CLASSES, BASELINE_ROWS = 50, 10, 2000
 
 
 class Embeddings:
@@ -32,16 +32,23 @@ class Embeddings:
 
 
 def write_table(file: Path, n_rows: int) -> None:
-    """500 overlapping blobs in 12 dimensions, each of one class, seen through 50 noisy columns."""
+    """500 overlapping blobs in 12 dimensions, each of one class, seen through 50 noisy columns.
+
+    Three more columns hold categories, of which the first hints at the class.
+    """
     random = np.random.default_rng(0)
     blobs, view = random.normal(size=(500, 12)), random.normal(size=(12, FEATURES))
     with file.open("w") as out:
-        print(*(f"x{j}" for j in range(FEATURES)), "label", sep=",", file=out)
+        print(
+            *(f"x{j}" for j in range(FEATURES)), "hint", "shop", "plan", "label", sep=",", file=out
+        )
         for _ in range(n_rows // 10_000):
             blob = random.integers(len(blobs), size=10_000)
             X = random.normal(random.normal(blobs[blob], 0.5) @ view, 0.5)
-            rows = np.column_stack([X, blob % CLASSES])
-            np.savetxt(out, rows, fmt=["%.3f"] * FEATURES + ["%d"], delimiter=",")
+            hint = (blob + random.integers(3, size=len(X))) % CLASSES
+            others = random.integers([40, 4], size=(len(X), 2))
+            rows = np.column_stack([X, hint, others, blob % CLASSES])
+            np.savetxt(out, rows, fmt=["%.3f"] * FEATURES + ["c%d"] * 3 + ["%d"], delimiter=",")
 
 
 def measured(command: list[str], folder: Path) -> tuple[float, float]:
@@ -59,8 +66,7 @@ def pipeline(n_rows: int) -> tuple[dict[str, tuple[float, float]], dict]:
         write_table(folder / "table.csv", n_rows)
         subprocess.run(["rbflow", "init", ".", "--data", "table.csv"], cwd=folder, check=True)
         params = YAML().load(folder / "params.yaml")
-        params["cluster"]["n_centers"] = CENTERS
-        params["baselines"]["max_rows"] = BASELINE_ROWS
+        params["baselines"].update(max_rows=BASELINE_ROWS, models=["boosting", "linear"])
         YAML().dump(params, folder / "params.yaml")
         costs = {name: measured(["dvc", "repro", "--single-item", name], folder) for name in STAGES}
         seconds, peaks = zip(*costs.values(), strict=True)
@@ -83,7 +89,7 @@ def rows(small: int = 100_000, large: int = 1_000_000) -> None:
     write_rows(
         PAGE,
         "accuracy",
-        ["test accuracy", *map(str.upper, few_metrics)],
+        ["test accuracy", *few_metrics],
         [
             [size, *(f"{100 * model['accuracy']:.1f}" for model in metrics.values())]
             for size, metrics in zip(sizes, (few_metrics, many_metrics), strict=True)

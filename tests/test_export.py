@@ -9,7 +9,7 @@ import pytest
 import torch
 from PIL import Image
 
-from rbflow import CNNRBFClassifier, RBFClassifier
+from rbflow import CNNRBFClassifier, RBFClassifier, RBFRegressor
 from rbflow.encoders.table.encoder import TableEncoder
 from rbflow.encoders.table.scaling import Scale
 from rbflow.export import export_onnx
@@ -23,7 +23,7 @@ def run(model, file, frame):
     onnx.checker.check_model(file, full_check=True)
     session = onnxruntime.InferenceSession(file)
     facts = {k: json.loads(v) for k, v in session.get_modelmeta().custom_metadata_map.items()}
-    assert facts["classes"] == [str(label) for label in model.classes]
+    assert model.task.n_outputs == 1 or facts["classes"] == list(map(str, model.classes))
     inputs = {
         "numbers": frame[facts["numbers"]].to_numpy(float),
         "categories": frame[facts["categories"]].fillna("").to_numpy(object),
@@ -104,3 +104,21 @@ def test_images_framed_as_the_file_says_give_the_same_probabilities(tmp_path):
     labels, probabilities = session.run(None, {"pixels": pixels})
     np.testing.assert_allclose(probabilities, model.predict_proba(images), atol=1e-3)
     assert labels.tolist() == [str(label) for label in model.predict(images)]
+
+
+@pytest.mark.parametrize("estimator", [RBFClassifier, RBFRegressor])
+def test_an_exemplar_network_answers_alike_and_holds_no_row(estimator, table, tmp_path):
+    frame, y = table
+    frame["rooms"] = np.arange(len(frame)) % 4
+    y = y if estimator is RBFClassifier else 1e9 + frame["age"] * frame["rooms"]
+    model = estimator(recipe="exemplar", epochs=4).fit(frame, y).model_
+    frame.loc[5:6, "age"] = [np.nan, 1e30]
+
+    answers = run(model, tmp_path / "m.onnx", frame)
+
+    if estimator is RBFClassifier:
+        np.testing.assert_allclose(answers[1], model.predict_proba(frame), atol=1e-6)
+    else:
+        np.testing.assert_allclose(answers[0] - 1e9, model.predict(frame) - 1e9, atol=1e-3)
+    stored = [tuple(tensor.dims) for tensor in onnx.load(tmp_path / "m.onnx").graph.initializer]
+    assert model.centers.shape not in stored

@@ -105,3 +105,21 @@ def test_models_of_every_released_format_open_whole(version, kind, tmp_path):
         prototypes = [why.reasons[0].prototype for why in model.explain(inputs)]
         assert [one.examples for one in prototypes] == expected["examples"]
         assert kind == "table" or model.model_.examples.pictures[prototypes[0].examples[0]]
+
+
+def test_a_released_regressor_opens_whole():
+    stored = RELEASED / "format-3" / "regression"
+    expected = json.loads((stored / "expected.json").read_text())
+    model, inputs = load(stored / "model"), pd.DataFrame(expected["inputs"])
+    np.testing.assert_allclose(model.predict(inputs), expected["predictions"], atol=1e-3)
+    np.testing.assert_allclose(model.predict_interval(inputs), expected["intervals"], atol=1e-3)
+    np.testing.assert_allclose(model.novelty(inputs), expected["novelty"], atol=1e-3)
+    assert [one.row for one in model.prototypes()] == expected["rows"]
+
+
+def test_an_older_model_gives_prediction_sets_from_its_stored_doubts():
+    model = load(RELEASED / "format-2" / "table" / "model")
+    rows = model.examples(range(len(model.model_.examples.labels)))
+    sets = model.predict_set(rows, 0.8)
+    assert (sets & (model.classes_ == rows["label"].to_numpy()[:, None])).any(1).mean() > 0.7
+    assert not sets.all()

@@ -263,3 +263,31 @@ def test_bad_input_gets_one_line_that_names_it(run, command, message):
 
     assert message in error
     assert error.startswith("error: ") and "\n" not in error
+
+
+def test_a_coverage_adds_a_set_of_labels(run):
+    table = pd.read_csv(io.StringIO(run("predict table rows.csv --coverage 0.9")))
+    sets = rbflow.load("table").predict_set(pd.read_csv("rows.csv"), 0.9)
+    assert [json.loads(cell) for cell in table["set"]] == [
+        np.array(["-1", "=old"])[row].tolist() for row in sets
+    ]
+    assert "needs 999 held-out" in run("predict table rows.csv --coverage 0.999", fails=True)
+
+
+def test_every_command_works_on_a_model_of_numbers(run):
+    rows = pd.read_csv("rows.csv", index_col=False)[["age", "spend", "plan"]]
+    price = 1e8 + 1000.5 * rows["age"]
+    model = rbflow.RBFRegressor(recipe="exemplar", epochs=8).fit(rows, price)
+    model.save("prices")
+    table = pd.read_csv(io.StringIO(run("predict prices rows.csv --coverage 0.9")))
+    assert list(table) == ["prediction", "low", "high", "novelty"]
+    np.testing.assert_allclose(table[["low", "high"]], model.predict_interval(rows), atol=0.01)
+    why = run("explain prices rows.csv --row 9 --out why.html")
+    assert f"row 9: {model.predict(rows[7:8])[0]:,.0f} (90% interval" in why
+    assert "which is row" in why and "Its own value" in Path("why.html").read_text("utf-8")
+    run("similar prices rows.csv --row 9 --out near.csv")
+    assert pd.read_csv("near.csv")["label"][0] == price[7]
+    assert "typical examples" in run("typical prices")
+    assert "suggested" in run("suspects prices")
+    assert "predicts numbers" in run("predict prices rows.csv --probabilities", fails=True)
+    assert "predicts numbers" in run("similar prices rows.csv --label 3", fails=True)

@@ -1,16 +1,20 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss
+from sklearn.metrics import log_loss, r2_score
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.preprocessing import normalize
 from sklearn.svm import SVC
 
 from rbflow.comparison import baselines
+from rbflow.comparison.boosting import native_columns
 from rbflow.data.splits import make_folds
+from rbflow.encoders.table.encoder import TableEncoder
 from rbflow.errors import RBFlowError
-from rbflow.tasks import Classification
+from rbflow.settings import ValidationSettings
+from rbflow.tasks import Classification, Regression
 from rbflow.training.data import Targets
 
 
@@ -110,3 +114,26 @@ def test_validation_chooses_a_weak_penalty_for_a_faint_signal():
     softmax = fit_baseline("softmax", X, y, np.arange(2), make_folds(y), kind="image")
     assert softmax.facts["choice"]["C"] >= 1000
     assert (softmax.probabilities(X).argmax(1) == y).all()
+
+
+def test_boosting_reads_categories_and_missing_values_in_its_own_way():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"shop": rng.choice(list("abcdefgh"), 400), "age": rng.normal(size=400)})
+    frame.loc[::4, "age"] = np.nan
+    y = (frame["shop"].isin(list("adg")) ^ frame["age"].isna()).to_numpy(np.int64)
+    encoder = TableEncoder.fit(frame)
+    X = encoder.transform(frame)
+    folds = np.where(np.arange(300) < 60, 0, -1)
+    found = fit_baseline("boosting", X[:300], y[:300], np.arange(2), folds, layout=encoder.layout)
+    assert found.estimator.is_categorical_.tolist() == [True, False]
+    assert np.isnan(native_columns(X, encoder.layout)[:, 1]).sum() == 100
+    assert (found.predict(X[300:]) == y[300:]).all()
+
+
+@pytest.mark.parametrize("name", ["svm", "knn", "mlp", "boosting", "linear"])
+def test_a_regressor_answers_in_the_targets_units(name):
+    X = np.random.default_rng(0).normal(size=(260, 2)).astype(np.float32)
+    y = 5e6 + 1e4 * X[:, 0].astype(float)
+    targets = Targets.of(y[:160], ValidationSettings(1), 0, task_type=Regression)
+    found = baselines.fit_baseline(name, X[:160], targets)
+    assert r2_score(y[160:], found.predict(X[160:])) > 0.9

@@ -3,9 +3,11 @@ import json
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.stats import binomtest
+from scipy.stats import binomtest, ttest_1samp
 from sklearn import metrics as oracle
+from sklearn.metrics import log_loss
 
+from rbflow.comparison.contests import Answers, Classes, Numbers
 from rbflow.comparison.scores import (
     calibration_error,
     evaluate,
@@ -89,3 +91,20 @@ def test_the_resampled_t_test_widens_the_paired_one_for_shared_training_rows():
     corrected = plain * np.sqrt((1 / 10) / (1 / 10 + 1 / 4))
     assert resampled_t_test(first, second, 5) == pytest.approx(2 * stats.t.sf(abs(corrected), 9))
     assert resampled_t_test(first, first, 5) == 1
+
+
+def test_the_paired_tests_favour_the_model_with_the_lower_losses():
+    rng, y = np.random.default_rng(0), np.arange(300) % 2
+    sure, unsure = (
+        np.where(np.eye(2)[y], p := rng.uniform(*ends, (300, 1)), 1 - p)
+        for ends in [(0.7, 1), (0.6, 0.9)]
+    )
+    duel = Classes().duel(y, Answers(y, sure), Answers(y, unsure))
+    assert (duel["rbf_lead"], duel["p_value"]) == (0, 1)
+    assert duel["log_loss_lead"] == pytest.approx(log_loss(y, unsure) - log_loss(y, sure))
+    assert duel["log_loss_p_value"] < 1e-6
+    near, far = Answers(y + rng.normal(size=300)), Answers(y + rng.normal(0, 1.1, 300))
+    duel = Numbers().duel(y, near, far)
+    squares = [(one.predicted - y) ** 2 for one in (near, far)]
+    assert duel["p_value"] == pytest.approx(ttest_1samp(squares[0] - squares[1], 0).pvalue)
+    assert duel["rbf_lead"] == pytest.approx(squares[1].mean() ** 0.5 - squares[0].mean() ** 0.5)

@@ -7,9 +7,10 @@ import torch
 from PIL import Image
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
+from sklearn.utils import estimator_checks
 from torch import nn
 
-from rbflow import CNNRBFClassifier, RBFlowError, load
+from rbflow import CNNRBFClassifier, CNNRBFRegressor, RBFlowError, load
 from rbflow.data.images.manifests import list_images
 from rbflow.data.images.splits import split_images
 from rbflow.encoders.image.encoder import ImageEncoder
@@ -163,3 +164,38 @@ def test_broken_files_are_all_listed_before_training(folder):
 def test_bad_parameters_are_named(parameters, message):
     with pytest.raises(RBFlowError, match=message):
         frozen(**parameters).fit(X, Y)
+
+
+@pytest.mark.parametrize("estimator", [CNNRBFClassifier, CNNRBFRegressor])
+@pytest.mark.parametrize(
+    "check",
+    [
+        "estimator_cloneable",
+        "estimator_repr",
+        "valid_tag_types",
+        "no_attributes_set_in_init",
+        "mixin_order",
+        "parameters_default_constructible",
+        "get_params_invariance",
+        "set_params",
+    ],
+)
+def test_scikit_learns_checks_that_need_no_table(estimator, check):
+    getattr(estimator_checks, f"check_{check}")(estimator.__name__, estimator())
+
+
+@pytest.mark.parametrize("fine_tune", [False, True])
+def test_a_number_is_learned_from_images(fine_tune, tmp_path):
+    rng = np.random.default_rng(0)
+    brightness = rng.uniform(40, 200, 160)
+    pixels = rng.normal(brightness[:, None, None, None], 10, (160, 8, 8, 3)).astype(np.uint8)
+    options = {"fine_tune": fine_tune, "mixed_precision": False}
+    model = CNNRBFRegressor("small", epochs=12 if fine_tune else "auto", **options)
+    model.fit(pixels[:120], brightness[:120]).save(tmp_path / "model")
+    model = load(tmp_path / "model")
+    assert model.score(pixels[120:], brightness[120:]) > 0.8
+    low, high = model.predict_interval(pixels[120:], 0.8).T
+    assert np.mean((low <= brightness[120:]) & (brightness[120:] <= high)) > 0.6
+    [why] = model.explain(pixels[:1])
+    assert why.lead == pytest.approx(model.predict(pixels[:1])[0])
+    assert why.heat_map.ndim == 2 and why.heat_map.max() == 1

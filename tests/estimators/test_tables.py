@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from rbflow import RBFClassifier, RBFlowError
+from rbflow import RBFClassifier, RBFlowError, RBFlowWarning, RBFRegressor
 from rbflow.errors import DivergedError
 from rbflow.nn import KERNELS, METRICS
 from rbflow.training import distillation
@@ -26,7 +26,15 @@ def few_synthetic_rows(monkeypatch):
     monkeypatch.setattr(distillation, "ROWS", (2000, 2000))
 
 
-@parametrize_with_checks([RBFClassifier(n_folds=2)])
+def random_folds(estimator):
+    reason = "A repeated row falls into other folds than one row of the same total weight."
+    return {f"check_sample_weight_equivalence_on_{x}_data": reason for x in ("dense", "sparse")}
+
+
+@parametrize_with_checks(
+    [RBFClassifier(n_folds=2), RBFRegressor(n_folds=2, recipe="exemplar", epochs=12)],
+    expected_failed_checks=random_folds,
+)
 def test_scikit_learns_contract(estimator, check, few_synthetic_rows):
     check(estimator)
 
@@ -74,7 +82,7 @@ def test_defaults_find_a_few_features_among_noise_and_keep_few_centers():
     X, y = make_moons(900, noise=0.15, random_state=0)
     X = np.hstack([X, np.random.default_rng(0).normal(size=(900, 18))])
     model = RBFClassifier().fit(X[:300], y[:300])
-    assert model.choice_["recipe"] == "taught" and len(model.centers_) < 30
+    assert model.choice_["recipe"] == "exemplar" and len(model.centers_) < 30
     assert model.score(X[300:], y[300:]) > 0.92  # a straight line gets 0.87
 
 
@@ -88,8 +96,14 @@ def test_a_quadratic_heads_top_prototype_is_of_the_predicted_class():
 def test_a_student_that_cannot_follow_leaves_the_solved_network_in_place(monkeypatch):
     monkeypatch.setattr(distillation, "ROWS", (1, 1))
     X, y = load_digits(return_X_y=True)
-    model = RBFClassifier().fit(X[:150], y[:150])
+    model = RBFClassifier(kernel="inverse_quadratic").fit(X[:150], y[:150])
+    assert model.model_.provenance.trials[-1]["name"] == "taught"
     assert model.choice_["recipe"] == "solved"
+
+
+def test_measurements_as_classes_get_a_warning_that_names_the_regressor():
+    with pytest.warns(RBFlowWarning, match="each of its 112 different numbers.*RBFRegressor"):
+        RBFClassifier(4, refine=False, n_folds=0).fit(X, np.arange(len(X)) * 1000)
 
 
 def test_probabilities_are_calibrated_on_noisy_labels():
@@ -172,6 +186,8 @@ def test_a_class_may_have_one_row(few_synthetic_rows):
         ({"n_centers": 5}, np.tile(X[:4], (5, 1)), np.arange(20) % 2, "only 4 distinct rows"),
         ({"kernel": "thinplate", "epochs": 0}, X, Y, "Did you mean 'thin_plate'.*epochs must be"),
         ({"class_weight": {"rose": 2}}, X, Y, "'rose', which is not a class"),
+        ({}, X, X[:, 0], "continuous.*RBFRegressor"),
+        ({"recipe": "exemplar", "kernel": "linear"}, X, Y, "rules out"),
         ({"device": "gpu"}, X, Y, "device must be"),
     ],
 )

@@ -15,12 +15,17 @@ CULTIVAR = CULTIVAR.map({0: "Barolo", 1: "Grignolino", 2: "Barbera"})
 
 @pytest.fixture(scope="module")
 def model():
-    return RBFClassifier().fit(WINE, CULTIVAR)
+    return RBFClassifier(recipe="refined").fit(WINE, CULTIVAR)
 
 
 @pytest.mark.parametrize(
     "options",
-    [*({"kernel": k, "epochs": 5} for k in KERNELS), {"refine": False}, {"n_layers": 2}],
+    [
+        *({"kernel": k, "epochs": 5} for k in KERNELS),
+        {"refine": False},
+        {"n_layers": 2},
+        {"recipe": "exemplar", "epochs": 5},
+    ],
     ids=str,
 )
 def test_shares_remainder_and_bias_add_up_to_the_actual_lead(options):

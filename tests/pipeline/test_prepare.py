@@ -76,7 +76,10 @@ def test_each_repeat_tests_every_row_once(table_project, customers):
     ("change", "sections", "message"),
     [
         ({}, {"data": {"target": "chrun"}}, "Did you mean 'churn'"),
-        ({}, {"data": {"target": "spend"}}, "look continuous"),
+        ({}, {"data": {"target": "spend", "task": "classification"}}, "like measurements"),
+        ({}, {"data": {"task": "regression"}}, "row 2.*'churn'.*is not a number"),
+        ({}, {"data": {"weight": "age"}}, "row 9, column 'age'.*is no weight"),
+        ({}, {"data": {"weight": "churn"}}, "names the target"),
         ({}, {"prepare": {"group": "shops"}}, r"Did you mean 'shop'.*prepare\.group"),
         ({}, {"prepare": {"test_size": 500}}, r"prepare\.test_size"),
         ({"churn": "no"}, {}, "only one class"),

@@ -19,7 +19,7 @@ import pytest
 from mlflow.exceptions import MlflowException
 from PIL import Image
 
-from rbflow import CNNRBFClassifier, RBFClassifier
+from rbflow import CNNRBFClassifier, RBFClassifier, RBFRegressor
 from rbflow.pipeline.pyfunc import log_model
 
 HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -169,3 +169,15 @@ def test_a_served_image_model_answers_base64(images, tmp_path):
         assert answers["label"].tolist() == ["red", "green"]
         expected = classifier.predict_proba(pixels[:2]).max(axis=1)
         np.testing.assert_allclose(answers["confidence"], expected, atol=1e-3)
+
+
+def test_a_logged_regressor_gives_intervals_and_a_classifier_sets(logged, table):
+    classifier, rows, folder = table
+    sets = mlflow.pyfunc.load_model(folder).predict(rows, {"coverage": 0.8})["set"]
+    assert list(sets) == [list(classifier.classes_[s]) for s in classifier.predict_set(rows, 0.8)]
+    regressor = RBFRegressor(8, refine=False).fit(rows, rows["age"] * 1.5)
+    served = mlflow.pyfunc.load_model(logged(regressor))
+    found = served.predict(rows, {"coverage": 0.8})
+    np.testing.assert_allclose(found[["low", "high"]], regressor.predict_interval(rows, 0.8))
+    far = served.predict(rows[:1].assign(age=900), {"abstain_on_novel": True})
+    assert far["prediction"].tolist() == [None]

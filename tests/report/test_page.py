@@ -92,8 +92,8 @@ def test_the_page_leads_with_the_verdict_and_every_link_finds_its_section(report
     sections = page.locator("section").evaluate_all("all => all.map(one => one.id)")
     links = page.locator("nav a").evaluate_all("all => all.map(one => one.hash.slice(1))")
     assert (
-        " ".join(sections[:8])
-        == "verdict comparison confusion curves map prototypes typical mistakes"
+        " ".join(sections[:9])
+        == "verdict comparison confusion sets curves map prototypes typical mistakes"
     )
     assert links == sections[1:]
     assert page.inner_text("h1") == "The RBF network beats the SVM."

@@ -3,7 +3,7 @@ import pytest
 
 from rbflow.comparison.scores import mcnemar
 from rbflow.report.results import Results
-from rbflow.report.verdict import duels, headline
+from rbflow.report.verdict import caution, duels, headline
 
 
 def results(rows=100, **wrong):
@@ -49,3 +49,10 @@ def test_a_duel_counts_the_rows_that_only_one_model_got_right(rows, svm, gap, wo
     [duel] = duels(results(rows, rbf=slice(10), svm=svm))
 
     assert (duel.gap, duel.won, duel.lost) == (gap, won, lost)
+
+
+def test_a_small_test_set_is_said_to_tell_little():
+    found = results(45, rbf=slice(4))
+    found.metrics["rbf"] |= {"accuracy_low": 0.793, "accuracy_high": 0.965}
+    assert "Each is worth 2.2 points" in caution(found)
+    assert caution(results(1000, rbf=slice(4))) == ""

@@ -151,7 +151,7 @@ def test_the_twin_learns_from_the_very_same_batches(module, tmp_path, monkeypatc
         np.flatnonzero(data.targets.folds == 0)
     )
     test = Images(IMAGES[N:], image_digests(IMAGES[N:], tmp_path), tmp_path)
-    assert (twin.probabilities(test).argmax(1) == Y[N:]).mean() > 0.8
+    assert (twin.outputs(test).argmax(1) == Y[N:]).mean() > 0.8
 
 
 def test_two_processes_share_the_work_and_match_one(tmp_path):

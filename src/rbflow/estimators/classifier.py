@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets, type_of_target
+from sklearn.utils.multiclass import check_classification_targets
 
 from rbflow.encoders.table.targets import looks_like_measurements
 from rbflow.errors import RBFlowError, RBFlowWarning
@@ -115,7 +115,7 @@ class Classifier(ClassifierMixin, RBFEstimator):
                 f"{missing.argmax()}. Leave them out."
             )
         regressor = "CNNRBFRegressor" if "backbone" in vars(self) else "RBFRegressor"
-        if labels.dtype.kind == "f" and type_of_target(labels, "y") == "continuous":
+        if labels.dtype.kind == "f" and np.isfinite(labels).all() and (labels % 1).any():
             raise RBFlowError(f"Unknown label type: y is continuous. For numbers, use {regressor}.")
         check_classification_targets(labels)
         if looks_like_measurements(labels):

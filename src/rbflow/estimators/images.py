@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import numpy as np
+from sklearn.utils import Tags
 from torch import nn
 
 from rbflow.data.images import Images
@@ -128,6 +129,11 @@ class ImageEstimator(RBFEstimator):
             names = np.array([os.fspath(image) for image in sources]) if files else None
             data = TrainingSet(encoder, features, targets, names, images, positions=kept)
             return self._adopt(fit_model(data, plan))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        return tags
 
 
 @documented

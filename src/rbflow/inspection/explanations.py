@@ -175,6 +175,7 @@ class Explainer:
         targets = (
             summary.center_labels if summary.center_targets is None else summary.center_targets
         )
+        targets = targets.copy()
         near: list[list[int]] = [[] for _ in values]
         rows: list[int | None] = [None] * len(values)
         if examples:
@@ -185,6 +186,11 @@ class Explainer:
                 pairs = zip(own, near, strict=True)
                 near = [[i, *(j for j in some if j != i)][: len(some)] for i, some in pairs]
                 rows, targets = examples.given(own).tolist(), examples.labels[own]
+            else:  # On a small table, every row is a center of the solved network.
+                for j, (center, some) in enumerate(zip(model.centers, near, strict=True)):
+                    if some and np.array_equal(X[some[0]], center):
+                        rows[j] = int(examples.given(some[0]))
+                        targets[j] = examples.labels[some[0]]
             for cells, rare in zip(values, examples.center_cells or (), strict=False):
                 cells.update(rare)
             near = [examples.given(some).tolist() for some in near]

@@ -4,6 +4,7 @@ import pytest
 
 from rbflow.encoders.table import audit
 from rbflow.encoders.table.encoder import TableEncoder
+from rbflow.encoders.table.targets import looks_like_measurements
 from rbflow.errors import RBFlowError
 
 RNG = np.random.default_rng(0)
@@ -14,9 +15,7 @@ Y = RNG.integers(0, 3, 300)
     ("labels", "message"),
     [
         (["a"] * 9, "only one class, 'a'"),
-        (RNG.normal(size=500).round(1), "continuous"),
-        (RNG.integers(100, 900, 1500) * 1000, "continuous"),
-        ([f"{i},5" for i in range(40)], "continuous"),
+        ([f"{i},5" for i in range(40)], "measurements.*data.task to regression"),
         ([f"name {i}" for i in range(40)], "ids or free text"),
         ([f"c{i}" for i in range(10_001)] * 3, "the limit is 10,000"),
     ],
@@ -26,8 +25,25 @@ def test_a_target_that_is_not_classes_is_refused(labels, message):
         audit.check_target(labels, "price")
 
 
-@pytest.mark.parametrize("labels", [["2", "2.1"], [0.5, 1, 1.5] * 5, np.arange(3000) % 1000])
+@pytest.mark.parametrize(
+    "labels",
+    [
+        RNG.normal(size=500).round(1),
+        RNG.integers(100, 900, 1500) * 1000,
+        [f"{i},5" for i in range(40)],
+        [f"${i},200" for i in range(1, 40)],
+        [f"{i} kg" for i in range(40)],
+    ],
+)
+def test_measurements_are_recognised(labels):
+    assert looks_like_measurements(labels)
+
+
+@pytest.mark.parametrize(
+    "labels", [["2", "2.1"], [0.5, 1, 1.5] * 5, np.arange(3000) % 1000, np.arange(50) % 10 + 1]
+)
 def test_numbers_can_be_classes(labels):
+    assert not looks_like_measurements(labels)
     assert audit.check_target(labels) is None
 
 

@@ -62,7 +62,7 @@ def test_the_user_can_overrule_a_role():
         fitted(np.arange(N), drop=["colum"])
     with pytest.raises(RBFlowError, match="both `keep` and `drop`"):
         fitted(np.arange(N), keep=["column"], drop=["column"])
-    with pytest.raises(RBFlowError, match=r"no column to learn from.*prepare\.keep"):
+    with pytest.raises(RBFlowError, match=r"no column to learn from.*`keep`"):
         TableEncoder.fit(pd.DataFrame({"id": range(N)}))
 
 
