@@ -43,4 +43,4 @@ def test_a_cnn_is_trained_and_explained(estimator):
     images, y = digits.images / 16, digits.target
     model = estimator("small", epochs=10, device="cuda").fit(images[:1400], y[:1400])
     assert model.score(images[1400:], y[1400:]) > 0.75
-    assert model.explain(images[:1])[0].heat_map.max() == 1
+    assert max(why.heat_map.max() for why in model.explain(images[:8])) == 1

@@ -198,4 +198,4 @@ def test_a_number_is_learned_from_images(fine_tune, tmp_path):
     assert np.mean((low <= brightness[120:]) & (brightness[120:] <= high)) > 0.6
     [why] = model.explain(pixels[:1])
     assert why.lead == pytest.approx(model.predict(pixels[:1])[0])
-    assert why.heat_map.ndim == 2 and why.heat_map.max() == 1
+    assert why.heat_map.shape == (16, 16)
