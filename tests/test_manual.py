@@ -46,7 +46,9 @@ def test_the_api_page_is_that_of_the_docstrings():
     assert PAGES[ROOT / "docs" / "api.md"] == API["page"](), "Run: python docs/make_api.py"
 
 
-@pytest.mark.parametrize("name", sorted(API["entries"]().keys() - {"rbflow.RBFlowError", "rbflow.RBFlowWarning"}))
+@pytest.mark.parametrize(
+    "name", sorted(API["entries"]().keys() - {"rbflow.RBFlowError", "rbflow.RBFlowWarning"})
+)
 def test_a_docstring_describes_every_parameter_in_order(name):
     item = API["entries"]()[name]
     doc = NumpyDocString(inspect.getdoc(item))

@@ -56,7 +56,7 @@ class Exemplar(Recipe):
     lasso: float = 0.005
     ramp_lasso: float = 1e-4
     dropout: float = 0.045
-    averaging: float = 0.18
+    averaging: float = 0.4
     power: float = 1.0
     spread: float = 0.8
     vote: float = 2.0  # A center's weight starts at this multiple of its own target.
@@ -110,7 +110,7 @@ class Exemplar(Recipe):
         least = 10 if rows < 100_000 else 4
         return {
             "batch_size": batch,
-            "epochs": min(max(round(steps / math.ceil(rows / batch)), least), 150),
+            "epochs": min(max(round(steps / math.ceil(rows / batch)), least), 100),
             "intervals": int(min(max(cls.intervals * growth, 8), 128)),
             "lasso": cls.lasso / growth,
             "ramp_lasso": cls.ramp_lasso / growth,

@@ -25,8 +25,8 @@ def candidate_recipes(settings: TrainSettings, kind: str, task: str, shape: Shap
     types = {recipe.name: recipe for recipe in first + DEFAULTS[kind, task]}
     if settings.recipe == "auto":
         open_ = {n: found for n, one in types.items() if (found := one.propose(settings, shape))}
-        if Exemplar.name in open_ and shape.rows <= FEW_ROWS:
-            del open_[Refined.name]  # On a few rows it often looks the best, but seldom is.
+        if Exemplar.name in open_ and (shape.rows <= FEW_ROWS or task == "regression"):
+            del open_[Refined.name]  # There it sometimes looks the best, but seldom is.
         return list(open_.values())
     name = setting("train.recipe")
     if settings.recipe not in types and settings.recipe != Solved.name:

@@ -33,7 +33,7 @@ METRIC_STEPS = 4
 GENTLE_METRIC, SHARP_METRIC = (0.5, 0.05), (1.0, 0.02)  # Power and shrinkage.
 WORTHWHILE = 0.98  # A costlier model must bring the score down to this fraction.
 FEW_ROWS = 600  # Up to here, the whole search is as quick as a short trial.
-TRIAL_CENTERS = 300
+TRIAL_CENTERS = 250
 # The search goes on if a short trial's score is within this factor of the leading recipe's. Where
 # the refined network leads, the table suits a plain distance, and many centers gain much more.
 PROMISING = {"exemplar": 0.95, "refined": 2.5}
@@ -84,7 +84,7 @@ class Solved(Layered):
         if not self.solve:
             return super().validate(validation, leader)
         if leader and len(validation.rows) > FEW_ROWS:
-            trial = self._short_trial(validation.first_fold)
+            trial = self._short_trial(validation)
             if trial.ratio_to(leader) > PROMISING.get(leader.recipe.name, 1.0):
                 return replace(trial, abandoned=True)
         problems = validation.problems(self)
@@ -109,20 +109,12 @@ class Solved(Layered):
         return replace(best.trial, recipe=best.recipe, networks=best.networks)
 
     def _short_trial(self, validation: Validation) -> Trial:
-        """On a sample of the rows, with some of them as centers, and the better of two widths."""
-        [whole] = validation.problems(self)
-        order = torch.randperm(len(whole.rows), generator=torch.Generator().manual_seed(whole.seed))
-        rows = whole.rows[order[:SAMPLE]]
-        strata = whole.task.strata(rows.y[:TRIAL_CENTERS].cpu().numpy())
-        centers = Centers(rows.x[:TRIAL_CENTERS], torch.from_numpy(strata))
-        problem = replace(whole, rows=rows, place=lambda: centers)
-        points = (
-            replace(self, spread=spread)._best_ridge(
-                validation, [problem], [self.start(problem).double()]
-            )
-            for spread in (1.0, 1 / SPREAD_STEP**2)
-        )
-        return min((point.trial for point in points), key=lambda trial: trial.score)
+        """On samples of the rows, with some of them as centers, and the better of two widths."""
+        problems = list(map(_sampled, validation.problems(self)))
+        networks = [self.start(problem).double() for problem in problems]
+        options = (replace(self, spread=spread) for spread in (1.0, 1 / SPREAD_STEP**2))
+        trials = (option._best_ridge(validation, problems, networks).trial for option in options)
+        return min(trials, key=lambda trial: trial.score)
 
     def _best_width(self, validation: Validation, problems: list[Problem], best: _Point) -> _Point:
         """Walk downhill from the first width, in whichever direction helps."""
@@ -172,6 +164,14 @@ class Solved(Layered):
         strength = SHARP_METRIC if diagonal and step > 1 else GENTLE_METRIC
         adopt_metric(network.first.metric, outer, *strength)
         return network
+
+
+def _sampled(problem: Problem) -> Problem:
+    generator = torch.Generator().manual_seed(problem.seed)
+    rows = problem.rows[torch.randperm(len(problem.rows), generator=generator)[:SAMPLE]]
+    strata = problem.task.strata(rows.y[:TRIAL_CENTERS].cpu().numpy())
+    centers = Centers(rows.x[:TRIAL_CENTERS], torch.from_numpy(strata))
+    return replace(problem, rows=rows, place=lambda: centers)
 
 
 def _outputs_of_each(
