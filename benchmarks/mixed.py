@@ -1,10 +1,10 @@
 """Measure the RBF network beside gradient boosting, and write docs/benchmarks-boosting.md.
 
-python benchmarks/mixed.py [classes numbers coverage ablation stability]
+python benchmarks/mixed.py [classes numbers coverage ablation stability threads]
 
-Needs `pip install lightgbm catboost interpret-core mapie`. Everything runs on one thread. Results
-are kept in .rbflow/benchmarks/mixed, so that a stopped run goes on: delete a model's files there
-after changing it.
+Needs `pip install lightgbm catboost interpret-core mapie`. All but `threads` run on one thread.
+Results are kept in .rbflow/benchmarks/mixed, so that a stopped run goes on: delete a model's files
+there after changing it.
 """
 
 import argparse
@@ -14,9 +14,10 @@ from pathlib import Path
 import torch
 from mixed_accuracy import ablation, classes, numbers, stability
 from mixed_coverage import coverage
+from mixed_threads import threads
 from threadpoolctl import threadpool_limits
 
-PARTS = {part.__name__: part for part in (classes, numbers, coverage, ablation, stability)}
+PARTS = {part.__name__: part for part in (classes, numbers, coverage, ablation, stability, threads)}
 
 
 def main() -> None:

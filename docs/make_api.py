@@ -9,8 +9,8 @@ from numpydoc.docscrape import NumpyDocString
 
 # Each public name, and the methods that are listed under it.
 PUBLIC = {
-    "rbflow.RBFClassifier": "fit predict predict_proba predict_set decide novelty explain prototypes "
-    "similar typical suspects examples save",
+    "rbflow.RBFClassifier": "fit predict predict_proba predict_set decide novelty explain "
+    "prototypes similar typical suspects examples save",
     "rbflow.RBFRegressor": "predict_interval decide",
     "rbflow.CNNRBFClassifier": "fit",
     "rbflow.CNNRBFRegressor": "",

@@ -196,9 +196,11 @@ def test_bad_input_is_named(options, X, y, message):
         RBFClassifier(**options).fit(X, y)
 
 
-@pytest.mark.parametrize("kernel", KERNELS)
-def test_divergence_is_reported_and_leaves_no_model(kernel):
-    model = RBFClassifier(kernel=kernel, learning_rate=1e4)
+@pytest.mark.parametrize(
+    "options", [*({"kernel": k} for k in KERNELS), {"recipe": "exemplar"}], ids=str
+)
+def test_divergence_is_reported_and_leaves_no_model(options):
+    model = RBFClassifier(**options, learning_rate=1e4)
     with pytest.raises(DivergedError, match="Lower learning_rate"):
         model.fit(X, Y)
     assert not hasattr(model, "model_")

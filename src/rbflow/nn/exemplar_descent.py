@@ -66,6 +66,7 @@ def descend_members(
     dropped = torch.rand(2 * window, generator=generator, device=device) < descent.dropout
     dropped = dropped * DROPPED
     step, last_loss = 0, 1.0
+    untrained = float(rows.loss(network.bias.expand(len(rows), -1)))
     for epoch in range(1, descent.epochs + 1):
         order = torch.randperm(len(rows), generator=generator, device=device)
         starts = torch.randint(window, (n_batches,), generator=generator, device=device).tolist()
@@ -91,5 +92,8 @@ def descend_members(
         last_loss = float(all_sum(total)) / (share * members * len(rows))
         if not (math.isfinite(last_loss) and average.isfinite().all()):
             raise diverged(f"the loss is not finite in epoch {epoch}", descent.learning_rate)
+        if last_loss > 1000 * max(untrained, 1):
+            symptom = f"the loss rose from {untrained:.3g} to {last_loss:.3g}"
+            raise diverged(symptom, descent.learning_rate)
         averaged.embedded = averaged.embedding(centers).mT.contiguous()
         yield averaged

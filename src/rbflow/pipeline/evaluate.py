@@ -72,7 +72,8 @@ def _durations(workspace: Workspace) -> dict[str, float]:
 
 
 def _size(model: Model) -> dict[str, int]:
-    count, support = sum(p.numel() for p in model.network.parameters()), model.summary.support
+    needed = (part for name, part in model.network.state_dict().items() if name != "averages")
+    count, support = sum(part.numel() for part in needed), model.summary.support
     rows, size = int(support.sum()), {"n_parameters": count, "size_bytes": 4 * count}
     return {"training_rows": rows, **size, "n_centers": len(support)}
 

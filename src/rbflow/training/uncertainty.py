@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from rbflow.model.conformal import Array, Intervals, Noise, Sets
 from rbflow.model.held_out import HeldOut
@@ -52,9 +53,10 @@ def fit_intervals(held_out: HeldOut, scale: float) -> Intervals:
             found[folds == fold] = fitted(folds != fold, penalty).of_terms(terms[folds == fold])
         return found
 
-    options = {penalty: cross_fitted(penalty) for penalty in PENALTIES}
-    best = min(options, key=lambda p: np.mean(np.log(options[p]) + sizes / options[p]))
-    return Intervals(**vars(fitted(folds >= 0, best)), scores=np.sort(errors / options[best]))
+    with threadpool_limits(1):  # For the reason that nn/threads.py gives.
+        options = {penalty: cross_fitted(penalty) for penalty in PENALTIES}
+        best = min(options, key=lambda p: np.mean(np.log(options[p]) + sizes / options[p]))
+        return Intervals(**vars(fitted(folds >= 0, best)), scores=np.sort(errors / options[best]))
 
 
 def _gamma_regression(terms: Array, sizes: Array, ridge: Array) -> Array:
