@@ -11,7 +11,7 @@ from numpydoc.docscrape import NumpyDocString
 PUBLIC = {
     "rbflow.RBFClassifier": "fit predict predict_proba predict_set decide novelty explain "
     "prototypes similar typical suspects examples save",
-    "rbflow.RBFRegressor": "predict_interval decide",
+    "rbflow.RBFRegressor": "predict_interval decide score",
     "rbflow.CNNRBFClassifier": "fit",
     "rbflow.CNNRBFRegressor": "",
     "rbflow.load": "",

@@ -113,6 +113,7 @@ def test_an_exemplar_network_answers_alike_and_holds_no_row(estimator, table, tm
     y = y if estimator is RBFClassifier else 1e9 + frame["age"] * frame["rooms"]
     model = estimator(recipe="exemplar", epochs=4).fit(frame, y).model_
     frame.loc[5:6, "age"] = [np.nan, 1e30]
+    frame.loc[7:9, "town"] = ["Oslo ", " Oslo", " Åre "]
 
     answers = run(model, tmp_path / "m.onnx", frame)
 

@@ -119,6 +119,8 @@ class _Columns(nn.Module):
                 [*column.categories, *column.rare, *missing, *self.encoder.spelling.missing]
             )
         )
+        # ONNX cannot trim text, and files often have a space beside each separator.
+        texts = [padded for t in texts for padded in (t, f" {t}", f"{t} ", f" {t} ")]
         slots = column.slots(pd.Series(texts), self.encoder.spelling)
         return dict(zip(texts, slots.tolist(), strict=True))
 

@@ -64,9 +64,18 @@ def test_an_explanation_is_a_weighted_mean_in_the_targets_units(model):
 
 
 def test_one_wild_target_spoils_nothing_and_leads_the_suspects():
-    model = RBFRegressor(**QUICK).fit(X, Y.mask(Y.index == 7, 1e12))
+    clean, model = (
+        RBFRegressor(**QUICK).fit(X[:150], y[:150]) for y in (Y, Y.mask(Y.index == 7, 1e12))
+    )
     assert model.score(X_TEST, Y_TEST) > 0.95
     assert model.suspects(1)["index"].tolist() == [7]
+    usual, wide = (np.diff(one.predict_interval(X_TEST)).mean() for one in (clean, model))
+    assert wide < 1.8 * usual
+
+
+def test_weights_in_the_place_of_groups_get_a_warning():
+    with pytest.warns(RBFlowWarning, match="sample_weight="):
+        RBFRegressor(4, refine=False).fit(X, Y, RNG.random(400))
 
 
 def test_mostly_zeros_keep_their_mean_and_no_interval_goes_below_zero():
@@ -81,6 +90,7 @@ def test_a_target_as_people_write_it_is_the_same_target(model):
     with pytest.warns(RBFlowWarning, match="Left out 2 row.*position 400"):
         same = RBFRegressor(**QUICK).fit(ROWS[:402], written)
     assert (same.predict(X_TEST) == model.predict(X_TEST)).all()
+    assert same.score(X, written[:400]) == model.score(X, Y)
 
 
 @pytest.mark.parametrize(

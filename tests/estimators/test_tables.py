@@ -6,6 +6,7 @@ import pytest
 import torch
 from sklearn.datasets import load_digits, load_iris, make_classification, make_moons
 from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import log_loss, recall_score
 from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.pipeline import make_pipeline
@@ -99,6 +100,16 @@ def test_a_student_that_cannot_follow_leaves_the_solved_network_in_place(monkeyp
     model = RBFClassifier(kernel="inverse_quadratic").fit(X[:150], y[:150])
     assert model.model_.provenance.trials[-1]["name"] == "taught"
     assert model.choice_["recipe"] == "solved"
+
+
+def test_a_tables_discriminant_agrees_with_lda_on_classes_of_unequal_size():
+    rng, y = np.random.default_rng(0), (np.arange(2400) % 8 == 0).astype(int)
+    X = (rng.normal(size=(2400, 4)) + 0.9 * y[:, None]) @ rng.normal(size=(4, 4))
+    ours, theirs = (
+        model.fit(X[:400], y[:400]).predict_proba(X[400:])
+        for model in (RBFClassifier(recipe="discriminant"), LinearDiscriminantAnalysis())
+    )
+    assert np.abs(ours - theirs).mean() < 0.04
 
 
 def test_measurements_as_classes_get_a_warning_that_names_the_regressor():

@@ -83,6 +83,7 @@ def test_each_repeat_tests_every_row_once(table_project, customers):
         ({}, {"prepare": {"group": "shops"}}, r"Did you mean 'shop'.*prepare\.group"),
         ({}, {"prepare": {"test_size": 500}}, r"prepare\.test_size"),
         ({"churn": "no"}, {}, "only one class"),
+        ({"churn": 7.5}, {"data": {"task": "regression"}}, "Every value of 'churn' is 7.5"),
         ({"churn": ["no"] * 150 + ["yes"] * 10}, {"prepare": {"ordered": True}}, "needs two"),
         ({"spend": [np.inf, *np.linspace(0, 1, 159)]}, {}, "spend"),
     ],

@@ -64,10 +64,13 @@ def test_the_stages_and_fit_give_the_same_weighted_model(table_project, houses):
 
 
 @pytest.mark.parametrize(("task", "found"), [("auto", "classification"), ("regression",) * 2])
-def test_grades_are_classes_unless_the_user_says_otherwise(table_project, houses, task, found):
+def test_grades_are_classes_unless_the_user_says_otherwise(
+    table_project, houses, task, found, capsys
+):
     grades = houses.assign(price=(houses["area"] // 20).astype(int))
     project = table_project(grades).set(data={"task": task}).run("fetch", "prepare")
     assert project.data.targets.task.name == found
+    assert ("set data.task to regression" in capsys.readouterr().out) == (task == "auto")
 
 
 def test_a_rising_target_is_validated_on_the_last_rows_alone(table_project, houses):

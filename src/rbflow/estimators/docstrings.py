@@ -9,7 +9,7 @@ T = TypeVar("T", bound=type)
 
 _PARAMETERS = """
 n_centers : int or "auto"
-    The number of centers, in all classes together.
+    The total number of centers.
 kernel : {"auto", "gaussian", "inverse_quadratic", "quadratic", "linear", "thin_plate"}
     The function from a distance to an activation.
 metric : {"auto", "euclidean", "diagonal", "full", "local"}
@@ -20,7 +20,7 @@ recipe : {"auto", "exemplar", "refined", "solved", "discriminant"}
 center_init : {"kmeans", "sample", "random"}
     Centers start at k-means centers, at training examples, or at standard normal draws.
 classwise : bool
-    Place centers within each class, and not over all examples at once.
+    Place centers within each class, or each range of a number, and not over all examples at once.
 rank : int, "full" or "auto"
     The rank of the term that the local metric adds to each center's diagonal.
 projection : int, None or "auto"

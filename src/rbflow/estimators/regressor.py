@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils import check_consistent_length, column_or_1d
 
 from rbflow.encoders.table.targets import measurements
 from rbflow.errors import RBFlowError, RBFlowWarning
@@ -59,6 +61,32 @@ class Regressor(RegressorMixin, RBFEstimator):
         """
         model, inputs = self._fitted.model_, self._inputs(X)
         return model.decide(inputs, coverage=coverage, abstain_on_novel=abstain_on_novel)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Measure R², the share of the targets' variance that the predictions account for.
+
+        Parameters
+        ----------
+        X : table or images
+            Inputs of the kind given to `fit`.
+        y : array-like of shape (n_samples,)
+            The true targets, written in any way that `fit` takes. Missing ones are left out.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each example's weight.
+
+        Returns
+        -------
+        float
+            1 for perfect predictions, and 0 for always guessing the mean.
+        """
+        values, predicted = column_or_1d(np.asarray(y)), self.predict(X)
+        check_consistent_length(values, predicted, sample_weight)
+        y = self._read_targets(
+            y if isinstance(y, pd.Series) else pd.Series(values, name="y"), values
+        )
+        known = ~np.isnan(y)
+        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        return float(r2_score(y[known], predicted[known], sample_weight=weights))
 
     def _read_targets(self, y: pd.Series, values: NDArray[Any]) -> NDArray[Any]:
         numbers = measurements(y, "Correct or empty it. For classes, use a classifier.")

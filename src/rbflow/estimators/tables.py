@@ -1,5 +1,6 @@
 """The RBF network for tables, as scikit-learn estimators."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -9,7 +10,7 @@ from scipy.sparse import issparse
 from sklearn.utils import Tags, check_array
 
 from rbflow.encoders.table.encoder import TableEncoder
-from rbflow.errors import RBFlowError
+from rbflow.errors import RBFlowError, RBFlowWarning
 from rbflow.estimators.base import RBFEstimator
 from rbflow.estimators.classifier import Classifier
 from rbflow.estimators.docstrings import documented
@@ -83,6 +84,7 @@ class TableEstimator(RBFEstimator):
         """
         given = self.get_params(deep=False)
         plan, table = self._plan(given), _as_table(X)
+        _doubt_groups(groups)
         targets, kept = self._targets(y, len(table), plan.seed, sample_weight, groups=groups)
         if kept is not None:
             table = table.take(kept, axis=0)
@@ -167,6 +169,18 @@ class RBFRegressor(Regressor, TableEstimator):
     >>> RBFRegressor().fit(X, y).predict_interval(X[:2], coverage=0.9).shape
     (2, 2)
     """
+
+
+def _doubt_groups(groups: Any) -> None:
+    """Most estimators take sample_weight as their third argument, and these take groups."""
+    values = pd.Series(np.ravel([] if groups is None else groups)).dropna()
+    if values.dtype.kind == "f" and len(values) and ((values % 1).any() or values.nunique() < 5):
+        warnings.warn(
+            "The third argument of fit is groups, and these look like weights. If they are, pass "
+            "them as sample_weight=.",
+            RBFlowWarning,
+            stacklevel=3,
+        )
 
 
 def _as_table(X: Any) -> Any:

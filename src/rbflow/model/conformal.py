@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rbflow.errors import RBFlowError, setting
+from rbflow.errors import RBFlowError
 
 Array = NDArray[np.floating]
 
@@ -88,6 +88,6 @@ def quantile(scores: Array, coverage: float, whose: str = "") -> float:
         lower = f"Ask for at most {most:g}, or train" if count else "Train"
         raise RBFlowError(
             f"A coverage of {coverage:g} needs {needed:,} held-out examples{whose}, and this model "
-            f"has {count:,}. {lower} on more examples, with {setting('prepare.n_folds')} above 1."
+            f"has {count:,}. {lower} on more examples."
         )
     return float(np.partition(scores, place - 1)[place - 1])

@@ -21,7 +21,9 @@ def decide(model: "Model", X: Any, *, abstain_on_novel: bool = False, **rules: A
     choose: Any = {"classification": _labels, "regression": _numbers}[model.task.name]
     rules = {name: rule for name, rule in rules.items() if rule is not None and rule is not False}
     if unknown := rules.keys() - signature(choose).parameters.keys():
-        raise RBFlowError(f"{min(unknown)} is for classes, and this model predicts numbers.")
+        raise RBFlowError(
+            f"This model predicts numbers, and the option {min(unknown)!r} is for classes."
+        )
     features = model.encoder.transform(X)
     novelty = model.novelty_of(features)
     is_novel = novelty > model.detector.threshold

@@ -17,7 +17,6 @@ def run(workspace: Workspace, params: Params) -> Record | None:
         return None
     with workspace.writing("cluster") as folder:
         placement.save(folder / "centers.safetensors")
-    counts = [f"{len(parts[-1].labels):,}" for parts in placement.sets.values()]
-    other = f", and another set of {counts[1]}" if counts[1:] else ""
-    print(f"Placed {counts[0]} candidate centers{other}")
+    counts = " and ".join(f"{len(parts[-1].labels):,}" for parts in placement.sets.values())
+    print(f"Placed {counts} centers, for the recipes that start from them")
     return Record()

@@ -2,7 +2,9 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from rbflow.data.tables.cells import looks_like_number
 from rbflow.data.tables.names import find_column
 from rbflow.encoders.table.audit import check_target
 from rbflow.encoders.table.targets import looks_like_measurements, measurements, row_weights
@@ -10,19 +12,33 @@ from rbflow.errors import RBFlowError
 from rbflow.pipeline.params import Params
 from rbflow.tasks import TASKS, Regression, Task
 
+_SOME_CLASSES = 4
+
 
 def choose_task(targets: pd.Series, params: Params, name: str = "the target") -> type[Task]:
     """With `auto`, numbers that seldom repeat are measurements, and all else is classes."""
-    task = params.data.task
-    if task == "auto":
-        task = "regression" if looks_like_measurements(targets) else "classification"
-        if task == "regression":
+    task, whose = params.data.task, name if name == "the target" else repr(name)
+    values = targets.drop_duplicates()
+    if task == "auto" and looks_like_measurements(targets):
+        task = "regression"
+        print(
+            f"The values of {whose} look like measurements, so this is regression. If they are "
+            "classes, set data.task to classification."
+        )
+    elif task == "auto":
+        task = "classification"
+        if (
+            len(values) >= _SOME_CLASSES
+            and looks_like_number(pa.array(values.astype(str).tolist())).all()
+        ):
             print(
-                f"The values of {name if name == 'the target' else repr(name)} look like "
-                "measurements, so this is regression. If they are classes, set data.task."
+                f"The {len(values):,} numbers in {whose} are taken for classes. If they are "
+                "measurements, set data.task to regression."
             )
     if task == "classification":
         check_target(targets, name)
+    elif len(values) == 1:
+        raise RBFlowError(f"Every value of {whose} is {values.iloc[0]}. Check data.target.")
     return TASKS[task]
 
 

@@ -42,7 +42,7 @@ class Duel:
 
     @property
     def evidence(self) -> str:
-        return evidence(self.p_value)
+        return evidence(self.p_value).replace(" ", "\N{NO-BREAK SPACE}")
 
 
 @dataclass(frozen=True, kw_only=True)

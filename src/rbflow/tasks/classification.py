@@ -33,10 +33,10 @@ class Classification(Task):
 
         classes = pd.factorize(targets, sort=True)[1]
         if len(classes) < 2:
+            name = setting("The training set", "y, apart from any rows of weight 0,")
             splitting = " Check prepare.ordered, prepare.group and prepare.test_size."
             raise RBFlowError(
-                f"{setting('The training set', 'y')} holds only one class, and a classifier needs "
-                f"two.{setting(splitting, '')}"
+                f"{name} holds only one class, and a classifier needs two.{setting(splitting, '')}"
             )
         if len(classes) > MAX_CLASSES:
             raise RBFlowError(f"y holds {len(classes):,} classes; the limit is {MAX_CLASSES:,}.")

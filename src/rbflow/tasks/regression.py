@@ -85,7 +85,7 @@ class Regression(Task):
     def losses(self, outputs: "Tensor", y: "Tensor") -> "Tensor":
         from torch.nn.functional import huber_loss
 
-        z = ((y - self.origin) / self.unit).clamp(-1e3, 1e3).to(outputs)
+        z = ((y.clamp(*self.fences) - self.origin) / self.unit).to(outputs)
         return 2 * huber_loss(outputs[:, 0], z, reduction="none", delta=HUBER)
 
     def constant_output(self, y: "Tensor", weights: "Tensor") -> "Tensor":

@@ -10,6 +10,7 @@ from rbflow.model.conformal import Array, Intervals, Noise, Sets
 from rbflow.model.held_out import HeldOut
 
 MAX_SCORES = 20_000  # For each class, or for the noise model.
+WILD = 15  # Upper quartiles of the errors. A larger error counts as this much in the noise model.
 KNOTS = 7
 ROWS_FOR_A_KNOT = 40
 # Ridge penalties on the features' weights. The first leaves the noise to the prediction alone.
@@ -34,7 +35,7 @@ def fit_intervals(held_out: HeldOut, scale: float) -> Intervals:
     predicted = held_out.task.predict(outputs)
     errors = np.abs(y - predicted)
     unit = float(np.quantile(errors, 0.75)) or 1.0
-    sizes = (errors / unit).clip(0.01, max(np.quantile(errors / unit, 0.995), 0.01))
+    sizes = (errors / unit).clip(0.01, np.quantile(errors / unit, 0.995).clip(0.01, WILD))
     levels = np.linspace(0.02, 0.98, min(KNOTS, len(y) // ROWS_FOR_A_KNOT + 1))
     spread = x.std(0) + (np.ptp(x, axis=0) == 0)
     noise = Noise(np.unique(np.quantile(predicted, levels)), x.mean(0), spread, x[:0], x[:0])

@@ -3,8 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+import torch
 from torch import Tensor
 
+from rbflow.nn.calibration import inverse_temperature
 from rbflow.nn.discriminant import PRIOR_ROWS, discriminant_projection, middle_of_classes
 from rbflow.nn.network import RBFNetwork
 from rbflow.settings import TrainSettings
@@ -16,6 +18,7 @@ from rbflow.training.recipes.solved import FEW_ROWS
 MIN_ANGULAR = 16  # A narrower projection cannot spare the dimension that length takes.
 MAX_WHITENED = 4096  # The features' covariance is a square of this side.
 SPREAD, SCALE = 0.3, 30.0  # Wide kernels differ little between centers, so the scale is large.
+BIAS_ROUNDS = 20
 TABLE_PRIORS = (1.0, 8.0, 40.0)
 
 
@@ -58,7 +61,7 @@ class Discriminant(Layered):
 class TableDiscriminant(Discriminant):
     """A few rows seldom show more than a linear boundary, which this finds with the least noise."""
 
-    margin = 0.9  # It makes one choice on the folds. The solved network's many flatter its score.
+    margin = 0.7  # It makes one choice on the folds. The solved network's many flatter its score.
 
     @classmethod
     def propose(cls, settings: TrainSettings, shape: Shape) -> Self | None:
@@ -67,7 +70,29 @@ class TableDiscriminant(Discriminant):
         recipe = super().propose(settings, shape)
         return recipe and replace(recipe, angular=False, shared_width=True)
 
+    @torch.no_grad()
+    def fit(self, problem: Problem) -> Fitted:
+        """A table's classes differ in size and in spread, which equal votes would mistake for
+        evidence. So a center's vote follows its rows, and each class gets a bias."""
+        network, rows = super().fit(problem).network, problem.rows
+        assert isinstance(network, RBFNetwork)
+        points, labels = (part.to(rows.x.device) for part in problem.centers)
+        apart = torch.cdist(rows.x, points).masked_fill(rows.y[:, None] != labels, torch.inf)
+        weight, bias = network.output.weight, network.output.bias
+        weight.mul_(_totals(apart.argmin(1), rows.weights, len(labels)) + 1e-3)
+        weight.div_(weight.sum(1, keepdim=True))
+        scores, sizes = network.scores(rows.x), _totals(rows.y, rows.weights, len(bias))
+        for _ in range(BIAS_ROUNDS):  # Until each class is predicted as often as it occurs.
+            scale = inverse_temperature(scores + SCALE * bias, rows.y, rows.weights)
+            predicted = rows.weights.double() @ (scale * (scores + SCALE * bias)).softmax(1)
+            bias.add_(((sizes + 0.5) / (predicted + 0.5)).log() / (scale * SCALE))
+        return Fitted(network, [])
+
     def validate(self, validation: Validation, leader: Trial | None) -> Trial:
         options = (replace(self, prior_rows=rows) for rows in TABLE_PRIORS)
         trials = (Discriminant.validate(option, validation, leader) for option in options)
         return min(trials, key=lambda trial: trial.score)
+
+
+def _totals(codes: Tensor, weights: Tensor, count: int) -> Tensor:
+    return codes.cpu().bincount(weights.cpu().double(), count).to(codes.device)
