@@ -63,14 +63,12 @@ def test_an_explanation_is_a_weighted_mean_in_the_targets_units(model):
         assert all(r.prototype.label == Y[r.prototype.row] for r in why.reasons)
 
 
-def test_one_wild_target_spoils_nothing_and_leads_the_suspects():
-    clean, model = (
-        RBFRegressor(**QUICK).fit(X[:150], y[:150]) for y in (Y, Y.mask(Y.index == 7, 1e12))
-    )
+def test_one_wild_target_hardly_matters_and_leads_the_suspects(model):
+    clean, model = model, RBFRegressor(**QUICK).fit(X, Y.mask(Y.index == 7, 1e12))
     assert model.score(X_TEST, Y_TEST) > 0.95
     assert model.suspects(1)["index"].tolist() == [7]
     usual, wide = (np.diff(one.predict_interval(X_TEST)).mean() for one in (clean, model))
-    assert wide < 1.8 * usual
+    assert wide < 1.5 * usual
 
 
 def test_weights_in_the_place_of_groups_get_a_warning():

@@ -67,6 +67,7 @@ class Exemplar(Recipe):
 
     name = "exemplar"
     usual_centers: ClassVar[int] = 48
+    most_epochs: ClassVar[int] = 100
 
     @classmethod
     def propose(cls, settings: TrainSettings, shape: Shape) -> Self | None:
@@ -110,7 +111,7 @@ class Exemplar(Recipe):
         least = 10 if rows < 100_000 else 4
         return {
             "batch_size": batch,
-            "epochs": min(max(round(steps / math.ceil(rows / batch)), least), 100),
+            "epochs": min(max(round(steps / math.ceil(rows / batch)), least), cls.most_epochs),
             "intervals": int(min(max(cls.intervals * growth, 8), 128)),
             "lasso": cls.lasso / growth,
             "ramp_lasso": cls.ramp_lasso / growth,
@@ -240,6 +241,7 @@ class ExemplarRegression(Exemplar):
     weight_step: float = 0.3
 
     usual_centers = 72
+    most_epochs = 150
     margin = 0.92  # Averaging all members gains more than the held-out ones can show.
 
     @classmethod
