@@ -86,15 +86,8 @@ def rows(small: int = 100_000, large: int = 1_000_000) -> None:
             for name, (a, low), (b, high) in zip(few, few.values(), many.values(), strict=True)
         ],
     )
-    write_rows(
-        PAGE,
-        "accuracy",
-        ["test accuracy", *few_metrics],
-        [
-            [size, *(f"{100 * model['accuracy']:.1f}" for model in metrics.values())]
-            for size, metrics in zip(sizes, (few_metrics, many_metrics), strict=True)
-        ],
-    )
+    for size, metrics in zip(sizes, (few_metrics, many_metrics), strict=True):
+        print(f"{size}: {metrics['rbf']['accuracy']:.1%} right")
 
 
 def fit_embeddings(n_rows: int, n_features: int = 512, n_classes: int = 1000) -> list[str]:

@@ -91,13 +91,13 @@ def _measure(split: Split) -> dict[str, float]:
 
 
 def _cost(name: str, row: pd.Series) -> dict[str, str]:
-    searches = sum(row[f"{baseline} fit"] for baseline in BASELINES)
+    searches = sum(row[f"{baseline} fit"] for baseline in ("SVM", "KNN", "MLP"))
     return {
         "set": name,
         "training rows": f"{row['rows']:,.0f}",
         "RBF fit, s": f"{row['RBF fit']:.1f}",
         "over the SVM's search": f"{row['RBF fit'] / row['SVM fit']:.2f}",
-        "over all five searches": f"{row['RBF fit'] / searches:.2f}",
+        "over the SVM's, KNN's and MLP's": f"{row['RBF fit'] / searches:.2f}",
         "predict, times the SVM's speed": f"{row['SVM predict'] / row['RBF predict']:.1f}",
         "centers": f"{row['centers']:,.0f}",
         "support vectors": f"{row['support vectors']:,.0f}",

@@ -13,7 +13,7 @@ from sklearn.svm import SVC
 from sklearn.utils import gen_batches
 from threadpoolctl import threadpool_limits
 
-from rbflow.comparison.boosting import Layout, native_columns, search_boosting
+from rbflow.comparison.boosting import Layout, native_columns, search_boosting, uneven
 from rbflow.comparison.families import FAMILIES, Family
 from rbflow.comparison.svm import Margins
 from rbflow.data.splits import split_rows
@@ -101,7 +101,8 @@ def fit_baseline(
     X = _inputs(X, layout)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), _threads(X):
         choice = _search(family, estimator, X, y, weights, splits, _VARIANCE[kind](X[final]))
-        estimator.set_params(**choice).fit(X[final], y[final], sample_weight=weights[final])
+        own = weights[final] if family.grid else uneven(weights[final])
+        estimator.set_params(**choice).fit(X[final], y[final], sample_weight=own)
     seconds, margins = perf_counter() - start, None
     facts = size_facts(choice, len(final), family.n_parameters(estimator))
     if hasattr(estimator, "support_"):

@@ -10,7 +10,13 @@ Layout = Sequence[tuple[int, int, str]]  # Each column's first feature, its end,
 
 LEAVES = (6, 31)
 MAX_TREES, PATIENCE = 1500, 30
-SETTINGS: dict[str, Any] = {"learning_rate": 0.05, "max_features": 0.7, "early_stopping": False}
+# Without the L2 penalty, a class of a few rows makes the leaves' values run away.
+SETTINGS: dict[str, Any] = {
+    "l2_regularization": 1.0,
+    "learning_rate": 0.05,
+    "max_features": 0.7,
+    "early_stopping": False,
+}
 
 
 def native_columns(X: np.ndarray, layout: Layout) -> np.ndarray:
@@ -38,12 +44,25 @@ def search_boosting(
         stopping = {"early_stopping": True, "n_iter_no_change": PATIENCE, "max_iter": MAX_TREES}
         for rows, held in splits:
             held = held[np.isin(y[held], y[rows])] if is_classifier(estimator) else held
-            judged = {"X_val": X[held], "y_val": y[held], "sample_weight_val": weights[held]}
-            model = clone(estimator).set_params(**choice, **stopping, tol=1e-4)
-            curves.append(model.fit(X[rows], y[rows], weights[rows], **judged).validation_score_)
+            judged = {
+                "X_val": X[held],
+                "y_val": y[held],
+                "sample_weight_val": uneven(weights[held]),
+            }
+            # Where the classes separate, the loss creeps toward zero for hundreds of trees.
+            least_gain = 0.5 / max(len(held), 1) if is_classifier(estimator) else 1e-4
+            model = clone(estimator).set_params(**choice, **stopping, tol=least_gain)
+            curves.append(
+                model.fit(X[rows], y[rows], uneven(weights[rows]), **judged).validation_score_
+            )
         trees = max(round(float(np.mean([curve.argmax() for curve in curves]))), 1)
         found.append((sum(curve.max() for curve in curves), choice | {"max_iter": trees}))
     return max(found, key=lambda option: option[0])[1]
+
+
+def uneven(weights: np.ndarray) -> np.ndarray | None:
+    """None for equal weights: with any weights, binning a column takes many times as long."""
+    return weights if np.ptp(weights) else None
 
 
 def boosting_size(model: Any) -> int:
