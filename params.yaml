@@ -79,7 +79,7 @@ finetune:  # images only: training the CNN, for the RBF head and its softmax twi
   learning_rate: auto
   weight_decay: 0.05
   unfreeze: all  # or how many of the last blocks
-  augment: auto  # or none, shift, crop
+  augment: auto  # or none, shift, crop, autoaugment
   flip: auto
   mixed_precision: auto
   patience: 5

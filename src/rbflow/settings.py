@@ -159,7 +159,7 @@ class FineTuneSettings(Settings):
     learning_rate: float | Auto = "auto"
     weight_decay: float = 0.05
     unfreeze: int | Literal["all"] = "all"
-    augment: Literal["auto", "none", "shift", "crop"] = "auto"
+    augment: Literal["auto", "none", "shift", "crop", "autoaugment"] = "auto"
     flip: bool | Auto = "auto"
     mixed_precision: bool | Auto = "auto"
     patience: int | None = 5

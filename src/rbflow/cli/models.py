@@ -113,12 +113,15 @@ def predict(
     _check_output(out, source, ".csv")
     from rbflow.cli.inputs import BATCHES, naming_the_option
     from rbflow.cli.predictions import write_predictions
+    from rbflow.cli.sources import Source
 
     loaded = _load(model)
     with show_progress(), naming_the_option():
         summary = write_predictions(
             loaded,
-            BATCHES[loaded.encoder.kind](loaded, source, reading or [], ids or [], skip_broken),
+            BATCHES[loaded.encoder.kind](
+                loaded, Source(source, model, reading or [], ids or [], skip_broken)
+            ),
             out,
             flag_novel=flag_novel,
             probabilities=probabilities,
@@ -144,11 +147,14 @@ def explain(
     _check_output(out, source, ".html")
     from rbflow.cli import terminal
     from rbflow.cli.inputs import CHOSEN, naming_the_option
+    from rbflow.cli.sources import Source
     from rbflow.report.views import Viewer
 
     loaded = _load(model)
     with naming_the_option():
-        inputs, titles = CHOSEN[loaded.encoder.kind](loaded, source, reading or [], rows or [])
+        inputs, titles = CHOSEN[loaded.encoder.kind](
+            loaded, Source(source, model, reading or []), rows or []
+        )
         cases = Viewer(loaded).explain(inputs, titles, top)
     print("\n\n".join(map(terminal.explanation, cases)))
     if out:
@@ -176,10 +182,13 @@ def similar(
     _check_output(out, source, ".csv", ".html")
     from rbflow.cli import listings
     from rbflow.cli.inputs import CHOSEN, naming_the_option
+    from rbflow.cli.sources import Source
 
     loaded = _load(model)
     with naming_the_option():
-        inputs, titles = CHOSEN[loaded.encoder.kind](loaded, source, reading or [], rows or [])
+        inputs, titles = CHOSEN[loaded.encoder.kind](
+            loaded, Source(source, model, reading or []), rows or []
+        )
         found = listings.similar(loaded, inputs, titles, count, label, farthest)
     listings.show(loaded, "Training examples, by their learned distance", found, out)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from rbflow.cli.inputs import Batch
+from rbflow.cli.sources import Batch
 from rbflow.cli.spreadsheet import write_csv
 from rbflow.report.wording import count
 

@@ -85,7 +85,7 @@ fine_tune : bool or "auto"
     Train the CNN too. "auto" does so if it is untrained, or if `unfreeze` is a number.
 unfreeze : int or "all"
     How many of the CNN's last blocks to train.
-augment : {"auto", "none", "shift", "crop"}
+augment : {"auto", "none", "shift", "crop", "autoaugment"}
     Random changes to the images during fine-tuning.
 flip : bool or "auto"
     Mirror images at random during fine-tuning.
