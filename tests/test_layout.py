@@ -10,7 +10,7 @@ from rbflow.pipeline.stamps import imported_sources
 
 SOURCE = Path(rbflow.__file__).parent
 LAYERS = [
-    "errors atomic progress __version__",
+    "errors findings atomic progress __version__",
     "settings",
     "nn",
     "data",
