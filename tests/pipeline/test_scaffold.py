@@ -77,12 +77,21 @@ def test_a_mistyped_target_makes_no_workspace(tmp_path):
     assert not (tmp_path / "new").exists()
 
 
-@pytest.mark.parametrize(
-    ("file", "warned"),
-    [("a.jpg", True), (".trash/a.jpg", True), ("cat/notes.txt", True), ("train/cat/a.JPG", False)],
-)
-def test_a_folder_without_labelled_images_gets_a_warning(tmp_path, capsys, file, warned):
+@pytest.mark.parametrize("file", ["a.jpg", ".trash/a.jpg", "cat/notes.txt"])
+def test_a_folder_without_labelled_images_makes_no_workspace(tmp_path, file):
     (tmp_path / "images" / file).parent.mkdir(parents=True)
     (tmp_path / "images" / file).touch()
+    with pytest.raises(RBFlowError, match="no class folders"):
+        create_workspace(tmp_path / "w", str(tmp_path / "images"))
+    assert not (tmp_path / "w").exists()
+
+    (tmp_path / "images" / "train" / "cat").mkdir(parents=True)
+    (tmp_path / "images" / "train" / "cat" / "a.JPG").touch()
     create_workspace(tmp_path / "w", str(tmp_path / "images"))
-    assert ("no class folders" in capsys.readouterr().out) == warned
+
+
+def test_a_link_to_a_file_keeps_the_name_that_tells_its_format(tmp_path):
+    (tmp_path / "3f2a").touch()
+    (tmp_path / "rows.parquet").symlink_to("3f2a")
+    create_workspace(tmp_path, str(tmp_path / "rows.parquet"))
+    assert load_params(tmp_path / "params.yaml").data.source == "rows.parquet"

@@ -3,7 +3,8 @@ from importlib.resources import files
 
 import pytest
 
-from rbflow.pipeline import STAGES
+from rbflow.nn.vision import backbones
+from rbflow.pipeline import STAGES, params
 from rbflow.pipeline.stamps import code_hash
 
 
@@ -44,12 +45,22 @@ def test_class_weights_reach_the_baselines_and_the_kernel_does_not(new_project):
     assert "baselines" in restamped(project.set(train={"class_weight": "balanced"}))
 
 
-def test_a_changed_weights_file_makes_embed_stale(new_project):
-    project = new_project().set(embed={"weights": "cnn.safetensors"})
+@pytest.mark.parametrize(
+    ("key", "changed"),
+    [("weights", "cnn.safetensors"), ("backbone", "cnn.safetensors"), ("backbone", "config.json")],
+)
+def test_a_changed_weights_file_makes_embed_stale(new_project, key, changed):
+    project = new_project().set(embed={key: "cnn.safetensors"})
     (project.path / "cnn.safetensors").write_bytes(b"one")
     project.run("fetch")
-    (project.path / "cnn.safetensors").write_bytes(b"two")
+    (project.path / changed).write_bytes(b"two")
     assert "embed" in restamped(project)
+    located = project.params.located_embed(project.workspace.locate)
+    assert getattr(located, key) == str(project.path / "cnn.safetensors")
+
+
+def test_the_pipeline_knows_a_weights_file_as_the_backbones_do():
+    assert params.WEIGHT_SUFFIXES == backbones.WEIGHT_SUFFIXES
 
 
 def test_another_mlflow_store_makes_only_report_stale(new_project, monkeypatch):

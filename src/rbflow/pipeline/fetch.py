@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from rbflow.errors import RBFlowError, suggestion
 from rbflow.pipeline.params import Params
+from rbflow.pipeline.params_file import mend_for_dvc
 from rbflow.pipeline.stamps import write_stamps
 from rbflow.pipeline.tracking_server import check_server
 from rbflow.pipeline.workspace import Workspace, write_json
@@ -24,6 +25,7 @@ _NAMED_IMAGES = ("builtin:digit-images", "torchvision:")
 
 def run(workspace: Workspace, params: Params) -> None:
     check_server()
+    mend_for_dvc(workspace)
     with workspace.writing("stamps") as folder:
         write_stamps(folder, params, _weights_hash(workspace, params))
     with workspace.writing("fetch") as folder:
@@ -66,8 +68,12 @@ def _check_split(kind: str, params: Params) -> None:
 
 
 def _weights_hash(workspace: Workspace, params: Params) -> str | None:
-    path = params.weights_file and workspace.locate(params.weights_file)
-    return _sha256(path) if path and path.is_file() else None  # `embed` reports a missing one.
+    if params.weights_file is None:
+        return None
+    files = [workspace.locate(params.weights_file)]
+    if params.weights_file == params.embed.backbone:  # It tells the architecture.
+        files.append(files[0].with_name("config.json"))
+    return " ".join(_sha256(file) for file in files if file.is_file())  # `embed` reports a lack.
 
 
 def _fetch(

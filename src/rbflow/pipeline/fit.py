@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAMLError
 
 from rbflow.atomic import atomic_file
 from rbflow.errors import RBFlowError
 from rbflow.pipeline import STAGES
-from rbflow.pipeline.params import Params, parse_params
+from rbflow.pipeline.params import Params, parse_params, read_yaml
 from rbflow.pipeline.runner import run_stage
 from rbflow.pipeline.scaffold import as_seen_from, params_text, source_settings
 from rbflow.pipeline.workspace import Record, Workspace
@@ -44,7 +44,7 @@ def _parsed(change: str, folder: Path) -> tuple[str, Any]:
         raise RBFlowError(f"--set takes KEY=VALUE, as in train.kernel=linear; got {change!r}.")
     try:
         plain = text[:1] not in "[{'\"" and not any(map(str.isalnum, text))
-        value = text if plain else YAML(typ="safe", pure=True).load(text)
+        value = text if plain else read_yaml(text)
     except YAMLError:
         raise RBFlowError(f"--set {change} is not valid YAML. Close or quote the value.") from None
     names_file = key in ("embed.weights", "embed.backbone") and Path(text).expanduser().is_file()

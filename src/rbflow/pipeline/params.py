@@ -1,12 +1,12 @@
 """params.yaml: its sections, read and checked. docs/parameters.md describes each key."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML, SafeConstructor, YAMLError
 
 from rbflow.data.options import ReadOptions
 from rbflow.errors import RBFlowError, naming_keys, suggestion
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from rbflow.training.data import Plan
 
 BASELINES = ("svm", "knn", "mlp", "boosting", "linear", "softmax")
+# As in nn/vision/backbones.py, which takes seconds to import.
+WEIGHT_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
 
 
 @dataclass(frozen=True)
@@ -172,7 +174,18 @@ class Params(Section):
 
     @property
     def weights_file(self) -> str | None:
+        """The file that the CNN is read from. One in embed.backbone comes before embed.weights."""
+        if self.embed.backbone.lower().endswith(WEIGHT_SUFFIXES):
+            return self.embed.backbone
         return None if self.embed.weights in ("pretrained", "random") else self.embed.weights
+
+    def located_embed(self, locate: Callable[[str], Path]) -> EmbedSettings:
+        """The section `embed`, with the full path of any weights file."""
+        if (file := self.weights_file) is None:
+            return self.embed
+        if file == self.embed.backbone:
+            return replace(self.embed, backbone=str(locate(file)))
+        return replace(self.embed, weights=str(locate(file)))
 
     def plan(self, fine_tune: bool = False) -> "Plan":
         """Its parameters have the estimators' names, so that a loaded model can be refitted."""
@@ -196,13 +209,27 @@ class Params(Section):
         return values
 
 
+class _DatesAsText(SafeConstructor):
+    """No parameter is a date, but a column's name or a word for a missing value can look so."""
+
+
+_DatesAsText.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_scalar)
+
+
+def read_yaml(source: Path | str) -> Any:
+    """A file or a text. ruamel, because DVC writes 1e-06 and PyYAML would read that as text."""
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _DatesAsText
+    return yaml.load(source)
+
+
 def load_params(path: Path) -> Params:
     try:
-        # ruamel, because DVC writes 1e-06 and PyYAML would read that as text.
-        given = YAML(typ="safe", pure=True).load(path)
+        given = read_yaml(path)
     except YAMLError as error:
         raise RBFlowError(
-            f"{path.name} is not valid YAML: {' '.join(str(error).split())}"
+            f"{path.name} is not valid YAML: {' '.join(str(error).split())}. Check the "
+            "indentation there, and put quotes around a value with signs such as ? or :."
         ) from None
     try:
         return parse_params({} if given is None else given)

@@ -4,7 +4,6 @@ The templates have other names than their copies, or DVC would take them for a s
 """
 
 import getpass
-import io
 import shutil
 import subprocess
 from collections.abc import Mapping
@@ -13,11 +12,10 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-
 from rbflow.errors import RBFlowError, suggestion
 from rbflow.pipeline.fetch import NAMED_SOURCES, check_exists
 from rbflow.pipeline.params import load_params
+from rbflow.pipeline.params_file import mend_for_dvc, with_changes
 from rbflow.pipeline.workspace import Workspace
 
 TEMPLATES = {
@@ -51,11 +49,14 @@ def create_workspace(folder: Path, source: str | None = None, target: str | None
                 f"{folder / name} exists, and init overwrites nothing. Choose another folder, or "
                 "set data.source in the params.yaml that is there."
             )
+    if source and not source.startswith(NAMED_SOURCES) and Path(source).expanduser().is_dir():
+        _check_class_folders(Path(source).expanduser())
     contents = {name: template(name) for name in TEMPLATES if not (folder / name).exists()}
     contents |= {} if kept else {"params.yaml": params_text(given)}
     for name, text in contents.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(text.encode())
+    mend_for_dvc(workspace)
 
     if not (folder / ".git").exists():
         _git(folder, "init")
@@ -71,11 +72,6 @@ def create_workspace(folder: Path, source: str | None = None, target: str | None
             print(f"git had no {key}, so it is {value} in this workspace.")
     _git(folder, "add", "--force", "--", "params.yaml", *contents)
     _git(folder, "commit", "--message=Start an rbflow workspace", "--", "params.yaml", *contents)
-    if source and (data := folder / given["data.source"]).is_dir() and not _has_class_folders(data):
-        print(
-            f"Warning: {source} has no class folders with images yet. Before `dvc repro`, lay it "
-            "out as CLASS/image.jpg."
-        )
     if not str(folder.resolve()).isascii():
         print(
             "DVC's `exp run --queue` and `--temp` need a cache path in ASCII letters. To use them "
@@ -97,7 +93,8 @@ def as_seen_from(folder: Path, source: str, name: str) -> str:
         return source
     path, folder = Path(source).expanduser(), folder.resolve()
     check_exists(path, name)
-    path = path.resolve()
+    # A link to a file keeps its name, which tells the format, and the files that lie beside it.
+    path = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
     if path.is_dir() and folder.is_relative_to(path):
         raise RBFlowError(
             f"The workspace would lie inside {path}, and its folders would be taken for classes. "
@@ -106,11 +103,15 @@ def as_seen_from(folder: Path, source: str, name: str) -> str:
     return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
 
 
-def _has_class_folders(data: Path) -> bool:
+def _check_class_folders(data: Path) -> None:
     from rbflow.data.images.decoding import find_images, is_hidden
 
     parts = (part for part in data.iterdir() if part.is_dir() and not is_hidden(part.name))
-    return any(map(find_images, parts))
+    if not any(map(find_images, parts)):
+        raise RBFlowError(
+            f"{data} has no class folders with images. Lay it out as CLASS/image.jpg, or give a "
+            "table in --data."
+        )
 
 
 def _check_target(path: Path, target: str) -> None:
@@ -128,17 +129,7 @@ def _check_target(path: Path, target: str) -> None:
 
 def params_text(changes: Mapping[str, Any]) -> str:
     """The template with its comments, and new values for keys such as "train.kernel"."""
-    yaml, text = YAML(), io.StringIO()
-    yaml.width, yaml.preserve_quotes = 10_000, True
-    yaml.representer.add_representer(
-        type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
-    )
-    params = yaml.load(template("params.yaml"))
-    for key, value in changes.items():
-        section, _, name = key.rpartition(".")
-        (params[section] if section else params)[name] = value
-    yaml.dump(params, text)
-    return text.getvalue()
+    return with_changes(template("params.yaml"), changes)
 
 
 def _git(folder: Path, *arguments: str) -> str:

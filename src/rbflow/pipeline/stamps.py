@@ -18,7 +18,11 @@ from rbflow.pipeline.workspace import write_json
 
 # More that dvc.yaml cannot name: a file that may not exist, a key that may be left out, and the
 # MLflow server, which has yet to get the run when it is a new one.
-BORROWED = {"embed": ["weights"], "baselines": ["train.class_weight"], "report": ["server"]}
+BORROWED = {
+    "embed": ["weights"],
+    "baselines": ["train.class_weight", "compute.device"],
+    "report": ["server"],
+}
 
 _IMPORT = re.compile(r"^ *from (rbflow[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
