@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rbflow.errors import RBFlowError, suggestion
+from rbflow.findings import report
 from rbflow.pipeline.params import Params
 from rbflow.pipeline.params_file import mend_for_dvc
 from rbflow.pipeline.stamps import write_stamps
 from rbflow.pipeline.tracking_server import check_server
-from rbflow.pipeline.workspace import Workspace, write_json
+from rbflow.pipeline.workspace import NAMED_SOURCES, Workspace, write_json
 
 if TYPE_CHECKING:
     import pandas as pd
 
-NAMED_SOURCES = ("builtin:", "uci:", "torchvision:")
 _NAMED_IMAGES = ("builtin:digit-images", "torchvision:")
 
 
@@ -106,14 +106,24 @@ def _named_table(source: str, workspace: Workspace, params: Params) -> tuple["pd
     if scheme == "uci":
         from rbflow.data.sources.uci import fetch_uci
 
-        if not name.isdecimal():
+        if not name.isdecimal() or not int(name):
             raise RBFlowError(f"A UCI source is its number, as in uci:53; got {source!r}.")
+        wishes = params.prepare
         return fetch_uci(
-            int(name), workspace.cache, data.target, timeout=data.timeout, retries=data.retries
+            int(name),
+            workspace.cache,
+            data.target,
+            timeout=data.timeout,
+            retries=data.retries,
+            options=params.reading,
+            group=wishes.group,
+            keep=[*wishes.keep, *wishes.drop, *wishes.categorical, *filter(None, [data.weight])],
         )
     from rbflow.data.sources.builtin import builtin_table
 
     table, target = builtin_table(name)
+    if params.reading.missing:
+        report(f"data.missing has no effect on {source}, which is not read from a file.")
     if data.target not in (None, target):
         raise RBFlowError(
             f"The target of {source} is {target!r}, not {data.target!r}. "

@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from rbflow.errors import RBFlowError, suggestion
-from rbflow.pipeline.fetch import NAMED_SOURCES, check_exists
+from rbflow.pipeline.fetch import check_exists
 from rbflow.pipeline.params import load_params
 from rbflow.pipeline.params_file import mend_for_dvc, with_changes
-from rbflow.pipeline.workspace import Workspace
+from rbflow.pipeline.workspace import NAMED_SOURCES, Workspace
 
 TEMPLATES = {
     "dvc.yaml": "stages.yaml",

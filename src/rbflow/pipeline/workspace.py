@@ -13,6 +13,8 @@ from rbflow.errors import RBFlowError
 if TYPE_CHECKING:
     import pandas as pd
 
+NAMED_SOURCES = ("builtin:", "uci:", "torchvision:")  # Any other source is a path.
+
 
 @dataclass
 class Record:

@@ -2,12 +2,14 @@
 
 import json
 import socket
+import ssl
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from http.client import HTTPException
 from pathlib import Path
-from urllib.error import URLError
+from urllib.error import HTTPError, URLError
 from urllib.request import urlretrieve
 
 import pandas as pd
@@ -18,29 +20,44 @@ from rbflow.data.tables.reading import ReadOptions, read_labelled
 from rbflow.errors import RBFlowError
 
 FIRST_PAUSE = 1.0
+_AUTO = ReadOptions()
 
 
 def fetch_uci(
-    uci_id: int, cache: Path, target: str | None = None, *, timeout: float = 30, retries: int = 3
+    uci_id: int,
+    cache: Path,
+    target: str | None = None,
+    *,
+    timeout: float = 30,
+    retries: int = 3,
+    options: ReadOptions = _AUTO,
+    group: str | None = None,
+    keep: Sequence[str] = (),
 ) -> tuple[pd.DataFrame, str]:
     """(table, the target's name), as from `read_labelled`. Once cached, it needs no network.
 
-    An attempt fails after `timeout` seconds of silence. Of the columns, only the target and
-    those that UCI lists as features are kept: a second target often gives the first away.
+    An attempt fails after `timeout` seconds of silence. Besides the target, `group` and `keep`,
+    only the columns that UCI lists as features are kept: a second target often gives the first
+    away.
     """
-    source = f"uci:{uci_id}"
-    file = cache / "uci" / f"uci-{uci_id}.csv"
-    record = file.with_suffix(".json")
-    if not (file.exists() and record.exists()):
-        roles = _download_patiently(uci_id, file, timeout, retries)
-        with atomic_file(record) as scratch:
-            scratch.write_text(json.dumps(roles), encoding="utf-8")
-    roles = json.loads(record.read_text(encoding="utf-8"))
-    options = ReadOptions(separator=",", decimal=".", header=1)
-    table, target = read_labelled(file, target or _only_target(roles, source), options)
+    source, file = f"uci:{uci_id}", cache / "uci" / f"uci-{uci_id}.csv"
+    roles, categories = _cached(uci_id, file, timeout, retries)
+    groups = [] if group is None else [group]
+    table, target = read_labelled(
+        file,
+        target or _only_target(roles, source),
+        replace(options, separator=",", decimal=".", header=1, encoding="utf-8"),
+        keep_text=[*(categories or []), *groups],
+    )
+    if categories is None:
+        table.attrs["notes"].append(
+            f"UCI could not be asked which columns of the cached {source} are categorical. Name "
+            "any that hold numbers in prepare.categorical."
+        )
+    for name in _columns(table, categories or [], but=[target]):
+        table[name] = table[name].astype("category")
     listed = [name for name, role in roles.items() if role != "Feature"]
-    others = [table.columns[j] for j in names.locate(listed, list(table.columns)).values()]
-    if others := [name for name in others if name != target]:
+    if others := _columns(table, listed, but=[target, *_columns(table, [*groups, *keep])]):
         table = table.drop(columns=others)
         table.attrs["notes"].append(f"Left out {names.listing(others)}: not features, UCI says.")
     # UCI joins training and test files, and some test files end each row in a full stop.
@@ -51,6 +68,11 @@ def fetch_uci(
     table.attrs["file"] = source
     table.attrs["spelling"]["target_position"] = list(table.columns).index(target)
     return table, target
+
+
+def _columns(table: pd.DataFrame, wanted: Sequence[str], but: Sequence[str] = ()) -> list[str]:
+    found = (table.columns[j] for j in names.locate(wanted, list(table.columns)).values())
+    return [name for name in found if name not in but]
 
 
 def _stopped(label: str, labels: set[str]) -> bool:
@@ -67,7 +89,21 @@ def _only_target(roles: dict[str, str], source: str) -> str:
     return targets[0]
 
 
-def _download_patiently(uci_id: int, file: Path, timeout: float, retries: int) -> dict[str, str]:
+def _cached(
+    uci_id: int, file: Path, timeout: float, retries: int
+) -> tuple[dict[str, str], list[str] | None]:
+    """Each column's role, and the categorical columns. An old cache does not know the latter."""
+    roles, categories = file.with_suffix(".json"), file.with_suffix(".categorical.json")
+    if not (file.exists() and roles.exists()):
+        _download_patiently(uci_id, file, timeout, retries)
+    elif not categories.exists():
+        with suppress(RBFlowError):
+            _download_patiently(uci_id, file, timeout, retries=0)
+    known = json.loads(categories.read_bytes()) if categories.exists() else None
+    return json.loads(roles.read_bytes()), known
+
+
+def _download_patiently(uci_id: int, file: Path, timeout: float, retries: int) -> None:
     from ucimlrepo.fetch import DatasetNotFoundError
 
     for attempt in range(retries + 1):
@@ -83,6 +119,12 @@ def _download_patiently(uci_id: int, file: Path, timeout: float, retries: int) -
                     f"UCI has no table for uci:{uci_id}: {str(e).rstrip('.')}. "
                     "Check data.source, or download the data and give its path."
                 ) from e
+            if not _may_pass(cause):
+                raise RBFlowError(
+                    f"uci:{uci_id} could not be fetched: {str(cause).strip('<>. ')[:300]}. Another "
+                    "attempt would fail too. Check data.source, or download the data and give its "
+                    "path."
+                ) from e
     raise RBFlowError(
         f"uci:{uci_id} could not be fetched in {retries + 1} attempt(s): {_describe(cause)}. "
         "Try again later, raise data.timeout or data.retries, or download the file and set "
@@ -90,15 +132,34 @@ def _download_patiently(uci_id: int, file: Path, timeout: float, retries: int) -
     ) from cause
 
 
-def _download(uci_id: int, file: Path) -> dict[str, str]:
-    """Save the table at `file`, and return each column's role."""
+def _may_pass(error: Exception) -> bool:
+    """A busy or silent server and a garbled reply may. A refusal or a faulty table will not."""
+    if isinstance(error, HTTPError):
+        return error.code >= 500 or error.code in (408, 425, 429)
+    if isinstance(error, URLError):
+        return not isinstance(error.reason, ssl.SSLCertVerificationError)
+    if isinstance(error, KeyError):
+        return error.args[0] in ("status", "data")
+    garbled = HTTPException, json.JSONDecodeError, ssl.SSLError
+    return isinstance(error, (ConnectionError, TimeoutError, *garbled))
+
+
+def _download(uci_id: int, file: Path) -> None:
+    """Save the table at `file`, and what UCI says of its columns beside it."""
     from ucimlrepo import fetch_ucirepo
 
     found = fetch_ucirepo(id=uci_id)
     # ucimlrepo's own frame has lost the labels NA and 01, so the bytes are fetched as they are.
     with atomic_file(file) as scratch:
         urlretrieve(found.metadata.data_url, scratch)
-    return dict(zip(found.variables["name"], found.variables["role"], strict=True))
+    variables = found.variables.to_dict("records")
+    records = {
+        ".json": {column["name"]: column["role"] for column in variables},
+        ".categorical.json": [c["name"] for c in variables if c.get("type") == "Categorical"],
+    }
+    for suffix, record in records.items():
+        with atomic_file(file.with_suffix(suffix)) as scratch:
+            scratch.write_text(json.dumps(record), encoding="utf-8")
 
 
 @contextmanager
