@@ -4,10 +4,14 @@ Logged models name this module as their loader, so it cannot move.
 """
 
 import json
+import os
+import shutil
+import sys
 import warnings
-from importlib import metadata
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
+from unittest.mock import patch
 
 import mlflow.pyfunc
 from mlflow.models import Model as LoggedModel
@@ -15,6 +19,7 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
 from rbflow.pipeline.serving import PARAMETERS, SIGNATURES, ServedModel
+from rbflow.pipeline.wheel import pinned_dependencies, write_wheel
 
 
 def _load_pyfunc(path: str) -> ServedModel:
@@ -29,9 +34,23 @@ def log_model(model_folder: str | Path, run_id: str | None = None, name: str = "
         # An input example would be a training row, which the model may have been told to omit.
         warnings.filterwarnings("ignore", ".*An input example was not provided")
         logged = LoggedModel.log(
-            None, mlflow.pyfunc, name=name, run_id=run_id, **_description(model_folder)
+            None, sys.modules[__name__], name=name, run_id=run_id, **_description(model_folder)
         )
     return logged.model_uri
+
+
+def save_model(path: str, **description: Any) -> None:
+    """MLflow calls this. The model gets rbflow as a wheel, which its requirements name.
+
+    `code_paths` would instead run the model's copy on loading, in place of the installed rbflow.
+    """
+    # In a uv project, MLflow would add that project's lock file, and restore from it alone.
+    with TemporaryDirectory() as folder, patch.dict(os.environ, MLFLOW_UV_AUTO_DETECT="false"):
+        wheel = write_wheel(Path(folder))
+        requirements = [f"wheels/{wheel.name}", *pinned_dependencies()]
+        mlflow.pyfunc.save_model(path, pip_requirements=requirements, **description)
+        (Path(path) / "wheels").mkdir()
+        shutil.copy(wheel, Path(path) / "wheels")
 
 
 def _description(model_folder: str | Path) -> dict[str, Any]:
@@ -47,15 +66,4 @@ def _description(model_folder: str | Path) -> dict[str, Any]:
         "loader_module": __name__,
         "data_path": str(model_folder),
         "signature": signature,
-        "pip_requirements": [_requirement()],
     }
-
-
-def _requirement() -> str:
-    """rbflow from where it was installed (PEP 610), and not a namesake on some package index."""
-    package = metadata.distribution("rbflow")
-    origin = json.loads(package.read_text("direct_url.json") or "{}")
-    if "vcs_info" in origin:
-        vcs = origin["vcs_info"]
-        return f"rbflow @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
-    return f"rbflow @ {origin['url']}" if origin else f"rbflow=={package.version}"
