@@ -12,9 +12,12 @@ def ran(output):
 
 
 def test_dvc_runs_only_what_changed_and_mlflow_gets_every_experiment(
-    table_project, customers, tmp_path
+    table_project, customers, tmp_path, monkeypatch
 ):
     project = table_project(customers)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///mlflow.db")
+    params = project.workspace.params_file
+    params.write_text(params.read_text("utf-8").replace("seed: 0\n", ""), "utf-8")
     # The workspace's path is not ASCII, which `dvc exp run --temp` needs of the cache's.
     project.command("dvc", "cache", "dir", "--local", str(tmp_path / "cache"))
     assert ran(project.command("dvc", "repro")) == list(STAGES)
@@ -34,7 +37,9 @@ def test_dvc_runs_only_what_changed_and_mlflow_gets_every_experiment(
     output = project.command("dvc", "exp", "run", *change)
     assert ran(output) == ["fetch", "train", "evaluate", "report"]
     first, second = project.runs()
-    assert (second.info.run_name, second.data.params["chosen.kernel"]) == ("plate", "thin_plate")
+    assert second.info.run_name.startswith("plate: my dätä.csv, kernel=thin_plate")
+    assert second.data.tags["dvc.experiment"] == "plate"
+    assert second.data.params["chosen.kernel"] == "thin_plate"
     for restored in ("svm.accuracy", "svm.fit_seconds", "seconds.cluster"):
         assert second.data.metrics[restored] == first.data.metrics[restored]
     assert project.mlflow().list_artifacts(second.info.run_id)

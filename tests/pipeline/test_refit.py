@@ -11,5 +11,8 @@ def test_the_model_for_use_learns_from_both_files_and_replaces_nothing(table_pro
     assert final.examples(range(160))["label"].tolist() == customers["churn"].tolist()
     assert project.files("data", "models/rbf") == before
     [run] = project.runs()
-    assert (run.info.run_name, run.data.params["chosen.training_rows"]) == ("all rows", "160")
+    assert run.info.run_name.startswith("all rows: my dätä.csv, test_source=later.csv")
+    assert run.data.params["chosen.training_rows"] == "160"
+    used = {(found.dataset.name, found.tags[0].value) for found in run.inputs.dataset_inputs}
+    assert used == {("my dätä.csv", "training"), ("later.csv", "testing")}
     assert "rbf.accuracy" not in run.data.metrics

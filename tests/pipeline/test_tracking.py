@@ -1,5 +1,6 @@
 import time
 
+import mlflow.data
 import mlflow.pyfunc
 import pytest
 from sklearn.datasets import load_iris
@@ -46,6 +47,8 @@ def test_killed_fine_tuning_resumes_and_one_run_gets_both_losses_of_every_epoch(
 
     killed, finished = project.run("train", "baselines", "evaluate", "report").runs()
     assert (killed.info.status, finished.info.status) == ("KILLED", "FINISHED")
+    assert not list(project.path.glob(".rbflow/writers/*/*"))
+    assert len(finished.inputs.dataset_inputs) == 1
     assert "softmax.accuracy" in finished.data.metrics
     for loss in ("loss", "kmeans_loss"):
         history = project.mlflow().get_metric_history(finished.info.run_id, loss)
@@ -55,3 +58,18 @@ def test_killed_fine_tuning_resumes_and_one_run_gets_both_losses_of_every_epoch(
     for checkpoint in project.path.glob(".rbflow/checkpoints/*.pt"):
         checkpoint.unlink()
     assert project.run("train").files("models") == resumed
+
+
+def test_runs_are_named_after_their_data_and_settings(iris):
+    for seed in 0, 0, 3:
+        with open_run(iris.workspace, iris.set(seed=seed, baselines={"models": []}).params):
+            pass
+    assert [run.info.run_name for run in iris.runs()] == [
+        "builtin:iris, train.epochs=5, models=[]",
+        "builtin:iris, train.epochs=5, models=[] (2)",
+        "builtin:iris, seed=3, train.epochs=5, models=[]",
+    ]
+    [used] = iris.runs()[0].inputs.dataset_inputs
+    assert used.dataset.name == "builtin:iris"
+    assert used.dataset.digest == iris.workspace.sources["source"]["sha256"][:12]
+    assert mlflow.data.get_source(used).to_dict() == {"tags": {"source": "builtin:iris"}}

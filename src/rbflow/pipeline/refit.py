@@ -8,6 +8,7 @@ from rbflow.errors import naming_keys
 from rbflow.pipeline import cluster, embed, fetch, prepare, train
 from rbflow.pipeline.params import Params
 from rbflow.pipeline.pyfunc import log_model
+from rbflow.pipeline.run_labels import run_name
 from rbflow.pipeline.tracking import open_run
 from rbflow.pipeline.workspace import Workspace
 from rbflow.progress import show_progress
@@ -24,7 +25,7 @@ def refit_on_all_rows(workspace: Workspace, params: Params) -> None:
         for name, stage in (("embed", embed), ("cluster", cluster), ("train", train)):
             scratch.save_record(name, stage.run(scratch, params))
         with open_run(scratch, params, resume=scratch.record("train").run_id) as run:
-            run.rename("all rows")
+            run.rename(run_name(params, "all rows"))
             run.log_stages(scratch, ("prepare", "embed", "cluster", "train"))
             model_uri = log_model(scratch.model, run.id)
         for file in scratch.model.iterdir():

@@ -6,7 +6,6 @@ opens the run earlier, to show its losses as they fall.
 """
 
 import hashlib
-import logging
 import os
 import time
 import uuid
@@ -17,19 +16,20 @@ from typing import Any
 
 import mlflow
 from filelock import FileLock, Timeout
-from mlflow.entities import Metric, Param
+from mlflow.entities import Metric, Param, ViewType
 from mlflow.exceptions import MlflowException
-from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
 
 from rbflow import __version__
-from rbflow.atomic import atomic_file
 from rbflow.errors import RBFlowError
 from rbflow.pipeline.params import Params
+from rbflow.pipeline.run_labels import dataset_inputs, run_name
 from rbflow.pipeline.tracking_server import check_server
+from rbflow.pipeline.tracking_store import experiment_id, store_uri
 from rbflow.pipeline.workspace import Workspace
 
 _WRITER = "rbflow.writer"
+_NAME_HASH = "rbflow.name_hash"
 _AWAITS_REPORT = "rbflow.awaits_report"
 
 
@@ -66,7 +66,13 @@ class Run:
         self.client.set_tag(self.id, "mlflow.note.content", text)
 
     def rename(self, name: str) -> None:
-        self.client.update_run(self.id, name=name)
+        """A name that an earlier run of the experiment got is followed by a count."""
+        digest = hashlib.sha256(name.encode()).hexdigest()[:16]  # A name cannot go in a query.
+        self.client.set_tag(self.id, _NAME_HASH, digest)
+        experiment = self.client.get_run(self.id).info.experiment_id
+        query = f"tags.`{_NAME_HASH}` = '{digest}'"
+        count = len(self.client.search_runs([experiment], query, ViewType.ALL))
+        self.client.update_run(self.id, name=name if count == 1 else f"{name} ({count})")
 
     def log_files(self, paths: Iterable[Path], folder: str | None = None) -> None:
         for path in paths:
@@ -92,11 +98,12 @@ def open_run(workspace: Workspace, params: Params, *, resume: str | None = None)
                 client.set_tag(run_id, _WRITER, writer)
                 client.update_run(run_id, status="RUNNING")
             else:
-                name = os.environ.get("DVC_EXP_NAME")
-                run_id = client.create_run(experiment, tags=tags, run_name=name).info.run_id
+                run_id = client.create_run(experiment, tags=tags).info.run_id
             try:
                 run = Run(client, run_id)
+                run.rename(run_name(params, os.environ.get("DVC_EXP_NAME")))
                 run.log_params(params.flat())
+                client.log_inputs(run_id, dataset_inputs(workspace))
                 with _selected(client.tracking_uri, experiment):
                     yield run
             except BaseException as error:
@@ -112,54 +119,6 @@ def open_run(workspace: Workspace, params: Params, *, resume: str | None = None)
             f"MLflow could not record the run: {str(error).strip().splitlines()[0].rstrip('.')}. "
             "Check MLFLOW_TRACKING_URI and the free disk space, then run the command again."
         ) from None
-
-
-def store_uri(workspace: Workspace) -> str:
-    """MLFLOW_TRACKING_URI, or else the workspace's mlflow.db, which is created if need be."""
-    logging.getLogger("mlflow").setLevel(logging.CRITICAL)  # It logs what it also raises.
-    with _store_lock(workspace):
-        return os.environ.get("MLFLOW_TRACKING_URI") or _local_store(workspace)
-
-
-def experiment_id(workspace: Workspace, name: str) -> str:
-    """The experiment is created if need be."""
-    uri = store_uri(workspace)
-    client = mlflow.MlflowClient(uri)
-    with _store_lock(workspace):
-        found = client.get_experiment_by_name(name)
-        if found is None:
-            # Left to itself, a SQLite store puts artifacts in the current, maybe temporary, folder.
-            artifacts = (workspace.root / "mlruns").as_uri() if uri.startswith("sqlite") else None
-            kind = {"mlflow.experimentKind": "custom_model_development"}
-            return client.create_experiment(name, artifacts, kind)
-    if found.lifecycle_stage != "active":
-        raise RBFlowError(
-            f"The MLflow experiment {name!r} was deleted. Restore it, or give `experiment` "
-            "another name in params.yaml."
-        )
-    return found.experiment_id
-
-
-def _store_lock(workspace: Workspace) -> FileLock:
-    """Two queued experiments must not both create the store, or the experiment in it."""
-    workspace.cache.mkdir(exist_ok=True)
-    return FileLock(workspace.cache / "mlflow.lock")
-
-
-def _local_store(workspace: Workspace) -> str:
-    """The store is built aside, since MLflow cannot open a half-built store."""
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
-    def uri(path: Path) -> str:
-        return URL.create("sqlite", database=path.as_posix()).render_as_string()
-
-    path = workspace.root / "mlflow.db"
-    if not path.exists():
-        for abandoned in workspace.root.glob(".partial-*-mlflow.db*"):
-            abandoned.unlink()
-        with atomic_file(path) as scratch:
-            SqlAlchemyStore(uri(scratch), (workspace.root / "mlruns").as_uri()).engine.dispose()
-    return uri(path)
 
 
 @contextmanager
@@ -195,6 +154,8 @@ def _sweep_writers(workspace: Workspace, client: mlflow.MlflowClient) -> Path:
             for run in client.search_runs([mark.stem.rpartition("-")[0]], query):
                 client.set_terminated(run.info.run_id, "KILLED")
             mark.unlink(missing_ok=True)
+        if not mark.exists():
+            mark.with_suffix(".lock").unlink(missing_ok=True)
     return folder
 
 

@@ -1,5 +1,6 @@
 """`rbflow ui`: MLflow's own server, on this workspace's store and for this machine only."""
 
+import json
 import os
 import signal
 import socket
@@ -9,8 +10,10 @@ import time
 import webbrowser
 from urllib.request import ProxyHandler, build_opener
 
+import mlflow
+
 from rbflow.errors import RBFlowError
-from rbflow.pipeline.tracking import experiment_id, store_uri
+from rbflow.pipeline.tracking_store import experiment_id, store_uri
 from rbflow.pipeline.workspace import Workspace
 
 # These features are not needed to compare runs, and the first would start several more processes.
@@ -18,6 +21,10 @@ _QUIET = {
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     "MLFLOW_ENABLE_AI_GATEWAY": "false",
     "UVICORN_LOG_LEVEL": "warning",
+}
+# As the page's Share button stores a view. A metric that no run has gets no column.
+_VIEW = {
+    "selectedColumns": ["attributes.`Dataset`", "metrics.`rbf.accuracy`", "metrics.`rbf.rmse`"],
 }
 
 
@@ -31,10 +38,7 @@ def serve_ui(workspace: Workspace, experiment: str, port: int, browser: bool) ->
             "with --port."
         ) from None
     options = ["--backend-store-uri", store_uri(workspace), f"--port={port}", "--workers=1"]
-    # MLflow's front page is about language models, and shows no runs.
-    runs = (
-        f"#/experiments/{experiment_id(workspace, experiment)}/runs?workflowType=machine_learning"
-    )
+    runs = _list_of_runs(workspace, experiment)
     command = [sys.executable, "-m", "mlflow", "server", "--host=127.0.0.1", *options]
     env = _QUIET | dict(os.environ)
     log = workspace.cache / "ui.log"  # Its notices are of options that `rbflow ui` does not have.
@@ -58,6 +62,14 @@ def serve_ui(workspace: Workspace, experiment: str, port: int, browser: bool) ->
             raise RBFlowError(f"The MLflow server ended with code {server.wait()}. See {log}.")
         except KeyboardInterrupt:
             server.terminate()
+
+
+def _list_of_runs(workspace: Workspace, name: str) -> str:
+    """MLflow's front page is about language models, and its own list of runs shows no metric."""
+    experiment = experiment_id(workspace, name)
+    client = mlflow.MlflowClient(store_uri(workspace))
+    client.set_experiment_tag(experiment, "mlflow.sharedViewState.rbflow", json.dumps(_VIEW))
+    return f"#/experiments/{experiment}/runs?workflowType=machine_learning&viewStateShareKey=rbflow"
 
 
 def _answers(address: str) -> bool:
