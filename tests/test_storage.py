@@ -61,6 +61,40 @@ def test_a_cut_off_file_is_reported(folder, name, kept):
         load(folder)
 
 
+@pytest.mark.parametrize("name", FILES)
+def test_any_changed_value_is_reported(folder, name):
+    data = (folder / name).read_bytes()
+    at = data.index(b"1", len(data) // 2) if name.endswith(".json") else len(data) - 200
+    (folder / name).write_bytes(data[:at] + bytes([data[at] ^ 2]) + data[at + 1 :])
+    with pytest.raises(RBFlowError, match=f"damaged .{name} does not match its checksum"):
+        load(folder)
+
+
+def test_line_ends_and_layout_are_no_damage(original, folder):
+    for name in "model.json", "examples.json":
+        (folder / name).write_bytes((folder / name).read_bytes().replace(b"\n", b"\r\n"))
+    assert (load(folder).predict(X) == original.predict(X)).all()
+
+
+@pytest.mark.parametrize("part", [["classes"], ["encoder", "columns"]])
+def test_an_older_description_must_agree_with_its_tensors(part, tmp_path):
+    folder = shutil.copytree(RELEASED / "format-2" / "table" / "model", tmp_path / "copy")
+    items = stored = json.loads((folder / "model.json").read_text())
+    for key in part:
+        items = items[key]
+    items.append(next(item for item in items if "scale" in item or len(part) == 1))
+    (folder / "model.json").write_text(json.dumps(stored))
+    with pytest.raises(RBFlowError, match="disagree on the number of"):
+        load(folder)
+
+
+def test_a_kill_between_the_two_renames_leaves_the_old_model(original, folder):
+    folder.rename(folder.with_name(f".partial-previous-{folder.name}"))
+    assert (load(folder).predict(X) == original.predict(X)).all()
+    original.save(folder)
+    assert list(folder.parent.iterdir()) == [folder]
+
+
 def test_a_newer_format_asks_for_an_upgrade(folder):
     (folder / "model.json").write_text(json.dumps({"format": FORMAT + 1}))
     with pytest.raises(RBFlowError, match="Upgrade rbflow"):

@@ -1,11 +1,22 @@
 """Errors that a user can act on. The command line prints them without a traceback."""
 
+import errno
+import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from difflib import get_close_matches
 from numbers import Integral
 
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_NO_MEMORY = re.compile(
+    r"can't allocate memory|CUDA out of memory|std::bad_alloc|Cannot allocate mem"
+)
+_NO_DISK = re.compile(
+    r"No space left|quota exceeded|File too large|disk is full|\d+ requested and \d+ written"
+    r"|inline_container.*(unexpected pos|write failed)"
+)
 _NAMES_KEYS: ContextVar[bool] = ContextVar("names_keys", default=False)
 
 
@@ -57,3 +68,30 @@ def naming_keys() -> Iterator[None]:
         yield
     finally:
         _NAMES_KEYS.reset(token)
+
+
+@contextmanager
+def naming_exhaustion(file: object = None) -> Iterator[None]:
+    """A lack of memory becomes a MemoryError, and of disk an OSError, that says what to do.
+
+    Each library has its own errors for them. `file` is what the block writes.
+    """
+    try:
+        yield
+    except Exception as error:
+        text = " ".join(str(error).split())
+        if isinstance(error, MemoryError) or _NO_MEMORY.search(text):
+            if text.startswith("Out of memory"):
+                raise
+            size = re.search(r"[\d.]+ (bytes|[KMGT]iB)", text)
+            raise MemoryError(
+                f"Out of memory{f', in asking for {size[0]} more' if size else ''}. Use fewer rows "
+                f"or columns, or lower {setting('cluster.n_centers')} or, for images, "
+                f"{setting('embed.image_size')} and {setting('finetune.batch_size')}."
+            ) from error
+        code = getattr(error, "errno", None)
+        code = code if code in NO_ROOM else errno.ENOSPC if _NO_DISK.search(text) else None
+        if code and not isinstance(error, RBFlowError):
+            named = file or getattr(error, "filename", None)
+            raise OSError(code, os.strerror(code), named and str(named)) from error
+        raise

@@ -34,6 +34,9 @@ class Settings:
 
     def __post_init__(self) -> None:
         hints = get_type_hints(type(self))
+        for name, value in vars(self).items():
+            if type(value).__module__ == "numpy" and not value.shape:  # As from a grid search.
+                object.__setattr__(self, name, value.item())
         faults = [self._fault(field.name, hints[field.name]) for field in fields(self)]
         if any(faults):
             raise RBFlowError(" ".join(filter(None, faults)))
@@ -119,6 +122,7 @@ class TrainSettings(Settings):
     patience: int | None = 10
     kmeans_weight: float | Auto = "auto"
     class_weight: Literal["balanced"] | Mapping[Any, float] | None = None
+    costs: Mapping[Any, Any] | None = None
     calibrate: bool = True
     false_alarm_rate: float = 0.05
 

@@ -1,13 +1,15 @@
 """A model as a folder of JSON and safetensors. Loading runs no code from it.
 
-model.json            the format's version, labels, preprocessing and the network's shape
+model.json            the format's version, labels, preprocessing, the network's shape, checksums
 weights.safetensors   the network, what it knows of each center, the held-out scores, a CNN
 examples.safetensors  each training row's features and label, and thumbnails  (optional)
 examples.json         each training row's name, and the centers' rare cells    (optional)
 """
 
+import hashlib
 import json
 import os
+from contextlib import suppress
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
@@ -19,10 +21,11 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from rbflow import __version__
-from rbflow.atomic import atomic_folder
+from rbflow.atomic import atomic_folder, current_folder
 from rbflow.encoders.base import encoder_type
-from rbflow.errors import RBFlowError
+from rbflow.errors import RBFlowError, naming_exhaustion
 from rbflow.model.conformal import CONFORMAL, Sets
+from rbflow.model.costs import Costs
 from rbflow.model.examples import Examples
 from rbflow.model.fitted import Model, Provenance
 from rbflow.model.novelty import Novelty
@@ -33,10 +36,20 @@ from rbflow.nn.network import RBFNetwork
 from rbflow.tasks import TASKS
 
 # Format 2 added angular layers. Format 3 added regression, exemplar networks and conformal scores.
-FORMAT = 3
+# Format 4 added checksums, costs, durations, groups, importances and the profile for drift.
+FORMAT = 4
 NETWORKS = {network.kind: network for network in (RBFNetwork, ExemplarNetwork)}
 FILES = ("model.json", "weights.safetensors", "examples.safetensors", "examples.json")
-_ROW_ARRAYS = ("features", "labels", "doubt", "suggested", "center_rows", "positions")
+_ROW_ARRAYS = (
+    "features",
+    "labels",
+    "doubt",
+    "suggested",
+    "center_rows",
+    "positions",
+    "groups",
+    "weights",
+)
 
 
 def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
@@ -49,6 +62,7 @@ def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
         "head": vars(model.summary),
         "novelty": {name: detector.pop(name) for name in ("landmarks", "bounds")},
         "conformal": vars(model.conformal) if model.conformal else {},
+        "costs": vars(model.costs) if model.costs else {},
         "encoder": model.encoder.tensors(),
     }
     description = {
@@ -66,7 +80,7 @@ def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
         **vars(model.provenance),
     }
     with atomic_folder(folder) as scratch:
-        _write_json(scratch / "model.json", description, indent=1)
+        (scratch / "model.json").touch()
         _write_tensors(scratch / "weights.safetensors", weights)
         if examples := model.stored_examples:
             groups = {
@@ -77,24 +91,48 @@ def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
             _write_tensors(scratch / "examples.safetensors", groups)
             texts = {"names": examples.names, "center_cells": examples.center_cells}
             _write_json(scratch / "examples.json", texts)
+        description = json.loads(_as_json(description))
+        others = [name for name in FILES[1:] if (scratch / name).exists()]
+        description["sha256"] = {name: _digest(scratch / name) for name in others}
+        description["sha256"]["model.json"] = _own_digest(description)
+        _write_json(scratch / "model.json", description, indent=1)
 
 
 def load_model(
     folder: str | os.PathLike[str], backbone: nn.Module | None = None, device: str = "auto"
 ) -> Model:
     """`backbone` is needed only where the model was trained on the user's own module."""
-    folder = Path(folder)
-    if not (folder / "model.json").is_file():
+    path = Path(folder)
+    while True:
+        before = _version(path)
+        try:
+            return _open(path, backbone, device)
+        except RBFlowError:
+            if _version(path) == before:  # Or else a save has just replaced it.
+                raise
+
+
+def _version(path: Path) -> tuple[Path, int] | None:
+    with suppress(OSError):
+        return (found := current_folder(path)), found.stat().st_ino
+    return None
+
+
+def _open(path: Path, backbone: nn.Module | None, device: str) -> Model:
+    folder = current_folder(path)
+    if not any((folder / name).is_file() for name in FILES):
         state = "holds no model.json" if folder.exists() else "does not exist"
-        raise RBFlowError(f"{folder} {state}. Give the folder of a model, such as models/rbf.")
+        raise RBFlowError(f"{path} {state}. Give the folder of a model, such as models/rbf.")
     try:
-        return _read(folder, backbone, device)
-    except RBFlowError:
+        with naming_exhaustion():
+            return _read(folder, backbone, device)
+    except (RBFlowError, MemoryError, PermissionError):
         raise
-    except (OSError, SafetensorError, ValueError, LookupError, TypeError, RuntimeError) as error:
-        cause = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+    except Exception as error:  # A damaged file can make any library fail in any way.
+        cause = " ".join(str(error).split())[:200]
+        cause = cause if type(error) is ValueError else f"{type(error).__name__}: {cause}"
         raise RBFlowError(
-            f"The model in {folder} is cut off or damaged ({cause}). Copy or train it again."
+            f"The model in {path} is cut off or damaged ({cause}). Copy or train it again."
         ) from error
 
 
@@ -105,6 +143,11 @@ def _read(folder: Path, backbone: nn.Module | None, device: str) -> Model:
             f"The model in {folder} has format {stored['format']}, and rbflow {__version__} reads "
             f"up to format {FORMAT}. Upgrade rbflow."
         )
+    if stored["format"] > 3 or "sha256" in stored:
+        for name in FILES if stored["has_examples"] else FILES[:2]:
+            digest = _own_digest(stored) if name == "model.json" else _digest(folder / name)
+            if digest != stored["sha256"][name]:
+                raise ValueError(f"{name} does not match its checksum")
     weights = _read_tensors(folder / "weights.safetensors")
     with torch.random.fork_rng(devices=[]):
         network = NETWORKS[stored.get("network_kind", "layered")](**stored["network"]).double()
@@ -128,17 +171,56 @@ def _read(folder: Path, backbone: nn.Module | None, device: str) -> Model:
         held = np.isfinite(examples.doubt)  # The doubts are the same scores.
         conformal = Sets(examples.doubt[held], examples.labels[held]) if held.any() else None
     context = {"tensors": weights.get("encoder"), "backbone": backbone, "device": device}
-    return Model(
+    model = Model(
         encoder_type(stored["kind"]).from_dict(stored["encoder"], **context),
         task,
         network.to(resolve_device(device)).eval().requires_grad_(False),
         Summary(**_arrays(weights["head"])),
         Novelty(**_arrays(weights["novelty"]), reference_rows=references, **stored["novelty"]),
         examples,
-        Provenance(**{part.name: stored[part.name] for part in fields(Provenance)}),
+        Provenance(
+            **{part.name: stored[part.name] for part in fields(Provenance) if part.name in stored}
+        ),
         stored["target"],
         conformal,
+        Costs(**_arrays(weights["costs"])) if "costs" in weights else None,
     )
+    _check_agreement(model)
+    return model
+
+
+def _check_agreement(model: Model) -> None:
+    """What can be checked of the formats that have no checksums."""
+    features, examples = model.summary.mean_features, model.stored_examples
+    outputs = model.outputs(features[None].astype(np.float32))
+    counts = {
+        "features": {model.encoder.n_features, len(features), model.detector.landmarks.shape[1]},
+        "outputs": {model.task.n_outputs, outputs.shape[1]},
+        "centers": {len(model.network.points), len(model.summary.support)},
+    }
+    if examples:
+        parts = examples.features, examples.labels, examples.doubt, examples.names
+        counts["examples"] = {len(part) for part in parts if part is not None}
+    for name, found in counts.items():
+        if len(found) > 1:
+            raise ValueError(f"its files disagree on the number of {name}")
+    if not np.isfinite(outputs).all():
+        raise ValueError("its weights are not finite")
+
+
+def _digest(file: Path) -> str:
+    if file.suffix == ".json":  # git may change how its one line ends.
+        return hashlib.sha256(file.read_bytes().strip()).hexdigest()
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _own_digest(description: dict[str, Any]) -> str:
+    """Of the values in model.json, however they are laid out, but for this digest itself."""
+    others = description["sha256"] | {"model.json": ""}
+    return hashlib.sha256(
+        json.dumps(description | {"sha256": others}, sort_keys=True).encode()
+    ).hexdigest()
 
 
 def _arrays(tensors: dict[str, Tensor]) -> dict[str, Any]:
@@ -156,11 +238,15 @@ def _check_replaceable(folder: Path) -> None:
         )
 
 
-def _write_json(file: Path, value: Any, indent: int | None = None) -> None:
+def _as_json(value: Any, indent: int | None = None) -> str:
     def plain(item: Any) -> Any:
         return item.tolist() if isinstance(item, np.generic | np.ndarray) else str(item)
 
-    file.write_text(json.dumps(value, indent=indent, default=plain) + "\n", encoding="utf-8")
+    return json.dumps(value, indent=indent, default=plain)
+
+
+def _write_json(file: Path, value: Any, indent: int | None = None) -> None:
+    file.write_text(_as_json(value, indent) + "\n", encoding="utf-8")
 
 
 def _write_tensors(file: Path, groups: dict[str, Any]) -> None:

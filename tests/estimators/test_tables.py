@@ -197,7 +197,7 @@ def test_a_class_may_have_one_row(few_synthetic_rows):
         ({}, np.where(X.max() == X, np.inf, X), Y, "is infinite"),
         ({"n_centers": 5}, np.tile(X[:4], (5, 1)), np.arange(20) % 2, "only 4 distinct rows"),
         ({"kernel": "thinplate", "epochs": 0}, X, Y, "Did you mean 'thin_plate'.*epochs must be"),
-        ({"class_weight": {"rose": 2}}, X, Y, "'rose', which is not a class"),
+        ({"costs": {"rose": 2}}, X, Y, "no class 'rose'"),
         ({}, X, X[:, 0], "continuous.*RBFRegressor"),
         ({"recipe": "exemplar", "kernel": "linear"}, X, Y, "rules out"),
         ({"device": "gpu"}, X, Y, "device must be"),

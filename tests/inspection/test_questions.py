@@ -4,9 +4,16 @@ import pytest
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits, load_wine, make_blobs
 
-from rbflow import RBFClassifier, RBFlowError
+from rbflow import RBFClassifier, RBFlowError, load
+from rbflow.data.encoder import TableEncoder
 from rbflow.inspection.examples import ExampleIndex
 from rbflow.nn import KERNELS
+from rbflow.settings import ClusterSettings, TrainSettings, ValidationSettings
+from rbflow.storage import save_model
+from rbflow.training.data import Plan, Targets, TrainingSet
+from rbflow.training.fit import fit_model
+from rbflow.training.recipes.discriminant import TableDiscriminant
+from rbflow.training.recipes.registry import stored_recipe
 
 WINE, CULTIVAR = load_wine(return_X_y=True, as_frame=True)
 WINE = WINE.assign(cask=np.where(WINE["proline"] > 700, "oak", "steel"))
@@ -157,3 +164,21 @@ def test_prototypes_are_shown_within_the_datas_range():
     model = RBFClassifier(50, center_init="random", epochs=1).fit(X, X["price"] > 4)
     prices = [one.values["price"] for one in model.prototypes()]
     assert model.centers_.min() < -1.7 and min(prices) == pytest.approx(0, abs=1e-4)
+
+
+@pytest.mark.parametrize("split", [{"groups": np.arange(400) // 10}, {"ordered": True}])
+def test_suspects_keep_groups_and_order_after_loading(split, tmp_path):
+    """Each run of ten rows has its own place and a random label, which only a leak can know."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40, 6)).repeat(10, 0) + rng.normal(0, 0.01, (400, 6))
+    y, encoder = rng.integers(2, size=40).repeat(10), TableEncoder.fit(X)
+    targets = Targets.of(y, ValidationSettings(n_folds=1), 0, **split)
+    plan = Plan(ClusterSettings(40), TrainSettings(recipe="solved", ridge=1e-4, width=1.0))
+    save_model(fit_model(TrainingSet(encoder, encoder.transform(X), targets), plan), tmp_path)
+    found = load(tmp_path).suspects()
+    assert len(found) == 400 and (found["label"] == found["suggested"]).mean() < 0.7
+
+
+def test_a_stored_recipe_is_found_among_those_of_its_own_kind():
+    stored = {"name": "discriminant", "kernel": "gaussian", "metric": "euclidean"}
+    assert type(stored_recipe(stored, "table", "classification")) is TableDiscriminant

@@ -35,7 +35,7 @@ def test_the_stages_and_fit_give_the_same_model_of_images(image_project, tuned):
     [
         ({"cluster": {"n_centers": 500}}, "distinct rows"),
         ({"train": {"learning_rate": 1e9, "kernel": "thin_plate"}}, "diverged"),
-        ({"train": {"class_weight": {"setosaa": 2}}}, "Did you mean 'setosa'"),
+        ({"train": {"costs": {"setosaa": 2}}}, "Did you mean 'setosa'"),
     ],
 )
 def test_a_failure_leaves_the_last_good_model(iris, sections, message):

@@ -1,6 +1,5 @@
 """The `rbflow` command. Heavy imports wait until a command runs."""
 
-import errno
 import gc
 import io
 import sys
@@ -10,7 +9,8 @@ import typer
 
 from rbflow import __version__
 from rbflow.cli import models, stages
-from rbflow.errors import ListingError, RBFlowError, naming_keys
+from rbflow.errors import NO_ROOM, ListingError, RBFlowError, naming_exhaustion, naming_keys
+from rbflow.findings import collected
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 stages.register(app)
@@ -29,7 +29,7 @@ def _options(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Radial-basis-function classifiers for tables and images that show their reasons.
+    """Radial-basis-function networks for tables and images that show their reasons.
 
     Start with `rbflow fit DATA --target COLUMN --out DIR`.
     """
@@ -43,13 +43,24 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Labels may hold any letters.
     try:
-        with naming_keys():
+        with naming_keys(), collected(_warn), naming_exhaustion():
             app(prog_name="rbflow")
     except ListingError as error:
         sys.exit(f"error: {error}")
-    except (RBFlowError, OSError) as error:
-        full = getattr(error, "errno", None) == errno.ENOSPC
-        advice = ". Free some disk space, then run the command again." if full else ""
-        sys.exit(f"error: {' '.join(str(error).splitlines())}{advice}")
+    except (RBFlowError, OSError, MemoryError) as error:
+        sys.exit(f"error: {_line(error)}")
     finally:
         gc.freeze()
+
+
+def _warn(finding: str) -> None:
+    from rbflow.report.wording import printable
+
+    print(f"Warning: {printable(finding)}", file=sys.stderr)
+
+
+def _line(error: Exception) -> str:
+    if isinstance(error, OSError) and error.errno in NO_ROOM:
+        where = f"Cannot write {error.filename}: " if error.filename else ""
+        return f"{where}{error.strerror}. Free some disk space, then run the command again."
+    return " ".join(str(error).splitlines())

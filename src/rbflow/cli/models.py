@@ -236,6 +236,9 @@ def export(
             help="Write a model folder that leaves out the training rows and images.",
         ),
     ] = False,
+    novelty: Annotated[
+        bool, typer.Option("--novelty", help="Add an ONNX output with the novelty score.")
+    ] = False,
 ) -> None:
     """Write the model as ONNX, or as a copy without its training examples."""
     if without_examples and out.suffix.lower() != ".onnx":
@@ -251,9 +254,14 @@ def export(
         from rbflow.export import export_onnx
 
         loaded = _load(model, "cpu")
-        usage = export_onnx(loaded, out)
+        usage = export_onnx(loaded, out, novelty)
         print(f"Wrote {out}.\n{usage}")
     support = loaded.summary.support
+    if novelty:
+        typer.echo(
+            "Note: novelty is measured from cluster centers, some of which may be training rows.",
+            err=True,
+        )
     if loaded.network.kind == "exemplar":
         typer.echo(
             "Note: the centers are training rows. This holds them only as embeddings, from which "

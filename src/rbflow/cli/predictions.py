@@ -10,6 +10,7 @@ import pandas as pd
 
 from rbflow.cli.sources import Batch
 from rbflow.cli.spreadsheet import write_csv
+from rbflow.findings import report
 from rbflow.report.wording import count
 
 if TYPE_CHECKING:
@@ -25,15 +26,17 @@ def write_predictions(
     model: "Model", batches: Iterable[Batch], out: Path | None, flag_novel: bool, **rules: Any
 ) -> str:
     """Write a row for each input, and return a summary. `rules` are those of `Model.decide`."""
+    from rbflow.model.decisions import decide
+
     tally: Counter[str] = Counter()
-    unseen: Counter[str] = Counter()
+    oddities = model.tally()
 
     def decided(batch: Batch) -> pd.DataFrame:
-        answers = model.decide(batch.inputs, **rules).reset_index(drop=True)
+        answers = decide(model, model.encode(batch.inputs, oddities), **rules)
         labels = answers.iloc[:, 0]
         if "set" in answers:
             answers["set"] = [json.dumps(some, ensure_ascii=False) for some in answers["set"]]
-        unseen.update(model.encoder.unseen(batch.inputs))
+
         tally.update(
             rows=len(answers), novel=int(answers["is_novel"].sum()), empty=int(labels.isna().sum())
         )
@@ -44,14 +47,9 @@ def write_predictions(
 
     write_csv(map(decided, batches), out, digits_for(model))
     abstained = f" Left without a label: {tally['empty']:,}." if tally["empty"] else ""
-    warnings = [
-        f"\nWarning: in {count(rows, 'row')}, column {name!r} holds a category that training "
-        "did not have, which the model ignores."
-        for name, rows in unseen.items()
-    ]
+    report(*oddities.findings())
     return (
         f"Wrote {count(tally['rows'], 'prediction')}{f' to {out}' if out else ''}. Unlike the "
         f"training data (novelty above {model.detector.threshold:.3g}): {tally['novel']:,}."
         + abstained
-        + "".join(warnings)
     )

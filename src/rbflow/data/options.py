@@ -40,6 +40,9 @@ class ReadOptions:
     missing: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if hasattr(value, "tolist"):  # NumPy's booleans, numbers and arrays.
+                object.__setattr__(self, name, value.tolist())
         words: Any = self.missing
         words = words if isinstance(words, list | tuple | set) else [] if words is None else [words]
         object.__setattr__(self, "missing", tuple(str(word).strip() for word in words))

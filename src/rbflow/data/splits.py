@@ -84,6 +84,14 @@ def make_folds(
     return folds
 
 
+def kept_together(count: int, groups: ArrayLike | None, ordered: bool) -> NDArray[np.int64] | None:
+    """A group for each row that later folds must keep whole: the user's, or a stretch of time."""
+    if groups is None and not ordered:
+        return None
+    units = _Units.of(np.zeros(count), groups)
+    return (units.deal(5, 0, ordered) if ordered else units.of_row).astype(np.int64)
+
+
 def complete_folds(
     y: ArrayLike, holdout: NDArray[np.int64], *, seed: int = 0, groups: ArrayLike | None = None
 ) -> NDArray[np.int64]:

@@ -9,6 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from PIL.Image import Image
 
+from rbflow.encoders.habits import Encoded, Habits
+
 if TYPE_CHECKING:
     from torch import Tensor
 
@@ -25,7 +27,18 @@ class Encoder(Protocol):
     kind: ClassVar[str]  # Its key in ENCODERS, and in every table of defaults.
     noun: ClassVar[str]  # What one input is called.
 
+    @property
+    def n_features(self) -> int: ...
+
     def transform(self, X: Any) -> Matrix: ...
+
+    def encode(self, X: Any) -> Encoded:
+        """`transform`, with what the features do not show."""
+        return Encoded(self.transform(X))
+
+    def habits(self, mean: NDArray[Any], extremes: NDArray[Any]) -> Habits:
+        """From the mean (d) and the extremes (2, d) of the training features."""
+        return Habits()
 
     def to_dict(self) -> dict[str, Any]: ...
 
@@ -54,10 +67,6 @@ class Encoder(Protocol):
     def as_read(self, X: Any, features: Matrix) -> pd.DataFrame:
         """`decode` of X's features, with whatever the encoding lost put back."""
         return self.decode(features)
-
-    def unseen(self, X: Any) -> dict[str, int]:
-        """For each column with categories that training did not have, the rows that hold one."""
-        return {}
 
     def title(self, name: Any) -> str:
         """An example's stored name, as a person reads it."""

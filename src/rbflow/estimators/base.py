@@ -33,7 +33,7 @@ class RBFEstimator(BaseEstimator):
     _task: ClassVar[type[Task]]
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Predict the likeliest class, or the number, of each input.
+        """Predict each input's number, or its likeliest class unless costs or weights are set.
 
         Parameters
         ----------
@@ -63,7 +63,16 @@ class RBFEstimator(BaseEstimator):
         """
         return self._fitted.model_.novelty(self._inputs(X))
 
-    def explain(self, X: Any, top: int = 3) -> list[Explanation]:
+    def explain(
+        self,
+        X: Any,
+        top: int = 3,
+        *,
+        label: Any = None,
+        threshold: float | None = None,
+        positive: Any = None,
+        costs: Any = None,
+    ) -> list[Explanation]:
         """Find the prototypes and columns behind each prediction.
 
         Parameters
@@ -72,13 +81,22 @@ class RBFEstimator(BaseEstimator):
             Inputs of the kind given to `fit`.
         top : int, default=3
             How many prototypes to name.
+        label : label, default=None
+            Explain the case for this class, and not for the predicted one.
+        threshold : float, default=None
+            Explain the class that `decide` chooses at this threshold.
+        positive : label, default=None
+            The class to which `threshold` applies. The default is the second of `classes_`.
+        costs : mapping or array-like, default=None
+            Explain the class that `decide` chooses at these costs.
 
         Returns
         -------
         list of Explanation
             One for each input.
         """
-        return self._fitted._explainer.explain(self._inputs(X), top)
+        rules = {"label": label, "threshold": threshold, "positive": positive, "costs": costs}
+        return self._fitted._explainer.explain(self._inputs(X), top, **rules)
 
     def similar(
         self, X: Any, k: int = 5, *, label: Any = None, farthest: bool = False
@@ -195,9 +213,18 @@ class RBFEstimator(BaseEstimator):
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31))
 
-    def _read_targets(self, y: pd.Series, values: NDArray[Any]) -> NDArray[Any]:
-        """The targets as the task takes them, with NaN in a row to leave out. `values` are y's."""
+    def _read_targets(self, y: pd.Series) -> NDArray[Any]:
+        """The targets as the task takes them, with NaN in a row to leave out."""
         raise NotImplementedError
+
+    @staticmethod
+    def _target_column(y: Any) -> pd.Series:
+        """An array of objects is taken for what its items are."""
+        values, name = column_or_1d(np.asarray(y), warn=True), getattr(y, "name", None) or "y"
+        column = pd.Series(values, y.index if isinstance(y, pd.Series) else None, name=name)
+        column = column.infer_objects()
+        column.attrs = getattr(y, "attrs", {})
+        return column
 
     def _targets(
         self, y: Any, rows: int, seed: int, sample_weight: Any, **splitting: Any
@@ -205,13 +232,12 @@ class RBFEstimator(BaseEstimator):
         """The targets of the rows that count, and their positions unless all of them do."""
         if y is None:
             raise RBFlowError("fit requires y to be passed, but the target y is None.")
-        values = column_or_1d(np.asarray(y), warn=True)
-        if len(values) != rows:
-            raise RBFlowError(f"X has {rows:,} rows, but y has {len(values):,} labels.")
-        name = None if getattr(y, "name", None) is None else str(y.name)
-        column = pd.Series(values, y.index if isinstance(y, pd.Series) else None, name=name or "y")
-        column.attrs = getattr(y, "attrs", {})
-        values = self._read_targets(column, values)
+        if len(column := self._target_column(y)) != rows:
+            raise RBFlowError(f"X has {rows:,} rows, but y has {len(column):,} labels.")
+        name = None if getattr(y, "name", None) in (None, "") else str(y.name)
+        values = self._read_targets(column)
+        if values.dtype == object and (given := np.asarray(y)).dtype.kind in "US":
+            values = given.ravel()  # pandas has no such type, and `classes_` should keep it.
         counts = ~pd.isna(values)
         if sample_weight is not None:
             splitting["weights"] = row_weights(sample_weight, rows, "sample_weight")
@@ -250,5 +276,11 @@ class RBFEstimator(BaseEstimator):
 
 def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
-        return {str(key): item for key, item in value.items()}
+        plain: dict[str, Any] = {}
+        for key, item in value.items():
+            if isinstance(key, tuple):  # A cost of (true, answered).
+                plain.setdefault(str(key[0]), {})[str(key[1])] = item
+            else:
+                plain[str(key)] = _plain(item)
+        return plain
     return os.fspath(value) if isinstance(value, os.PathLike) else value

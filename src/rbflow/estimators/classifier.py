@@ -1,17 +1,19 @@
 """What the estimators of classes add: probabilities, prediction sets and decisions."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets
 
+from rbflow.encoders.table.audit import class_warnings
 from rbflow.encoders.table.targets import looks_like_measurements
-from rbflow.errors import RBFlowError, RBFlowWarning
+from rbflow.errors import RBFlowError
 from rbflow.estimators.base import RBFEstimator
+from rbflow.findings import report
 from rbflow.model.fitted import Model
 from rbflow.tasks.classification import Classification
 
@@ -57,7 +59,7 @@ class Classifier(ClassifierMixin, RBFEstimator):
             The columns follow `classes_`.
         """
         model = self._fitted.model_
-        return model.sets(model.encoder.transform(self._inputs(X)), coverage, per_class)
+        return model.sets(model.encode(self._inputs(X)).features, coverage, per_class)
 
     def decide(
         self,
@@ -70,6 +72,8 @@ class Classifier(ClassifierMixin, RBFEstimator):
         probabilities: bool = False,
         coverage: float | None = None,
         per_class: bool = False,
+        costs: Any = None,
+        margin: float | None = None,
     ) -> pd.DataFrame:
         """Choose a label for each input, or abstain, as ``rbflow predict`` does.
 
@@ -91,6 +95,13 @@ class Classifier(ClassifierMixin, RBFEstimator):
             Add a column ``set``, with the labels that `predict_set` gives at this coverage.
         per_class : bool, default=False
             Let the sets cover each class.
+        costs : mapping or array-like, default=None
+            Choose the class of least expected cost. Give the cost of missing each class, as in
+            ``{"bad": 5}``; of each mistake, as in ``{"bad": {"good": 5}}``; or a matrix with a row
+            for each true class and a column for each answer. Other mistakes cost 1. The default
+            is the model's own `costs` and `class_weight`.
+        margin : float, default=None
+            Abstain where less probability than this would have to move to change the decision.
 
         Returns
         -------
@@ -106,9 +117,35 @@ class Classifier(ClassifierMixin, RBFEstimator):
             probabilities=probabilities,
             coverage=coverage,
             per_class=per_class,
+            costs=costs,
+            margin=margin,
         )
 
-    def _read_targets(self, y: pd.Series, labels: NDArray[Any]) -> NDArray[Any]:
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Measure the accuracy.
+
+        Parameters
+        ----------
+        X : table or images
+            Inputs of the kind given to `fit`.
+        y : array-like of shape (n_samples,)
+            The true labels. A class that was read from a file as "1" may be given as 1.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each example's weight.
+
+        Returns
+        -------
+        float
+            The share of the predictions that are right.
+        """
+        model, labels = self._fitted.model_, self._target_column(y)
+        predicted = model.task.encode(self.predict(X))
+        return float(
+            accuracy_score(model.task.known(labels), predicted, sample_weight=sample_weight)
+        )
+
+    def _read_targets(self, y: pd.Series) -> NDArray[Any]:
+        labels = y.to_numpy()
         if (missing := pd.isna(labels)).any():
             raise RBFlowError(
                 f"y contains NaN: {missing.sum():,} rows have no label, the first at position "
@@ -119,12 +156,11 @@ class Classifier(ClassifierMixin, RBFEstimator):
             raise RBFlowError(f"Unknown label type: y is continuous. For numbers, use {regressor}.")
         check_classification_targets(labels)
         if looks_like_measurements(labels):
-            warnings.warn(
+            report(
                 f"y looks like measurements, and each of its {y.nunique():,} different numbers "
-                f"becomes a class of its own. To predict a number, use {regressor}.",
-                RBFlowWarning,
-                stacklevel=4,
+                f"becomes a class of its own. To predict a number, use {regressor}."
             )
+        report(*class_warnings(labels))
         return labels
 
     def _adopt(self, model: Model) -> Self:

@@ -16,7 +16,7 @@ metric : {"auto", "euclidean", "diagonal", "full", "local"}
     The form of the learned distance. "local" gives each center its own.
 recipe : {"auto", "exemplar", "refined", "solved", "discriminant"}
     How the network is fitted. "auto" tries those that the other parameters allow. "exemplar" is
-    for tables, and its centers are training rows. "discriminant" is for classes of images.
+    for tables, and its centers are training rows. "discriminant" is for classes.
 center_init : {"kmeans", "sample", "random"}
     Centers start at k-means centers, at training examples, or at standard normal draws.
 classwise : bool
@@ -56,7 +56,11 @@ patience : int or None
 kmeans_weight : float or "auto"
     The weight of the k-means loss, which pulls examples and centers together.
 class_weight : "balanced", mapping or None
-    For a classifier, the weight of each class. A class that a mapping leaves out weighs 1.
+    For a classifier, the weight of each class in the decision. A class that a mapping leaves out
+    weighs 1. The probabilities stay calibrated.
+costs : mapping or None
+    For a classifier, the cost of missing each class, as in ``{"bad": 5}``, or of each mistake, as
+    in ``{"bad": {"good": 5}}``. Others cost 1. `predict` gives the class of least expected cost.
 calibrate : bool
     Calibrate a classifier's probabilities on validation examples.
 false_alarm_rate : float

@@ -1,6 +1,5 @@
 """What the estimators of numbers add: prediction intervals."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,11 +7,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
-from sklearn.utils import check_consistent_length, column_or_1d
+from sklearn.utils import check_consistent_length
 
 from rbflow.encoders.table.targets import measurements
-from rbflow.errors import RBFlowError, RBFlowWarning
+from rbflow.errors import RBFlowError
 from rbflow.estimators.base import RBFEstimator
+from rbflow.findings import report
 from rbflow.tasks.regression import Regression
 
 
@@ -38,10 +38,15 @@ class Regressor(RegressorMixin, RBFEstimator):
             The low and the high end.
         """
         model = self._fitted.model_
-        return model.intervals(model.encoder.transform(self._inputs(X)), coverage)
+        return model.intervals(model.encode(self._inputs(X)).features, coverage)
 
     def decide(
-        self, X: Any, *, coverage: float | None = None, abstain_on_novel: bool = False
+        self,
+        X: Any,
+        *,
+        coverage: float | None = None,
+        abstain_on_novel: bool = False,
+        costs: Any = None,
     ) -> pd.DataFrame:
         """Predict a number for each input, or abstain, as ``rbflow predict`` does.
 
@@ -53,6 +58,9 @@ class Regressor(RegressorMixin, RBFEstimator):
             Add the columns ``low`` and ``high``, which `predict_interval` gives at this coverage.
         abstain_on_novel : bool, default=False
             Abstain where the novelty is above `novelty_threshold_`.
+        costs : mapping, default=None
+            The cost of each unit too high and too low, as in ``{"over": 1, "under": 3}``. The
+            prediction then leans to the cheaper side, to the quantile of least expected cost.
 
         Returns
         -------
@@ -60,7 +68,9 @@ class Regressor(RegressorMixin, RBFEstimator):
             The columns are prediction (NaN to abstain), novelty and is_novel.
         """
         model, inputs = self._fitted.model_, self._inputs(X)
-        return model.decide(inputs, coverage=coverage, abstain_on_novel=abstain_on_novel)
+        return model.decide(
+            inputs, coverage=coverage, abstain_on_novel=abstain_on_novel, costs=costs
+        )
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Measure R², the share of the targets' variance that the predictions account for.
@@ -79,24 +89,20 @@ class Regressor(RegressorMixin, RBFEstimator):
         float
             1 for perfect predictions, and 0 for always guessing the mean.
         """
-        values, predicted = column_or_1d(np.asarray(y)), self.predict(X)
-        check_consistent_length(values, predicted, sample_weight)
-        y = self._read_targets(
-            y if isinstance(y, pd.Series) else pd.Series(values, name="y"), values
-        )
+        column, predicted = self._target_column(y), self.predict(X)
+        check_consistent_length(column, predicted, sample_weight)
+        y = self._read_targets(column)
         known = ~np.isnan(y)
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
         return float(r2_score(y[known], predicted[known], sample_weight=weights))
 
-    def _read_targets(self, y: pd.Series, values: NDArray[Any]) -> NDArray[Any]:
+    def _read_targets(self, y: pd.Series) -> NDArray[Any]:
         numbers = measurements(y, "Correct or empty it. For classes, use a classifier.")
         if (missing := np.isnan(numbers)).all():
             raise RBFlowError("y contains NaN and nothing else, so no row has a target.")
         if missing.any():
-            warnings.warn(
+            report(
                 f"Left out {missing.sum():,} row(s) with no target, the first at position "
-                f"{missing.argmax()}.",
-                RBFlowWarning,
-                stacklevel=4,
+                f"{missing.argmax()}."
             )
         return numbers

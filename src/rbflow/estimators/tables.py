@@ -1,21 +1,23 @@
 """The RBF network for tables, as scikit-learn estimators."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import issparse
 from sklearn.utils import Tags, check_array
 
+from rbflow.data.tables.frames import as_array, as_frame, named_frame
+from rbflow.encoders.table.audit import column_warnings
 from rbflow.encoders.table.encoder import TableEncoder
-from rbflow.errors import RBFlowError, RBFlowWarning
+from rbflow.errors import RBFlowError
 from rbflow.estimators.base import RBFEstimator
 from rbflow.estimators.classifier import Classifier
 from rbflow.estimators.docstrings import documented
 from rbflow.estimators.regressor import Regressor
+from rbflow.findings import report
 from rbflow.model.fitted import Model
+from rbflow.tasks import Classification
 from rbflow.training.data import TrainingSet
 from rbflow.training.fit import fit_model
 
@@ -50,6 +52,7 @@ class TableEstimator(RBFEstimator):
         patience: int | None = 10,
         kmeans_weight: float | str = "auto",
         class_weight: str | Mapping[Any, float] | None = None,
+        costs: Mapping[Any, Any] | None = None,
         calibrate: bool = True,
         false_alarm_rate: float = 0.05,
         n_folds: int | str = "auto",
@@ -90,6 +93,7 @@ class TableEstimator(RBFEstimator):
             table = table.take(kept, axis=0)
         roles = {name: given[name] for name in ("scaling", "keep", "drop", "categorical")}
         encoder = TableEncoder.fit(table, **roles)
+        report(*column_warnings(encoder, as_frame(table), targets.y, self._task is Classification))
         numbered = isinstance(X, pd.DataFrame) and not isinstance(X.index, pd.MultiIndex)
         names = table.index.to_numpy() if numbered else None
         features = encoder.transform(table)
@@ -175,21 +179,14 @@ def _doubt_groups(groups: Any) -> None:
     """Most estimators take sample_weight as their third argument, and these take groups."""
     values = pd.Series(np.ravel([] if groups is None else groups)).dropna()
     if values.dtype.kind == "f" and len(values) and ((values % 1).any() or values.nunique() < 5):
-        warnings.warn(
+        report(
             "The third argument of fit is groups, and these look like weights. If they are, pass "
-            "them as sample_weight=.",
-            RBFlowWarning,
-            stacklevel=3,
+            "them as sample_weight=."
         )
 
 
 def _as_table(X: Any) -> Any:
-    if isinstance(X, pd.DataFrame):
-        return X
-    if isinstance(X, pd.Series) and pd.api.types.is_string_dtype(X.index):  # one row of a frame
-        return X.to_frame().T.infer_objects()
-    if isinstance(X, list | tuple):
-        if X and isinstance(X[0], Mapping):
-            return pd.DataFrame(X)
-        X = np.array(X, dtype=object)  # or one text cell would turn every number into text
-    return check_array(X.toarray() if issparse(X) else X, dtype=None, ensure_all_finite=False)
+    """A frame or, after scikit-learn's checks, an array."""
+    if (frame := named_frame(X)) is not None:
+        return frame
+    return check_array(as_array(X), dtype=None, ensure_all_finite=False)

@@ -8,9 +8,10 @@ import pandas as pd
 import torch
 from numpy.typing import ArrayLike, NDArray
 
-from rbflow.data.splits import make_folds
+from rbflow.data.splits import kept_together, make_folds
 from rbflow.encoders.base import Matrix
-from rbflow.errors import check_count
+from rbflow.errors import RBFlowError, check_count
+from rbflow.findings import report
 from rbflow.model.fitted import Model
 from rbflow.model.held_out import HeldOut
 from rbflow.nn.neighbours import neighbours
@@ -19,7 +20,7 @@ from rbflow.settings import ClusterSettings, TrainSettings
 from rbflow.training.centers import place_centers
 from rbflow.training.data import Plan, Targets
 from rbflow.training.recipes.base import Shape, Validation
-from rbflow.training.recipes.registry import RECIPES, candidate_recipes
+from rbflow.training.recipes.registry import candidate_recipes, stored_recipe
 
 
 class ExampleIndex:
@@ -36,7 +37,7 @@ class ExampleIndex:
         model = self.model
         rows = self._members(label)
         references = self._shared if label is None else self._shared[rows]
-        queries = model.tensor(model.shared(model.encoder.transform(X)))
+        queries = model.tensor(model.shared(model.encode(X).features))
         distances, found = neighbours(queries, torch.from_numpy(references), k, farthest=farthest)
         return distances.cpu().numpy(), model.examples.given(rows[found.cpu().numpy()])
 
@@ -102,13 +103,21 @@ class ExampleIndex:
 def _cross_fitted(model: Model) -> HeldOut:
     """Outputs for every training row, from five networks that each leave a fifth out."""
     X, y = model.examples.features, model.examples.labels
-    task, kind = model.task, model.encoder.kind
-    if (stored := model.provenance.recipe).get("name") in RECIPES:
-        recipe = RECIPES[stored["name"]].from_dict(stored)
-    else:  # Distillation and fine-tuning would take too long.
+    task, kind, asked = model.task, model.encoder.kind, model.provenance.parameters
+    if not (recipe := stored_recipe(model.provenance.recipe, kind, task.name)):
         shape = Shape(len(X), X.shape[1], task.n_outputs, validated=False)
         recipe = candidate_recipes(TrainSettings(), kind, task.name, shape)[0]
-    targets = Targets(task, y, make_folds(task.split_labels(y), n_folds=5))
+    if (groups := model.examples.groups) is None:
+        groups = kept_together(len(y), None, asked.get("ordered", False))
+        if asked.get("group"):
+            report(
+                f"This model was stored without its groups of {asked['group']!r}, so rows of one "
+                "group vouch for each other, and the scores flatter. Train it again."
+            )
+    folds = make_folds(task.split_labels(y), n_folds=5, groups=groups)
+    if folds.max() < 0:
+        raise RBFlowError("No example can be held out, as each class lies in a single group.")
+    targets = Targets(task, y, folds, weights=model.examples.weights)
     # Random centers can outnumber the distinct rows, which k-means refuses.
     count = min(len(model.summary.support), len(np.unique(X[:50_000], axis=0)))
     plan = Plan(ClusterSettings(count), device=str(model.network.log_scale.device))

@@ -21,11 +21,14 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from rbflow.encoders.base import Matrix
-from rbflow.errors import check_count
+from rbflow.encoders.habits import Encoded
+from rbflow.errors import RBFlowError, check_count
+from rbflow.model.decisions import choose_classes
 from rbflow.model.examples import nearest_to_centers
 from rbflow.model.fitted import Model
 from rbflow.nn.blocks import map_blocks, row_blocks
 from rbflow.nn.threads import threads_for
+from rbflow.tasks.base import Answer
 
 
 @dataclass(frozen=True)
@@ -197,20 +200,37 @@ class Explainer:
         parts = model.task.decode(targets).tolist(), summary.support.tolist(), near, values, rows
         return list(map(Prototype, range(len(rows)), *parts))
 
-    def explain(self, X: Any, top: int = 3) -> list[Explanation]:
-        encoder = self.model.encoder
-        features = encoder.transform(X)
-        found = self.explain_features(features, top, encoder.as_read(X, features))
+    def explain(self, X: Any, top: int = 3, **rules: Any) -> list[Explanation]:
+        """`rules` choose the class to explain: a `label`, or those of `choose_classes`."""
+        encoder, encoded = self.model.encoder, self.model.encode(X)
+        found = self.explain_features(encoded, top, encoder.as_read(X, encoded.features), **rules)
         maps = encoder.heat_maps(X, [self._pull(one.reasons[0].prototype) for one in found])
         return [replace(one, heat_map=heat) for one, heat in zip_longest(found, maps)]
 
     def explain_features(
-        self, features: Matrix, top: int = 3, rows: pd.DataFrame | None = None
+        self, inputs: Encoded | Matrix, top: int = 3, rows: pd.DataFrame | None = None, **rules: Any
     ) -> list[Explanation]:
         """`explain` for encoded inputs, and so without heat maps. `rows` are their cells."""
         check_count("top", top)
-        rows = self.model.encoder.decode(features) if rows is None else rows
-        return _explain(self.model, features, self.prototypes, top, rows.to_dict("records"))
+        encoded = inputs if isinstance(inputs, Encoded) else Encoded(inputs)
+        rows = self.model.encoder.decode(encoded.features) if rows is None else rows
+        outputs = self.model.outputs(encoded.features)
+        answers = self.model.task.answers(outputs, self._chosen(outputs, **rules))
+        return _explain(
+            self.model, encoded, outputs, answers, self.prototypes, top, rows.to_dict("records")
+        )
+
+    def _chosen(
+        self, outputs: NDArray[np.float64], label: Any = None, **rules: Any
+    ) -> NDArray[Any]:
+        rules = {name: rule for name, rule in rules.items() if rule is not None}
+        if label is not None and rules:
+            raise RBFlowError(f"A label says which class to explain, so leave out {min(rules)}.")
+        if label is not None:
+            return np.full(len(outputs), self.model.task.code(label))
+        return (
+            choose_classes(self.model, outputs, **rules)[0] if rules else self.model.choose(outputs)
+        )
 
     def _pull(self, prototype: Prototype) -> Callable[[Tensor], Tensor]:
         """How much nearer features are to this prototype than to the average center."""
@@ -227,10 +247,16 @@ class Explainer:
 @torch.no_grad()
 @threads_for()
 def _explain(
-    model: Model, features: Matrix, prototypes: list[Prototype], top: int, values: list[dict]
+    model: Model,
+    encoded: Encoded,
+    all_outputs: NDArray[np.float64],
+    all_answers: list[Answer],
+    prototypes: list[Prototype],
+    top: int,
+    values: list[dict],
 ) -> list[Explanation]:
     """Each row's `top` largest shares and, where inputs have columns, the columns behind them."""
-    network, x, novelty = model.network, model.tensor(features), model.novelty_of(features)
+    network, x, novelty = model.network, model.tensor(encoded.features), model.novelty_of(encoded)
     groups, points = model.encoder.groups, model.tensor(model.centers)
     widths = [part.stop - part.start for part in groups.values()]
     owners = model.tensor(np.repeat(np.arange(len(groups)), widths))  # each feature's column
@@ -254,8 +280,7 @@ def _explain(
 
     found = []
     for block in row_blocks(x, len(prototypes)):
-        outputs = model.outputs(features[block])
-        answers = model.task.answers(outputs)
+        outputs, answers = all_outputs[block], all_answers[block]
         contrasts = model.tensor(np.array([a.contrast for a in answers]).reshape(outputs.shape))
         slopes, biases = network.split(x[block], contrasts, rest)
         weights, apart = network.activations(x[block]) - rest, distances(x[block]).sqrt()

@@ -1,45 +1,126 @@
-"""From inputs to a table of answers, in which the model may abstain."""
+"""From encoded inputs to a table of answers, in which the model may abstain."""
 
+from collections.abc import Mapping
 from inspect import signature
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import torch
 
 from rbflow.encoders.base import Matrix
+from rbflow.encoders.habits import Encoded
 from rbflow.errors import RBFlowError
+from rbflow.findings import report
+from rbflow.model.costs import Array, Costs
+from rbflow.tasks import Classification
 
 if TYPE_CHECKING:
     from rbflow.model.fitted import Model
 
+_SWITCHES = ("abstain_on_novel", "probabilities", "per_class")
 
-def decide(model: "Model", X: Any, *, abstain_on_novel: bool = False, **rules: Any) -> pd.DataFrame:
-    """The answer's columns, with novelty and is_novel among them. A frame's index is kept.
 
-    `rules` are those of `_labels` or `_numbers`. One that is None or False is not given.
+def decide(model: "Model", encoded: Encoded, **rules: Any) -> pd.DataFrame:
+    """The answer's columns, with novelty and is_novel among them.
+
+    `rules` are `abstain_on_novel`, and those of `_labels` or `_numbers`. None is not given.
     """
-    choose: Any = {"classification": _labels, "regression": _numbers}[model.task.name]
-    rules = {name: rule for name, rule in rules.items() if rule is not None and rule is not False}
-    if unknown := rules.keys() - signature(choose).parameters.keys():
+    answer: Any = {"classification": _labels, "regression": _numbers}[model.task.name]
+    for name in _SWITCHES:
+        if (switch := rules.pop(name, None)) not in (None, False, True):
+            raise RBFlowError(f"{name} must be true or false; got {switch!r}.")
+        rules[name] = switch or None
+    wary = bool(rules.pop("abstain_on_novel"))
+    rules = {name: rule for name, rule in rules.items() if rule is not None}
+    if unknown := rules.keys() - signature(answer).parameters.keys():
         raise RBFlowError(
             f"This model predicts numbers, and the option {min(unknown)!r} is for classes."
         )
-    features = model.encoder.transform(X)
-    novelty = model.novelty_of(features)
+    novelty = model.novelty_of(encoded)
     is_novel = novelty > model.detector.threshold
-    first, last = choose(model, features, is_novel & abstain_on_novel, **rules)
-    table = pd.DataFrame({**first, "novelty": novelty, "is_novel": is_novel, **last})
-    return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
+    first, last = answer(model, encoded.features, is_novel & wary, **rules)
+    return pd.DataFrame({**first, "novelty": novelty, "is_novel": is_novel, **last})
+
+
+def probabilities_of(outputs: Array) -> Array:
+    return torch.from_numpy(outputs).softmax(1).numpy()
+
+
+def choose_classes(
+    model: "Model",
+    outputs: Array,
+    threshold: float | None = None,
+    positive: Any = None,
+    costs: Any = None,
+    margin: float | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's class, and whether it lies within `margin` of the boundary to another.
+
+    With `threshold`, one of two classes (`positive`, by default the second) is chosen when its
+    probability reaches it. Otherwise the choice is of least expected cost, under the given `costs`
+    or else the model's own.
+    """
+    task, p = model.task, probabilities_of(outputs)
+    if not isinstance(task, Classification):
+        raise RBFlowError("This model predicts numbers, and a threshold is for classes.")
+    _check_shares(threshold=threshold, margin=margin)
+    if threshold is None:
+        if positive is not None:
+            raise RBFlowError("The positive class matters only with a threshold. Give one too.")
+        rule = model.costs if costs is None and model.costs else Costs.of(task, costs)
+        close = rule.clearance(p) < margin if margin else np.zeros(len(p), bool)
+        return rule.merits(outputs).argmax(1), close
+    if costs is not None:
+        raise RBFlowError("Costs set the threshold themselves. Give either, not both.")
+    if task.n_outputs != 2:
+        raise RBFlowError(
+            f"A threshold needs two classes, and this model has {task.n_outputs}. "
+            "Give costs or, to abstain when unsure, a margin or a minimum confidence."
+        )
+    code = 1 if positive is None else task.code(positive)
+    above = p[:, code] - threshold
+    return np.where(above >= 0, code, 1 - code), np.abs(above) < (margin or 0)
+
+
+def _check_shares(**shares: Any) -> None:
+    for name, value in shares.items():
+        if value is not None and not (isinstance(value, Real) and 0 <= float(value) <= 1):
+            raise RBFlowError(f"{name} must be between 0 and 1; got {value!r}.")
 
 
 def _numbers(
-    model: "Model", features: Matrix, withheld: np.ndarray, coverage: float | None = None
+    model: "Model",
+    features: Matrix,
+    withheld: np.ndarray,
+    coverage: float | None = None,
+    costs: Any = None,
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """prediction and, with a `coverage`, low and high. They are NaN where `withheld`."""
-    columns = {"prediction": model.task.predict(model.outputs(features))}
+    """prediction and, with a `coverage`, low and high. They are NaN where `withheld`.
+
+    With `costs` for each unit over and under, the prediction is the quantile under / (over + under)
+    of the target, which is one end of an interval.
+    """
+    outputs = model.outputs(features)
+    columns = {"prediction": model.task.predict(outputs)}
+    if costs is not None and (lean := _lean(costs)):
+        columns["prediction"] = model.intervals(features, abs(lean), outputs)[:, int(lean > 0)]
     if coverage is not None:
-        columns["low"], columns["high"] = model.intervals(features, coverage).T
+        columns["low"], columns["high"] = model.intervals(features, coverage, outputs).T
     return {name: np.where(withheld, np.nan, values) for name, values in columns.items()}, {}
+
+
+def _lean(costs: Any) -> float:
+    both = {"over": 1, "under": 1, **costs} if isinstance(costs, Mapping) else {}
+    if len(both) != 2 or not all(
+        isinstance(c, Real) and 0 < float(c) < np.inf for c in both.values()
+    ):
+        raise RBFlowError(
+            "For a number, costs are those of each unit too high and too low, both above 0, as in "
+            f"{{over: 1, under: 3}}; got {costs!r}."
+        )
+    return (both["under"] - both["over"]) / (both["under"] + both["over"])
 
 
 def _labels(
@@ -52,38 +133,32 @@ def _labels(
     probabilities: bool = False,
     coverage: float | None = None,
     per_class: bool = False,
+    costs: Any = None,
+    margin: float | None = None,
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """label and confidence and, on request, the prediction set and p_<class>.
 
-    With `threshold`, one of two classes (`positive`, by default the second) is chosen when its
-    probability reaches it. `confidence` is the chosen label's probability. The label is None where
-    that is under `min_confidence`, and where it is `withheld`.
+    `confidence` is the chosen label's probability. The label is None where that is under
+    `min_confidence`, within the `margin`, and where it is `withheld`.
     """
-    classes = model.classes
-    for name, value in ("min_confidence", min_confidence), ("threshold", threshold):
-        if value is not None and not 0 <= value <= 1:
-            raise RBFlowError(f"{name} must be between 0 and 1; got {value!r}.")
-    if threshold is not None and len(classes) != 2:
-        raise RBFlowError(
-            f"A threshold needs two classes, and this model has {len(classes)}. "
-            "To abstain when unsure, set a minimum confidence."
-        )
-    if threshold is None and positive is not None:
-        raise RBFlowError("The positive class matters only with a threshold. Give one too.")
+    _check_shares(min_confidence=min_confidence)
     if per_class and coverage is None:
         raise RBFlowError("Covering each class needs a coverage. Give one too, such as 0.9.")
-
-    p = model.probabilities(features)
-    codes = p.argmax(1)
-    if threshold is not None:
-        code = 1 if positive is None else model.task.code(positive)
-        codes = np.where(p[:, code] >= threshold, code, 1 - code)
+    if min_confidence and (threshold is not None or costs is not None or model.costs):
+        report(
+            "With a threshold, costs or class weights, a label can be chosen at a low probability, "
+            "so a minimum confidence withholds mostly that label. To abstain near the decision's "
+            "own boundary, set a margin instead."
+        )
+    classes, outputs = model.classes, model.outputs(features)
+    codes, close = choose_classes(model, outputs, threshold, positive, costs, margin)
+    p = probabilities_of(outputs)
     confidence, labels = p[np.arange(len(p)), codes], classes.astype(object)[codes]
-    labels[(confidence < (min_confidence or 0)) | withheld] = None
+    labels[(confidence < (min_confidence or 0)) | close | withheld] = None
     more: dict[str, Any] = {}
     if coverage is not None:
-        sets = [classes[row].tolist() for row in model.sets(features, coverage, per_class)]
-        more["set"] = pd.Series(sets, dtype=object)
+        sets = model.sets(features, coverage, per_class, outputs)
+        more["set"] = pd.Series([classes[row].tolist() for row in sets], dtype=object)
     if probabilities:
         more |= {f"p_{label}": p[:, code] for code, label in enumerate(classes)}
     return {"label": pd.Series(labels, dtype=object), "confidence": confidence}, more

@@ -24,6 +24,7 @@ class Examples:
     each row's number in its file, or its image's path, and `pictures` a few JPEG thumbnails.
     Where centers are training rows, `center_rows` says which, and `center_cells` has their rare
     categories, which the features pool. `positions` is set if rows of weight zero were left out.
+    `groups` and `weights` are those of training, for any folds that are drawn later.
     """
 
     features: NDArray[np.float32]
@@ -35,6 +36,8 @@ class Examples:
     center_rows: NDArray[np.int64] | None = None
     center_cells: list[dict[str, str]] | None = None
     positions: NDArray[np.int64] | None = None
+    groups: NDArray[np.int64] | None = None
+    weights: NDArray[np.float64] | None = None
 
     def given(self, rows: Any) -> NDArray[np.int64]:
         """The positions of these examples among the rows that `fit` was given."""

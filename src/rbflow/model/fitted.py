@@ -1,24 +1,29 @@
 """A fitted model: an encoder, a network, and what was measured of them in training."""
 
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from rbflow.encoders.base import Encoder, Matrix
+from rbflow.encoders.habits import Encoded, Habits, Tally
 from rbflow.errors import RBFlowError, setting
+from rbflow.findings import report
 from rbflow.model.conformal import Intervals, Sets
-from rbflow.model.decisions import decide
+from rbflow.model.costs import Costs
+from rbflow.model.decisions import decide, probabilities_of
 from rbflow.model.examples import Examples
 from rbflow.model.novelty import Novelty
 from rbflow.model.summary import Summary
 from rbflow.nn.base import Network
 from rbflow.nn.blocks import map_blocks
-from rbflow.nn.devices import to_tensor
+from rbflow.nn.devices import full_precision, resolve_device, to_tensor
 from rbflow.nn.threads import threads_for
 from rbflow.tasks.base import Task
 from rbflow.tasks.classification import Classification
@@ -33,6 +38,7 @@ class Provenance:
     trials: list[dict[str, Any]] = field(default_factory=list)
     history: list[dict[str, float]] = field(default_factory=list)
     parameters: dict[str, Any] = field(default_factory=dict)
+    findings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -52,31 +58,63 @@ class Model:
     provenance: Provenance
     target: str | None = None
     conformal: Sets | Intervals | None = None
+    costs: Costs | None = None  # Without them, the likeliest class is the answer.
 
     def predict(self, X: Any) -> NDArray[Any]:
-        return self.task.decode(self.task.predict(self.outputs(self.encoder.transform(X))))
+        return self.task.decode(self.choose(self.outputs(self.encode(X).features)))
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        return self.probabilities(self.encoder.transform(X))
+        return self.probabilities(self.encode(X).features)
 
     def novelty(self, X: Any) -> NDArray[np.float64]:
-        return self.novelty_of(self.encoder.transform(X))
+        return self.novelty_of(self.encode(X))
 
     def decide(self, X: Any, **rules: Any) -> pd.DataFrame:
-        return decide(self, X, **rules)
+        """A frame's index is kept."""
+        table = decide(self, self.encode(X), **rules)
+        return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
+
+    def encode(self, X: Any, tally: Tally | None = None) -> Encoded:
+        """What is odd about X is reported or, for one block of many, added to the `tally`."""
+        with full_precision():
+            encoded = self.encoder.encode(X)
+        (own := tally or self.tally()).add(encoded)
+        if tally is None:
+            report(*own.findings())
+        return encoded
+
+    def tally(self) -> Tally:
+        return Tally(self.habits)
+
+    @cached_property
+    def habits(self) -> Habits:
+        return self.encoder.habits(self.summary.mean_features, self.summary.feature_range)
 
     def outputs(self, features: Matrix) -> NDArray[np.float64]:
         with threads_for(features.size * len(self.summary.support)):
             return self.network.scores(self.tensor(features)).cpu().numpy()
 
-    def intervals(self, features: Matrix, coverage: float) -> NDArray[np.floating]:
+    def choose(self, outputs: NDArray[np.float64]) -> NDArray[Any]:
+        """The coded answers: numbers, or the classes of least expected cost."""
+        return self.task.predict(self.costs.merits(outputs) if self.costs else outputs)
+
+    def leads(self, outputs: NDArray[np.float64], code: int) -> NDArray[np.float64]:
+        """How far a class is ahead of all others, in log-odds. Above 0, it is chosen."""
+        merits = self.costs.merits(outputs) if self.costs else outputs
+        return merits[:, code] - np.delete(merits, code, axis=1).max(1)
+
+    def intervals(self, features: Matrix, coverage: float, outputs: Any = None) -> NDArray[Any]:
+        """`outputs` are those of the features, if the caller has them."""
         assert isinstance(self.task, Regression) and isinstance(self._scores, Intervals)
-        predicted = self.task.predict(self.outputs(features))
+        predicted = self.task.predict(self.outputs(features) if outputs is None else outputs)
         return self._scores.predict(features, predicted, coverage, self.task.signed)
 
-    def sets(self, features: Matrix, coverage: float, per_class: bool = False) -> NDArray[np.bool_]:
+    def sets(
+        self, features: Matrix, coverage: float, per_class: bool = False, outputs: Any = None
+    ) -> NDArray[np.bool_]:
         assert isinstance(self._scores, Sets)
-        return self._scores.predict(self.probabilities(features), coverage, self.classes, per_class)
+        p = self.probabilities(features) if outputs is None else probabilities_of(outputs)
+        return self._scores.predict(p, coverage, self.classes, per_class)
 
     @property
     def _scores(self) -> Sets | Intervals:
@@ -88,11 +126,15 @@ class Model:
         return self.conformal
 
     def probabilities(self, features: Matrix) -> NDArray[np.float64]:
-        return torch.from_numpy(self.outputs(features)).softmax(1).numpy()
+        return probabilities_of(self.outputs(features))
 
-    def novelty_of(self, features: Matrix) -> NDArray[np.float64]:
+    @full_precision()
+    def novelty_of(self, inputs: Encoded | Matrix) -> NDArray[np.float64]:
+        """Bare features do not show which cells were missing or unseen."""
+        encoded = inputs if isinstance(inputs, Encoded) else Encoded(inputs)
         rows = self.stored_examples.features if self.stored_examples else None
-        return self.detector.scores(self.tensor(features).float(), rows)
+        x = self.tensor(encoded.features).float()
+        return self.detector.scores(x, rows, self.habits.unfamiliar(encoded))
 
     def shared(self, features: Matrix) -> Matrix:
         """Coordinates in which the learned distance between two inputs is Euclidean."""
@@ -101,6 +143,17 @@ class Model:
 
     def tensor(self, array: NDArray[Any]) -> Tensor:
         return to_tensor(array, self.network.log_scale.device)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle must open on a machine with no GPU."""
+        device = self.network.log_scale.device
+        network = self.network if device.type == "cpu" else deepcopy(self.network).cpu()
+        return vars(self) | {"network": network, "device": str(device)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        with suppress(RBFlowError):
+            state["network"].to(resolve_device(state.pop("device", "cpu")))
+        vars(self).update(state)
 
     def without_examples(self) -> "Model":
         return replace(self, stored_examples=None, detector=self.detector.without_rows())
@@ -137,12 +190,7 @@ class Model:
 
     @property
     def warnings(self) -> list[str]:
-        centers, classes = len(self.summary.support), self.task.n_outputs
-        message = (
-            f"{classes:,} classes share {centers:,} centers, so some have no prototype and "
-            f"accuracy may suffer. Raise {setting('cluster.n_centers')}, or leave it at auto."
-        )
-        return [message] if centers < classes else []
+        return self.provenance.findings
 
     @property
     def choice(self) -> dict[str, Any]:

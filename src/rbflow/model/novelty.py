@@ -33,6 +33,7 @@ class Novelty:
     false_alarm_rate: float
     reference_rows: NDArray[np.int64] | None
     bounds: NDArray[np.float32] | None = None  # (2, d). A row with a feature beyond them is novel.
+    heeds_cells: bool = False  # Whether blank rows and unseen categories are. From format 4.
 
     @classmethod
     def fit(
@@ -61,14 +62,21 @@ class Novelty:
         bounds = _bounds(x, rate * BOUNDS_SHARE) if bounded else None
         own = rate * (1 - BOUNDS_SHARE) if bounded else rate
         row, landmark = (_threshold(torch.cat(found), own) for found in (to_rows, to_landmarks))
-        return cls(landmarks[-1].cpu().numpy(), row, landmark, float(rate), references, bounds)
+        return cls(
+            landmarks[-1].cpu().numpy(), row, landmark, float(rate), references, bounds, True
+        )
 
     @property
     def threshold(self) -> float:
         return self.landmark_threshold if self.reference_rows is None else self.row_threshold
 
-    def scores(self, x: Tensor, features: NDArray[np.float32] | None) -> NDArray[np.float64]:
-        """`features` are the training rows, or None in a model without them."""
+    def scores(
+        self, x: Tensor, features: NDArray[np.float32] | None, unfamiliar: NDArray[np.bool_]
+    ) -> NDArray[np.float64]:
+        """`features` are the training rows, or None in a model without them.
+
+        `unfamiliar` rows score at least 1 above the threshold.
+        """
         if features is None or self.reference_rows is None:
             references = self.landmarks
         elif len(self.reference_rows) < len(features):
@@ -77,6 +85,8 @@ class Novelty:
             references = features
         with threads_for(len(x) * references.size):
             distances = neighbours(x, to_tensor(references))[0][:, 0].double().cpu().numpy()
+        if self.heeds_cells:
+            distances[unfamiliar] = distances[unfamiliar].clip(min=self.threshold + 1)
         if self.bounds is None:
             return distances
         excess = _excess(x, *to_tensor(self.bounds, x.device)).cpu().numpy()

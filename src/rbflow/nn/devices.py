@@ -1,6 +1,8 @@
 """Choosing a device, and moving arrays to it."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -32,3 +34,21 @@ def resolve_device(device: str | torch.device = "auto") -> torch.device:
 def to_tensor(array: NDArray[Any], device: torch.device | None = None) -> Tensor:
     """`array` as a tensor. Copied only where torch cannot share it, as with a read-only map."""
     return torch.from_numpy(np.require(array, requirements=["C", "W", "E"])).to(device)
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """Keep float32 from being rounded to TF32, whatever the program has set.
+
+    With ten bits of mantissa, an expanded squared distance cancels to noise.
+    """
+    backends: list[Any] = [torch.backends.cuda.matmul, torch.backends.cudnn.conv]  # type: ignore[attr-defined]
+    before = [backend.fp32_precision for backend in backends]
+    try:
+        for backend in backends if torch.cuda.is_available() else ():
+            backend.fp32_precision = "ieee"
+        yield
+    finally:
+        for backend, precision in zip(backends, before, strict=True):
+            if backend.fp32_precision != precision:
+                backend.fp32_precision = precision

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from rbflow.encoders.base import Encoder
 
 Part = Literal["train", "test"]
-_ROW_ARRAYS = ("folds", "weights", "further_folds")
+_ROW_ARRAYS = ("folds", "weights", "further_folds", "groups")
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,9 @@ class Dataset:
     def targets(self) -> Targets:
         task = TASKS[self.about["task"]].from_dict(self.about["coding"])
         files = (self.folder / f"{name}.npy" for name in _ROW_ARRAYS)
-        folds, weights, further = (np.load(file) if file.exists() else None for file in files)
+        folds, *rest = (np.load(file) if file.exists() else None for file in files)
         assert folds is not None
-        return Targets(task, self.y("train"), folds, self.about["target"], weights, further)
+        return Targets(task, self.y("train"), folds, self.about["target"], *rest)
 
     def y(self, part: Part) -> NDArray[Any]:
         return np.load(self.folder / f"{part}.y.npy")

@@ -61,7 +61,7 @@ def run(workspace: Workspace, params: Params) -> Record:
 def _answers(model: Model, features: NDArray[np.float32]) -> Answers:
     outputs = model.outputs(features)
     probabilities = softmax(outputs, axis=1) if outputs.shape[1] > 1 else None
-    return Answers(model.task.predict(outputs), probabilities)
+    return Answers(model.choose(outputs), probabilities)
 
 
 def _durations(workspace: Workspace) -> dict[str, float]:

@@ -9,13 +9,15 @@ import pandas as pd
 from rbflow.data.splits import make_folds, split_rows
 from rbflow.data.tables.names import find_column
 from rbflow.data.tables.reading import read_labelled
-from rbflow.encoders.table.audit import class_warnings, number_warnings, table_warnings
+from rbflow.encoders.habits import Tally
+from rbflow.encoders.table.audit import class_warnings, column_warnings, duplicate_warnings
 from rbflow.encoders.table.encoder import TableEncoder
 from rbflow.errors import RBFlowError
+from rbflow.findings import collected, report
 from rbflow.pipeline.dataset import Dataset, features_file, write_targets
 from rbflow.pipeline.params import Params
 from rbflow.pipeline.targets import choose_task, usable_rows, weight_column
-from rbflow.pipeline.workspace import Record, Workspace, write_json
+from rbflow.pipeline.workspace import Record, Workspace, read_json, write_json
 from rbflow.settings import ValidationSettings
 from rbflow.tasks import Classification, Task
 from rbflow.training.data import Targets
@@ -28,7 +30,10 @@ def run(workspace: Workspace, params: Params, *, all_rows: bool = False) -> Reco
     """With `all_rows`, the test rows join the training rows."""
     with workspace.writing("prepare") as folder, workspace.writing("resamples") as resamples:
         prepare = {"table": _prepare_table, "image": _prepare_images}[workspace.kind]
-        prepare(folder, resamples, workspace, params, all_rows)
+        with collected() as notes:
+            prepare(folder, resamples, workspace, params, all_rows)
+        about = read_json(folder / "dataset.json")
+        write_json(folder / "dataset.json", about | {"notes": notes})
         # DVC warns of an empty folder.
         write_json(resamples / "count.json", len(list(resamples.iterdir())))
     data = Dataset.of(workspace)
@@ -53,17 +58,18 @@ def _prepare_table(
     table, target = _read(workspace, params, "source", params.data.target)
     task = choose_task(table[target], params, target)
     roles = _Roles(task, target, weight_column(table, target, params))
-    table, notes = usable_rows(table, target, task, roles.weight)
-    notes = [*table.attrs.get("notes", []), *notes]
+    table = usable_rows(table, target, task, roles.weight)
     if params.cross_validation.repeats and not all_rows:
-        _write_resamples(resamples, table, roles, params)
+        with collected():  # The main split has the findings that matter.
+            _write_resamples(resamples, table, roles, params)
     if params.data.test_source is not None:
-        train, test = table, _read(workspace, params, "test_source", target, like=table)[0]
-        # Test rows are not weighted, unless they are to be trained on.
-        if (weight := roles.weight if all_rows else None) and weight not in test:
-            test = test.assign(**{weight: table[weight].mean()})
-        test, more = usable_rows(test, target, task, weight)
-        notes += [f"In the test file: {note}" for note in [*test.attrs.get("notes", []), *more]]
+        with collected() as notes:
+            train, test = table, _read(workspace, params, "test_source", target, like=table)[0]
+            # Test rows are not weighted, unless they are to be trained on.
+            if (weight := roles.weight if all_rows else None) and weight not in test:
+                test = test.assign(**{weight: table[weight].mean()})
+            test = usable_rows(test, target, task, weight)
+        report(*(f"In the test file: {note}" for note in notes))
         if all_rows:
             train, test = _joined(train, test), test.iloc[:0]
     elif all_rows:
@@ -79,11 +85,12 @@ def _prepare_table(
         train, test = table.iloc[rows[0]], table.iloc[rows[1]]
     del table  # A large one should not stay in memory beside its two parts.
     encoder = _fit_encoder(train, roles, params)
-    if not all_rows and task is Classification:
-        notes += table_warnings(encoder, train, train[target], test, test[target])
-    elif not all_rows:
-        notes += number_warnings(encoder, train, train[target], test)
-    _write_table(folder, encoder, train, test, roles, params, notes)
+    inputs = train.drop(columns=target)
+    report(*column_warnings(encoder, inputs, train[target], task is Classification))
+    report(*duplicate_warnings(encoder, train, test))
+    if task is Classification:
+        report(*class_warnings(train[target], None if all_rows else test[target]))
+    _write_table(folder, encoder, train, test, roles, params)
 
 
 def _read(
@@ -95,7 +102,9 @@ def _read(
 ) -> tuple[pd.DataFrame, str]:
     source = workspace.sources[key]
     if "target" in source:
-        return pd.read_parquet(workspace.output_of("fetch") / f"{key}.parquet"), source["target"]
+        table = pd.read_parquet(workspace.output_of("fetch") / f"{key}.parquet")
+        report(*table.attrs.get("notes", []))
+        return table, source["target"]
     group = [] if params.prepare.group is None else [params.prepare.group]
     path = workspace.locate(source["name"])
     return read_labelled(path, target, params.reading, like=like, keep_text=group)
@@ -147,14 +156,19 @@ def _write_table(
     test: pd.DataFrame,
     roles: _Roles,
     params: Params,
-    notes: list[str],
 ) -> None:
     task, target, weight = roles
     for part, rows in (("train", train), ("test", test)):
         inputs = rows.drop(columns=target, errors="ignore")
-        features = encoder.transform(inputs)
-        if part == "train" and not (pooled := encoder.pooled(inputs, features)).empty:
-            pooled.to_parquet(folder / "pooled.parquet")
+        features = (encoded := encoder.encode(inputs)).features
+        if part == "train":
+            extremes = np.stack([features.min(0), features.max(0)])
+            tally = Tally(encoder.habits(features.mean(0, np.float64), extremes))
+            if not (pooled := encoder.pooled(inputs, features)).empty:
+                pooled.to_parquet(folder / "pooled.parquet")
+        else:
+            tally.add(encoded)
+            report(*(f"Among the test rows: {note}" for note in tally.findings()))
         np.save(features_file(folder, part), features)
         np.save(folder / f"{part}.names.npy", rows.index.to_numpy(np.int64))
     write_json(folder / "encoder.json", encoder.to_dict())
@@ -162,7 +176,7 @@ def _write_table(
     targets = _targets(
         train[target], params, task_type=task, name=target, weights=weights, groups=groups
     )
-    about = {"columns": encoder.summary(), "layout": encoder.layout, "notes": notes}
+    about = {"columns": encoder.summary(), "layout": encoder.layout}
     write_targets(folder, targets, test[target], kind="table", **about)
 
 
@@ -183,7 +197,7 @@ def _write_resamples(folder: Path, table: pd.DataFrame, roles: _Roles, params: P
             split.mkdir()
             train, test = table[folds != fold], table[folds == fold]
             encoder = _fit_encoder(train, roles, params)
-            _write_table(split, encoder, train, test, roles, params, [])
+            _write_table(split, encoder, train, test, roles, params)
 
 
 def _prepare_images(
@@ -198,7 +212,7 @@ def _prepare_images(
         given = workspace.read_manifest(fetched / "test_source.parquet")
         images = images.assign(split=images["split"].replace({"test": "train"}))
         images = pd.concat([images, given.assign(split="test")], ignore_index=True)
-    images, unused = usable_rows(images, "label", task)
+    images = usable_rows(images, "label", task)
     split = split_images(
         images,
         workspace.cache,
@@ -209,14 +223,16 @@ def _prepare_images(
         stratify=task.split_labels,
     )
     train, test, folds = split.train, split.test, split.folds
-    notes = unused + split.notes
-    notes += class_warnings(train["label"], test["label"]) if task is Classification else []
     if all_rows:
-        train, test, folds, notes = pd.concat([train, test]), test.iloc[:0], None, []
+        train, test, folds = pd.concat([train, test]), test.iloc[:0], None
+    else:
+        report(*split.notes)
+    if task is Classification:
+        report(*class_warnings(train["label"], None if all_rows else test["label"]))
     workspace.write_manifest(train, folder / "train.parquet")
     workspace.write_manifest(test, folder / "test.parquet")
     targets = _targets(train["label"], params, task_type=task, folds=folds)
-    write_targets(folder, targets, test["label"], kind="image", columns=[], notes=notes)
+    write_targets(folder, targets, test["label"], kind="image", columns=[])
 
 
 def _describe(data: Dataset, training_rows: int, test_rows: int) -> None:
@@ -233,5 +249,4 @@ def _describe(data: Dataset, training_rows: int, test_rows: int) -> None:
         print(f"  {column['column']:{min(width, 40)}}  {column['role']:9} {column['detail']}")
     if len(shown) < len(columns):
         print(f"  The report lists all {len(columns):,} columns.")
-    for note in data.about["notes"]:
-        print(f"warning: {note}")
+    report(*data.about["notes"])

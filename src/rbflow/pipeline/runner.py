@@ -6,6 +6,7 @@ from importlib import import_module
 from time import perf_counter
 
 from rbflow.errors import RBFlowError, naming_keys
+from rbflow.findings import collected
 from rbflow.pipeline.params import Params
 from rbflow.pipeline.workspace import Workspace, is_first_worker
 from rbflow.progress import show_progress
@@ -18,7 +19,7 @@ def run_stage(stage: str, workspace: Workspace, params: Params) -> None:
         return
     module = import_module(f"rbflow.pipeline.{stage}")
     start = perf_counter()
-    with show_progress(is_first_worker()), naming_keys(), ExitStack() as stack:
+    with show_progress(is_first_worker()), naming_keys(), collected(_warn), ExitStack() as stack:
         if "LOCAL_RANK" in os.environ:
             from rbflow.nn.distributed import process_group
 
@@ -27,6 +28,11 @@ def run_stage(stage: str, workspace: Workspace, params: Params) -> None:
     if record is not None:
         record.metrics["seconds"] = perf_counter() - start
         workspace.save_record(stage, record)
+
+
+def _warn(finding: str) -> None:
+    if is_first_worker():
+        print(f"warning: {finding}")
 
 
 def _is_shared(stage: str, workspace: Workspace, params: Params) -> bool:

@@ -9,6 +9,7 @@ from rbflow.data.tables.names import find_column
 from rbflow.encoders.table.audit import check_target
 from rbflow.encoders.table.targets import looks_like_measurements, measurements, row_weights
 from rbflow.errors import RBFlowError
+from rbflow.findings import report
 from rbflow.pipeline.params import Params
 from rbflow.tasks import TASKS, Regression, Task
 
@@ -44,8 +45,8 @@ def choose_task(targets: pd.Series, params: Params, name: str = "the target") ->
 
 def usable_rows(
     table: pd.DataFrame, target: str, task: type[Task], weight: str | None = None
-) -> tuple[pd.DataFrame, list[str]]:
-    """The rows that count, with numbers as numbers, and a note on each kind that does not."""
+) -> pd.DataFrame:
+    """The rows that count, with numbers as numbers, and a finding on each kind that does not."""
     unused, attrs = {}, table.attrs
     if task is Regression:
         remedy = "Correct or empty the cell, list the word in data.missing, or set data.task."
@@ -59,11 +60,12 @@ def usable_rows(
         for what, rows in unused.items()
         if rows.any()
     ]
+    report(*notes)
     table = table[~np.any([*unused.values()], axis=0)] if notes else table
     if table.empty:
         raise RBFlowError(f"No row has a number in {target!r} and a weight. Check data.target.")
     table.attrs = attrs
-    return table, notes
+    return table
 
 
 def weight_column(table: pd.DataFrame, target: str, params: Params) -> str | None:

@@ -33,8 +33,7 @@ def run(workspace: Workspace, params: Params) -> Record | None:
     save_model(model if params.saving.keep_examples else model.without_examples(), workspace.model)
     chosen = ", ".join(f"{key}={_short(value)}" for key, value in model.choice.items())
     print(f"Saved a network of {len(model.centers):,} centers. Its settings: {chosen}")
-    for warning in model.warnings:
-        print(f"warning: {warning}")
+
     return record
 
 

@@ -55,6 +55,10 @@ class Task(ABC):
     @abstractmethod
     def encode(self, targets: NDArray[Any]) -> NDArray[Any]: ...
 
+    def known(self, targets: Any) -> NDArray[Any]:
+        """`encode`, for targets from outside training."""
+        return self.encode(targets)
+
     @abstractmethod
     def decode(self, y: NDArray[Any]) -> NDArray[Any]: ...
 
@@ -103,7 +107,8 @@ class Task(ABC):
         """Coded predictions."""
 
     @abstractmethod
-    def answers(self, outputs: NDArray[np.floating]) -> list[Answer]: ...
+    def answers(self, outputs: NDArray[np.floating], chosen: NDArray[Any]) -> list[Answer]:
+        """`chosen` are the coded predictions to explain."""
 
     def typical_targets(self, y: NDArray[Any], rows: list[list[int]]) -> NDArray[Any] | None:
         """A target for each list of rows, or None where their stratum says it all."""

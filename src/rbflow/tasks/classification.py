@@ -1,7 +1,8 @@
 """One class for each input. Outputs are logits, and targets are positions among the classes."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from math import inf
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from rbflow.data.limits import MAX_CLASSES
 from rbflow.errors import RBFlowError, setting, suggestion
+from rbflow.findings import report
 from rbflow.tasks.base import Answer, Judgement, Task
 
 if TYPE_CHECKING:
@@ -49,18 +51,40 @@ class Classification(Task):
     def encode(self, targets: NDArray[Any]) -> NDArray[np.int64]:
         return np.searchsorted(self.classes, targets).astype(np.int64)
 
+    def known(self, targets: Any) -> NDArray[np.int64]:
+        """A label that is no class gets the position after the last."""
+        import pandas as pd
+
+        rows, labels = pd.factorize(np.asarray(targets), use_na_sentinel=False)
+        codes = np.array([self._positions.get(x, self._positions.get(str(x), -1)) for x in labels])
+        if len(unknown := labels[codes < 0].tolist()):
+            report(
+                f"The model has no class {unknown[0]!r}, so those rows count as errors."
+                + self._hint(unknown[0])
+            )
+        return np.where(codes < 0, self.n_outputs, codes)[rows]
+
+    @cached_property
+    def _positions(self) -> dict[Any, int]:
+        labels = self.classes.tolist()
+        return {
+            name: code for names in (map(str, labels), labels) for code, name in enumerate(names)
+        }
+
     def decode(self, y: NDArray[Any]) -> NDArray[Any]:
         return self.classes[y]
 
     def code(self, label: Any) -> int:
         """The position of a class, given as itself or, as on a command line, as text."""
+        for wanted in (label, str(label)) if isinstance(label, Hashable) else ():
+            if wanted in self._positions:
+                return self._positions[wanted]
+        raise RBFlowError(f"The model has no class {label!r}.{self._hint(label)}")
+
+    def _hint(self, label: Any) -> str:
         known = self.classes.tolist()
-        for wanted, among in (label, known), (str(label), list(map(str, known))):
-            if wanted in among:
-                return among.index(wanted)
         some = ", ".join(map(repr, known[:8])) + (", ..." if len(known) > 8 else "")
-        hint = suggestion(label, known) or f" Its classes are {some}."
-        raise RBFlowError(f"The model has no class {label!r}.{hint}")
+        return suggestion(label, known) or f" Its classes are {some}."
 
     def strata(self, y: NDArray[Any]) -> NDArray[np.int64]:
         return y
@@ -69,24 +93,28 @@ class Classification(Task):
     def split_labels(targets: Any) -> NDArray[Any]:
         return np.asarray(targets)
 
-    def row_weights(self, y: NDArray[Any], class_weight: Any) -> NDArray[np.float32]:
+    def class_weights(self, y: NDArray[Any], class_weight: Any) -> NDArray[np.float64]:
         """A class that a mapping leaves out weighs one."""
         weights, name = np.ones(len(self.classes)), setting("train.class_weight")
         if class_weight == "balanced":
-            weights /= np.bincount(y, minlength=len(weights)).clip(min=1)
+            weights *= len(y) / len(weights) / np.bincount(y, minlength=len(weights)).clip(min=1)
         for label, weight in class_weight.items() if isinstance(class_weight, Mapping) else ():
             if not isinstance(weight, Real) or not 0 <= float(weight) < inf:
                 raise RBFlowError(f"{name} for {label!r} must be 0 or more; got {weight!r}.")
             try:
                 weights[self.code(label)] = weight
-            except RBFlowError:
-                raise RBFlowError(
-                    f"{name} names {label!r}, which is not a class of the training rows."
-                    + suggestion(label, self.classes)
-                ) from None
+            except RBFlowError:  # A rare class may be missing from a fold of a search.
+                report(
+                    f"{name} names {label!r}, which is not a class of the training rows, so that "
+                    f"weight is not used.{self._hint(label)}"
+                )
         if not weights.any():
             raise RBFlowError(f"{name} is 0 for every class. Give at least one a weight.")
-        return (weights[y] / weights[y].mean()).astype(np.float32)
+        return weights
+
+    def row_weights(self, y: NDArray[Any], class_weight: Any) -> NDArray[np.float32]:
+        weights = self.class_weights(y, class_weight)[y]
+        return (weights / weights.mean()).astype(np.float32)
 
     def losses(self, outputs: "Tensor", y: "Tensor") -> "Tensor":
         """Cross-entropy. `y` may also hold probabilities, as in distillation."""
@@ -131,15 +159,14 @@ class Classification(Task):
     def predict(self, outputs: NDArray[np.floating]) -> NDArray[np.int64]:
         return outputs.argmax(1)
 
-    def answers(self, outputs: NDArray[np.floating]) -> list[Answer]:
-        """What is explained is the winner's lead over the runner-up, in log-odds."""
+    def answers(self, outputs: NDArray[np.floating], chosen: NDArray[Any]) -> list[Answer]:
+        """What is explained is the chosen class's lead over the likeliest other, in log-odds."""
         labels, found = self.classes.tolist(), []
-        for row, (first, second) in zip(
-            outputs, (-outputs).argsort(1, "stable")[:, :2], strict=True
-        ):
-            contrast = np.zeros(len(row))
+        likeliest = (-outputs).argsort(1, "stable")[:, :2]
+        for row, first, (top, next_) in zip(outputs, chosen, likeliest, strict=True):
+            contrast, second = np.zeros(len(row)), next_ if top == first else top
             contrast[[first, second]] = 1, -1
-            confidence = float(1 / np.exp(row - row[first]).sum())
+            confidence = float(np.exp(row[first] - row[top]) / np.exp(row - row[top]).sum())
             found.append(Answer(labels[first], labels[second], confidence, contrast, 0.0))
         return found
 

@@ -113,11 +113,9 @@ class Regression(Task):
     def predict(self, outputs: NDArray[np.floating]) -> NDArray[np.float64]:
         return self.origin + self.unit * outputs[:, 0].astype(np.float64)
 
-    def answers(self, outputs: NDArray[np.floating]) -> list[Answer]:
+    def answers(self, outputs: NDArray[np.floating], chosen: NDArray[Any]) -> list[Answer]:
         contrast = np.array([self.unit])
-        return [
-            Answer(y, None, None, contrast, self.origin) for y in self.predict(outputs).tolist()
-        ]
+        return [Answer(y, None, None, contrast, self.origin) for y in chosen.tolist()]
 
     def typical_targets(self, y: NDArray[Any], rows: list[list[int]]) -> NDArray[Any] | None:
         return np.array([y[some].mean() if some else self.origin for some in rows])

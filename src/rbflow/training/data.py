@@ -31,6 +31,7 @@ class Targets:
     name: str | None = None
     weights: NDArray[np.float64] | None = None
     further_folds: NDArray[np.int64] | None = None
+    groups: NDArray[np.int64] | None = None  # As `kept_together` gives them.
 
     @classmethod
     def of(
@@ -47,7 +48,7 @@ class Targets:
         folds: NDArray[np.int64] | None = None,
     ) -> "Targets":
         """Folds are drawn unless the data brings its own."""
-        from rbflow.data.splits import complete_folds, make_folds
+        from rbflow.data.splits import complete_folds, kept_together, make_folds
 
         task, further = task_type.fit(values), None
         y = task.encode(values)
@@ -56,7 +57,7 @@ class Targets:
             folds = make_folds(labels, **vars(validation), **how, ordered=ordered)
             if validation.n_folds == "auto" and folds.max() == 0 and not ordered:
                 further = complete_folds(labels, folds, **how)
-        return cls(task, y, folds, name, weights, further)
+        return cls(task, y, folds, name, weights, further, kept_together(len(y), groups, ordered))
 
     @property
     def strata(self) -> NDArray[np.int64]:

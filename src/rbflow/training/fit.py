@@ -12,12 +12,15 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from rbflow.errors import naming_exhaustion, setting
+from rbflow.findings import collected, report
+from rbflow.model.costs import decision_costs
 from rbflow.model.examples import PER_CENTER, Examples, nearest_to_centers
 from rbflow.model.fitted import Model, Provenance
 from rbflow.model.held_out import HeldOut
 from rbflow.model.novelty import Novelty
 from rbflow.model.summary import Summary
-from rbflow.nn.devices import to_tensor
+from rbflow.nn.devices import full_precision, to_tensor
 from rbflow.nn.exemplars import ExemplarNetwork
 from rbflow.nn.refine import Epoch
 from rbflow.nn.threads import threads_for
@@ -36,19 +39,30 @@ def fit_model(
     on_epoch: Callable[[Epoch], None] | None = None,
 ) -> Model:
     """The pipeline passes the `placement` that it cached. `on_epoch` follows fine-tuning."""
-    placement = placement or place_centers(data.features, data.targets, data.encoder.kind, plan)
-    if plan.finetune:
-        from rbflow.training.fine_tuning import fine_tune
+    with collected() as findings, full_precision(), naming_exhaustion():
+        costs = decision_costs(data.targets.task, data.targets.y, plan.train)
+        # Weights in the loss would bend the probabilities. They act in the decision instead.
+        plan = replace(plan, train=replace(plan.train, class_weight=None))
+        placement = placement or place_centers(data.features, data.targets, data.encoder.kind, plan)
+        if plan.finetune:
+            from rbflow.training.fine_tuning import fine_tune
 
-        data, chosen = fine_tune(data, plan, placement, on_epoch)
-    with threads_for():
-        return _finish(data, plan, chosen if plan.finetune else select(data, plan, placement))
+            data, chosen = fine_tune(data, plan, placement, on_epoch)
+        with threads_for():
+            model = _finish(data, plan, chosen if plan.finetune else select(data, plan, placement))
+        if (centers := len(model.summary.support)) < (classes := model.task.n_outputs):
+            report(
+                f"{classes:,} classes share {centers:,} centers, so some have no prototype and "
+                f"accuracy may suffer. Raise {setting('cluster.n_centers')}, or leave it at auto."
+            )
+    report(*findings)
+    return replace(model, costs=costs, provenance=replace(model.provenance, findings=findings))
 
 
 @torch.no_grad()
 def _finish(data: TrainingSet, plan: Plan, chosen: Selection) -> Model:
     targets, task, network, X = data.targets, data.targets.task, chosen.network, data.features
-    rows = targets.rows(X, plan.train.class_weight, plan.device)
+    rows = targets.rows(X, None, plan.device)
     doubts = np.full(len(X), np.nan, np.float32), np.full(len(X), -1, targets.y.dtype)
     conformal = None
     if chosen.held_out is not None:
@@ -67,6 +81,7 @@ def _finish(data: TrainingSet, plan: Plan, chosen: Selection) -> Model:
 
     examples = Examples(np.require(X, requirements=["C", "E"]), targets.y, *doubts, data.names)
     examples = replace(examples, center_rows=chosen.center_rows, positions=data.positions)
+    examples = replace(examples, groups=targets.groups, weights=targets.weights)
     if isinstance(network, ExemplarNetwork) or task.n_outputs == 1:
         around = around_centers(AVERAGED_ROWS)
         summary = replace(summary, center_targets=task.typical_targets(targets.y, around))

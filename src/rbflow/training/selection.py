@@ -41,7 +41,7 @@ class Selection:
 def select(data: TrainingSet, plan: Plan, placement: Placement) -> Selection:
     """Without folds, the preferred recipe is taken untried."""
     targets, task, folds = data.targets, data.targets.task, data.targets.folds
-    rows = targets.rows(data.features, plan.train.class_weight, plan.device)
+    rows = targets.rows(data.features, None, plan.device)
     validation = Validation(task, rows, folds, placement, plan.seed, targets.further_folds)
     shape = Shape(*data.features.shape, task.n_outputs, plan.cluster, bool(validation.indices))  # type: ignore[call-arg]
     recipes = candidate_recipes(plan.train, data.encoder.kind, task.name, shape)

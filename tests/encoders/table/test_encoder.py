@@ -6,7 +6,7 @@ import pytest
 from sklearn.preprocessing import StandardScaler
 
 from rbflow.data import limits
-from rbflow.encoders.table import columns, encoder
+from rbflow.encoders.table import categories, columns, encoder
 from rbflow.encoders.table.encoder import TableEncoder
 from rbflow.encoders.table.scaling import Scale
 from rbflow.errors import RBFlowError
@@ -110,7 +110,7 @@ def test_an_unseen_category_sets_no_feature_and_is_counted():
     rows = PEOPLE[:4].assign(city=["Lima", "OSLO", None, "Lima"])
     cities = coder.decode(coder.transform(rows))["city"]
     assert list(cities) == ["(unseen)", "Oslo", "NA", "(unseen)"]
-    assert coder.unseen(rows) == {"city": 2}
+    assert {name: rows.sum() for name, rows in coder.encode(rows).unseen.items()} == {"city": 2}
 
 
 def test_rare_categories_share_a_feature_and_short_ones_keep_their_case():
@@ -145,9 +145,9 @@ def test_bad_rows_are_named(X, message):
 def test_tables_past_a_limit_are_refused(monkeypatch):
     with pytest.raises(RBFlowError, match="25,001 columns"):
         TableEncoder.fit(np.zeros((2, limits.MAX_COLUMNS + 1)))
-    monkeypatch.setattr(encoder, "MAX_FEATURES", 5)
+    monkeypatch.setattr(encoder, "MAX_FEATURES", 6)
     with pytest.raises(RBFlowError, match=r"7 features.*`drop`"):
         TableEncoder.fit(PEOPLE)
-    monkeypatch.setattr(columns, "MAX_CATEGORIES", 2)
+    monkeypatch.setattr(categories, "MAX_CATEGORIES", 2)
     with pytest.raises(RBFlowError, match="'city' has 3 categories"):
         TableEncoder.fit(PEOPLE)

@@ -19,6 +19,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from rbflow.errors import RBFlowError
+from rbflow.findings import report
 
 MISSING_WORDS = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", r"\n"}
@@ -31,8 +32,15 @@ _NUMBER = {
     ".": rf"^[+-]?((\d+|[1-9]\d{{0,2}}(,\d{{2,3}})*,\d{{3}})(\.\d*)?|\.\d+){_EXPONENT}$",
     ",": rf"^[+-]?((\d+|[1-9]\d{{0,2}}(\.\d{{3}})+)(,\d*)?|,\d+){_EXPONENT}$",
 }
+_CURRENCY = (
+    r"([A-Z]{0,3}\p{Sc}[A-Z]{0,3}|USD|EUR|GBP|JPY|CNY|RMB|INR|CHF|CAD|AUD|NZD|HKD|SGD|SEK|NOK|DKK|PLN"
+    r"|CZK|HUF|RON|RUB|TRY|BRL|MXN|ARS|CLP|COP|ZAR|NGN|KES|EGP|AED|SAR|ILS|KRW|IDR|MYR|PHP|THB|VND"
+    r"|PKR|kr\.?|Rs\.?|Rp\.?|RM|Fr\.|zł|Kč|Ft)"
+)
 _REWRITES = (
     (r"\x{2212}", "-"),
+    (rf"^([+(-]?){_CURRENCY}\p{{Z}}*", r"\1"),
+    (rf"\p{{Z}}*{_CURRENCY}(\)?)$", r"\2"),
     (r"\p{Z}*(\p{Sc}|%)\p{Z}*", ""),
     (r"(\d)[\p{Z}'\x{2019}](\d{3})", r"\1\2"),
     (r"(\d)[\p{Z}'\x{2019}](\d{3})", r"\1\2"),  # matches cannot overlap: 1 234 567 takes two
@@ -61,17 +69,19 @@ class Spelling:
     date_order: str | None = None
     missing: tuple[str, ...] = ()
     target_position: int | None = None
+    last_year: int | None = None  # That two digits can mean. None is next year.
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Spelling":
-        return cls(**{**stored, "missing": tuple(stored["missing"])})
+        """Before format 4, two digits meant 1969 to 2068, as in POSIX."""
+        return cls(**{"last_year": 2068, **stored, "missing": tuple(stored["missing"])})
 
 
 class CellTypeError(RBFlowError, TypeError):
     """A cell holds a list, a dict or another object. scikit-learn expects a TypeError for it."""
 
 
-def as_text(value: object) -> str:
+def as_text(value: object, column: object = None) -> str:
     """A value as a file would hold it: 3.0 is '3', and a missing value is ''."""
     if isinstance(value, str):
         return unicodedata.normalize("NFC", value.strip())
@@ -79,7 +89,8 @@ def as_text(value: object) -> str:
         value
     ):
         raise CellTypeError(
-            f"A cell holds a {type(value).__name__}, but each cell of the table argument must be "
+            f"A cell{'' if column is None else f' of column {str(column)!r}'} holds a "
+            f"{type(value).__name__}, but each cell of the table argument must be "
             "a string, a date or a number. Spread it over columns, or drop its column."
         )
     if pd.isna(value):
@@ -115,7 +126,18 @@ def parse_numbers(cells: pa.Array, decimal: str | None) -> tuple[NDArray, NDArra
     )
     read = point | comma | matches(bare, r"(?i)^[+-]?inf(inity)?$")
     values = _numpy(pc.cast(pc.if_else(read, digits, None), pa.float64()))
+    if read.mean() > 0.5:
+        _doubt_currencies(cells.filter(read))
     return np.where(matches(cells, "%"), values / 100, values), ~read & ~is_missing(cells)
+
+
+def _doubt_currencies(numbers: pa.Array) -> None:
+    found = pc.extract_regex(numbers, _CURRENCY.replace("(", "(?P<sign>", 1)).field("sign")
+    if len(signs := sorted(set(pc.unique(found).to_pylist()) - {"", None})) > 1:
+        report(
+            f"One column has amounts in {' and '.join(signs[:4])}, which are read as plain "
+            "numbers. Convert them to one currency."
+        )
 
 
 def _plain_numbers(cells: pa.Array, decimal: str | None) -> NDArray | None:
@@ -139,17 +161,21 @@ def blanked(cells: pa.Array, spelling: Spelling) -> pa.Array:
     return pc.if_else(pc.is_in(cells, pa.array(spelling.missing)), "", cells)
 
 
-def parse_dates(cells: pa.Array, order: str | None) -> tuple[NDArray, NDArray[np.bool_]]:
-    """(days since 1970 in UTC, unread), in the manner of `parse_numbers`."""
+def parse_dates(
+    cells: pa.Array, order: str | None, last_year: int | None = None
+) -> tuple[NDArray, NDArray[np.bool_]]:
+    """(days since 1970 in UTC, unread), in the manner of `parse_numbers`.
+
+    Without an `order`, the cells' own is used or, failing that, only dates like 03/03 are read.
+    """
     days = np.full(len(cells), np.nan)
-    dated = matches(cells, _DATE)
+    dated, order = matches(cells, _DATE), order or shown_date_order([cells])
     if order is None:
-        dated &= ~matches(cells, _DAY_AND_MONTH)
+        alike = "|".join(f"^0?{month}[/-]0?{month}[/-]" for month in range(1, 13))
+        dated &= ~matches(cells, _DAY_AND_MONTH) | matches(cells, alike)
     if dated.any():
-        text = cells.filter(dated)
+        text = _with_centuries(cells.filter(dated), last_year or date.today().year + 1)
         for pattern, replacement in (
-            (r"^(\d\d?[-/.]\w+[-/.])([7-9]\d|69)\b", r"\119\2"),  # the century, as POSIX has it
-            (r"^(\d\d?[-/.]\w+[-/.])(\d\d)\b", r"\120\2"),
             (r"^(\d\d?)\.(\d\d?)\.(\d{4})", r"\3-\2-\1"),
             (r"^(\d\d?)[/-](\d\d?)[/-](\d{4})", r"\3-\2-\1" if order == "dmy" else r"\3-\1-\2"),
         ):
@@ -158,6 +184,25 @@ def parse_dates(cells: pa.Array, order: str | None) -> tuple[NDArray, NDArray[np
         text = pc.if_else(possible, text, None).to_pandas()
         days[dated] = to_days(pd.to_datetime(text, format="mixed", errors="coerce", utc=True))
     return days, np.isnan(days) & ~is_missing(cells)
+
+
+def _with_centuries(dates: pa.Array, last_year: int) -> pa.Array:
+    def ending_in(years: range) -> str:
+        return (
+            r"^((?:\pL+,? )?\d\d?\.?[-/. ]\w+\.?[-/. ])("
+            + "|".join(f"{y % 100:02}" for y in years)
+            + r")\b"
+        )
+
+    turn = last_year // 100 * 100
+    if matches(dates, ending_in(range(last_year + 1, last_year + 11))).any():
+        report(
+            f"Years of two digits are read as {last_year - 99} to {last_year}. If some dates lie "
+            "further ahead, write their years in full."
+        )
+    for years in range(turn, last_year + 1), range(last_year - 99, turn):
+        dates = pc.replace_substring_regex(dates, ending_in(years), rf"\1{years[0] // 100}\2")
+    return dates
 
 
 def to_days(moments: pd.Series) -> NDArray[np.float64]:
@@ -215,7 +260,7 @@ def shown_date_order(columns: Iterable[pa.Array]) -> str | None:
 
 def _readings(cells: pa.Array) -> tuple[pa.Array, NDArray[np.bool_], NDArray[np.bool_]]:
     """The cells without currency and spacing, and which are numbers with each decimal mark."""
-    if matches(cells, r"[^\w.,+-]|-$").any():
+    if matches(cells, r"[^\w.,+-]|-$|\d[A-Za-z]{2}|[A-Za-z]{2}\.?\d").any():
         for pattern, replacement in _REWRITES:
             cells = pc.replace_substring_regex(cells, pattern, replacement)
     return cells, matches(cells, _NUMBER["."]), matches(cells, _NUMBER[","])

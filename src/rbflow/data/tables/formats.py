@@ -75,6 +75,8 @@ def open_table(path: Path, options: ReadOptions, known: Sequence[str]) -> Iterat
             table = readers.get(suffix, _delimited)(stream, path.name, options, known)
             check_columns(len(table.names), path.name)
             yield table
+    except MemoryError:  # Arrow's is one of its own errors too.
+        raise
     except UnicodeError as error:
         raise RBFlowError(
             f"{path.name} is not {options.encoding} text. Save it as UTF-8, or set "
@@ -122,7 +124,7 @@ def _delimited(
     first = list(islice(records, len(head)))
     layout = _layout(first, file, options, known)
     body = chain((record for record in first if record[0] >= layout.first_row), records)
-    return _table(layout, _blocks(body, layout.width, file), separator)
+    return _table(layout, body, file, separator)
 
 
 def _records(lines: Iterable[str], separator: str, file: str) -> Iterator[Record]:
@@ -163,7 +165,7 @@ def _workbook(
     title = _choose_sheet(heads, file, options.sheet, known)
     layout = _layout(heads[title], file, options, known)
     body = (record for record in records(title) if record[0] >= layout.first_row)
-    table = _table(layout, _blocks(body, layout.width, file), None)
+    table = _table(layout, body, file, None)
     if len(sheets) > 1:
         table.notes.append(f"Read the sheet {title!r}; {setting('data.sheet')} chooses another.")
     return table
@@ -273,13 +275,26 @@ def _layout(records: list[Record], file: str, options: ReadOptions, known: Seque
     return find_layout(filled, options.header, known)
 
 
-def _table(layout: Layout, blocks: Iterator[Block], separator: str | None) -> OpenTable:
+def _table(layout: Layout, body: Iterator[Record], file: str, separator: str | None) -> OpenTable:
+    if layout.row_names:
+        body = ((number, row[1:]) for number, row in body)
+    blocks = _blocks(body, layout.width, file)
     header = names.unique(layout.header or [""] * layout.width)
     table = OpenTable(header, blocks, layout.header is not None, separator)
     if layout.titles:
         table.notes.append(
             f"Skipped {layout.titles} row(s) above the table; {setting('data.header')} names the "
             "header's row."
+        )
+    if layout.row_names:
+        table.notes.append(
+            "The header is one name short, so each row's first cell is left out as its name. If it "
+            "is another column that has no name, add one."
+        )
+    if layout.header_rows > 1:
+        table.notes.append(
+            f"Read the first {layout.header_rows} rows of the table as its header; "
+            f"{setting('data.header')} names a single row."
         )
     if layout.header is None:
         table.notes.append(

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from statistics import median
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from rbflow.data.tables import cells
 from rbflow.data.tables.names import loose
@@ -17,6 +19,7 @@ Record = tuple[int, list[str]]  # a row's number as a spreadsheet shows it, and 
 
 # A tie goes to the earlier one: decimal commas can mimic a separator, and semicolons cannot.
 SEPARATORS = ("\t", ";", "|", ",")
+_TITLES = 30  # The most rows above a header.
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Layout:
     first_row: int
     width: int
     titles: int
+    header_rows: int = 1
+    row_names: bool = False  # Whether each row starts with a name, which the header lacks.
 
 
 def find_separator(lines: Sequence[str], known: Sequence[str]) -> str:
@@ -50,12 +55,21 @@ def find_layout(
     records: Sequence[Record], header: bool | int | str, known: Sequence[str]
 ) -> Layout:
     """`records` are the first rows that are not empty; `known` are names to expect in a header."""
-    rows = [row for _, row in records]
-    if header == "auto":
+    rows, guessed = (
+        [row for _, row in records],
+        header == "auto" or isinstance(header, bool) or not header,
+    )
+    if header and guessed:
+        if _has_row_names(rows):
+            return Layout(rows[0], records[0][0] + 1, len(rows[0]), 0, row_names=True)
+        for start in range(min(len(rows) - 3, _TITLES)):
+            if names := _joined_header(rows[start], rows[start + 1], rows[start + 2 :], known):
+                return Layout(names, records[start + 1][0] + 1, len(names), start, 2)
+            if _filled(rows[start]) > 1:
+                break
+    if guessed:
         start, has_header = _named_header(rows, known) or _guess_start(rows)
-    elif isinstance(header, bool) or header == 0:
-        start, has_header = _named_header(rows, known) or _guess_start(rows)
-        has_header = bool(header)
+        has_header = has_header if header == "auto" else bool(header)
     else:
         start, has_header = sum(number < int(header) for number, _ in records[:-1]), True
     number, first = records[start]
@@ -63,7 +77,68 @@ def find_layout(
         width = Counter(map(len, rows[start:])).most_common(1)[0][0]
         return Layout(None, number, min(width, max(map(_extent, rows[start:]))), start)
     width = min(len(first), max(map(_extent, rows[start:])))
-    return Layout(first[:width], number + 1, width, start)
+    below = _captions(rows[start + 1 :]) if guessed else 0
+    return Layout(first[:width], records[start + below][0] + 1, width, start, 1 + below)
+
+
+def _has_row_names(rows: list[list[str]]) -> bool:
+    """R's `write.table` starts each row with a name of its own, and gives those no heading."""
+    header, *body = rows
+    firsts = [row[0] for row in body]
+    return (
+        len(body) > 1
+        and _filled(header) == len(header) > 1
+        and {len(row) for row in body} == {len(header) + 1} == {max(map(_extent, body))}
+        and len(set(firsts)) == len(firsts)
+        and not _kinds([header])[0].any()
+        and not cells.matches(pa.array(firsts), r"^-?\d*[.,]\d+$|^$").any()
+        and not loose(header[0]).endswith("id")  # Then it is the last column that has no name.
+    )
+
+
+def _joined_header(
+    upper: list[str], lower: list[str], body: list[list[str]], known: Sequence[str]
+) -> list[str] | None:
+    """A survey's names: a question spans several columns, with an option under each."""
+    width = max(map(_extent, [upper, lower, *body]))
+    upper, lower = ((row + [""] * width)[:width] for row in (upper, lower))
+    spanned = [j > 0 and upper[j] in ("", upper[j - 1]) for j in range(width)] + [False]
+    if _filled(upper) < 2 or not upper[0] or not any(spanned):
+        return None
+    questions = pd.Series(upper).replace("", None).ffill()
+    optioned = [spanned[j] or spanned[j + 1] for j in range(width)]
+    names = [
+        f"{q} {o}" if both else q for q, o, both in zip(questions, lower, optioned, strict=True)
+    ]
+    value, word = _kinds([upper, lower, *body])
+    value, word, wanted = value[:, :width], word[:, :width], set(map(loose, known))
+    if value[:2].any() or not word[1, optioned].all() or not (value.any() or sum(spanned) > 1):
+        return None
+    if wanted:
+        return (
+            names
+            if len(wanted & set(map(loose, names))) > len(wanted & set(map(loose, lower)))
+            else None
+        )
+    return None if all(lower) else names
+
+
+def _captions(rows: list[list[str]]) -> int:
+    """How many rows under the header, such as one of units, have words above all the numbers."""
+    if len(rows) < 6 or _kinds(rows[:1])[0].any():
+        return 0
+    value, word = _kinds(rows)
+    numeric = value[2:].any(axis=0) & ~word[2:].any(axis=0)
+    captions = word[:2, numeric].all(axis=1) & ~value[:2].any(axis=1) & (numeric.sum() > 1)
+    return int(captions.cumprod().sum())
+
+
+def _kinds(rows: list[list[str]]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Which cells are numbers or dates, and which are words. The others are missing."""
+    width = max(map(len, rows))
+    flat = pa.array([cell for row in rows for cell in row + [""] * (width - len(row))], pa.string())
+    value = (cells.looks_like_number(flat) | cells.looks_like_date(flat)).reshape(-1, width)
+    return value, ~value & ~cells.is_missing(flat).reshape(-1, width)
 
 
 def _extent(row: list[str]) -> int:
@@ -92,8 +167,7 @@ def _guess_start(rows: list[list[str]]) -> tuple[int, bool]:
     width = max(map(len, rows))
     grid = np.array([row + [""] * (width - len(row)) for row in rows], object)
     flat = pa.array(grid.ravel(), pa.string())
-    value = (cells.looks_like_number(flat) | cells.looks_like_date(flat)).reshape(grid.shape)
-    word = ~value & ~cells.is_missing(flat).reshape(grid.shape)
+    value, word = _kinds(rows)
     filled = (grid != "").sum(axis=1)
     body = slice(len(rows) // 2, None)
     wide = filled > np.median(filled[body]) / 2

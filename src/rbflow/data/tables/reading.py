@@ -24,6 +24,7 @@ from rbflow.data.tables import cells, names
 from rbflow.data.tables.cells import Spelling
 from rbflow.data.tables.formats import Block, OpenTable, is_typed, joined, open_table, text_of
 from rbflow.errors import RBFlowError, setting
+from rbflow.findings import report
 from rbflow.progress import progress
 
 _AUTO = ReadOptions()
@@ -113,6 +114,7 @@ def read_labelled(
             left = pa.chunked_array([pa.array(frame[name].fillna("").tolist(), pa.string())])
             frame[name] = pd.Series(_from_text(left, spelling, verbatim=False)).array
     frame.attrs = {"file": path.name, "spelling": asdict(spelling), "notes": table.notes + notes}
+    report(*frame.attrs["notes"])
     return frame, target
 
 
@@ -204,8 +206,16 @@ def _spelling(
         marks = set() if any(commas) else {"."}
     decimal = marks.pop() if len(marks) == 1 else None
     order = cells.shown_date_order(text) if options.date_order == "auto" else options.date_order
-    missing = options.missing or earlier.missing
-    return Spelling(table.separator, decimal, order or earlier.date_order, missing)
+    if options.date_order == "auto" and order and earlier.date_order not in (None, order):
+        report(
+            f"This file's dates are read in the order {order}, as its days past the 12th show, "
+            f"though training had {earlier.date_order}."
+        )
+    missing, order = (
+        tuple(dict.fromkeys(earlier.missing + options.missing)),
+        order or earlier.date_order,
+    )
+    return Spelling(table.separator, decimal, order, missing, last_year=earlier.last_year)
 
 
 def _completed(spelling: Spelling, columns: list[pa.Array]) -> Spelling:
@@ -268,7 +278,7 @@ def _from_text(column: pa.ChunkedArray, spelling: Spelling, verbatim: bool) -> N
     if not verbatim:
         if (numbers := _numbers(values, spelling)) is not None:
             return _narrowed(numbers[codes])
-        days, unread = cells.parse_dates(values, spelling.date_order)
+        days, unread = cells.parse_dates(values, spelling.date_order, spelling.last_year)
         if not unread.any():
             return cells.from_days(days)[codes]
     text = [cells.as_text(value) or None for value in values.to_pylist()]

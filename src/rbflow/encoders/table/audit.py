@@ -9,13 +9,15 @@ from numpy.typing import ArrayLike, NDArray
 from rbflow.data.limits import MAX_CLASSES
 from rbflow.data.tables import cells, names
 from rbflow.data.tables.cells import Spelling
-from rbflow.encoders.table.columns import CategoryColumn, Column, NumberColumn, distinct
+from rbflow.encoders.table.categories import CategoryColumn
+from rbflow.encoders.table.columns import Column, NumberColumn
 from rbflow.encoders.table.encoder import TableEncoder
 from rbflow.encoders.table.targets import looks_like_measurements
+from rbflow.encoders.table.values import distinct
 from rbflow.errors import RBFlowError, setting
 
 MIN_TEST_ROWS = 5
-LEAK_SAMPLE = 50_000
+LEAK_SAMPLE, LEAK_CELLS = 50_000, 500_000
 
 
 def check_target(labels: ArrayLike, name: str = "the target") -> None:
@@ -43,40 +45,52 @@ def check_target(labels: ArrayLike, name: str = "the target") -> None:
         )
 
 
-def table_warnings(
-    encoder: TableEncoder,
-    train: pd.DataFrame,
-    train_labels: ArrayLike,
-    test: pd.DataFrame,
-    test_labels: ArrayLike,
+def column_warnings(
+    encoder: TableEncoder, train: pd.DataFrame, y: ArrayLike, classes: bool
 ) -> list[str]:
-    """Every warning about a split table."""
-    return [
-        *leak_warnings(encoder, train, train_labels),
-        *duplicate_warnings(encoder, train, test),
-        *class_warnings(train_labels, test_labels),
-    ]
+    """What became of the training columns, and any that gives the target away."""
+    keep, found = setting("prepare.keep"), []
+    kinds = {"id": "ids", "text": "free text", "constant": "constant"}
+    if aside := [
+        f"{names.listing(some)} as {kind}"
+        for role, kind in kinds.items()
+        if (some := [column.name for column in encoder.columns if column.role == role])
+    ]:
+        found.append(
+            f"Set aside {', and '.join(aside)}. To use a column all the same, list it in {keep}, "
+            f"and to confirm that it goes, in {setting('prepare.drop')}."
+        )
+    coded = [c for c in encoder.used if isinstance(c, NumberColumn) and c.codes]
+    if coded:
+        codes = " and ".join(dict.fromkeys(f"{code:.10g}" for c in coded for code in c.codes))
+        found.append(
+            f"In {names.listing([c.name for c in coded])}, {codes} recurs far from all other "
+            f"values, and is read as a missing value. If it is real, list the column in {keep}."
+        )
+    return found + (leak_warnings if classes else _number_leaks)(encoder, train, y)
 
 
-def number_warnings(
-    encoder: TableEncoder, train: pd.DataFrame, y: pd.Series, test: pd.DataFrame
-) -> list[str]:
-    """Every warning about a split table whose target is a number."""
-    sample = train.iloc[np.random.default_rng(0).permutation(len(train))[:LEAK_SAMPLE]]
+def _number_leaks(encoder: TableEncoder, train: pd.DataFrame, y: ArrayLike) -> list[str]:
+    rows = _sample(len(train), len(encoder.used))
+    sample = encoder.select(train.iloc[rows])
     numbers = [column for column in encoder.used if isinstance(column, NumberColumn)]
     ranks = pd.DataFrame({c.name: c.read(sample[c.name], encoder.spelling) for c in numbers}).rank()
     with np.errstate(all="ignore"):
-        agreement = ranks.corrwith(pd.Series(sample[y.name].to_numpy()).rank()).abs()
-    leaks = list(agreement.index[(agreement > 0.999) & (ranks.count() >= 30)])
-    return [*_leaks(leaks, "target"), *duplicate_warnings(encoder, train, test)]
+        agreement = ranks.corrwith(pd.Series(np.asarray(y)[rows]).rank()).abs()
+    return _leaks(list(agreement.index[(agreement > 0.999) & (ranks.count() >= 30)]), "target")
+
+
+def _sample(rows: int, columns: int) -> NDArray[np.int64]:
+    count = min(LEAK_SAMPLE, max(LEAK_CELLS // columns, 1000))
+    return np.random.default_rng(0).permutation(rows)[:count]
 
 
 def leak_warnings(encoder: TableEncoder, train: pd.DataFrame, labels: ArrayLike) -> list[str]:
     """Columns that alone tell the label: sorted by one, neighbours almost never differ in it."""
-    rows = np.random.default_rng(0).permutation(len(train))[:LEAK_SAMPLE]
+    rows = _sample(len(train), len(encoder.used))
     y = pd.factorize(np.asarray(labels)[rows])[0]
     chance = 1 - ((np.bincount(y) / len(y)) ** 2).sum()
-    sample, leaks = train.iloc[rows], []
+    sample, leaks = encoder.select(train.iloc[rows]), []
     for column in encoder.used:
         if isinstance(column, CategoryColumn):
             key = column.slots(sample[column.name], encoder.spelling)
@@ -129,12 +143,13 @@ def _digests(columns: list[Column], spelling: Spelling, frame: pd.DataFrame) -> 
     return digests
 
 
-def class_warnings(train_labels: ArrayLike, test_labels: ArrayLike) -> list[str]:
+def class_warnings(train_labels: ArrayLike, test_labels: ArrayLike | None = None) -> list[str]:
     """Classes too rare to evaluate, never trained on, or likely to be a slip of the pen."""
-    train, test = _counts(train_labels), _counts(test_labels)
+    train, test = _counts(train_labels), _counts([] if test_labels is None else test_labels)
     classes = sorted({*train.index, *test.index})
     warnings = []
-    if rare := [c for c in classes if c in train.index and test.get(c, 0) < MIN_TEST_ROWS]:
+    rare = [c for c in classes if c in train.index and test.get(c, 0) < MIN_TEST_ROWS]
+    if rare and test_labels is not None:
         warnings.append(
             f"Too rare to evaluate, with fewer than {MIN_TEST_ROWS} test rows: "
             f"{_classes(rare)}. Precision and recall say little there."
@@ -146,16 +161,16 @@ def class_warnings(train_labels: ArrayLike, test_labels: ArrayLike) -> list[str]
     if missing := [c for c in classes if c.lower() in cells.MISSING_WORDS - {"none", "-"}]:
         warnings.append(
             f"Training on {_classes(missing)}. If it means that the label is unknown, "
-            "list it in data.missing."
+            "leave those rows out, or list it in data.missing."
         )
     spellings: dict[str, list[str]] = {}
     for label in classes:
-        stem = label.removesuffix(".0").rstrip(".")
+        stem = label.strip().removesuffix(".0").rstrip(".")
         spellings.setdefault(stem.casefold() if len(stem) > 1 else stem, []).append(label)
     if alike := [c for same in spellings.values() if len(same) > 1 for c in same]:
         warnings.append(
-            f"The {_classes(alike)} differ only in case or a final '.' or '.0'. If they are meant "
-            "to be the same, spell them alike."
+            f"The {_classes(alike)} differ only in case, spaces or a final '.' or '.0'. If they "
+            "are meant to be the same, spell them alike."
         )
     return warnings
 

@@ -1,5 +1,6 @@
 """A table's raw columns as float32 features, and back."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -10,23 +11,26 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import is_string_dtype
 
-from rbflow.data.limits import MAX_FEATURES, check_columns
+from rbflow.data.limits import MAX_FEATURES, check_columns, check_memory
 from rbflow.data.tables import cells, names
 from rbflow.data.tables.cells import Spelling
+from rbflow.data.tables.frames import as_frame
 from rbflow.encoders.base import Encoder
+from rbflow.encoders.habits import OPEN_ENDED, Encoded, Habits, Span
+from rbflow.encoders.table.categories import CategoryColumn
 from rbflow.encoders.table.columns import (
-    CategoryColumn,
     Column,
     NumberBlock,
     NumberColumn,
     UnusedColumn,
-    as_cells,
     column_from_dict,
-    distinct,
 )
 from rbflow.encoders.table.roles import Wish, fit_column
 from rbflow.encoders.table.scaling import Scaling
+from rbflow.encoders.table.values import as_cells, distinct
 from rbflow.errors import RBFlowError, setting
+
+_TELLING = re.compile(r"[.,/-]\d|\d[.,]")
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,7 @@ class TableEncoder(Encoder):
         TableEncoder
             The fitted encoder.
         """
-        frame = _as_frame(X)
+        frame, named = _as_frame(X := as_frame(X)), _has_names(X)
         table = frame.attrs.get("file", "The table")
         if 0 in frame.shape:
             raise RBFlowError(f"{table} has {len(frame)} rows and {frame.shape[1]} columns.")
@@ -87,14 +91,21 @@ class TableEncoder(Encoder):
         spelling = _spelling_of(frame) or _shown_spelling(frame)
 
         def fit_all(default: Wish) -> list[Column]:
-            return [
-                UnusedColumn(name, "dropped", "set aside on request")
-                if wishes.get(name) == "drop"
-                else fit_column(column, spelling, scaling, wishes.get(name, default))
-                for name, column in zip(header, (frame[name] for name in header), strict=True)
-            ]
+            columns: list[Column] = []
+            width = 0
+            for name, cells_ in zip(header, (frame[name] for name in header), strict=True):
+                if (wish := wishes.get(name, default)) == "drop":
+                    columns.append(UnusedColumn(name, "dropped", "set aside on request"))
+                    continue
+                columns.append(column := fit_column(cells_, spelling, scaling, wish))
+                if (width := width + getattr(column, "width", 0)) > MAX_FEATURES:
+                    raise RBFlowError(
+                        f"{table} makes {width:,} features up to its column {name!r}, one for each "
+                        f"number and each category; the limit is {MAX_FEATURES:,}. List some "
+                        f"columns in {setting('prepare.drop')}."
+                    )
+            return columns
 
-        named = _has_names(X)
         encoder = cls(fit_all("auto" if named else "no_ids"), spelling)
         if not encoder.used and not named:
             encoder = cls(fit_all("keep"), spelling)
@@ -103,12 +114,6 @@ class TableEncoder(Encoder):
             raise RBFlowError(
                 f"{table} has no column to learn from, as all were set aside: {roles}. "
                 f"List those to use in {setting('prepare.keep')}."
-            )
-        if encoder.n_features > MAX_FEATURES:
-            raise RBFlowError(
-                f"{table} makes {encoder.n_features:,} features, one for each number and each "
-                f"category; the limit is {MAX_FEATURES:,}. List some columns in "
-                f"{setting('prepare.drop')}."
             )
         return encoder
 
@@ -154,50 +159,86 @@ class TableEncoder(Encoder):
         ndarray of shape (n_samples, n_features)
             The features, in float32.
         """
-        frame = _as_frame(X)
-        positions = self._positions(frame, _has_names(X))
-        spelling = self._spelling_for(frame)
-        features = np.zeros((len(frame), self.n_features), np.float32)
+        return self.encode(X).features
+
+    def encode(self, X: Any) -> Encoded:
+        frame, positions, spelling = self._opened(X)
+        size = f"Encoding {len(frame):,} rows as {self.n_features:,} features"
+        remedy = f"Use fewer rows, or list some columns in {setting('prepare.drop')}."
+        check_memory(4 * len(frame) * self.n_features, size, remedy)
+        found = Encoded(np.zeros((len(frame), self.n_features), np.float32))
         numeric = [isinstance(t, np.dtype) and t.kind in "fiu" for t in frame.dtypes]
         left = dict(zip(self.groups, self.used, strict=True))
         for block in [] if spelling.missing else self._number_blocks:
             at = [positions[column.name] for column in block.columns]
             if all(numeric[j] for j in at):
-                block.encode(frame.take(at, axis="columns"), features)
+                found.missing.update(block.encode(frame.take(at, axis="columns"), found.features))
                 for number in block.columns:
                     del left[number.name]
         for name, column in left.items():
-            values = frame[frame.columns[positions[name]]]
-            column.encode(values, spelling, features[:, self.groups[name]])
-        return features
+            values, out = (
+                frame[frame.columns[positions[name]]],
+                found.features[:, self.groups[name]],
+            )
+            if isinstance(column, NumberColumn):
+                missing = column.encode(values, spelling, out)
+            else:
+                slots, missing = column.lookup(values, spelling)
+                out[np.flatnonzero(slots >= 0), slots[slots >= 0]] = 1
+                if (unseen := (slots < 0) & ~missing).any():
+                    found.unseen[name] = unseen
+                    found.samples[name] = cells.as_text(values.iloc[unseen.argmax()])[:60]
+            if missing.any():
+                found.missing[name] = missing
+        return found
+
+    def habits(self, mean: NDArray[Any], extremes: NDArray[Any]) -> Habits:
+        missing, closed = {}, set()
+        for column, part in zip(self.used, self.groups.values(), strict=True):
+            missing[column.name] = float(mean[part][column.blanks].sum())
+            if (
+                isinstance(column, CategoryColumn)
+                and bool(column.rare) * mean[part][-1] <= OPEN_ENDED
+            ):
+                closed.add(column.name)
+        numbers = [column.name for column in self.used if column.role == "number"]
+        at = [self.groups[name].start for name in numbers]
+        return Habits(missing, frozenset(closed), Span(numbers, at, *extremes[:, at]))
+
+    def select(self, X: Any) -> dict[str, pd.Series]:
+        """The raw cells of each column that is used."""
+        frame, positions, _ = self._opened(X)
+        return {name: frame.iloc[:, positions[name]] for name in self.groups}
+
+    def _opened(self, X: Any) -> tuple[pd.DataFrame, dict[str, int], Spelling]:
+        """X, the position in it of each training column that it has, and how its cells are read."""
+        frame = _as_frame(given := as_frame(X))
+        return frame, self._positions(frame, given), self._spelling_for(frame)
 
     def _spelling_for(self, frame: pd.DataFrame) -> Spelling:
-        own = _spelling_of(frame) or self.spelling
-        return replace(own, date_order=own.date_order or self.spelling.date_order)
+        """A file's own, with what training adds to it."""
+        own, trained = _spelling_of(frame) or self.spelling, self.spelling
+        missing = tuple(dict.fromkeys(trained.missing + own.missing))
+        order = own.date_order or trained.date_order
+        return replace(own, date_order=order, missing=missing, last_year=trained.last_year)
 
     @cached_property
     def _number_blocks(self) -> list[NumberBlock]:
         forms: dict[bool, list[NumberColumn]] = {}
         for column in self.used:
-            if isinstance(column, NumberColumn) and column.role == "number":
+            if isinstance(column, NumberColumn) and column.role == "number" and not column.codes:
                 forms.setdefault(column.scale.knee is None, []).append(column)
         return [NumberBlock(c, [self.groups[one.name].start for one in c]) for c in forms.values()]
 
-    def unseen(self, X: Any) -> dict[str, int]:
-        """For each column with categories that training did not have, the rows that hold one."""
-        frame = _as_frame(X)
-        positions = self._positions(frame, _has_names(X))
-        spelling = _spelling_of(frame) or self.spelling
-        counts = {
-            c.name: int((c.slots(frame.iloc[:, positions[c.name]], spelling) < 0).sum())
-            for c in self.used
-            if isinstance(c, CategoryColumn)
-        }
-        return {name: count for name, count in counts.items() if count}
-
-    def _positions(self, frame: pd.DataFrame, named: bool) -> dict[str, int]:
+    def _positions(self, frame: pd.DataFrame, given: pd.DataFrame) -> dict[str, int]:
+        """Whole numbers from 0 are names if training had them so, and otherwise positions."""
         header, table = list(frame.columns), frame.attrs.get("file", "The table")
-        if named:
+        labels = [str(label) for label in given.columns]
+        if set(labels) == set(self.input_names) and len(labels) == len(self.columns):
+            return {name: position for position, name in enumerate(labels)}
+        if not self.has_names and sorted(labels) == sorted(map(str, range(len(self.columns)))):
+            return {self.input_names[int(label)]: at for at, label in enumerate(labels)}
+        if _has_names(given):
             found = names.locate(self.input_names, header)
             missing = [name for name in self.groups if name not in found]
             if not missing:
@@ -230,8 +271,7 @@ class TableEncoder(Encoder):
 
     def as_read(self, X: Any, features: np.ndarray) -> pd.DataFrame:
         """`decode` of X's `features`, with its missing values and rare or unseen categories."""
-        frame = _as_frame(X)
-        at, spelling = self._positions(frame, _has_names(X)), self._spelling_for(frame)
+        frame, at, spelling = self._opened(X)
         return pd.DataFrame(
             {
                 c.name: c.as_read(frame.iloc[:, at[c.name]], spelling, features[:, part])
@@ -241,8 +281,7 @@ class TableEncoder(Encoder):
 
     def pooled(self, X: Any, features: np.ndarray) -> pd.DataFrame:
         """The rare categories in X, which `decode` cannot tell apart. Other cells are missing."""
-        frame, found = _as_frame(X), {}
-        at = self._positions(frame, _has_names(X))
+        (frame, at, _), found = self._opened(X), {}
         for column in self.used:
             if isinstance(column, CategoryColumn) and column.rare:
                 codes, values = distinct(frame.iloc[:, at[column.name]])
@@ -272,19 +311,11 @@ def _has_names(X: Any) -> bool:
 
 def _as_frame(X: Any) -> pd.DataFrame:
     """X as a frame whose column names are unique text."""
-    if isinstance(X, pd.DataFrame):
-        header = [str(name) for name in X.columns] if _has_names(X) else names.numbered(X.shape[1])
-        if len(set(header)) < len(header):
-            header = names.unique(header)
-        return X if header == list(X.columns) else X.set_axis(header, axis="columns")
-    array = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
-    if array.ndim != 2:
-        raise RBFlowError(
-            f"Expected a table of rows and columns; got an array of shape {array.shape}. "
-            "Reshape your data: one row is [[a, b, c]]."
-        )
-    frame = pd.DataFrame(array, columns=names.numbered(array.shape[1]), copy=False)
-    return frame.infer_objects() if array.dtype == object else frame
+    X = as_frame(X)
+    header = [str(name) for name in X.columns] if _has_names(X) else names.numbered(X.shape[1])
+    if len(set(header)) < len(header):
+        header = names.unique(header)
+    return X if header == list(X.columns) else X.set_axis(header, axis="columns")
 
 
 def _wishes(header: Sequence[str], table: str, **lists: Iterable[str]) -> dict[str, Any]:
@@ -306,11 +337,11 @@ def _spelling_of(frame: pd.DataFrame) -> Spelling | None:
 
 
 def _shown_spelling(frame: pd.DataFrame) -> Spelling:
-    text = [
-        as_cells(
-            [value for value in distinct(frame[name])[1] if isinstance(value, str)], Spelling()
-        )
-        for name, dtype in frame.dtypes.items()
-        if is_string_dtype(dtype)
-    ]
+
+    text = []
+    for name, dtype in frame.dtypes.items():
+        values = distinct(frame[name])[1] if is_string_dtype(dtype) else []
+        values = [value for value in values if isinstance(value, str)]
+        if any(map(_TELLING.search, values)):
+            text.append(as_cells(values, Spelling()))
     return Spelling(decimal=cells.shown_decimal(text, "."), date_order=cells.shown_date_order(text))

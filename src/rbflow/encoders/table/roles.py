@@ -1,4 +1,4 @@
-"""What a column is: a number, a date or a category, or else an id, a constant or free text."""
+"""What a column is: a number, date, duration or category, or an id, a constant or free text."""
 
 import re
 from collections import Counter
@@ -12,22 +12,19 @@ from pandas.api.types import is_bool_dtype, is_datetime64_any_dtype, is_numeric_
 
 from rbflow.data.tables import cells
 from rbflow.data.tables.cells import Spelling
-from rbflow.encoders.table.columns import (
-    MAX_OWN_CATEGORIES,
-    CategoryColumn,
-    Column,
-    NumberColumn,
-    UnusedColumn,
-    as_cells,
-    distinct,
-    read_numbers,
-)
+from rbflow.data.tables.durations import duration_unit, looks_like_duration
+from rbflow.encoders.table.categories import MAX_OWN_CATEGORIES, CategoryColumn
+from rbflow.encoders.table.columns import Column, NumberColumn, UnusedColumn
 from rbflow.encoders.table.scaling import Scaling
+from rbflow.encoders.table.values import as_cells, distinct, read_numbers
 
 Wish = Literal["auto", "no_ids", "keep", "categorical"]
 
 MANY_VALUES = 12  # more different numbers than this are measurements, not grades
 
+FAR = 10  # Times the range of a column's other values.
+_DIGIT = re.compile(r"\d")
+_CODE = re.compile(r"-?(99+[78]?(\.9+)?|88+|77+|3276[78]|65535|214748364[78])")
 _ID_NAME = re.compile(
     r"^id |(^| )(id|uuid|guid)$|(^| )(sample|serial|record|row|case|account|customer|client"
     r"|patient|employee|order|invoice|phone)( code)? ?(id|number|num|no|nr)$"
@@ -41,6 +38,8 @@ def fit_column(column: pd.Series, spelling: Spelling, scaling: Scaling, wish: Wi
     if wish != "categorical" and not is_bool_dtype(column.dtype):
         if is_datetime64_any_dtype(column.dtype):
             return _fit_numbers(column, "date", spelling, scaling, wish)
+        if column.dtype.kind == "m":
+            return _fit_numbers(column, "duration", spelling, scaling, wish)
         if is_numeric_dtype(column.dtype):
             return _fit_numbers(column, "number", spelling, scaling, wish)
     counts = _count(column, spelling)
@@ -48,14 +47,8 @@ def fit_column(column: pd.Series, spelling: Spelling, scaling: Scaling, wish: Wi
         return CategoryColumn.fit(name, counts)
     filled = {text: n for text, n in counts.items() if text.lower() not in cells.MISSING_WORDS}
     declared = isinstance(column.dtype, pd.CategoricalDtype)
-    if not declared and (role := _spelled_role(filled, codes_are_numbers=wish == "keep")):
-        return _fit_numbers(column, role, spelling, scaling, wish)
-    if (
-        not declared
-        and len(filled) > MANY_VALUES
-        and (unit := cells.shared_unit(pa.array([*filled])))
-    ):
-        return _fit_numbers(column, "number", spelling, scaling, wish, unit)
+    if not declared and (spelled := _spelled_role(filled, codes_are_numbers=wish == "keep")):
+        return _fit_numbers(column, spelled[0], spelling, scaling, wish, spelled[1])
     if wish == "auto" and (unused := _unused_text(name, filled)):
         return unused
     fitted = CategoryColumn.fit(name, counts)
@@ -73,48 +66,87 @@ def _count(column: pd.Series, spelling: Spelling) -> dict[str, int]:
     return counts
 
 
-def _spelled_role(counts: dict[str, int], codes_are_numbers: bool) -> str | None:
-    """'number' or 'date' for text that is one, but for strays that the user should hear of.
+def _spelled_role(counts: dict[str, int], codes_are_numbers: bool) -> tuple[str, str] | None:
+    """The role and unit of text that is numbers, dates or durations, but for a few strays.
 
-    A few values with a word among them, such as 0, 1, 2 and 3+, are categories.
+    The user should hear of those. A few values with a word among them, such as 0, 1, 2 and 3+, are
+    categories.
     """
+    if not any(map(_DIGIT.search, counts)):
+        return None
     text, rows = pa.array(list(counts), pa.string()), np.array(list(counts.values()))
-    for role, fits in (("number", cells.looks_like_number), ("date", cells.looks_like_date)):
-        good = fits(text)
+
+    def mostly(good: NDArray[np.bool_]) -> bool:
         share = rows[good].sum() / max(rows.sum(), 1)
         slip = rows[~good].sum() <= max(1, rows.sum() // 100)
         measured = good.sum() > MANY_VALUES and (share >= 0.9 or (~good).sum() <= 3)
-        coded = role == "number" and not codes_are_numbers and cells.has_codes(text)
-        if share > 0.5 and (slip or measured) and not coded:
-            return role
-    return None
+        return bool(share > 0.5 and (slip or measured))
+
+    if mostly(cells.looks_like_number(text)) and (codes_are_numbers or not cells.has_codes(text)):
+        return "number", ""
+    if mostly(cells.looks_like_date(text)):
+        return "date", ""
+    if len(counts) <= MANY_VALUES:
+        return None
+    if unit := cells.shared_unit(text):
+        return "number", unit
+    return ("duration", duration_unit(text)) if mostly(looks_like_duration(text)) else None
 
 
 def _fit_numbers(
     column: pd.Series, role: str, spelling: Spelling, scaling: Scaling, wish: Wish, unit: str = ""
 ) -> Column:
     name = str(column.name)
-    numbers = read_numbers(column, spelling, role == "date", unit)
+    numbers = read_numbers(column, spelling, role, unit)
     known = numbers[~np.isnan(numbers)]
     if wish != "keep" and (len(known) == 0 or (numbers == numbers[0]).all()):
         return _constant(name, cells.as_text(column.iloc[0]))
-    if wish == "auto" and role == "number" and (known == known.round()).all():
-        values = len(np.unique(known))
-        if _named_id(name, values, len(known)) or _counts_rows(known, values):
-            return UnusedColumn(name, "id", _spread(values, len(known)))
+    if wish == "keep" or role != "number":
+        return NumberColumn.fit(name, role, numbers, scaling, unit, [])
+    values, counts = np.unique(known, return_counts=True)
+    if wish == "auto" and (values == values.round()).all():
+        if _named_id(name, len(values), len(known)) or _counts_rows(numbers, values, column.index):
+            return UnusedColumn(name, "id", _spread(len(values), len(known)))
         if _ID_NAME.search(_words(name)):  # store 7 is no nearer to store 8 than to store 1
             return CategoryColumn.fit(name, _count(column, spelling))
-    return NumberColumn.fit(name, role, numbers, scaling, unit)
+    return NumberColumn.fit(name, role, numbers, scaling, unit, _missing_codes(values, counts))
 
 
-def _counts_rows(whole: NDArray[np.float64], values: int) -> bool:
-    """Whether whole numbers fill their range with no repeat, in any order, as a counter's do.
+def _counts_rows(whole: NDArray[np.float64], values: NDArray[np.float64], index: pd.Index) -> bool:
+    """Whether whole numbers fill their range with no repeat, from 0 or 1 or in the rows' order.
 
-    n measurements over a range of r repeat about n^2 / 2r times, and so avoid it with a
-    probability of exp(-n^2 / 2r) at most.
+    Years may do that too. n measurements over a range of r repeat about n^2 / 2r times, and so
+    avoid it by chance with a probability of exp(-n^2 / 2r) at most.
     """
-    n, span = len(whole), np.ptp(whole) + 1
-    return bool(values == n and span <= 5 * n and n * (n - 1) / (2 * span) > 7)
+    n, span = len(whole), np.ptp(values) + 1
+    if len(values) < n or span > 5 * n or n * (n - 1) / (2 * span) <= 7:
+        return False
+    orders = [whole, whole[index.argsort()]] if is_numeric_dtype(index) else [whole]
+    counted = any(abs(np.sign(np.diff(order)).sum()) > 0.9 * (n - 1) for order in orders)
+    years = values[0] >= 1500 and values[-1] <= 2200
+    return bool(counted and not years) or 0 <= values[0] <= 3 * span / n
+
+
+def _missing_codes(values: NDArray[np.float64], counts: NDArray[np.intp]) -> list[float]:
+    """Extreme values that recur, far from all the others. A usual code need not be as far."""
+    ends = sorted({*range(min(3, len(values))), *range(max(len(values) - 3, 0), len(values))})
+    usual = [j for j in ends if counts[j] > 1 and _CODE.fullmatch(f"{values[j]:.12g}")]
+    low, high = values[len(values) // 4], values[3 * len(values) // 4]
+    common = [
+        j
+        for j in ends
+        if len(values) > MANY_VALUES
+        and counts[j] >= max(3, counts.sum() / 100)
+        and max(low - values[j], values[j] - high) > FAR * (high - low)
+    ]
+    if not usual + common or len(rest := np.delete(values, usual + common)) < 3:
+        return []
+    beyond = np.maximum(rest[0] - values, values - rest[-1]) / (rest[-1] - rest[0])
+    return [
+        float(values[j])
+        for j in ends
+        if beyond[j] > (2 if j in usual else FAR) and j in usual + common
+    ]
 
 
 def _named_id(name: str, values: int, rows: int) -> bool:

@@ -11,7 +11,7 @@ from pandas.api.types import is_numeric_dtype
 from rbflow.data.limits import MAX_CLASSES
 from rbflow.data.tables import cells
 from rbflow.data.tables.cells import Spelling
-from rbflow.encoders.table.columns import as_cells, cell_error, distinct, read_numbers
+from rbflow.encoders.table.values import as_cells, cell_error, distinct, read_numbers
 from rbflow.errors import RBFlowError
 
 _SAMPLE = 100_000  # Distinct values that are enough to tell.
@@ -42,7 +42,7 @@ def measurements(column: pd.Series, remedy: str) -> NDArray[np.float64]:
         decimal = cells.shown_decimal([text], spelling.decimal or ".")
         spelling = Spelling(decimal=decimal, missing=spelling.missing)
         unit = cells.shared_unit(text.filter(~cells.is_missing(text))) if written else ""
-    return read_numbers(column, spelling, False, unit, remedy)
+    return read_numbers(column, spelling, "number", unit, remedy)
 
 
 def row_weights(given: Any, rows: int, name: str) -> NDArray[np.float64]:

@@ -68,6 +68,7 @@ train:
   patience: 10  # epochs without a gain before stopping, or null
   kmeans_weight: auto  # lambda, the weight of the k-means loss
   class_weight: null  # or balanced, or a mapping such as {spam: 5}
+  costs: null  # of missing a class, as in {bad: 5}, or of each mistake, as in {bad: {good: 5}}
   calibrate: true
   false_alarm_rate: 0.05  # the share of ordinary inputs that are flagged as novel
   keep_examples: true  # false keeps training examples out of the model and the report

@@ -201,6 +201,5 @@ class Recipe(ABC):
 
     @classmethod
     def filled(cls, settings: TrainSettings, defaults: Mapping[str, Any]) -> Self:
-        # A grid search hands over NumPy numbers, which JSON cannot store.
-        given = {k: v.item() if isinstance(v, np.generic) else v for k, v in vars(settings).items()}
-        return cls.from_dict({**defaults, **{k: v for k, v in given.items() if v != "auto"}})
+        given = {name: value for name, value in vars(settings).items() if value != "auto"}
+        return cls.from_dict({**defaults, **given})

@@ -1,5 +1,8 @@
 """Every recipe, and which of them the defaults compare."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from rbflow.errors import RBFlowError, setting
 from rbflow.settings import TrainSettings
 from rbflow.training.recipes.base import Recipe, Shape
@@ -16,7 +19,12 @@ DEFAULTS: dict[tuple[str, str], list[type[Recipe]]] = {
     ("image", "classification"): [Discriminant, RefinedEmbeddings],
     ("image", "regression"): [Solved, RefinedEmbeddings],
 }
-RECIPES = {recipe.name: recipe for recipes in DEFAULTS.values() for recipe in recipes}
+
+
+def stored_recipe(stored: Mapping[str, Any], kind: str, task: str) -> Recipe | None:
+    """The recipe that a model was fitted with. None for distillation and fine-tuning."""
+    types = {Solved.name: Solved} | {recipe.name: recipe for recipe in DEFAULTS[kind, task]}
+    return types[stored["name"]].from_dict(stored) if stored.get("name") in types else None
 
 
 def candidate_recipes(settings: TrainSettings, kind: str, task: str, shape: Shape) -> list[Recipe]:

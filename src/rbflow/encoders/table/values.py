@@ -1,0 +1,143 @@
+"""A column's cells as numbers, with an error that names any cell that is none."""
+
+from itertools import compress
+from numbers import Number
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from pandas.api.types import is_complex_dtype, is_datetime64_any_dtype, is_numeric_dtype
+
+from rbflow.data.tables import cells
+from rbflow.data.tables.cells import Spelling
+from rbflow.data.tables.durations import parse_durations
+from rbflow.errors import RBFlowError, setting
+
+LARGEST_VALUE = 1e100
+
+
+def distinct(column: pd.Series) -> tuple[NDArray[np.intp], list[Any]]:
+    """(codes, values) with column == values[codes]. Text is parsed once for each value."""
+    try:
+        codes, values = pd.factorize(column.array, use_na_sentinel=False)
+    except TypeError:  # an unhashable cell, which as_text names
+        return np.arange(len(column)), [cells.as_text(value, column.name) for value in column]
+    return codes, list(np.asarray(values, dtype=None if is_numeric_dtype(values) else object))
+
+
+def as_cells(values: list[Any], spelling: Spelling) -> pa.Array:
+    texts = map(cells.as_text, values)
+    return pa.array(["" if text in spelling.missing else text for text in texts], pa.string())
+
+
+def read_numbers(
+    column: pd.Series, spelling: Spelling, role: str = "number", unit: str = "", remedy: str = ""
+) -> NDArray[np.float64]:
+    """The column as numbers, days or seconds, NaN for a missing value. Any other cell is an error.
+
+    `remedy` replaces the advice that suits an input column.
+    """
+    if is_complex_dtype(column.dtype):
+        problem = "is a complex number. Split the column into its real and imaginary parts."
+        raise cell_error(column, np.ones(len(column), bool), problem)
+    if role == "date" and is_datetime64_any_dtype(column.dtype):
+        return cells.to_days(column)
+    if role == "duration" and column.dtype.kind == "m":
+        return column.dt.total_seconds().to_numpy(np.float64)
+    if role == "number" and is_numeric_dtype(column.dtype):
+        numbers = column.to_numpy(np.float64, na_value=np.nan)
+    else:
+        numbers, unread = _parsed(column, spelling, role, unit)
+        if unread.any():
+            cell = as_cells([column.iloc[unread.argmax()]], spelling)
+            own = remedy and not cells.looks_like_number(cell)[0]
+            why = f"is not a number. {remedy}" if own else _why_unread(cell, spelling, role)
+            raise cell_error(column, unread, why)
+    if role == "number" and spelling.missing:
+        numbers = np.where(np.isin(numbers, missing_numbers(spelling)), np.nan, numbers)
+    huge = np.abs(numbers) > LARGEST_VALUE
+    if huge.any():
+        kind = "infinite" if np.isinf(numbers[huge][0]) else "too large"
+        raise cell_error(column, huge, f"is {kind}. Correct the cell, or leave it empty.")
+    return numbers
+
+
+def missing_numbers(spelling: Spelling) -> list[float]:
+    """The user's words for a missing value that are numbers: -999 stands for -999.0 too."""
+    words = [pa.array([word], pa.string()) for word in spelling.missing]
+    numbers = (cells.parse_numbers(word, spelling.decimal)[0][0] for word in words)
+    return [float(number) for number in numbers if not np.isnan(number)]
+
+
+def _parsed(
+    column: pd.Series, spelling: Spelling, role: str, unit: str
+) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    if role == "number" and isinstance(column.dtype, pd.StringDtype):
+        # A streamed file's numbers seldom repeat, so they never become Python strings.
+        text = pa.table({"": column})[0].combine_chunks()
+        text = cells.blanked(pc.utf8_trim_whitespace(text.fill_null("")), spelling)
+        return _numbers(text, spelling.decimal, unit)
+    codes, values = distinct(column)
+    text = as_cells(values, spelling)
+    if role == "date":
+        parsed, unread = cells.parse_dates(text, spelling.date_order, spelling.last_year)
+    elif role == "duration":
+        parsed, unread = parse_durations(text, unit)
+    else:
+        # A float among text is already a number, whatever the decimal mark.
+        ready = np.array([isinstance(value, Number | np.bool_) for value in values], bool)
+        parsed, unread = _numbers(pc.if_else(ready, "", text), spelling.decimal, unit)
+        if ready.any():
+            plain = [
+                float(v) if t else np.nan
+                for v, t in compress(zip(values, text.to_pylist(), strict=True), ready)
+            ]
+            parsed = parsed.copy()
+            parsed[ready] = plain
+    return parsed[codes], unread[codes]
+
+
+def _numbers(text: pa.Array, decimal: str | None, unit: str) -> tuple[NDArray, NDArray[np.bool_]]:
+    """A column of nothing but true and false is ones and zeros, as a boolean one is."""
+    if unit:
+        text = pc.replace_substring_regex(text, rf"\p{{Z}}*\Q{unit}\E$", "")
+    values, unread = cells.parse_numbers(text, decimal)
+    if unread.any() and (cells.matches(text, "(?i)^(true|false)$") | cells.is_missing(text)).all():
+        return np.where(unread, cells.matches(text, "(?i)^t"), np.nan), np.zeros_like(unread)
+    return values, unread
+
+
+def _why_unread(cell: pa.Array, spelling: Spelling, role: str) -> str:
+    if role == "number" and cells.looks_like_number(cell)[0]:
+        return "can be read two ways. " + setting(
+            "Set data.decimal to '.' or ',' and use it in every column.",
+            "Convert the column to numbers, or read the file with options.decimal.",
+        )
+    orders = [order for order in ("dmy", "mdy") if not cells.parse_dates(cell, order)[1][0]]
+    if role == "date" and orders:
+        remedy = setting(
+            "set data.date_order to dmy or mdy",
+            "convert the column to dates, or read the file with options.date_order",
+        )
+        if spelling.date_order is None and len(orders) == 2:
+            return f"can be read two ways. Please {remedy}."
+        order = spelling.date_order or "of the other dates"
+        return f"is not a date in the order {order}. Correct the cell, or {remedy}."
+    return (
+        f"is not a {role} like the rest of the column. Correct or empty "
+        f"the cell; or, before training, list {setting('the word in data.missing, or ', '')}the "
+        f"column in {setting('prepare.categorical')} or {setting('prepare.drop')}."
+    )
+
+
+def cell_error(column: pd.Series, wrong: NDArray[np.bool_], problem: str) -> RBFlowError:
+    first = int(wrong.argmax())
+    more = f" (and {wrong.sum() - 1:,} more)" if wrong.sum() > 1 else ""
+    file = f"{column.attrs['file']}, row" if "file" in column.attrs else "Row"
+    value = cells.as_text(column.iloc[first])[:60]
+    return RBFlowError(
+        f"{file} {column.index[first]}{more}, column {str(column.name)!r}: {value!r} {problem}"
+    )

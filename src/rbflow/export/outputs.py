@@ -1,0 +1,66 @@
+"""From features to an ONNX file's outputs."""
+
+import copy
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rbflow.export.inputs import Columns, Pixels
+from rbflow.model.fitted import Model
+from rbflow.tasks import Regression
+
+
+class Predictor(nn.Module):
+    """A number, or a class's position and the probabilities; then, on request, the novelty.
+
+    Constants are tensors, since the exporter would round Python's numbers to float32.
+    """
+
+    def __init__(self, front: Columns | Pixels, model: Model, novelty: bool) -> None:
+        super().__init__()
+        self.front, self.network, task = front, copy.deepcopy(model.network).cpu(), model.task
+        units = (task.origin, task.unit) if isinstance(task, Regression) else ()
+        self.units = torch.tensor(units, dtype=torch.float64)
+        self.costs, self.detector = model.costs, model.detector.without_rows() if novelty else None
+
+    @property
+    def names(self) -> list[str]:
+        answer = ["prediction"] if len(self.units) else ["code", "probabilities"]
+        return answer + ["novelty"] * bool(self.detector)
+
+    def forward(self, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        outputs = self.network(x := self.front(*inputs).double())
+        novelty = (self._novelty(x, inputs),) if self.detector else ()
+        if len(self.units):
+            return self.units[0] + self.units[1] * outputs[:, 0], *novelty
+        return self._merits(outputs).argmax(1), outputs.softmax(1), *novelty
+
+    def _merits(self, outputs: Tensor) -> Tensor:
+        if self.costs is None:
+            return outputs
+        if len(self.costs.extra):
+            return outputs.softmax(1) @ _tensor(self.costs.gains(np.eye(outputs.shape[1])))
+        return outputs + _tensor(self.costs.merits(np.zeros(outputs.shape[1])))
+
+    def _novelty(self, x: Tensor, inputs: tuple[Tensor, ...]) -> Tensor:
+        """`Novelty.scores`, without the training rows."""
+        assert self.detector
+        landmarks, threshold = _tensor(self.detector.landmarks), _tensor(self.detector.threshold)
+        nearest = (landmarks.square().sum(1) - 2 * x @ landmarks.T).argmin(1)
+        scores = (x - landmarks[nearest]).square().sum(1).sqrt()
+        if self.detector.heeds_cells:
+            scores = torch.where(
+                self.front.unfamiliar(*inputs), scores.maximum(threshold + 1), scores
+            )
+        if self.detector.bounds is None:
+            return scores
+        low, high = _tensor(self.detector.bounds)
+        excess = ((low - x).maximum(x - high) / (high - low).maximum(_tensor(1e-6))).amax(1)
+        return torch.where(
+            excess > 0, scores.maximum(threshold * (1 + excess) + _tensor(1e-300)), scores
+        )
+
+
+def _tensor(values: object) -> Tensor:
+    return torch.from_numpy(np.array(values, np.float64))

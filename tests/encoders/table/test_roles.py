@@ -1,0 +1,121 @@
+"""Columns that tell something must not be lost to the way in which they are written."""
+
+import datetime as dt
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from rbflow import RBFlowError, RBFlowWarning
+from rbflow.data.encoder import TableEncoder
+from rbflow.data.tables import ReadOptions, read_labelled
+
+RNG = np.random.default_rng(0)
+STEPS = RNG.permutation(100)
+
+
+def read(trained, later=None, **options):
+    """The numbers that a column's cells stand for, after training on `trained`."""
+    encoder = TableEncoder.fit(pd.DataFrame({"v": trained}), **options)
+    return encoder.used[0].read(pd.Series(trained if later is None else later), encoder.spelling)
+
+
+@pytest.mark.parametrize("values", [STEPS + 1890, np.arange(1890, 1990), STEPS + 18])
+def test_years_and_shuffled_whole_numbers_are_no_counter(values):
+    np.testing.assert_array_equal(read(values), values)
+
+
+def test_a_counter_is_known_by_its_index_after_shuffling():
+    table = pd.DataFrame({"v": np.arange(5000, 5100), "x": STEPS % 7}).sample(
+        frac=1, random_state=0
+    )
+    assert TableEncoder.fit(table).columns[0].role == "id"
+
+
+@pytest.mark.parametrize(
+    "form", ["R$ {}.50", "US${}.50", "{},50 zł", "EUR {},50", "Rs.{}.50", "{}.50USD"]
+)
+def test_money_is_a_number(form):
+    np.testing.assert_array_equal(read([form.format(n) for n in STEPS]), STEPS + 0.5)
+
+
+def test_two_currencies_in_a_column_are_a_finding():
+    with pytest.warns(RBFlowWarning, match=r"amounts in \$ and €"):
+        read(["$5", "€7", "$6"])
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [
+        ("8:50:03", 31_803),
+        ("8:50", 31_800),
+        ("100:00:00.5", 360_000.5),
+        ("1:30.25", 90.25),
+        ("-0:30:00", -1800),
+        ("12:05 AM", 300),
+        ("1:05:00 p.m.", 47_100),
+        ("1 day, 2:00:00", 93_600),
+        ("-1 days +23:00:00", -3600),
+        ("2h 30m", 9000),
+        ("1 hour, 5 mins", 3900),
+        ("P1DT2H30M1.5S", 95_401.5),
+    ],
+)
+def test_a_duration_is_its_seconds(text, seconds):
+    assert read([f"{n}:10:00" for n in STEPS], [text, "NA"])[0] == seconds
+
+
+def test_race_times_may_leave_out_the_hour_and_come_back_as_text():
+    times = [f"1:{n:02}:30" if n < 40 else f"{n}:30" for n in range(60)]
+    assert read(times)[[0, 59]].tolist() == [3630, 3570]
+    encoder = TableEncoder.fit(table := pd.DataFrame({"v": times}))
+    assert encoder.decode(encoder.transform(table))["v"][[0, 59]].tolist() == ["1:00:30", "0:59:30"]
+
+
+@pytest.mark.parametrize("codes", [[-9999], [999.9], [-1000], [998, 999]])
+def test_a_code_for_missing_leaves_the_others_their_spread(codes):
+    values = np.r_[RNG.normal(3, 1, 176), np.resize(codes, 24)]
+    features = TableEncoder.fit(table := pd.DataFrame({"v": values})).transform(table)
+    assert (
+        features[:176, 0].std() == pytest.approx(1)
+        and features[:, 1].tolist() == [0] * 176 + [1] * 24
+    )
+    np.testing.assert_array_equal(read(values, keep=["v"]), values)
+
+
+@pytest.mark.parametrize(
+    "values", [np.r_[STEPS * 9, 999, 999], np.r_[STEPS, 1e6], np.r_[STEPS + 100, [0] * 30]]
+)
+def test_a_real_extreme_is_no_code(values):
+    assert not np.isnan(read(values)).any()
+
+
+def test_a_two_digit_year_is_no_later_than_next_year():
+    year = dt.date.today().year
+    texts = ["25/12/65", f"25.12.{(year + 1) % 100}", f"25-Dec-{(year + 20) % 100}", "25 Dec 05"]
+    assert pd.to_datetime(read(texts), unit="D").year.tolist() == [1965, year + 1, year - 80, 2005]
+    with pytest.warns(RBFlowWarning, match="Years of two digits"):
+        read([*texts, f"25/12/{(year + 4) % 100}"])
+
+
+def test_after_real_dates_text_is_read_if_it_shows_its_order():
+    dates = pd.to_datetime(STEPS, unit="D")
+    assert read(dates, ["16/02/1970", "01/02/1970"]).tolist() == [46, 31]
+    assert read(dates, ["02/16/1970"]).tolist() == [46] and read(dates, ["02/02/1970"]) == 32
+    with pytest.raises(RBFlowError, match="two ways"):
+        read(dates, ["01/02/1970"])
+
+
+def test_true_and_false_stand_for_ones_and_zeros():
+    np.testing.assert_array_equal(read(STEPS % 2, ["TRUE", "false", ""]), [1, 0, np.nan])
+    with pytest.raises(RBFlowError, match="'TRUE' is not a number"):
+        read(STEPS % 9, ["TRUE", "7"])
+
+
+def test_trainings_words_for_missing_hold_for_a_file_read_without_them(tmp_path):
+    (file := tmp_path / "t.csv").write_text("v,y\n" + "".join(f"{n % 9 - 1},a\n" for n in STEPS))
+    table = read_labelled(file, options=ReadOptions(missing=("-1",)))[0].drop(columns="y")
+    encoder = TableEncoder.fit(table)
+    np.testing.assert_array_equal(
+        encoder.transform(read_labelled(file)[0]), encoder.transform(table)
+    )
