@@ -199,3 +199,13 @@ def test_a_number_is_learned_from_images(fine_tune, tmp_path):
     [why] = model.explain(pixels[:1])
     assert why.lead == pytest.approx(model.predict(pixels[:1])[0])
     assert why.heat_map.shape == (16, 16)
+
+
+def test_a_stored_model_keeps_its_backbone_when_the_default_changes(tmp_path, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr("rbflow.encoders.image.embedding.DEFAULT_BACKBONE", "test_resnet")
+        model = CNNRBFClassifier(weights="random", fine_tune=False, image_size=28, n_folds=1)
+        model.fit(X, Y).save(tmp_path / "model")
+    assert model.backbone == "auto"
+    refitted = clone(load(tmp_path / "model")).fit(X, Y)
+    assert refitted.model_.encoder.blueprint.name.startswith("test_resnet")

@@ -15,11 +15,13 @@ from rbflow.data.images import Images
 from rbflow.data.images.decoding import as_images
 from rbflow.data.images.manifests import image_digests, list_images
 from rbflow.data.images.splits import given_split, require_readable
-from rbflow.encoders.image.embedding import fit_encoder
+from rbflow.encoders.image.embedding import DEFAULT_BACKBONE, fit_encoder
+from rbflow.encoders.image.encoder import ImageEncoder
 from rbflow.estimators.base import RBFEstimator
 from rbflow.estimators.classifier import Classifier
 from rbflow.estimators.docstrings import documented
 from rbflow.estimators.regressor import Regressor
+from rbflow.model.fitted import Model
 from rbflow.settings import (
     EmbedSettings,
     FineTuneSettings,
@@ -128,7 +130,15 @@ class ImageEstimator(RBFEstimator):
             files = all(isinstance(image, str | os.PathLike) for image in sources)
             names = np.array([os.fspath(image) for image in sources]) if files else None
             data = TrainingSet(encoder, features, targets, names, images, positions=kept)
-            return self._adopt(fit_model(data, plan))
+            return super()._adopt(fit_model(data, plan))
+
+    def _adopt(self, model: Model) -> Self:
+        """A stored model keeps its backbone when it is refitted, whatever "auto" has become."""
+        assert isinstance(model.encoder, ImageEncoder)
+        plan = model.encoder.blueprint
+        if self.backbone == "auto" and plan.library == "timm" and plan.name != DEFAULT_BACKBONE:
+            self.backbone = plan.name
+        return super()._adopt(model)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,4 +1,6 @@
 import io
+import struct
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +11,14 @@ from PIL import Image, ImageCms
 from pillow_heif import register_heif_opener
 
 from rbflow.data.images import decoding as images
-from rbflow.data.images.decoding import as_images, find_images, open_image, thumbnail
+from rbflow.data.images.decoding import (
+    as_images,
+    bit_depth,
+    find_images,
+    open_image,
+    pixel_digest,
+    thumbnail,
+)
 from rbflow.data.images.framing import Framing, PixelFile
 from rbflow.errors import RBFlowError
 
@@ -181,3 +190,55 @@ def test_a_pixel_file_gives_back_any_rows(tmp_path):
     pixels = np.random.default_rng(0).integers(256, size=(150, 8, 8, 3), dtype=np.uint8)
     file = PixelFile.of(list(pixels), Framing(8), tmp_path / "pixels.bin", threads=2)
     assert np.array_equal(file.read([149, 0, 70]), pixels[[149, 0, 70]])
+
+
+RAMP = np.arange(1024, dtype=np.uint16).reshape(32, 32)
+
+
+def deep_png(values):
+    """Pillow cannot write 16-bit colors."""
+
+    def chunk(data):
+        return struct.pack(">I", len(data) - 4) + data + struct.pack(">I", zlib.crc32(data))
+
+    height, width, channels = values.shape
+    header = struct.pack(">IIBBBBB", width, height, 16, {3: 2, 4: 6}[channels], 0, 0, 0)
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in values)
+    parts = b"IHDR" + header, b"IDAT" + zlib.compress(rows), b"IEND"
+    return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, parts))
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14, 16])
+@pytest.mark.parametrize(
+    "form",
+    [
+        np.asarray,
+        Image.fromarray,
+        lambda values: encoded(Image.fromarray(values), "PNG"),
+        lambda values: encoded(Image.fromarray(values), "TIFF"),
+        lambda values: deep_png(np.dstack([values] * 3)),
+        lambda values: deep_png(np.dstack([values] * 3 + [np.full_like(values, 65535)])),
+    ],
+)
+def test_a_sensors_bits_run_from_black_to_white(form, bits):
+    source = form(RAMP << (bits - 10))
+    assert bit_depth(source) == bits
+    assert difference(open_image(source), np.dstack([RAMP // 4] * 3)) == 0
+    assert difference(Image.open(io.BytesIO(thumbnail(source))), open_image(source)) < 2
+
+
+def test_images_that_differ_only_in_scale_are_not_the_same():
+    assert len({pixel_digest(RAMP << shift) for shift in (0, 2, 6)}) == 3
+
+
+@pytest.mark.parametrize(
+    ("framing", "sides", "words"),
+    [
+        (Framing(8, 0.8), (10, None), "shorter side to 10 (bilinear), and keep the middle 8 x 8."),
+        (Framing(8, crop_mode="squash", bits=10), (8, 8), "divide 16-bit values by 4,"),
+        (Framing(8, crop_mode="border", fill=(1, 2, 3)), (None, 8), "with the color (1, 2, 3)"),
+    ],
+)
+def test_a_framing_describes_itself(framing, sides, words):
+    assert (framing.facts["shorter_side"], framing.facts["longer_side"]) == sides
+    assert words in framing.instructions

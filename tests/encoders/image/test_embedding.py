@@ -1,12 +1,17 @@
+import io
+
 import numpy as np
 import pytest
+import timm
 from PIL import Image
+from safetensors.torch import save_file
 
 from rbflow.data.images import Images
-from rbflow.data.images.manifests import list_images
+from rbflow.data.images.manifests import image_digests, list_images
 from rbflow.encoders.image import embedding
 from rbflow.encoders.image.embedding import encode_images, fit_encoder
 from rbflow.encoders.image.encoder import ImageEncoder
+from rbflow.errors import RBFlowWarning
 from rbflow.settings import EmbedSettings
 
 SMALL = EmbedSettings("small", precision="float32")
@@ -84,3 +89,53 @@ def test_only_tiny_gray_images_get_the_small_cnn_by_default(shape, name, tmp_pat
         manifest[:2], manifest[2:], EmbedSettings(weights="random"), tmp_path
     )
     assert encoder.blueprint.name.startswith(name)
+
+
+def test_the_default_gives_way_to_a_size_or_a_file_that_it_cannot_take(tmp_path, monkeypatch):
+    monkeypatch.setattr(embedding, "DEFAULT_BACKBONE", "test_vit")
+    monkeypatch.setattr(embedding, "_FALLBACK", "test_resnet")
+    manifest = add_images(tmp_path, range(3))
+
+    def chosen(weights, size="auto"):
+        settings = EmbedSettings(weights=str(weights), image_size=size)
+        plan = embed_images(manifest[:2], manifest[2:], settings, tmp_path)[0].blueprint
+        return plan.name.split(".")[0], plan.size
+
+    assert chosen("random", 112) == ("test_vit", 112)
+    assert chosen("random", 64) == ("test_resnet", 64)
+    for name, size in ("test_vit", 224), ("test_resnet", 160):
+        save_file(timm.create_model(name).state_dict(), tmp_path / "w.safetensors")
+        assert chosen(tmp_path / "w.safetensors") == (name, size)
+
+
+def flat(*levels, cache, dtype=np.uint16):
+    sources = [np.full((16, 16), level, dtype) for level in levels]
+    return Images(sources, image_digests(sources, cache), cache)
+
+
+@pytest.mark.filterwarnings("error::rbflow.errors.RBFlowWarning")
+def test_the_training_images_set_one_scale_which_is_saved(tmp_path):
+    encoder, X = fit_encoder(flat(200, 1000, cache=tmp_path), SMALL)
+    _, expected = fit_encoder(flat(50, 250, cache=tmp_path, dtype=np.uint8), SMALL)
+    np.testing.assert_array_equal(X, expected)
+    encoder.save(tmp_path)
+    loaded, [dim] = ImageEncoder.load(tmp_path), flat(200, cache=tmp_path).sources
+    np.testing.assert_allclose(loaded.transform([dim]), X[:1], atol=1e-4)
+    shown = loaded.views([dim])[0], Image.open(io.BytesIO(loaded.thumbnail(dim)))
+    assert [np.unique(image).tolist() for image in shown] == [[50], [50]]
+
+
+@pytest.mark.parametrize(
+    ("training", "dtype", "later", "message"),
+    [((200, 1000), np.uint16, 1024, "above 1,023"), ((9, 99), np.uint8, 1000, "nearly black")],
+)
+def test_an_image_off_the_scale_is_a_finding_even_if_cached(
+    training, dtype, later, message, tmp_path
+):
+    encoder, _ = fit_encoder(flat(*training, cache=tmp_path, dtype=dtype), SMALL)
+    images = flat(later, cache=tmp_path)
+    with pytest.warns(RBFlowWarning, match=f"Image 1 has .*{message}") as found:
+        encode_images(encoder, images)
+        encode_images(encoder, images)
+        encoder.transform(images.sources)
+    assert len(found) == 3

@@ -1,16 +1,27 @@
+import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import numpy as np
 import pytest
 import timm
 import torch
+from PIL import Image
 from safetensors.torch import save_file
 from torch import nn
 from torchvision import models
 
-from rbflow.errors import RBFlowError
-from rbflow.nn.vision.backbones import load_backbone, restore_backbone
+from rbflow.encoders.image.encoder import ImageEncoder
+from rbflow.errors import RBFlowError, RBFlowWarning
+from rbflow.nn.vision.backbones import (
+    Backbone,
+    _architecture,
+    _architecture_of,
+    _blueprint,
+    load_backbone,
+    restore_backbone,
+)
 from rbflow.nn.vision.inference import FastBackbone, as_pixels
 
 CPU = torch.device("cpu")
@@ -128,3 +139,82 @@ def test_the_fast_path_gives_the_plain_modules_features(name, bfloat16, toleranc
     assert (fast(IMAGES) - expected).norm() < tolerance * expected.norm()
     assert (fast(IMAGES[:1]) - expected[:1]).norm() < tolerance * expected.norm()
     assert torch.equal(backbone(PIXELS.contiguous()), expected)
+
+
+def test_every_older_timm_name_gets_the_preprocessing_of_its_current_one():
+    for old, current in timm.models.get_deprecated_models().items():
+        try:
+            own = timm.get_pretrained_cfg(current)
+        except RuntimeError:  # timm points a few of them at weights that it does not have.
+            with pytest.raises(RBFlowError, match="unknown to timm"):
+                _blueprint(old, True, None)
+            continue
+        plan = _blueprint(old, True, None)
+        assert plan.name == f"{own.architecture}.{own.tag}".removesuffix(".None")
+        assert (plan.size, plan.crop_fraction, plan.pixel_mean) == (
+            own.input_size[-1],
+            own.crop_pct,
+            own.mean,
+        )
+    assert _blueprint("xception.tf_in1k", True, None).name == "legacy_xception.tf_in1k"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "xception",
+        "test_resnet",
+        "convnext_tiny.in12k_ft_in1k_384",  # squashed
+        "deepseek_vit_412m",  # given a border
+        "volo_d4_448",  # scaled to less than its size
+    ],
+)
+@pytest.mark.parametrize("shape", [(451, 300), (157, 640), (40, 40)])
+@pytest.mark.filterwarnings("ignore:Mapping deprecated")
+def test_the_cnn_sees_what_timm_would_give_it(name, shape):
+    if not timm.is_model(name):
+        pytest.skip("needs a later timm")
+    config = timm.get_pretrained_cfg("legacy_xception" if name == "xception" else name).to_dict()
+    transform = timm.data.create_transform(**timm.data.resolve_data_config({}, config))
+    image = Image.fromarray(IMAGES[0, :12, :12]).resize(shape, Image.Resampling.BICUBIC)
+    plan = _blueprint(name, True, None)
+    view = np.array(ImageEncoder(plan, {}, torch.zeros(1)).framing.view(image))
+    backbone = Backbone(nn.Flatten(), plan)
+    seen = backbone(as_pixels(view[None], CPU))[0]
+    assert (seen - transform(image).flatten()).abs().mean() < 0.005
+
+
+def test_a_weights_file_brings_the_preprocessing_that_it_was_published_with(tmp_path):
+    first, second = (Path(w.url).name for w in models.ResNet50_Weights)
+    assert _blueprint("torchvision:resnet50", True, Path(first)).crop_fraction == 224 / 256
+    assert _blueprint("torchvision:resnet50", True, Path(second)).crop_fraction == 224 / 232
+    swag = Path(Path(models.ViT_B_16_Weights.IMAGENET1K_SWAG_E2E_V1.url).name)
+    assert _blueprint(_architecture_of(swag), True, swag).size == 384
+
+    own = {"input_size": [3, 48, 48], "mean": [0.1, 0.2, 0.3], "crop_mode": "squash"}
+    config = {"architecture": "test_resnet", "pretrained_cfg": own}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    save_file(timm.create_model("test_resnet").state_dict(), tmp_path / "model.safetensors")
+    plan = load_backbone(str(tmp_path / "model.safetensors")).blueprint
+    assert (plan.size, plan.pixel_mean, plan.crop_mode) == (48, own["mean"], "squash")
+
+
+def test_a_transformers_file_is_adapted_to_another_size_as_timm_adapts_it(tmp_path):
+    save_file(timm.create_model("test_vit").state_dict(), file := tmp_path / "w.safetensors")
+    source = {"pretrained": True, "pretrained_cfg_overlay": {"file": str(file)}}
+    expected = timm.create_model("test_vit", img_size=32, num_classes=0, **source).eval()
+    backbone = load_backbone("test_vit", str(file), size=32)
+    torch.testing.assert_close(backbone(PIXELS), expected(2 * PIXELS - 1))
+
+
+def test_a_torchvision_transformer_is_rebuilt_at_the_size_of_its_weights():
+    with torch.device("meta"):
+        net = _architecture(_blueprint("torchvision:vit_h_14", True, None), download=False)
+    assert net.encoder.pos_embedding.shape == (1, 1 + (518 // 14) ** 2, 1280)
+
+
+def test_a_backbone_that_expects_no_square_is_named():
+    net = nn.Flatten()
+    net.pretrained_cfg = timm.get_pretrained_cfg("test_vit").to_dict() | {"input_size": (3, 64, 48)}
+    with pytest.warns(RBFlowWarning, match="48 wide and 64 high"):
+        load_backbone(net)

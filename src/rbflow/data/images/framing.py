@@ -12,43 +12,105 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from rbflow.atomic import atomic_file
-from rbflow.data.images.decoding import open_image
+from rbflow.data.images.decoding import decode
 from rbflow.progress import progress
 
 
 @dataclass(frozen=True)
+class View:
+    """An image that is framed already, and its `Decoded.depth`. It stands in for its source."""
+
+    image: Image.Image
+    depth: int
+
+
+@dataclass(frozen=True)
 class Framing:
-    """Scale the shorter side to size / crop_fraction, then keep the middle size x size."""
+    """Scale an image to size / crop_fraction, then keep the middle size x size, as timm does.
+
+    `crop_mode` says what gets that length: the shorter side ("center"), the longer ("border") or
+    both ("squash"). What the image does not cover has the color `fill`. 16-bit images are white at
+    2^bits - 1.
+    """
 
     size: int
     crop_fraction: float = 1.0
     interpolation: str = "bilinear"
+    crop_mode: str = "center"
+    fill: tuple[int, ...] = (0, 0, 0)
+    bits: int | None = None
+
+    @property
+    def scaled(self) -> int:
+        return int(self.size / self.crop_fraction)
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What a program needs to frame images alike. A length that is not set is None."""
+        return {
+            "shorter_side": None if self.crop_mode == "border" else self.scaled,
+            "longer_side": None if self.crop_mode == "center" else self.scaled,
+            "size": self.size,
+            "interpolation": self.interpolation,
+            "crop_mode": self.crop_mode,
+            "fill": list(self.fill),
+            "bits": self.bits or 16,
+        }
+
+    @property
+    def instructions(self) -> str:
+        """`facts`, for a person."""
+        sides = {"center": "shorter side", "border": "longer side", "squash": "width and height"}
+        pads = self.crop_mode == "border" or self.scaled < self.size
+        text = (
+            f"Scale an image's {sides[self.crop_mode]} to {self.scaled} ({self.interpolation}), "
+            + (f"pad it evenly with the color {self.fill}, " if pads else "")
+            + f"and keep the middle {self.size} x {self.size}."
+        )
+        if self.bits:
+            divisor = 2 ** (self.bits - 8)
+            text += f" First divide 16-bit values by {divisor}, rounding down, to at most 255."
+        return text
 
     def view(self, source: Any) -> Image.Image:
-        scaled = int(self.size / self.crop_fraction)
-        image = open_image(source, at_least=2 * scaled)
-        edges = []
-        for side in image.size:
-            length = int(scaled * side / min(image.size))
-            start = round((length - self.size) / 2)
-            edges.append((start * side / length, (start + self.size) * side / length))
-        (left, right), (top, bottom) = edges
+        return self.frame(source).image
+
+    def frame(self, source: Any) -> View:
+        if isinstance(source, View):
+            return source
+        decoded = decode(source, at_least=2 * self.scaled)
+        image = decoded.seen(self.bits or 16)
+        across, down = (self._span(side, image.size) for side in image.size)
+        (left, top), (right, bottom), shape, corner = zip(across, down, strict=True)
         resampling = Image.Resampling[self.interpolation.upper()]
-        return image.resize((self.size, self.size), resampling, (left, top, right, bottom))
+        framed = Image.new("RGB", (self.size, self.size), self.fill)
+        framed.paste(image.resize(shape, resampling, (left, top, right, bottom)), corner)
+        return View(framed, decoded.depth)
+
+    def _span(self, side: int, sides: tuple[int, int]) -> tuple[Any, ...]:
+        """Along one side: where the kept part starts and ends, its new length, and its margin."""
+        length = {
+            "center": int(self.scaled * side / min(sides)),
+            "border": max(round(side / (max(sides) / self.scaled)), 1),
+            "squash": self.scaled,
+        }[self.crop_mode]
+        kept = min(length, self.size)
+        start = round((length - kept) / 2)
+        return start * side / length, (start + kept) * side / length, kept, (self.size - kept) // 2
 
     def batches(
         self, images: Sequence[Any], batch_size: int, threads: int = 1
-    ) -> Iterator[NDArray[np.uint8]]:
-        """Arrays of (batch, size, size, 3), in order, decoded a few batches ahead of their use."""
+    ) -> Iterator[tuple[NDArray[np.uint8], list[int]]]:
+        """Arrays of (batch, size, size, 3) and their depths, decoded a few batches ahead."""
 
-        def decode(start: int) -> NDArray[np.uint8]:
-            batch = images[start : start + batch_size]
-            return np.stack([np.asarray(self.view(image)) for image in batch])
+        def framed(start: int) -> tuple[NDArray[np.uint8], list[int]]:
+            views = [self.frame(image) for image in images[start : start + batch_size]]
+            return np.stack([np.asarray(v.image) for v in views]), [v.depth for v in views]
 
         with ThreadPoolExecutor(threads) as pool:
-            ahead: deque[Future[NDArray[np.uint8]]] = deque()
+            ahead: deque[Future[tuple[NDArray[np.uint8], list[int]]]] = deque()
             for start in range(0, len(images), batch_size):
-                ahead.append(pool.submit(decode, start))
+                ahead.append(pool.submit(framed, start))
                 if len(ahead) > threads:
                     yield ahead.popleft().result()
             for batch in ahead:
@@ -68,7 +130,7 @@ class PixelFile:
         if not path.exists():
             batches = framing.batches(images, 64, threads)
             with atomic_file(path) as scratch, scratch.open("wb") as file:
-                for batch in progress(batches, "Decoding images", -(-len(images) // 64)):
+                for batch, _ in progress(batches, "Decoding images", -(-len(images) // 64)):
                     file.write(batch.tobytes())
         return cls(path, framing.size)
 

@@ -1,6 +1,8 @@
 """Embedding a data set once: cached image by image, and shared out between processes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,21 +11,28 @@ from torch import nn
 
 from rbflow.data.images import Images
 from rbflow.data.images.decoding import open_image
+from rbflow.data.images.depths import check_depths, image_depths
 from rbflow.data.images.memo import remembered
 from rbflow.encoders.base import Matrix
 from rbflow.encoders.image.encoder import ImageEncoder
+from rbflow.errors import RBFlowError
+from rbflow.findings import collected
 from rbflow.nn.distributed import all_sum, shard, world_size
-from rbflow.nn.vision.backbones import load_backbone
+from rbflow.nn.vision.backbones import Backbone, load_backbone
 from rbflow.progress import progress, show_progress
 from rbflow.settings import EmbedSettings
 
-DEFAULT_BACKBONE = "resnet50"
+DEFAULT_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
+DEFAULT_SIZE = 224  # Its own 518 pixels take five times as many patches.
+_PATCH = 14
+_FALLBACK = "resnet50"  # For the sizes and weights files that the default cannot take.
 _TINY = 48  # Pixels a side, up to which gray images are nothing like ImageNet's images.
 _CHUNK = 256  # Images that a process embeds between two writes to the cache.
 
 
 def encode_images(encoder: ImageEncoder, images: Images) -> Matrix:
     """`encoder.transform`, through the cache."""
+    check_depths(images.sources, image_depths(images), encoder.blueprint.bits)
     return encoder.normalise(cached_embeddings(encoder, images))
 
 
@@ -36,9 +45,8 @@ def fit_encoder(
     device: str = "auto",
 ) -> tuple[ImageEncoder, Matrix]:
     """Load the backbone, or take `module`, and center it on `images`. Also gives their features."""
-    name, size = _backbone_for(images.sources, settings) if module is None else (module, None)
-    size = size if settings.image_size == "auto" else settings.image_size
-    backbone = load_backbone(name, settings.weights, size, seed)
+    backbone = _backbone_for(images.sources, settings, module, seed)
+    backbone.blueprint = replace(backbone.blueprint, bits=max(image_depths(images)) or None)
     origin = torch.zeros(backbone.width())
     encoder = ImageEncoder.of(backbone, origin, precision=settings.precision, device=device)
     embeddings = cached_embeddings(encoder, images)
@@ -53,7 +61,8 @@ def cached_embeddings(encoder: ImageEncoder, listed: Images) -> Matrix:
 
     def embed(rows: range) -> Matrix:
         def compute(positions: list[int]) -> list[bytes]:
-            with show_progress(False):
+            # What `embed` would find is left to callers, who know of the cached images too.
+            with show_progress(False), collected():
                 fresh = encoder.embed([images[rows[at]] for at in positions])
             return [row.tobytes() for row in fresh]
 
@@ -70,15 +79,25 @@ def cached_embeddings(encoder: ImageEncoder, listed: Images) -> Matrix:
     return embeddings
 
 
-def _backbone_for(images: Sequence[Any], settings: EmbedSettings) -> tuple[str, int | None]:
+def _backbone_for(
+    images: Sequence[Any], settings: EmbedSettings, module: nn.Module | None, seed: int
+) -> Backbone:
     """Resolve "auto". The small CNN sees images at their own size, from 16 to 64 pixels."""
-    if settings.backbone not in ("auto", "small"):
-        return settings.backbone, None
+    load = partial(load_backbone, weights=settings.weights, seed=seed)
+    size = None if settings.image_size == "auto" else settings.image_size
+    if module is not None or settings.backbone not in ("auto", "small"):
+        return load(settings.backbone if module is None else module, size=size)
     sides, gray = [], True
     for source in images[:: -(-len(images) // 16)]:
         image = open_image(source, at_least=2 * _TINY)
         sides.append(min(image.size))
         gray &= not np.ptp(np.asarray(image), axis=2).any()
     if settings.backbone == "small" or (gray and max(sides) <= _TINY):
-        return "small", int(np.clip(np.median(sides), 16, 64))
-    return DEFAULT_BACKBONE, None
+        return load("small", size=size or int(np.clip(np.median(sides), 16, 64)))
+    if (size or DEFAULT_SIZE) % _PATCH == 0:
+        try:
+            return load(DEFAULT_BACKBONE, size=size or DEFAULT_SIZE)
+        except RBFlowError:
+            if settings.weights in ("pretrained", "random"):
+                raise
+    return load(_FALLBACK, size=size)

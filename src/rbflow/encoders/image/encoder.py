@@ -3,9 +3,9 @@
 import copy
 import hashlib
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,12 +20,14 @@ from torch.nn import functional as F
 
 from rbflow.atomic import atomic_file
 from rbflow.data.images.decoding import as_images, thumbnail
+from rbflow.data.images.depths import check_depths
 from rbflow.data.images.framing import Framing
 from rbflow.encoders.base import Encoder, Matrix
 from rbflow.errors import RBFlowError
 from rbflow.nn.devices import resolve_device
 from rbflow.nn.vision.attribution import heat_map
 from rbflow.nn.vision.backbones import Backbone, Blueprint, restore_backbone
+from rbflow.nn.vision.feature_maps import Place, last_map
 from rbflow.nn.vision.inference import FastBackbone, as_pixels, has_bfloat16
 from rbflow.progress import progress
 
@@ -45,6 +47,20 @@ class Features(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         return F.normalize(self.backbone(pixels).float() - self.mean)
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """Images with their embeddings, which the encoder that made them takes in their place."""
+
+    sources: Sequence[Any]
+    embeddings: Matrix
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.sources)
+
+    def __len__(self) -> int:
+        return len(self.sources)
 
 
 class ImageEncoder(Encoder):
@@ -97,7 +113,10 @@ class ImageEncoder(Encoder):
     @property
     def framing(self) -> Framing:
         plan = self.blueprint
-        return Framing(plan.size, plan.crop_fraction, plan.interpolation)
+        gray = plan.pixel_mean if plan.crop_mode == "border" else (0, 0, 0)
+        fill = tuple(round(255 * channel) for channel in gray)
+        shape = plan.size, plan.crop_fraction, plan.interpolation, plan.crop_mode
+        return Framing(*shape, fill, plan.bits)
 
     @cached_property
     def backbone(self) -> Backbone:
@@ -120,9 +139,14 @@ class ImageEncoder(Encoder):
     def _fast(self) -> FastBackbone:
         return FastBackbone(self.backbone, resolve_device(self.device), self._bfloat16)
 
+    @cached_property
+    def _last_map(self) -> Place:
+        return last_map(self.backbone, self.blueprint.size)
+
     def transform(self, X: Any) -> NDArray[np.float32]:
         """(n, d) features of paths, a folder, PIL images or arrays."""
-        return self.normalise(self.embed(as_images(X)))
+        embeddings = X.embeddings.copy() if isinstance(X, Embedded) else self.embed(as_images(X))
+        return self.normalise(embeddings)
 
     def embed(self, images: Sequence[Any]) -> NDArray[np.float32]:
         """The backbone's own output, before it is centered and normalised."""
@@ -130,8 +154,12 @@ class ImageEncoder(Encoder):
             return np.empty((0, self.n_features), np.float32)
         size = self._fast.batch_size
         batches = self.framing.batches(images, size, torch.get_num_threads())
-        shown = progress(batches, "Embedding", -(-len(images) // size))
-        return torch.cat([self._fast(batch) for batch in shown]).cpu().numpy()
+        embeddings, depths = [], []
+        for pixels, more in progress(batches, "Embedding", -(-len(images) // size)):
+            embeddings.append(self._fast(pixels))
+            depths += more
+        check_depths(images, depths, self.blueprint.bits)
+        return torch.cat(embeddings).cpu().numpy()
 
     def normalise(self, embeddings: NDArray[np.float32]) -> NDArray[np.float32]:
         """Turn `embeddings` into features, in place."""
@@ -148,7 +176,7 @@ class ImageEncoder(Encoder):
 
     def thumbnail(self, source: Any) -> bytes | None:
         with suppress(RBFlowError):  # A training image's file may be gone.
-            return thumbnail(source)
+            return thumbnail(source, bits=self.blueprint.bits or 16)
         return None
 
     def views(self, X: Any) -> list[Image.Image]:
@@ -156,9 +184,10 @@ class ImageEncoder(Encoder):
 
     def heat_maps(self, X: Any, pulls: Sequence[Callable[[Tensor], Tensor]]) -> list[Matrix]:
         views = (np.array(self.framing.view(image))[None] for image in as_images(X))
+        pixels = (as_pixels(view, torch.device("cpu")) for view in views)
         return [
-            heat_map(self.backbone, self.mean, as_pixels(view, torch.device("cpu")), pull).numpy()
-            for view, pull in zip(views, pulls, strict=True)
+            heat_map(self.backbone, self.mean, image, pull, self._last_map).numpy()
+            for image, pull in zip(pixels, pulls, strict=True)
         ]
 
     def module(self) -> Features:

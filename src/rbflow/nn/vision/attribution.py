@@ -6,45 +6,39 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from rbflow.nn.vision.feature_maps import Place, last_map, watched
+
 _STEPS = 8
-_COARSEST = 4  # A map with fewer cells a side says too little about where.
 
 
 @torch.enable_grad()
 def heat_map(
-    backbone: nn.Module, mean: Tensor, pixels: Tensor, pull: Callable[[Tensor], Tensor]
+    backbone: nn.Module,
+    mean: Tensor,
+    pixels: Tensor,
+    pull: Callable[[Tensor], Tensor],
+    place: Place | None = None,
 ) -> Tensor:
-    """heat(cell) = max(0, sum_c a_c d(v . e)/da_c - v . mean / cells), scaled to [0, 1].
+    """heat(cell) = max(0, sum_c a_c d(v . e)/da_c + b), scaled to [0, 1].
 
-    `a` is the CNN's last feature map, `e` the embedding of the (1, 3, h, w) `pixels`, and `v` the
+    `a` is the backbone's `last_map`, `e` the embedding of the (1, 3, h, w) `pixels`, and `v` the
     gradient of `pull`, averaged along the line from the mean embedding to this one. The gradient at
-    the image alone would show what it still lacks, and would vanish on the prototype itself. Where
-    the CNN ends by averaging its map, the cells add up to what the image gains over the mean.
+    the image alone would show what it still lacks, and would vanish on the prototype itself. With
+    b, the cells add up to v . (e - mean), which is what the image gains over the mean.
     """
-    maps: list[Tensor] = []
-
-    def keep(_module: nn.Module, _inputs: object, output: object) -> None:
-        if isinstance(output, Tensor) and output.ndim == 4 and output.requires_grad:
-            height, width = output.shape[2:]
-            if height == width >= _COARSEST:
-                maps[:] = [output]
-
-    pixels = pixels.detach().contiguous().requires_grad_()
-    hooks = [part.register_forward_hook(keep) for part in backbone.modules()]
-    try:
-        embedding = backbone(pixels)
-    finally:
-        for hook in hooks:
-            hook.remove()
+    place = place or last_map(backbone, pixels.shape[-1])
+    maps = [pixels := pixels.detach().contiguous().requires_grad_()]
+    embedding = watched(backbone, pixels, lambda at, a: maps.append(a) if at == place else None)
     features = F.normalize(embedding.detach() - mean)
     direction = torch.zeros_like(features)
     for step in range(_STEPS):
         point = (features * (step + 0.5) / _STEPS).requires_grad_()
         direction += torch.autograd.grad(pull(point).sum(), point)[0]
 
-    last = maps[0] if maps else pixels
-    [gradient] = torch.autograd.grad((direction * embedding).sum(), last)
-    cells = (gradient * last.detach()).sum(1, keepdim=True)
-    cells -= (direction * mean).sum() / cells.numel()
+    [gradient] = torch.autograd.grad((direction * embedding).sum(), maps[-1])
+    products = gradient * maps[-1].detach()
+    laid_out = place.as_map(products)
+    cells = (products if laid_out is None else laid_out).sum(1, keepdim=True)
+    cells += ((direction * (embedding.detach() - mean)).sum() - cells.sum()) / cells.numel()
     heat = F.interpolate(cells, pixels.shape[2:], mode="bilinear")[0, 0].relu()
     return heat / heat.max().clamp_min(torch.finfo(heat.dtype).tiny)

@@ -5,6 +5,7 @@ import json
 import pickle
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from rbflow.errors import RBFlowError, setting, suggestion
+from rbflow.findings import report
 from rbflow.nn.vision.small_cnn import small_cnn
 
 WEIGHT_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
@@ -23,7 +25,8 @@ class Blueprint:
     """What rebuilds a backbone but for its weights. The defaults are ImageNet's conventions.
 
     `library` is "timm", "torchvision", "rbflow", or "user" for a module that only its owner can
-    rebuild. `pretrained` is false if the weights were random when rbflow got them.
+    rebuild. `pretrained` is false if the weights were random when rbflow got them. `bits` is the
+    depth of the 16-bit training images, if there were any.
     """
 
     library: str
@@ -34,6 +37,8 @@ class Blueprint:
     interpolation: str = "bilinear"
     pixel_mean: Sequence[float] = (0.485, 0.456, 0.406)
     pixel_std: Sequence[float] = (0.229, 0.224, 0.225)
+    crop_mode: str = "center"
+    bits: int | None = None
 
 
 class Backbone(nn.Module):
@@ -93,11 +98,12 @@ def load_backbone(
             blueprint = _with_timm_preprocessing(blueprint, getattr(net, "pretrained_cfg", {}))
             blueprint = replace(blueprint, size=size or blueprint.size)
         else:
-            blueprint = _blueprint(backbone, weights)
+            blueprint = _blueprint(backbone, weights != "random", file)
             blueprint = replace(blueprint, size=size or blueprint.size)
             net = _architecture(blueprint, download=weights == "pretrained")
     if file:
-        _fill(net, _read_weights(file), f"{file} does not hold the weights of {blueprint.name}")
+        found = _with_positions_for(net, _read_weights(file))
+        _fill(net, found, f"{file} does not hold the weights of {blueprint.name}")
     return Backbone(net, blueprint)
 
 
@@ -114,10 +120,11 @@ def restore_backbone(
     return Backbone(net, blueprint)
 
 
-def _blueprint(backbone: str, weights: str) -> Blueprint:
+def _blueprint(backbone: str, pretrained: bool, file: Path | None) -> Blueprint:
     if backbone == "small":
-        trained = weights not in ("pretrained", "random")
-        return Blueprint("rbflow", "small", trained, 32, 1.0, "bilinear", (0.5,) * 3, (0.25,) * 3)
+        return Blueprint(
+            "rbflow", "small", bool(file), 32, 1.0, "bilinear", (0.5,) * 3, (0.25,) * 3
+        )
     import timm
     from torchvision import models
 
@@ -125,20 +132,24 @@ def _blueprint(backbone: str, weights: str) -> Blueprint:
     torchvision_names = models.list_models(models)
     if library in ("", "timm") and timm.is_model(name):
         try:
-            config = timm.get_pretrained_cfg(name)
+            config = timm.get_pretrained_cfg(name := _current_name(name))
         except RuntimeError as error:
             raise RBFlowError(
                 f"{setting('embed.backbone')} {backbone!r} is unknown to timm: {error}"
             ) from error
         if config and config.tag:
             name = f"{config.architecture}.{config.tag}"
-        blueprint = Blueprint("timm", name, weights != "random")
-        return _with_timm_preprocessing(blueprint, config.to_dict() if config else {})
+        own = config.to_dict() if config else {}
+        described = _config_beside(file) if file else {}
+        if _current_name(described.get("architecture", "")).split(".")[0] == name.split(".")[0]:
+            own |= described.get("pretrained_cfg", {})
+        return _with_timm_preprocessing(Blueprint("timm", name, pretrained), own)
     if library in ("", "torchvision") and name in torchvision_names:
-        recipe = models.get_model_weights(name)["DEFAULT"].transforms()
+        weights = (file and _published(name, file)) or models.get_model_weights(name)["DEFAULT"]
+        recipe = weights.transforms()
         size, scaled = recipe.crop_size[0], recipe.resize_size[0]
-        preprocessing = size, min(size / scaled, 1), recipe.interpolation.value, recipe.mean
-        return Blueprint("torchvision", name, weights != "random", *preprocessing, recipe.std)
+        preprocessing = size, size / scaled, recipe.interpolation.value, recipe.mean, recipe.std
+        return Blueprint("torchvision", name, pretrained, *preprocessing)
     hint = suggestion(name, ["small", *timm.list_models(), *torchvision_names])
     raise RBFlowError(
         f"{setting('embed.backbone')} must be 'auto', 'small', a timm name, torchvision:NAME or "
@@ -146,13 +157,36 @@ def _blueprint(backbone: str, weights: str) -> Blueprint:
     )
 
 
+def _current_name(name: str) -> str:
+    """timm builds a model under its older names too, but keeps no preprocessing for them."""
+    from timm.models import get_deprecated_models
+
+    architecture, _, tag = name.partition(".")
+    current = get_deprecated_models().get(architecture) or architecture
+    return f"{current.partition('.')[0]}.{tag}" if tag else current
+
+
+def _published(name: str, file: Path) -> Any:
+    """The weights of torchvision's that are downloaded under this file's name, or None."""
+    from torchvision.models import get_model_weights
+
+    return next((w for w in get_model_weights(name) if Path(w.url).stem == file.stem), None)
+
+
 def _with_timm_preprocessing(blueprint: Blueprint, config: Mapping[str, Any]) -> Blueprint:
     if not config:
         return blueprint
+    height, width = config["input_size"][-2:]
+    if height != width:
+        report(
+            f"{blueprint.name} was trained on images {width} wide and {height} high, but rbflow "
+            "gives it squares."
+        )
     return replace(
         blueprint,
-        size=config["input_size"][-1],
-        crop_fraction=min(config["crop_pct"], 1.0),
+        size=width,
+        crop_fraction=config["crop_pct"],
+        crop_mode=config.get("crop_mode") or "center",
         interpolation=config["interpolation"],
         pixel_mean=config["mean"],
         pixel_std=config["std"],
@@ -191,10 +225,13 @@ def _timm_model(blueprint: Blueprint, download: bool) -> nn.Module:
 def _torchvision_model(blueprint: Blueprint, download: bool) -> nn.Module:
     from torchvision import models
 
-    net = models.get_model(blueprint.name, weights="DEFAULT" if download else None)
-    if hasattr(
-        net, "transform_input"
-    ):  # Inceptions are built differently with and without weights.
+    # Transformers take their size from the weights, and without any are built for 224 pixels.
+    size = blueprint.size
+    sized: dict[str, Any] = {"vit": {"image_size": size}, "maxvit": {"input_size": (size, size)}}
+    options = {"weights": "DEFAULT"} if download else sized.get(blueprint.name.split("_")[0], {})
+    net = models.get_model(blueprint.name, **options)
+    # Inceptions, too, are built differently with and without weights.
+    if hasattr(net, "transform_input"):
         net.transform_input = True
         net.aux1 = net.aux2 = net.AuxLogits = None
     layers = [name for name, part in net.named_modules() if isinstance(part, nn.Linear | nn.Conv2d)]
@@ -214,12 +251,15 @@ def _existing(path: str, parameter: str) -> Path:
 def _architecture_of(file: Path) -> str:
     """From timm's config.json beside the file, or a name such as resnet18-f37072fd.pth."""
     import timm
+    from torchvision import models
 
-    config = file.with_name("config.json")
-    described = json.loads(config.read_bytes()) if config.is_file() else {}
+    described = _config_beside(file)
     if "architecture" in described:
         tag = described.get("pretrained_cfg", {}).get("tag")
         return described["architecture"] + (f".{tag}" if tag else "")
+    for name in models.list_models(models):
+        if _published(name, file):
+            return f"torchvision:{name}"
     if published := re.fullmatch(r"(\w+)-[0-9a-f]{8}", file.stem):
         return f"torchvision:{published[1]}"
     if timm.is_model(file.stem):
@@ -229,6 +269,15 @@ def _architecture_of(file: Path) -> str:
         f"{setting('embed.backbone')} to the architecture, such as resnet18, and "
         f"{setting('embed.weights')} to the file."
     )
+
+
+def _config_beside(file: Path) -> dict[str, Any]:
+    """What timm saves with its weights. Any other config.json says nothing."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        described = json.loads(file.with_name("config.json").read_bytes())
+        if isinstance(described["architecture"], str):
+            return described
+    return {}
 
 
 def _read_weights(file: Path) -> Mapping[str, Tensor]:
@@ -254,6 +303,20 @@ def _read_weights(file: Path) -> Mapping[str, Tensor]:
             f"{file} is not a whole file of weights. Save them with safetensors, or with "
             "torch.save(model.state_dict(), file)."
         ) from error
+
+
+def _with_positions_for(net: Any, weights: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
+    """A timm transformer's weights for another image size, adapted as its downloads are."""
+    stored = weights.get("pos_embed")
+    grid = getattr(getattr(net, "patch_embed", None), "grid_size", None)
+    if stored is None or grid is None or not hasattr(net, "no_embed_class"):
+        return weights
+    from timm.layers import resample_abs_pos_embed
+
+    prefix = 0 if net.no_embed_class else net.num_prefix_tokens
+    with suppress(RuntimeError):  # They are another model's, which `_fill` reports.
+        stored = resample_abs_pos_embed(stored, list(grid), num_prefix_tokens=prefix)
+    return {**weights, "pos_embed": stored}
 
 
 def _fill(net: nn.Module, weights: Mapping[str, Tensor], complaint: str) -> None:
