@@ -170,3 +170,12 @@ if __name__ == "__main__":  # a worker of the test above
     with process_group():
         model = tuned(folder / "cache", module=tiny_cnn(), weights="random")
         np.savez(folder / f"{rank()}.npz", embedded=sum(counts), scores=scores(model))
+
+
+def test_autoaugment_changes_training_and_repeats_with_the_seed(tmp_path):
+    plain, first, again = (
+        scores(tuned(tmp_path / str(run), replace(QUICK, epochs=1, augment=augment)))
+        for run, augment in enumerate(["shift", "autoaugment", "autoaugment"])
+    )
+    np.testing.assert_array_equal(first, again)
+    assert not np.array_equal(first, plain)

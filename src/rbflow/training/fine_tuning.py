@@ -159,10 +159,13 @@ def _budget(
 ) -> Budget:
     """`settings` with every "auto" filled in."""
     pretrained = encoder.pretrained
+    # Transformers, and the CNNs that copy their layer norm, lose their features at a ResNet's rate.
+    delicate = any(isinstance(part, nn.LayerNorm) for part in encoder.backbone.modules())
+    rate, head_pace = (3e-3, 1) if not pretrained else (2e-5, 75) if delicate else (3e-4, 5)
     defaults = {
         "epochs": 8 if pretrained else 20,
         "batch_size": 32 if pretrained else int(np.clip(n_images // 40, 16, 128)),
-        "learning_rate": 3e-4 if pretrained else 3e-3,
+        "learning_rate": rate,
         "augment": "crop" if pretrained else "shift",
         # A mirrored image shows the same thing. A mirrored digit or letter does not.
         "flip": pretrained and settings.augment != "none",
@@ -171,15 +174,22 @@ def _budget(
     chosen: dict[str, Any] = {
         k: defaults[k] if v == "auto" else v for k, v in asdict(settings).items() if k != "enabled"
     }
-    moves = {"none": {}, "shift": {"shift": 0.05}, "crop": {"zoom": 0.3}}[chosen["augment"]]
+    moves: dict[str, dict[str, Any]] = {
+        "none": {},
+        "shift": {"shift": 0.05},
+        "crop": {"zoom": 0.3},
+        "autoaugment": {"zoom": 0.3, "policy": "imagenet"}
+        if pretrained
+        else {"shift": 0.05, "policy": "cifar10"},
+    }
     return Budget(
         epochs=chosen["epochs"],
         batch_size=chosen["batch_size"],
         learning_rate=chosen["learning_rate"],
-        head_learning_rate=chosen["learning_rate"] * (5 if pretrained else 1),
+        head_learning_rate=chosen["learning_rate"] * head_pace,
         weight_decay=settings.weight_decay,
         unfreeze=None if settings.unfreeze == "all" else settings.unfreeze,
-        augmentation=Augmentation(**moves, flip=chosen["flip"]),
+        augmentation=Augmentation(**moves[chosen["augment"]], flip=chosen["flip"]),
         mixed_precision=chosen["mixed_precision"],
         patience=settings.patience,
         seed=seed,

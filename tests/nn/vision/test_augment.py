@@ -1,6 +1,7 @@
 import torch
+from torchvision import transforms as T
 
-from rbflow.nn.vision.augment import Augmentation, warp
+from rbflow.nn.vision.augment import Augmentation, auto_augment, warp
 
 PIXELS = torch.rand(1, 3, 20, 20, generator=torch.Generator().manual_seed(0))
 
@@ -38,3 +39,15 @@ def test_a_crop_keeps_its_share_of_the_side():
     kept = rows[:, -1] - rows[:, 0]
     assert 0.69 < kept.min() < 0.73
     assert kept.max() > 0.97
+
+
+def test_autoaugment_is_torchvisions_image_by_image():
+    images = torch.randint(256, (12, 3, 16, 16), generator=torch.Generator().manual_seed(0)).byte()
+    before = torch.get_rng_state()
+    found = auto_augment(images / 255, "cifar10", torch.arange(12))
+    assert torch.equal(torch.get_rng_state(), before)
+    assert not torch.equal(found, images / 255)
+    policy = T.AutoAugment(T.AutoAugmentPolicy.CIFAR10, T.InterpolationMode.BILINEAR, [128] * 3)
+    for seed, image in enumerate(images):
+        torch.manual_seed(seed)
+        torch.testing.assert_close(found[seed], T.ToTensor()(policy(T.ToPILImage()(image))))

@@ -2,7 +2,8 @@
 
 import io
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from rbflow.errors import DivergedError, RBFlowError, setting
 from rbflow.nn.distributed import all_sum, from_first, rank, shard, world_size
 from rbflow.nn.network import RBFNetwork
 from rbflow.nn.refine import Epoch, one_cycle
-from rbflow.nn.vision.augment import Augmentation, warp
+from rbflow.nn.vision.augment import Augmentation, auto_augment, warp
 from rbflow.nn.vision.backbones import Backbone
 from rbflow.nn.vision.inference import as_pixels, best_layout, has_bfloat16
 from rbflow.progress import progress
@@ -160,8 +161,7 @@ class JointTraining:
         batches = order.tensor_split(max(len(order) // max(budget.batch_size, 2 * world_size()), 1))
         self.model.train(not self.model.backbone.blueprint.pretrained)
         totals = torch.zeros(2, device=self.device)
-        with torch.random.fork_rng(devices=[self.device] if self.device.type == "cuda" else []):
-            torch.manual_seed(generator.initial_seed() * world_size() + rank())  # for dropout
+        with _seeded(self.device, generator.initial_seed() * world_size() + rank()):  # for dropout
             for step, rows in enumerate(progress(batches, f"Epoch {epoch + 1}/{budget.epochs}")):
                 factor = one_cycle((epoch + step / len(batches)) / budget.epochs)
                 for group in self.optimiser.param_groups:
@@ -184,9 +184,12 @@ class JointTraining:
     def _step(self, shared: nn.Module, rows: Tensor, generator: torch.Generator) -> Tensor:
         """One update. Gives both losses, summed over this worker's rows."""
         size, whole, mine = self.model.backbone.blueprint.size, len(rows), shard(len(rows))
-        maps = self.budget.augmentation.draw(whole, size, generator)[mine]
-        rows = rows[mine]
+        augmentation, rows = self.budget.augmentation, rows[mine]
+        maps = augmentation.draw(whole, size, generator)[mine]
         pixels = self._pixels(rows, maps)
+        if augmentation.policy:
+            seeds = torch.randint(2**31, (whole,), generator=generator)[mine]
+            pixels.copy_(auto_augment(pixels, augmentation.policy, seeds))
         with self._precision():
             scores, spread = shared(pixels)
         loss, spread = self._losses(scores, rows).sum(), spread * len(rows)
@@ -257,6 +260,18 @@ class JointTraining:
 
 
 _RESUMED = ("model", "optimiser", "scaler")
+
+
+@contextmanager
+def _seeded(device: torch.device, seed: int) -> Iterator[None]:
+    """Seed the generators of the CPU and of `device`, and no other, and restore them afterwards."""
+    cards = [device] if device.type == "cuda" else []
+    with torch.random.fork_rng(devices=cards):
+        torch.default_generator.manual_seed(seed)
+        for card in cards:
+            with torch.cuda.device(card):
+                torch.cuda.manual_seed(seed)
+        yield
 
 
 def _best(history: list[Epoch]) -> Epoch:
