@@ -64,17 +64,11 @@ def named_frame(X: Any) -> pd.DataFrame | None:
 
 
 def restore_numbers(column: pd.Series) -> pd.Series:
-    """NumPy writes the floats of a mixed list as text, always with a decimal point."""
-
-    def restored(text: str) -> Any:
-        try:
-            return float(text) if repr(float(text)) == text else text
-        except ValueError:
-            return text
-
-    codes, texts = pd.factorize(column)
-    cells = np.array([restored(text) for text in texts], object)[codes]
-    return pd.Series(cells, column.index, object, column.name)
+    """NumPy writes a mixed list's floats as text, and among decimal commas 2.125 is 2125."""
+    floats = column.str.fullmatch(r"-?[1-9]\d{0,2}\.\d\d[1-9]")
+    return (
+        column.astype(object).mask(floats, column[floats].astype(float)) if floats.any() else column
+    )
 
 
 def _converted(frame: nw.DataFrame[Any]) -> pd.DataFrame:
