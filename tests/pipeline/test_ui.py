@@ -22,6 +22,10 @@ def test_the_ui_serves_the_workspace_and_report_can_log_through_it(iris, monkeyp
         assert f"{address}/#/experiments/{run.info.experiment_id}/runs" in link
         with urlopen(f"{address}/api/2.0/mlflow/runs/get?run_id={run.info.run_id}") as reply:
             assert json.load(reply)["run"]["info"]["status"] == "FINISHED"
+        key = link.strip().rpartition("viewStateShareKey=")[2]
+        tags = iris.mlflow().get_experiment(run.info.experiment_id).tags
+        columns = json.loads(tags[f"mlflow.sharedViewState.{key}"])["selectedColumns"]
+        assert [m for m in run.data.metrics if f"metrics.`{m}`" in columns] == ["rbf.accuracy"]
     finally:
         server.terminate()
         server.communicate(timeout=60)

@@ -51,7 +51,7 @@ def mend_for_dvc(workspace: Workspace) -> None:
     except (FileNotFoundError, YAMLError):  # DVC reports a broken one.
         return
     stages = (pipeline or {}).get("stages", {}).values()
-    listed = [key for stage in stages for key in stage.get("params", []) if isinstance(key, str)]
+    listed = [key for stage in stages for key in stage.get("params") or [] if isinstance(key, str)]
     defaults = Params().flat()
     defaults |= {key.partition(".")[0]: {} for key in defaults if "." in key}
     text = file.read_text(encoding="utf-8")
@@ -62,7 +62,7 @@ def mend_for_dvc(workspace: Workspace) -> None:
     if repr(safe.load(mended)) != repr(given):
         with atomic_file(file) as scratch:
             scratch.write_bytes(mended.encode())
-        what = f"put back {', '.join(dict.fromkeys(absent))}" if absent else "quoted a value"
+        what = f"put back {', '.join(dict.fromkeys(absent))}" if absent else "respelled a value"
         print(f"For DVC, {what} in {file.name}. The settings are the same.")
 
 

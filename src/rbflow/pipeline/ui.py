@@ -23,9 +23,13 @@ _QUIET = {
     "UVICORN_LOG_LEVEL": "warning",
 }
 # As the page's Share button stores a view. A metric that no run has gets no column.
-_VIEW = {
-    "selectedColumns": ["attributes.`Dataset`", "metrics.`rbf.accuracy`", "metrics.`rbf.rmse`"],
+_WIDTHS = {
+    "attributes.`Run Name`": 380,
+    "metrics.`rbf.accuracy`": 130,
+    "metrics.`rbf.rmse`": 130,
+    "attributes.`Dataset`": 300,
 }
+_VIEW = {"selectedColumns": [*_WIDTHS], "columnOrder": [*_WIDTHS], "columnWidths": _WIDTHS}
 
 
 def serve_ui(workspace: Workspace, experiment: str, port: int, browser: bool) -> None:
