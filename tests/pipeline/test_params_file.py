@@ -30,7 +30,7 @@ def check_dvc_accepts(folder):
         "{seed: 3, train: null}",
         template("params.yaml").replace("seed: 0\n", ""),
         "data:\n  missing: [1900-01-01, 1900-01-01T00:00:00, '???']  # mine\n",
-        "train: {class_weight: {2024-01-01: 2}}\nprepare:\n  drop: 2024-01-01\n",
+        "train: {class_weight: {2024-01-01: 2}}\nprepare:\n  drop: 0000-00-00\n",
     ],
     ids=["empty", "flow", "no seed", "missing", "dates"],
 )

@@ -11,7 +11,7 @@ from typing import Any
 from ruamel.yaml import YAML, RoundTripConstructor, RoundTripRepresenter, YAMLError
 
 from rbflow.atomic import atomic_file
-from rbflow.pipeline.params import Params
+from rbflow.pipeline.params import Params, read_yaml
 from rbflow.pipeline.workspace import Workspace
 
 
@@ -45,9 +45,9 @@ def with_changes(text: str, changes: Mapping[str, Any]) -> str:
 
 def mend_for_dvc(workspace: Workspace) -> None:
     """Rewrite a params.yaml that DVC would refuse, to the same settings. Leave any other alone."""
-    file, safe = workspace.params_file, YAML(typ="safe", pure=True)
+    file = workspace.params_file
     try:
-        pipeline = safe.load(workspace.folder / "dvc.yaml")
+        pipeline = read_yaml(workspace.folder / "dvc.yaml")
     except (FileNotFoundError, YAMLError):  # DVC reports a broken one.
         return
     stages = (pipeline or {}).get("stages", {}).values()
@@ -55,15 +55,22 @@ def mend_for_dvc(workspace: Workspace) -> None:
     defaults = Params().flat()
     defaults |= {key.partition(".")[0]: {} for key in defaults if "." in key}
     text = file.read_text(encoding="utf-8")
-    given = safe.load(text) or {}
+    given = read_yaml(text) or {}
     absent = [key for key in listed if key in defaults and "." not in key and key not in given]
     mended = with_changes(text, {key: defaults[key] for key in absent})
-    # As text, since NaN is not equal to itself.
-    if repr(safe.load(mended)) != repr(given):
+    if _as_dvc_reads(mended) != _as_dvc_reads(text):
         with atomic_file(file) as scratch:
             scratch.write_bytes(mended.encode())
         what = f"put back {', '.join(dict.fromkeys(absent))}" if absent else "respelled a value"
         print(f"For DVC, {what} in {file.name}. The settings are the same.")
+
+
+def _as_dvc_reads(text: str) -> str:
+    """As text, since NaN is not equal to itself."""
+    try:
+        return repr(YAML(typ="safe", pure=True).load(text) or {})
+    except ValueError as error:  # A date such as 0000-00-00.
+        return repr(error)
 
 
 def _pad_question_marks(values: Any) -> None:
