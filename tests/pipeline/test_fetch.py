@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pandas as pd
 import pytest
 
@@ -52,3 +55,21 @@ def test_a_bad_source_is_refused(new_project, sections, message):
 def test_images_cannot_be_split_by_group(image_project):
     with pytest.raises(RBFlowError, match=r"prepare\.group is for tables"):
         image_project.set(prepare={"group": "patient"}).run("fetch")
+
+
+def test_what_a_killed_writer_left_anywhere_is_cleared_and_a_live_ones_stays(new_project):
+    project = new_project()
+    outputs = ["models/final", ".rbflow/checkpoints/a.pt", "reports/plots/a.json", "mlflow.db"]
+    writer = (
+        "import sys; from rbflow.atomic import atomic_file, atomic_folder\n"
+        "blocks = [atomic_folder(sys.argv[1]), *map(atomic_file, sys.argv[2:])]\n"
+        "for block in blocks: block.__enter__().touch()\n"
+        "print(flush=True); input()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", writer, *outputs], cwd=project.path, **pipes) as p:
+        p.stdout.readline()
+        assert len(list(project.run("fetch").path.rglob(".partial-*"))) == len(outputs)
+        p.kill()
+        p.wait()
+    assert not list(project.run("fetch").path.rglob(".partial-*"))

@@ -26,6 +26,7 @@ _NAMED_IMAGES = ("builtin:digit-images", "torchvision:")
 def run(workspace: Workspace, params: Params) -> None:
     check_server()
     mend_for_dvc(workspace)
+    workspace.clear_abandoned()
     with workspace.writing("stamps") as folder:
         write_stamps(folder, params, _weights_hash(workspace, params))
     with workspace.writing("fetch") as folder:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -111,6 +112,21 @@ class Workspace:
     def writing(self, stage: str) -> AbstractContextManager[Path]:
         """An empty folder that becomes the output of `stage` if the block succeeds."""
         return atomic_folder(self.stages / stage)
+
+    def clear_abandoned(self) -> None:
+        """Remove the partial files of dead processes, also of outputs that no stage will write."""
+        from psutil import pids
+
+        name = f".partial-{'[0-9a-f]' * 8}-*"
+        found = [*self.folder.glob(name)]
+        for folder in self.stages, self.model.parent, self.reports, self.cache:
+            found += [*folder.glob(name), *folder.glob(f"[!.]*/{name}")]
+        alive = set(pids())
+        for path in (path for path in found if int(path.name.split("-")[1], 16) not in alive):
+            if path.is_dir():
+                shutil.rmtree(path, ignore_errors=True)
+            else:
+                path.unlink(missing_ok=True)
 
     def record(self, stage: str) -> Record:
         path = self.stages / "records" / f"{stage}.json"
