@@ -4,11 +4,13 @@ Each cell is read on its own. Only `1,234`, `1.234` and `01/02/2024` need more: 
 the table's `Spelling`, and stay unread where it is silent or their column contradicts it.
 """
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, time, timedelta
+from itertools import filterfalse
 from numbers import Number
 from typing import Any
 
@@ -32,11 +34,12 @@ _NUMBER = {
     ".": rf"^[+-]?((\d+|[1-9]\d{{0,2}}(,\d{{2,3}})*,\d{{3}})(\.\d*)?|\.\d+){_EXPONENT}$",
     ",": rf"^[+-]?((\d+|[1-9]\d{{0,2}}(\.\d{{3}})+)(,\d*)?|,\d+){_EXPONENT}$",
 }
-_CURRENCY = (
-    r"([A-Z]{0,3}\p{Sc}[A-Z]{0,3}|USD|EUR|GBP|JPY|CNY|RMB|INR|CHF|CAD|AUD|NZD|HKD|SGD|SEK|NOK|DKK|PLN"
-    r"|CZK|HUF|RON|RUB|TRY|BRL|MXN|ARS|CLP|COP|ZAR|NGN|KES|EGP|AED|SAR|ILS|KRW|IDR|MYR|PHP|THB|VND"
-    r"|PKR|kr\.?|Rs\.?|Rp\.?|RM|Fr\.|zł|Kč|Ft)"
+_CURRENCY_CODES = (
+    r"USD|EUR|GBP|JPY|CNY|RMB|INR|CHF|CAD|AUD|NZD|HKD|SGD|SEK|NOK|DKK|PLN|CZK|HUF|RON|RUB|TRY|BRL"
+    r"|MXN|ARS|CLP|COP|ZAR|NGN|KES|EGP|AED|SAR|ILS|KRW|IDR|MYR|PHP|THB|VND|PKR|kr\.?|Rs\.?|Rp\.?"
+    r"|Fr\.|zł|Kč"
 )
+_CURRENCY = rf"([A-Z]{{0,3}}\p{{Sc}}[A-Z]{{0,3}}|{_CURRENCY_CODES})"
 _REWRITES = (
     (r"\x{2212}", "-"),
     (rf"^([+(-]?){_CURRENCY}\p{{Z}}*", r"\1"),
@@ -54,6 +57,11 @@ _DATE = (
     r"(?i)^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}-(0[1-9]|1[0-2])|\d\d?[/-]\d\d?[/-](\d{4}|\d\d)"
     r"|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d"
     rf"|(\w+day,? )?(\d\d?\.?[ -]{_MONTH}[ -](\d{{4}}|\d\d)|{_MONTH} \d\d?,? \d{{4}})){_CLOCK}"
+)
+
+
+_MAY_BE_VALUE = re.compile(
+    rf"[\W\d]|(?i:inf)|(?=.*\d)({_CURRENCY_CODES}|[A-Z]{{0,3}}[^\w ]|P[\dT]|(?i:{_MONTH}|\w+day))"
 )
 
 
@@ -96,6 +104,19 @@ def as_text(value: object, column: object = None) -> str:
     if pd.isna(value):
         return ""
     return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)
+
+
+def is_word(text: str) -> bool:
+    """Whether a cell is plainly no number, date or duration.
+
+    Arrow compiles a pattern for each call, which on thousands of columns of words takes minutes.
+    """
+    return not _MAY_BE_VALUE.match(text) and text.lower() not in MISSING_WORDS
+
+
+def starts_with_words(cells: pa.Array) -> bool:
+    """Whether most of the first cells are words, and so the column holds no values."""
+    return 2 * sum(map(is_word, first := cells[:9].to_pylist())) > len(first)
 
 
 def is_missing(cells: pa.Array) -> NDArray[np.bool_]:
@@ -226,6 +247,8 @@ def looks_like_date(cells: pa.Array) -> NDArray[np.bool_]:
 
 def shared_unit(cells: pa.Array) -> str:
     """'mm' if all the cells are like '36.7 mm', and otherwise ''."""
+    if not matches(cells, r"^[+-]?[\d.,]").all():  # The next pattern is slow to compile.
+        return ""
     parts = pc.extract_regex(cells, r"^[+-]?[\d.,]*\d ?(?P<unit>[\pL°][\pL°/²³]{0,9})$")
     units = [] if parts.null_count else pc.unique(parts.field("unit")).to_pylist()
     return units[0] if len(units) == 1 else ""
@@ -234,7 +257,7 @@ def shared_unit(cells: pa.Array) -> str:
 def shown_decimals(columns: Iterable[pa.Array]) -> set[str]:
     """Each column's mark, where it has numbers that can be read only one way, such as 5,1."""
     marks = set()
-    for cells in columns:
+    for cells in filterfalse(starts_with_words, columns):
         _, point, comma = _readings(cells.filter(matches(cells, "[.,]"))[:1000])
         if (point != comma).any() and (point | comma).mean() > 0.5:
             marks.add("." if point.sum() >= comma.sum() else ",")
@@ -251,7 +274,7 @@ def shown_decimal(columns: Iterable[pa.Array], otherwise: str | None = None) -> 
 def shown_date_order(columns: Iterable[pa.Array]) -> str | None:
     """'dmy' or 'mdy', from the dates with a day past the 12th."""
     votes: Counter[str] = Counter()
-    for cells in columns:
+    for cells in filterfalse(starts_with_words, columns):
         dates = cells.filter(matches(cells, _DAY_AND_MONTH))
         votes["dmy"] += int(matches(dates, r"^(1[3-9]|[23]\d)").sum())
         votes["mdy"] += int(matches(dates, r"^\d+[/-](1[3-9]|[23]\d)").sum())

@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
-from itertools import chain
+from itertools import chain, filterfalse
 from pathlib import Path
 from typing import Protocol
 
@@ -202,7 +202,8 @@ def _spelling(
     if not marks and earlier.decimal and table.separator == earlier.separator is not None:
         marks = {earlier.decimal}
     if not marks and table.separator != ";":
-        commas = (cells.matches(column, r"^\D?\d+,\d{3}\D*$").any() for column in text)
+        valued = filterfalse(cells.starts_with_words, text)
+        commas = (cells.matches(column, r"^\D?\d+,\d{3}\D*$").any() for column in valued)
         marks = set() if any(commas) else {"."}
     decimal = marks.pop() if len(marks) == 1 else None
     order = cells.shown_date_order(text) if options.date_order == "auto" else options.date_order
@@ -259,6 +260,8 @@ def _blanked(column: pa.Array, spelling: Spelling) -> pa.Array:
 
 
 def _numbers(column: pa.Array, spelling: Spelling) -> NDArray[np.float64] | None:
+    if cells.starts_with_words(column):
+        return None
     values, unread = cells.parse_numbers(column, spelling.decimal)
     if unread.any() or cells.has_codes(column.filter(values == np.round(values))):
         return None
@@ -275,7 +278,7 @@ def _from_text(column: pa.ChunkedArray, spelling: Spelling, verbatim: bool) -> N
         return column.to_pandas()
     values = pc.unique(column)
     codes = pc.index_in(column, values).to_numpy()
-    if not verbatim:
+    if not verbatim and not cells.starts_with_words(values):
         if (numbers := _numbers(values, spelling)) is not None:
             return _narrowed(numbers[codes])
         days, unread = cells.parse_dates(values, spelling.date_order, spelling.last_year)

@@ -16,14 +16,14 @@ from rbflow.data.tables.durations import duration_unit, looks_like_duration
 from rbflow.encoders.table.categories import MAX_OWN_CATEGORIES, CategoryColumn
 from rbflow.encoders.table.columns import Column, NumberColumn, UnusedColumn
 from rbflow.encoders.table.scaling import Scaling
-from rbflow.encoders.table.values import as_cells, distinct, read_numbers
+from rbflow.encoders.table.values import distinct, read_numbers
 
 Wish = Literal["auto", "no_ids", "keep", "categorical"]
 
 MANY_VALUES = 12  # more different numbers than this are measurements, not grades
 
 FAR = 10  # Times the range of a column's other values.
-_DIGIT = re.compile(r"\d")
+
 _CODE = re.compile(r"-?(99+[78]?(\.9+)?|88+|77+|3276[78]|65535|214748364[78])")
 _ID_NAME = re.compile(
     r"^id |(^| )(id|uuid|guid)$|(^| )(sample|serial|record|row|case|account|customer|client"
@@ -60,9 +60,8 @@ def fit_column(column: pd.Series, spelling: Spelling, scaling: Scaling, wish: Wi
 def _count(column: pd.Series, spelling: Spelling) -> dict[str, int]:
     codes, values = distinct(column)
     counts: Counter[str] = Counter()
-    texts = as_cells(values, spelling).to_pylist()
-    for text, count in zip(texts, np.bincount(codes).tolist(), strict=True):
-        counts[text] += count
+    for text, count in zip(map(cells.as_text, values), np.bincount(codes).tolist(), strict=True):
+        counts["" if text in spelling.missing else text] += count
     return counts
 
 
@@ -72,7 +71,7 @@ def _spelled_role(counts: dict[str, int], codes_are_numbers: bool) -> tuple[str,
     The user should hear of those. A few values with a word among them, such as 0, 1, 2 and 3+, are
     categories.
     """
-    if not any(map(_DIGIT.search, counts)):
+    if 2 * sum(n for text, n in counts.items() if cells.is_word(text)) >= sum(counts.values()):
         return None
     text, rows = pa.array(list(counts), pa.string()), np.array(list(counts.values()))
 
