@@ -14,6 +14,7 @@ from rbflow import CNNRBFClassifier, CNNRBFRegressor, RBFlowError, load
 from rbflow.data.images.manifests import list_images
 from rbflow.data.images.splits import split_images
 from rbflow.encoders.image.encoder import ImageEncoder
+from rbflow.errors import RBFlowWarning
 
 COLORS = np.array(["red", "green", "blue"])
 
@@ -209,3 +210,17 @@ def test_a_stored_model_keeps_its_backbone_when_the_default_changes(tmp_path, mo
     assert model.backbone == "auto"
     refitted = clone(load(tmp_path / "model")).fit(X, Y)
     assert refitted.model_.encoder.blueprint.name.startswith("test_resnet")
+
+
+@pytest.mark.filterwarnings("error::rbflow.errors.RBFlowWarning")
+def test_repeated_images_are_findings_and_clean_ones_are_not(folder, tmp_path):
+    frozen().fit(folder)
+    with pytest.warns(RBFlowWarning, match="different labels: image 1, image 31"):
+        frozen().fit([*X, X[0]], [*Y, "blue"])
+    with pytest.warns(RBFlowWarning, match="1 image identical to an earlier one.*image 31"):
+        frozen().fit([*X, X[0]], [*Y, Y[0]])
+    (tmp_path / "split/test/red").mkdir(parents=True)
+    folder.rename(tmp_path / "split/train")
+    Image.fromarray(X[0]).save(tmp_path / "split/test/red/copy.bmp")
+    with pytest.warns(RBFlowWarning, match=r"test set has 1 image identical.*red/copy\.bmp"):
+        frozen().fit(tmp_path / "split")

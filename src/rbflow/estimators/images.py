@@ -14,7 +14,7 @@ from torch import nn
 from rbflow.data.images import Images
 from rbflow.data.images.decoding import as_images
 from rbflow.data.images.manifests import image_digests, list_images
-from rbflow.data.images.splits import given_split, require_readable
+from rbflow.data.images.splits import check_images, given_split
 from rbflow.encoders.image.embedding import DEFAULT_BACKBONE, fit_encoder
 from rbflow.encoders.image.encoder import ImageEncoder
 from rbflow.estimators.base import RBFEstimator
@@ -111,15 +111,15 @@ class ImageEstimator(RBFEstimator):
         plan = self._plan(given | {"class_weight": self.class_weight})
         embed, tuning = EmbedSettings.among(given), FineTuneSettings.among(given | budget)
         with TemporaryDirectory(prefix="rbflow-") as scratch:
-            cache, folds = Path(self.cache or scratch).expanduser(), None
+            cache, test, folds = Path(self.cache or scratch).expanduser(), None, None
             if y is None and isinstance(X, str | os.PathLike):
-                listed, _, folds = given_split(list_images(X, cache))
+                listed, test, folds = given_split(list_images(X, cache))
                 X, y = listed["path"], listed["label"].to_numpy()
             sources = as_images(X)
             targets, kept = self._targets(y, len(sources), plan.seed, sample_weight, folds=folds)
             sources = sources if kept is None else [sources[i] for i in kept]
             images = Images(sources, image_digests(sources, cache), cache)
-            require_readable(*images)
+            check_images(images, targets.y.tolist(), test)
             module = self.backbone if isinstance(self.backbone, nn.Module) else None
             run: dict[str, Any] = {"module": module, "seed": plan.seed, "device": self.device}
             encoder, features = fit_encoder(images, embed, **run)

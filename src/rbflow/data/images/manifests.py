@@ -60,7 +60,7 @@ def list_table_images(
     is obeyed. Rows with no label are left out.
     """
     if column == "auto":
-        column = _path_column(table.drop(columns=target), folder)
+        column = path_column(table.drop(columns=target), folder)
     if column is None:
         return None
     if column not in table.columns:
@@ -77,7 +77,7 @@ def list_table_images(
         if str(name).lower() == "split":
             given = table[name].astype(str).str.strip().str.lower().map(_SPLITS)
             splits = given if given.notna().all() else splits
-    paths = [_located(cell, folder) for cell in table[column]]
+    paths = [located(cell, folder) for cell in table[column]]
     return _manifest(zip(paths, table[target].astype(str), splits, strict=True), cache)
 
 
@@ -134,19 +134,19 @@ def _classes(folder: Path, split: str) -> list[tuple[Path, str, str]]:
     return [(path, part.name, split) for part in _subfolders(folder) for path in find_images(part)]
 
 
-def _located(cell: object, folder: Path) -> Path:
+def located(cell: object, folder: Path) -> Path:
     """Tables written on Windows separate folders with backslashes."""
     return folder / str(cell).strip().replace("\\", "/")
 
 
-def _path_column(table: pd.DataFrame, folder: Path) -> str | None:
+def path_column(table: pd.DataFrame, folder: Path) -> str | None:
     """The one column whose cells name image files that exist."""
     named = {}
     for name, values in table.items():
         cells = [str(cell).strip() for cell in values.dropna().head(100)]
         if 2 * sum(map(is_image, cells)) > len(cells):
             named[str(name)] = cells
-    found = [name for name in named if any(_located(c, folder).is_file() for c in named[name])]
+    found = [name for name in named if any(located(c, folder).is_file() for c in named[name])]
     if len(found) > 1:
         raise RBFlowError(
             f"Columns {' and '.join(map(repr, found))} all name images. "
@@ -155,7 +155,7 @@ def _path_column(table: pd.DataFrame, folder: Path) -> str | None:
     if named and not found and len(table.columns) == 1:
         [(name, cells)] = named.items()
         raise RBFlowError(
-            f"Column {name!r} names images, but {_located(cells[0], folder)} does not exist. "
+            f"Column {name!r} names images, but {located(cells[0], folder)} does not exist. "
             "Paths must be absolute, or start at the table's folder."
         )
     return found[0] if found else None

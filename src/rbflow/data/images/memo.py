@@ -2,10 +2,14 @@
 
 import sqlite3
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from rbflow.errors import RBFlowError
+
+
+class CacheError(RBFlowError):
+    """The cache is damaged, or cannot be written."""
 
 
 def remembered(
@@ -15,7 +19,8 @@ def remembered(
 
     SQLite keeps the file whole if the process is killed, and lets several runs share it.
     """
-    file.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(OSError):  # Opening the file says so, below.
+        file.parent.mkdir(parents=True, exist_ok=True)
     try:
         with closing(sqlite3.connect(file, timeout=60)) as store:
             store.execute("CREATE TABLE IF NOT EXISTS memo (key TEXT PRIMARY KEY, value BLOB)")
@@ -33,7 +38,7 @@ def remembered(
                     store.executemany("INSERT OR REPLACE INTO memo VALUES (?, ?)", computed.items())
                 values |= computed
     except sqlite3.DatabaseError as error:
-        raise RBFlowError(
+        raise CacheError(
             f"The cache {file} cannot be used: {error}. It is safe to delete."
         ) from error
     return [values[key] for key in keys]

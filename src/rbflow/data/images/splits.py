@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rbflow.data.images import Images
 from rbflow.data.images.decoding import open_image, pixel_digest
 from rbflow.data.images.memo import remembered
 from rbflow.data.splits import split_rows
 from rbflow.errors import ListingError, RBFlowError
+from rbflow.findings import report
 from rbflow.progress import progress
 
 
@@ -60,11 +63,7 @@ def split_images(
         notes.append(
             "There are no labelled test images, so the validation images are the test set."
         )
-    if repeated := list(test["path"][test["picture"].isin(train["picture"])]):
-        notes.append(
-            f"The test set has {_count(repeated)} identical to a training image, which flatters "
-            f"every model: {_some(repeated)}."
-        )
+    notes += repeats(train, test)
     train, test = (part.drop(columns="picture").reset_index(drop=True) for part in (train, test))
     return ImageSplit(train, test, folds, notes)
 
@@ -80,13 +79,40 @@ def given_split(
     return manifest[~tested], manifest[tested], folds
 
 
-def require_readable(images: Sequence[Any], digests: Sequence[str], cache: Path) -> None:
-    """Raise one error that lists every broken file among `images`."""
-    rows = [row for row, image in enumerate(images) if isinstance(image, str | os.PathLike)]
-    paths = [os.fspath(images[row]) for row in rows]
-    pictures = _picture_digests(paths, [digests[row] for row in rows], cache)
-    if broken := [path for path, picture in zip(paths, pictures, strict=True) if not picture]:
-        raise unreadable(broken, len(images), "Repair them, or leave them out.")
+def check_images(images: Images, labels: Sequence[Any], test: pd.DataFrame | None = None) -> None:
+    """Raise one error that lists every broken file, and report `repeats`. `test` is a manifest."""
+    sources, digests, cache = images
+    files = [isinstance(image, str | os.PathLike) for image in sources]
+    names = [os.fspath(s) if files[at] else f"image {at + 1}" for at, s in enumerate(sources)]
+    train = pd.DataFrame({"path": names, "label": labels, "picture": digests})
+    on_disk = list(compress(names, files)), list(compress(digests, files))
+    train.loc[files, "picture"] = _picture_digests(*on_disk, cache)
+    if broken := list(train["path"][train["picture"] == ""]):
+        raise unreadable(broken, len(sources), "Repair them, or leave them out.")
+    if test is not None:
+        test = test.assign(
+            picture=_picture_digests(list(test["path"]), list(test["digest"]), cache)
+        )
+    report(*repeats(train, train[:0] if test is None else test))
+
+
+def repeats(train: pd.DataFrame, test: pd.DataFrame) -> list[str]:
+    """Findings about images with the same `picture`."""
+    notes = []
+    if repeated := list(test["path"][test["picture"].isin(train["picture"])]):
+        notes.append(
+            f"The test set has {_count(repeated)} identical to a training image, which flatters "
+            f"every model: {_some(repeated)}."
+        )
+    torn = train.groupby("picture")["label"].transform("nunique") > 1
+    if disputed := list(train[torn].sort_values("picture", kind="stable")["path"]):
+        notes.append(f"Identical training images have different labels: {_some(disputed)}.")
+    if copies := list(train["path"][train["picture"].duplicated() & ~torn]):
+        notes.append(
+            f"The training set has {_count(copies)} identical to an earlier one, which flatters "
+            f"validation: {_some(copies)}."
+        )
+    return notes
 
 
 def broken_images(paths: Sequence[str]) -> list[str]:
