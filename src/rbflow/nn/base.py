@@ -1,11 +1,21 @@
 """What a fitted model asks of its network, whichever kind that is."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
 
 from torch import Tensor, nn
 
 from rbflow.nn.metrics import ALL, Distances
+
+
+class Additive(NamedTuple):
+    """A network as head(sum over the features of their terms), so that a column can be changed
+    by exchanging its term, at a cost that does not depend on the number of columns."""
+
+    terms: Callable[[Tensor], Tensor]  # From a few rows (n, d) to (n, d, size).
+    head: Callable[[Tensor], Tensor]  # From a block of sums (n, size) to (n, outputs).
+    size: int
 
 
 class Network(nn.Module, ABC):
@@ -50,6 +60,10 @@ class Network(nn.Module, ABC):
 
         sum(contrast * outputs) = sum(slopes * (activations - rest)) + bias.
         """
+
+    @abstractmethod
+    def additive(self, quick: bool = False) -> Additive:
+        """If `quick`, it works in float32 where that cannot cancel badly."""
 
     @abstractmethod
     def gaps(self, x: Tensor, points: Tensor, centers: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from rbflow.nn.base import Network
+from rbflow.nn.base import Additive, Network
 from rbflow.nn.blocks import map_blocks
 from rbflow.nn.curves import CurveEmbedding
 from rbflow.nn.metrics import ALL, Distances
@@ -106,6 +106,32 @@ class ExemplarNetwork(Network):
         h = self._activations(x)
         slopes = torch.einsum("mkn,mok,no->nk", h / h.sum(0), self.weight, contrast)
         return slopes * self.log_scale.exp(), contrast @ self.bias * self.log_scale.exp()
+
+    def additive(self, quick: bool = False) -> Additive:
+        """The terms are those of e(x), measured from the centers' mean."""
+        dtype = torch.float32 if quick else self.bias.dtype
+        members, _, dimensions = self.embedded.shape
+        origin, precision = self.embedded.mean(1, keepdim=True), self.log_precision.exp()
+        centers = self.embedded - origin
+        level = self.log_height.masked_fill(~self.present, ABSENT)
+        level = (level - (precision * centers**2).sum(2))[:, :, None].to(dtype)
+        slopes, bends = (2 * precision * centers).to(dtype), -precision.to(dtype)
+        # A last row of ones sums the activations, so that only the outputs need dividing.
+        weight = (self.weight + self.bias[:, None]) * self.log_scale.exp() / members
+        weight = nn.functional.pad(weight, (0, 0, 0, 1), value=1).to(dtype)
+
+        def terms(x: Tensor) -> Tensor:
+            found = self.embedding.by_feature(x.to(self.bias)).flatten(0, 1).permute(1, 2, 0)
+            return (found - origin.flatten() / x.shape[1]).to(dtype)
+
+        def head(sums: Tensor) -> Tensor:
+            e = sums.T.unflatten(0, (members, dimensions))
+            logits = torch.baddbmm(level, slopes, e).baddbmm_(bends, e * e)
+            h = logits.sub_(logits.amax(1, keepdim=True)).clamp_(min=2 * _FAINTEST).exp_()
+            totals = weight @ h
+            return (totals[:, :-1] / totals[:, -1:]).sum(0).T
+
+        return Additive(terms, head, members * dimensions)
 
     def gaps(self, x: Tensor, points: Tensor, centers: Tensor) -> Tensor:
         terms = self.embedding.by_feature(torch.cat([x[None], points]).to(self.bias))

@@ -8,11 +8,11 @@ from typing import Any, cast
 import torch
 from torch import Tensor, nn
 
-from rbflow.nn.base import Network
+from rbflow.nn.base import Additive, Network
 from rbflow.nn.blocks import map_blocks
 from rbflow.nn.kernels import KERNELS
 from rbflow.nn.layer import WIDTH_ROWS, RBFLayer
-from rbflow.nn.metrics import ALL, Distances, Local
+from rbflow.nn.metrics import ALL, Distances, Full, Local
 
 
 class RBFNetwork(Network):
@@ -102,6 +102,31 @@ class RBFNetwork(Network):
                 z = torch.cat([z * layer.metric.log_scale[centers].exp(), along], 1)
             (slope,) = torch.autograd.grad(z.square().sum() / 2, gap)
         return gap * slope / self._squared_widths(centers)[:, None]
+
+    def additive(self, quick: bool = False) -> Additive:
+        """The terms are those of the linear map, or of each r^2 where that is cheaper. Solved
+        weights cancel, so there is no quick form."""
+        layer, centers = self.first, self.first.centers
+        mixes = layer.projection is not None or layer.rank or isinstance(layer.metric, Full)
+        if not (mixes or layer.angular) and 8 * layer.in_features > layer.n_centers:
+            stretch = getattr(layer.metric, "log_scale", centers.new_zeros(())).exp()
+            return Additive(
+                lambda x: ((x[:, None] - centers) * stretch).square().mT,
+                lambda r2: self.from_activations(layer.activate(r2.relu())),
+                layer.n_centers,
+            )
+        given = layer.projection
+        linear = torch.eye(layer.in_features).to(centers) if given is None else given
+        origin = layer.origin if layer.angular else centers.new_zeros(())
+        distances = layer.metric.against(layer.shared(centers))
+
+        def head(z: Tensor) -> Tensor:
+            z = layer.metric.shared(nn.functional.normalize(z, dim=-1) if layer.angular else z)
+            return self.from_activations(layer.activate(distances(z)))
+
+        return Additive(
+            lambda x: (x.to(centers) - origin)[:, :, None] * linear, head, len(linear.T)
+        )
 
     def _squared_widths(self, which: Tensor | slice) -> Tensor:
         return self.first.widths.expand(self.first.n_centers)[which].square()

@@ -1,0 +1,119 @@
+"""How the prediction moves with one column: accumulated local effects (Apley and Zhu, 2020).
+
+Between two neighbouring values, the curve rises by the mean change in the prediction when the rows
+that lie between them move from the one to the other. No row is moved far from where it is.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+
+from rbflow.data.tables.names import find_column, listing
+from rbflow.encoders.base import Matrix
+from rbflow.encoders.table.columns import CategoryColumn, NumberColumn, UnusedColumn
+from rbflow.errors import RBFlowError, setting
+from rbflow.inspection.quantities import label_code, quantity
+from rbflow.inspection.reference import (
+    evenly,
+    features_of,
+    numbers_of,
+    reference_rows,
+    table_encoder,
+)
+from rbflow.model.fitted import Model
+
+INTERVALS = 32
+ROWS = 6400  # Shared among the intervals or the categories.
+
+# The mean prediction of the rows at some positions, with the column at each of some features.
+Moved = Callable[[NDArray, Matrix], NDArray[np.float64]]
+
+
+def effect(model: Model, column: Any, label: Any = None) -> pd.DataFrame:
+    """value, effect and share, with a last row for missing values if training had any.
+
+    The effect is in log-odds of the `label`, or in the target's units, and its mean over the
+    training rows is zero. `share` is the part of those rows at the value, or since the one before.
+    """
+    encoder, code = table_encoder(model, "Effects"), label_code(model, label)
+    name = find_column(column, encoder.input_names, "column to one of them", "The model")
+    own = encoder.columns[encoder.input_names.index(name)]
+    if isinstance(own, UnusedColumn):
+        raise RBFlowError(
+            f"Column {name!r} has no effect, as the model does not use it ({own.role}: "
+            f"{own.detail}). To use it, train with it in {setting('prepare.keep')}."
+        )
+    if code is None:
+        raise RBFlowError(
+            f"Each of the model's {len(model.classes)} classes has its own curve. "
+            f"Give one as the label: {listing(model.classes.tolist())}."
+        )
+    rows, part = reference_rows(model), encoder.groups[name]
+
+    def moved(positions: NDArray, values: Matrix) -> NDArray[np.float64]:
+        some, found = rows[positions], []
+        for value in values:
+            some[:, part] = value
+            found.append(float(quantity(model, torch.from_numpy(model.outputs(some)), code).mean()))
+        return np.array(found)
+
+    if isinstance(own, CategoryColumn):
+        values, effects, shares = _categories(rows[:, part], moved)
+    else:
+        ends = model.summary.feature_range[:, part.start]
+        values, effects, shares = _numbers(own, rows[:, part], ends, moved, model.has_examples)
+    table = pd.DataFrame({"value": own.decode(values), "effect": effects, "share": shares})
+    table.attrs = {"column": name, "role": own.role}
+    return table
+
+
+def _categories(own: Matrix, moved: Moved) -> tuple[Matrix, NDArray, NDArray]:
+    """Two categories are compared on their own rows, and each effect is a mean of comparisons."""
+    values, slots = np.eye(own.shape[1], dtype=np.float32), own.argmax(1)
+    shares = np.bincount(slots, minlength=len(values)) / len(slots)
+    gains = np.zeros(values.shape)  # For a row's category, of moving to a column's.
+    for slot in np.flatnonzero(shares):
+        found = moved(evenly(np.flatnonzero(slots == slot), ROWS // len(values)), values)
+        gains[slot] = shares[slot] * (found - found[slot])
+    return values, shares @ ((gains - gains.T) / (shares + shares[:, None]).clip(1e-12)), shares
+
+
+def _numbers(
+    column: NumberColumn, own: Matrix, ends: NDArray, moved: Moved, sampled: bool
+) -> tuple[Matrix, NDArray, NDArray]:
+    """Unless the rows are a `sampled` table, they are too few to place the values."""
+    missing = (own[:, 1:] > 0.5).any(1)
+    known = np.flatnonzero(~missing | missing.all())
+    known = known[own[known, 0].argsort(kind="stable")]
+    z, levels = own[known, 0], np.linspace(0, 1, INTERVALS + 1)
+    # Quantiles of the distinct values too, since most rows may share one value.
+    grid = np.unique(z) if sampled else np.linspace(ends[0], ends[1], INTERVALS + 1)
+    if len(grid) > INTERVALS + 1:
+        both = (np.quantile(part, levels[::2], method="lower") for part in (z, grid))
+        grid = np.concatenate(list(both))
+    numbers = np.unique(numbers_of(column, grid))
+    values = features_of(column, numbers)
+    edges = values[:, 0].astype(float)
+    stops = np.searchsorted(z, edges + 1e-4 * np.diff(edges, append=np.inf), "right")
+    effects = np.zeros(len(values))
+    for i in range(1, len(values)):
+        # Rows at the lower value count too. An empty interval borrows its neighbours.
+        start, stop = int(np.searchsorted(z, edges[i - 1])), int(stops[i])
+        between = known[start:stop] if start < stop else known[max(start - 1, 0) : stop + 1]
+        low, high = moved(evenly(between, ROWS // len(values)), values[i - 1 : i + 1])
+        effects[i] = effects[i - 1] + high - low
+    effects -= np.interp(z, edges, effects).mean()
+    shares = np.diff(stops, prepend=0) / len(own) * (not missing.all())
+    if column.gaps:
+        absent = features_of(column, np.array([column.median]))
+        absent[:, 1] = 1
+        rows = np.flatnonzero(missing) if missing.any() else known
+        found = moved(evenly(rows, ROWS // len(values)), np.concatenate([values, absent]))
+        gain = found[-1] - np.average(found[:-1] - effects, weights=shares + 1e-12)
+        values, shares = np.concatenate([values, absent]), np.append(shares, missing.mean())
+        effects = np.append(effects, gain) - gain * missing.mean()
+    return values, effects, shares

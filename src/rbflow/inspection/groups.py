@@ -1,0 +1,203 @@
+"""Who a model is worse for: scores for each value of some columns, and its weakest segments."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import ndtr, ndtri, stdtrit
+from scipy.stats import hypergeom, rankdata
+
+from rbflow.errors import RBFlowError
+from rbflow.inspection.bins import MISSING, OTHER, Bins, binned
+from rbflow.inspection.reference import evenly
+from rbflow.model.fitted import Model
+from rbflow.tasks.regression import Regression
+
+COVERAGE = 0.95
+FALSE_ALARMS = 0.05
+GROUP_RANGES, SEGMENT_RANGES = 5, 10
+SEGMENTS = 5
+LEAST_ROWS = 20
+LEAST_RATIO = 1.25  # Of a segment's error to that of the other rows.
+LEADING = 100  # The conditions that are paired with every other one.
+SEARCHED_ROWS = 50_000
+
+Array = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+
+def group_scores(model: Model, outputs: Array, y: NDArray, groups: pd.DataFrame) -> pd.DataFrame:
+    """One row for each column, value, metric and class, with a 95% interval from low to high.
+
+    `rows` is the group's size, `count` the rows that the score is taken over, and `overall` the
+    same score of all rows. A score that is taken over no rows is NaN.
+    """
+    predicted, y = _answers(model, outputs, y, groups)
+
+    def scores(rows: Mask | slice) -> Iterator[tuple[Any, ...]]:
+        if isinstance(model.task, Regression):
+            return _of_numbers(predicted[rows] - y[rows])
+        return _of_classes(model.classes.tolist(), predicted[rows], y[rows])
+
+    overall, found = [score[3] for score in scores(slice(None))], []
+    for name, column in groups.items():
+        bins = binned(model, column, GROUP_RANGES)
+        for code, value in enumerate(bins.names):
+            group = str(name), value, int((rows := bins.codes == code).sum())
+            found += [(*group, *own, all_) for own, all_ in zip(scores(rows), overall, strict=True)]
+    header = ["column", "value", "rows", "metric", "label", "count", "score", "low", "high"]
+    table = pd.DataFrame(found, columns=[*header, "overall"])
+    return table.assign(label=pd.Series([row[4] for row in found], dtype=object))
+
+
+def _answers(model: Model, outputs: Array, y: NDArray, table: pd.DataFrame) -> tuple[NDArray, ...]:
+    if not len(outputs) == len(y) == len(table) > 0:
+        raise RBFlowError(
+            f"There are {len(outputs):,} predictions, {len(y):,} targets and {len(table):,} rows "
+            "to group them by. Give the same number of each, and at least one."
+        )
+    return model.choose(np.asarray(outputs, np.float64)), np.asarray(y)
+
+
+def _of_classes(labels: list[Any], predicted: NDArray, y: NDArray) -> Iterator[tuple[Any, ...]]:
+    yield "accuracy", None, *_rate(predicted == y)
+    for code, label in enumerate(labels):
+        said = predicted == code
+        yield "predicted_rate", label, *_rate(said)
+        yield "false_positive_rate", label, *_rate(said[y != code])
+        yield "false_negative_rate", label, *_rate(~said[y == code])
+
+
+def _of_numbers(errors: Array) -> Iterator[tuple[Any, ...]]:
+    count, *squares = _size(errors**2)
+    yield "mae", None, *_size(np.abs(errors))
+    yield "rmse", None, count, *np.sqrt(squares)
+    mean, margin = errors.mean(), _margin(errors)
+    yield "bias", None, count, mean, mean - margin, mean + margin
+
+
+def _rate(hits: NDArray) -> tuple[int, float, float, float]:
+    """The count, the share, and Wilson's interval."""
+    if not (n := len(hits)):
+        return 0, np.nan, np.nan, np.nan
+    p, z = float(hits.mean()), ndtri((1 + COVERAGE) / 2)
+    middle, margin = p + z * z / (2 * n), z * np.sqrt(p * (1 - p) / n + z * z / (4 * n * n))
+    low, high = (middle + np.array([-margin, margin])) / (1 + z * z / n)
+    return n, p, float(np.clip(low, 0, p)), float(np.clip(high, p, 1))
+
+
+def _size(sizes: Array) -> tuple[int, float, float, float]:
+    """The count, the mean, and Student's interval of its logarithm, since sizes are skewed."""
+    mean = float(sizes.mean())
+    factor = np.exp(_margin(sizes) / (mean or 1))
+    return len(sizes), mean, mean / factor, mean * factor
+
+
+def _margin(values: Array) -> float:
+    if (n := len(values)) < 2:
+        return np.nan
+    return float(stdtrit(n - 1, (1 + COVERAGE) / 2) * values.std(ddof=1) / n**0.5)
+
+
+class Condition(NamedTuple):
+    """The rows whose bin lies from `first` to `last`."""
+
+    text: str
+    codes: NDArray[np.int8]
+    first: int
+    last: int
+
+    def holds(self, rows: Any = slice(None)) -> Mask:
+        return (self.first <= self.codes[rows]) & (self.codes[rows] <= self.last)
+
+
+def weak_segments(model: Model, outputs: Array, y: NDArray, table: pd.DataFrame) -> pd.DataFrame:
+    """Up to five segments with clearly more error than the `rest`, the clearest first.
+
+    The `metric` is "error_rate" or "mae". The `p_value` is corrected for all segments that could
+    have been named. Each segment is sought among the rows that no earlier one holds.
+    """
+    predicted, y = _answers(model, outputs, y, table)
+    numbers = isinstance(model.task, Regression)
+    losses = np.abs(predicted - y) if numbers else (predicted != y).astype(float)
+    conditions = [
+        condition
+        for name, column in table.items()
+        for condition in _conditions(str(name), binned(model, column, SEGMENT_RANGES))
+    ]
+    left = evenly(np.arange(len(y)), SEARCHED_ROWS)
+    found: list[tuple[Any, ...]] = []
+    while conditions and len(found) < SEGMENTS and len(left) >= 2 * LEAST_ROWS:
+        holds = np.array([condition.holds(left) for condition in conditions])
+        chosen, p_value = _weakest(holds, losses[left], numbers)
+        rows = np.logical_and.reduce([conditions[i].holds() for i in chosen])
+        if p_value >= FALSE_ALARMS:
+            break
+        left, rest = left[~rows[left]], losses[~rows].mean()
+        count, *score = (_size if numbers else _rate)(losses[rows])
+        if score[0] >= LEAST_RATIO * rest:
+            text = " and ".join(conditions[i].text for i in chosen)
+            found.append((text, count, "mae" if numbers else "error_rate", *score, rest, p_value))
+    header = ["segment", "rows", "metric", "score", "low", "high", "rest", "p_value"]
+    return pd.DataFrame(found, columns=header)
+
+
+def _conditions(name: str, bins: Bins) -> Iterator[Condition]:
+    last = len(bins.ends) - 1
+    for cut in range(last):
+        (lowest, top), (bottom, highest) = bins.ends[cut : cut + 2]
+        low = top if cut == 0 and lowest == top else f"at most {top}"
+        high = bottom if cut + 1 == last and bottom == highest else f"at least {bottom}"
+        yield Condition(f"{name} is {low}", bins.codes, 0, cut)
+        yield Condition(f"{name} is {high}", bins.codes, cut + 1, last)
+    for code, value in list(enumerate(bins.names))[last + 1 :] if len(bins.names) > 1 else ():
+        words = {MISSING: "missing", OTHER: "a rare value"}.get(value, value)
+        yield Condition(f"{name} is {words}", bins.codes, code, code)
+
+
+def _weakest(holds: Mask, losses: Array, numbers: bool) -> tuple[list[int], float]:
+    """One or two of the conditions (conditions, rows), and their p-value after Bonferroni.
+
+    Half of the false alarms go to single conditions. A pair must be worse than each of its halves.
+    """
+    count, n = holds.shape
+    ranks = (rankdata(losses) - (n + 1) / 2).astype(np.float32)
+
+    def z_scores(some: Mask) -> Array:
+        """Up to a factor, of the rank sums of each of `some` with each condition."""
+        sizes, sums = np.zeros((2, len(some), count))
+        for start in range(0, n, 2048):
+            a, b = (m[:, start : start + 2048].astype(np.float32) for m in (some, holds))
+            sizes, sums = sizes + a @ b.T, sums + a * ranks[start : start + 2048] @ b.T
+        enough = (sizes >= LEAST_ROWS) & (n - sizes >= LEAST_ROWS)
+        return np.where(enough, sums / np.sqrt(sizes * (n - sizes) + 1), -np.inf)
+
+    def p_value(inside: Mask, among: Any = slice(None)) -> float:
+        return _p_value(inside[among], losses[among], numbers)
+
+    singles = z_scores(np.ones((1, n), bool))[0]
+    leading = np.argsort(-singles, kind="stable")[:LEADING]
+    pairs, options = z_scores(holds[leading]), [([int(leading[0])], 1.0)]
+    for i in leading[:5].tolist():
+        options += [([i], 2 * count * p_value(holds[i]))] if singles[i] > 0 else []
+    for flat in np.argsort(-pairs, None, "stable")[:10].tolist():
+        i, j = int(leading[flat // count]), flat % count
+        both = holds[i] & holds[j]
+        beyond_halves = max(p_value(both, holds[i]), p_value(both, holds[j]))
+        if pairs.flat[flat] > 0 and beyond_halves * count < FALSE_ALARMS:
+            options.append((sorted([i, j]), count * count * p_value(both)))
+    # Where p-values underflow to 0, a pair that passed is the better.
+    return min(options, key=lambda option: (option[1], -len(option[0])))
+
+
+def _p_value(inside: Mask, losses: Array, numbers: bool) -> float:
+    """That the losses inside are no larger: Wilcoxon's rank sum test, or Fisher's exact one."""
+    n, k = len(inside), int(inside.sum())
+    if k in (0, n) or not np.ptp(losses):
+        return 1.0
+    if not numbers:
+        return float(hypergeom.sf(int(losses[inside].sum()) - 1, n, int(losses.sum()), k))
+    ranks = rankdata(losses) - (n + 1) / 2
+    return float(ndtr(-ranks[inside].sum() / (ranks.std() * np.sqrt(k * (n - k) / (n - 1)))))

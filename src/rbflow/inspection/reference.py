@@ -1,0 +1,66 @@
+"""What a table model knows of its training rows, and the values that a column can take."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rbflow.encoders.base import Matrix
+from rbflow.encoders.table.columns import CategoryColumn, NumberColumn
+from rbflow.encoders.table.encoder import TableEncoder
+from rbflow.errors import RBFlowError
+from rbflow.model.fitted import Model
+
+STAND_INS = 2048
+
+
+def table_encoder(model: Model, question: str) -> TableEncoder:
+    if not isinstance(model.encoder, TableEncoder):
+        raise RBFlowError(
+            f"{question} need a table's columns, and this model takes images. "
+            "Use explain, which shows the nearest prototypes and a heat map."
+        )
+    return model.encoder
+
+
+def reference_rows(model: Model) -> Matrix:
+    """The training rows' features. In a model without them the centers stand in, each made a
+    possible row and repeated in proportion to its support."""
+    if model.stored_examples:
+        return model.stored_examples.features
+    rows, encoder = model.centers.clip(*model.summary.feature_range), table_encoder(model, "Rows")
+    for column, part in zip(encoder.used, encoder.groups.values(), strict=True):
+        own = rows[:, part]
+        if isinstance(column, CategoryColumn):
+            own[:] = np.eye(column.width)[own.argmax(1)]
+        else:
+            missing = own[:, 1:] > 0.5
+            own[:, 0] = features_of(column, numbers_of(column, own[:, 0]))[:, 0]
+            own[missing.any(1), 0] = features_of(column, np.array([column.median]))[0, 0]
+            own[:, 1:] = missing
+    ends = model.summary.support.cumsum()
+    return rows[np.searchsorted(ends, (np.arange(STAND_INS) + 0.5) * ends[-1] / STAND_INS)]
+
+
+def numbers_of(column: NumberColumn, scaled: NDArray) -> NDArray[np.float64]:
+    """Scaled values as the column's numbers, days or seconds, with no more digits than it has."""
+    numbers = column.scale.invert(np.asarray(scaled, np.float64))
+    if column.decimals is not None:
+        return numbers.round(column.decimals) + 0.0
+    if column.role == "date":
+        return np.round(numbers * 86_400) / 86_400
+    # Six digits of the number or of the column's spread, whichever is finer.
+    spread = np.ptp(column.scale.invert(np.array([0.0, 1.0])))
+    units = 10.0 ** (5 - np.floor(np.log10(np.abs(numbers).clip(spread / 1000, spread))))
+    return np.round(numbers * units) / units + 0.0
+
+
+def features_of(column: NumberColumn, numbers: NDArray[np.float64]) -> Matrix:
+    """(n, width), for numbers that are not missing."""
+    features = np.zeros((len(numbers), column.width), np.float32)
+    features[:, 0] = column.scale.apply(numbers)
+    return features
+
+
+def evenly(rows: NDArray, most: int) -> NDArray:
+    """At most so many of the rows, at equal steps."""
+    count = min(most, len(rows))
+    return rows[((np.arange(count) + 0.5) * len(rows) / max(count, 1)).astype(int)]

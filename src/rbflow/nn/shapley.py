@@ -1,0 +1,63 @@
+"""Shapley values of columns, for a value of the form f(x) = head(sum_i t_i(x_i)).
+
+    v(S)  = the mean over background rows b of f(x in the columns S, b in the others)
+    phi_i = the mean over orders of the columns of v(those before i, and i) - v(those before i)
+
+Both functions take the background's `starts` (b, size), which are its sums of terms, and the
+`steps` (b, columns, size) from each of its terms to x's. They return the sum over the background.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache
+
+import torch
+from torch import Tensor
+
+BLOCK = 512  # Sums that are evaluated at once. More would leave the cache.
+
+Value = Callable[[Tensor], Tensor]
+
+
+def enumerated(value: Value, starts: Tensor, steps: Tensor) -> Tensor:
+    """Exact, from all 2^columns subsets."""
+    subsets, weights = (part.to(steps.device) for part in _subsets(steps.shape[1]))
+    subsets, count = subsets.to(steps), max(1, BLOCK // len(subsets))
+    found = [
+        value((subsets @ some).add_(start[:, None]).flatten(0, 1))
+        for start, some in zip(starts.split(count), steps.split(count), strict=True)
+    ]
+    return torch.cat(found).double().view(len(starts), -1).sum(0) @ weights
+
+
+def sampled(value: Value, starts: Tensor, steps: Tensor, orders: Tensor) -> Tensor:
+    """From each background row's own `orders` (b, paths, columns), each also walked in reverse.
+
+    Such a pair is exact for all interactions of two columns. The reverse walk meets the complements
+    of the same subsets, so it takes the same steps, back from x.
+    """
+    rows, paths, columns = orders.shape
+    owners = torch.arange(rows, device=orders.device).repeat_interleave(paths)
+    orders, row = orders.flatten(0, 1), starts[:1] + steps[0].sum(0)
+    flat, whole = steps.flatten(0, 1), value(row) - value(starts)
+    total = steps.new_zeros(columns, dtype=torch.float64)
+    for own, order in zip(owners.split(BLOCK), orders.split(BLOCK), strict=True):
+        sums = torch.stack([starts[own], row.expand(len(own), -1)])
+        gaps = [-whole[own]]  # v(S) - v(all but S), as S grows.
+        for taken in (order + columns * own[:, None]).T[:-1].contiguous():
+            step = flat.index_select(0, taken)
+            sums[0].add_(step)
+            sums[1].sub_(step)
+            gaps.append(torch.sub(*value(sums.flatten(0, 1)).view(2, -1)))
+        gains = torch.stack([*gaps, whole[own]], 1).double().diff(dim=1)
+        total += torch.zeros_like(gains).scatter_(1, order, gains).sum(0)
+    return total / (2 * paths)
+
+
+@cache
+def _subsets(columns: int) -> tuple[Tensor, Tensor]:
+    """Which columns each subset holds, and the weight of its value in each column's phi."""
+    holds = (torch.arange(2**columns)[:, None] >> torch.arange(columns)) % 2
+    shares = [1 / (columns * math.comb(columns - 1, others)) for others in range(columns)]
+    others = holds.sum(1, keepdim=True) - holds
+    return holds, torch.tensor(shares, dtype=torch.float64)[others] * (2 * holds - 1)

@@ -1,0 +1,75 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import binomtest, ttest_1samp
+
+from rbflow import RBFlowError
+from rbflow.inspection.groups import group_scores, weak_segments
+
+
+def test_rates_are_counted_for_each_value(known):
+    predicted, y = np.array([1, 1, 0, 0, 1, 0]), np.array([1, 0, 0, 1, 2, 0])  # 2 is unknown.
+    groups = pd.DataFrame({"sex": ["f", "f", "f", "f", None, None]})
+    table = group_scores(known.fit(2), np.eye(2)[predicted], y, groups)
+    found = table.fillna({"label": ""}).set_index(["value", "metric", "label"])
+    assert found.loc[("f", "accuracy", ""), ["rows", "score", "overall"]].tolist() == [4, 0.5, 0.5]
+    assert found.loc[("(missing)", "accuracy", ""), "score"] == 0.5
+    alarms = found.loc["f", "false_positive_rate", "mid"]
+    wilson = binomtest(1, 2).proportion_ci(method="wilson")
+    assert alarms[["count", "score", "low", "high"]].tolist() == pytest.approx([2, 0.5, *wilson])
+    assert found.loc[("(missing)", "false_negative_rate", "low"), "score"] == 0
+    assert np.isnan(found.loc[("(missing)", "false_negative_rate", "mid"), "score"])
+    with pytest.raises(RBFlowError, match="same number"):
+        group_scores(known.fit(2), np.eye(2)[predicted], y, groups[:3])
+
+
+def test_errors_of_numbers_and_the_names_of_groups(known):
+    model, age = known.fit(), np.arange(100)
+    outputs, errors = np.zeros((100, 1)), np.random.default_rng(0).normal(age // 20, 1)
+    groups = pd.DataFrame(
+        {
+            "age": age,
+            "text": [f"{a},5" for a in age],
+            "zeros": (age - 79).clip(0),
+            "town": ["Ely"] * 94 + list("abcde") + [""],
+            "day": pd.date_range("2020-01-01", periods=100),
+        }
+    )
+    table = group_scores(model, outputs, model.choose(outputs) - errors, groups)
+    names = table.groupby("column")["value"].unique().map(list)
+    assert names["age"] == ["0 to 19", "20 to 39", "40 to 59", "60 to 79", "80 to 99"]
+    assert names["zeros"] == ["0", "1 to 20"] and names["town"] == ["Ely", "(other)", "(missing)"]
+    assert (names["day"][0], names["text"][0]) == ("2020-01-01 to 2020-01-20", "0,5 to 19,5")
+    found, own = table[table["value"] == "80 to 99"].set_index("metric"), errors[80:]
+    truth = {"mae": np.abs(own).mean(), "rmse": np.mean(own**2) ** 0.5, "bias": own.mean()}
+    assert found["score"].to_dict() == pytest.approx(truth)
+    interval = ttest_1samp(own, 0).confidence_interval()
+    assert found.loc["bias", ["low", "high"]].tolist() == pytest.approx(interval)
+    assert ((found["low"] < found["score"]) & (found["score"] < found["high"])).all()
+
+
+def segments(known, classes, X, weak, seed):
+    """Where `weak`, errors are four times as common, or as large."""
+    model, rng, size = known.fit(classes), np.random.default_rng(seed), np.where(weak, 4, 1)
+    outputs = np.tile([1.0, 0.0][: classes or 1], (len(X), 1))
+    y = rng.random(len(X)) < 0.15 * size if classes else model.choose(outputs) + rng.normal(0, size)
+    return weak_segments(model, outputs, y.astype(int) if classes else y, X)
+
+
+@pytest.mark.parametrize("classes", [0, 2])
+def test_a_weak_segment_is_named_once_and_with_no_needless_condition(known, classes):
+    X = known.draw(2000, 5)
+    for weak, text in [
+        (X["debt"].isna(), "debt is missing"),
+        ((X["children"] >= 3) & (X["city"] == "York"), "children is at least 3 and city is York"),
+    ]:
+        found = segments(known, classes, X, weak, 0)
+        assert found[["segment", "rows"]].to_numpy().tolist() == [[text, weak.sum()]]
+        assert found["score"].item() / found["rest"].item() == pytest.approx(4, rel=0.25)
+
+
+@pytest.mark.parametrize("classes", [0, 2])
+def test_even_errors_seldom_raise_an_alarm(known, classes):
+    X = known.draw(400, 5)
+    assert sum(len(segments(known, classes, X, [False] * 400, seed)) for seed in range(10, 70)) <= 3
+    assert segments(known, classes, X[:10], [True] * 10, 0).empty
