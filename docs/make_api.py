@@ -10,7 +10,8 @@ from numpydoc.docscrape import NumpyDocString
 # Each public name, and the methods that are listed under it.
 PUBLIC = {
     "rbflow.RBFClassifier": "fit predict predict_proba predict_set decide novelty explain "
-    "prototypes similar typical suspects examples save",
+    "prototypes similar typical suspects examples effect contributions counterfactual "
+    "group_scores weak_segments drift score save",
     "rbflow.RBFRegressor": "predict_interval decide score",
     "rbflow.CNNRBFClassifier": "fit",
     "rbflow.CNNRBFRegressor": "",
@@ -21,6 +22,7 @@ PUBLIC = {
         f"rbflow.inspection.explanations.{name}": ""
         for name in ("Explanation", "Reason", "Prototype", "FeatureGap")
     },
+    "rbflow.inspection.traits.Trait": "",
     "rbflow.export.export_onnx": "",
     "rbflow.data.tables.read_labelled": "",
     "rbflow.data.tables.ReadOptions": "",

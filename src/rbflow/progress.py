@@ -7,23 +7,22 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-_SHOWN: ContextVar[bool] = ContextVar("progress_shown", default=False)
+_DELAY: ContextVar[float | None] = ContextVar("progress_delay", default=None)
 
 
 @contextmanager
-def show_progress(shown: bool = True) -> Iterator[None]:
-    """Draw bars on standard error for the work done inside this block."""
-    token = _SHOWN.set(shown)
+def show_progress(shown: bool = True, delay: float = 2) -> Iterator[None]:
+    """Draw a bar on standard error for any work in this block that takes `delay` seconds."""
+    token = _DELAY.set(delay if shown else None)
     try:
         yield
     finally:
-        _SHOWN.reset(token)
+        _DELAY.reset(token)
 
 
 def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
-    """`items`, with a bar once they have taken two seconds."""
-    if not _SHOWN.get():
+    if (delay := _DELAY.get()) is None:
         return items
     from tqdm import tqdm
 
-    return tqdm(items, desc=description, total=total, delay=2, mininterval=1, leave=False)
+    return tqdm(items, desc=description, total=total, delay=delay, mininterval=1, leave=False)

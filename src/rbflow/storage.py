@@ -29,6 +29,7 @@ from rbflow.model.costs import Costs
 from rbflow.model.examples import Examples
 from rbflow.model.fitted import Model, Provenance
 from rbflow.model.novelty import Novelty
+from rbflow.model.profile import Profile
 from rbflow.model.summary import Summary
 from rbflow.nn.devices import resolve_device, to_tensor
 from rbflow.nn.exemplars import ExemplarNetwork
@@ -63,6 +64,8 @@ def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
         "novelty": {name: detector.pop(name) for name in ("landmarks", "bounds")},
         "conformal": vars(model.conformal) if model.conformal else {},
         "costs": vars(model.costs) if model.costs else {},
+        "columns": {"importances": model.importances},
+        "profile": vars(model.profile) if model.profile else {},
         "encoder": model.encoder.tensors(),
     }
     description = {
@@ -184,6 +187,8 @@ def _read(folder: Path, backbone: nn.Module | None, device: str) -> Model:
         stored["target"],
         conformal,
         Costs(**_arrays(weights["costs"])) if "costs" in weights else None,
+        _arrays(weights.get("columns", {})).get("importances"),
+        Profile(**_arrays(weights["profile"])) if "profile" in weights else None,
     )
     _check_agreement(model)
     return model

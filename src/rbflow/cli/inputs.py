@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from rbflow.cli.image_inputs import chosen_images, image_batches
@@ -19,14 +21,45 @@ if TYPE_CHECKING:
     from rbflow.model.fitted import Model
 
 
+MOST_CHOSEN = 200
+
+
 def _table_batches(model: "Model", source: Source) -> Iterator[Batch]:
     for frame in progress(_frames(model, source), "Predicting blocks"):
         yield Batch(frame, frame[list(dict.fromkeys(source.ids))])
 
 
 def _chosen_rows(model: "Model", source: Source, rows: list[int]) -> Chosen:
+    pairs = [name.partition("=") for name in source.ids]
+    ids = list(dict.fromkeys(column for column, _, _ in pairs))
+    frames = _frames(model, replace(source, ids=ids))
+    if wanted := [(column, value.strip()) for column, equals, value in pairs if equals]:
+        if rows:
+            raise RBFlowError("Choose the rows by --row or by --id COLUMN=VALUE, and not by both.")
+        table = _rows_with(frames, wanted, source.path.name)
+    else:
+        table = _rows_at(frames, rows, source.path.name)
+    names = [", ".join(f"{c} {cells[c]}" for c in ids if cells[c]) for _, cells in table.iterrows()]
+    return table, [name or f"row {row}" for name, row in zip(names, table.index, strict=True)]
+
+
+def _rows_with(
+    frames: Iterator[pd.DataFrame], wanted: list[tuple[str, str]], file: str
+) -> pd.DataFrame:
+    table = pd.concat(f[np.any([f[c] == value for c, value in wanted], axis=0)] for f in frames)
+    for column, value in wanted:
+        if value not in table[column].to_numpy():
+            raise RBFlowError(f"No row of {file} has {value!r} in {column!r}. Change --id.")
+    if len(table) > MOST_CHOSEN:
+        raise RBFlowError(
+            f"--id chooses {len(table):,} rows of {file}; the limit is {MOST_CHOSEN}."
+        )
+    return table
+
+
+def _rows_at(frames: Iterator[pd.DataFrame], rows: list[int], file: str) -> pd.DataFrame:
     found, first = [], None
-    for frame in _frames(model, source):
+    for frame in frames:
         first, last = first or frame.index[0], frame.index[-1]
         rows = rows or list(frame.index[:SHOWN_BY_DEFAULT])
         found.append(frame[frame.index.isin(rows)])
@@ -36,10 +69,20 @@ def _chosen_rows(model: "Model", source: Source, rows: list[int]) -> Chosen:
     if missing := [row for row in rows if row not in table.index]:
         span = f"run from {first} to {last}" if last < max(rows) else f"start at {first}"
         raise RBFlowError(
-            f"{source.path.name} has no data in row {missing[0]}. Numbered as in a spreadsheet, "
-            f"its rows {span}. Change --row."
+            f"{file} has no data in row {missing[0]}. Numbered as in a spreadsheet, its rows "
+            f"{span}. Change --row."
         )
-    return table.loc[rows], [f"row {row}" for row in rows]
+    return table.loc[rows]
+
+
+def labelled_rows(
+    model: "Model", source: Source, target: str | None
+) -> tuple[pd.DataFrame, pd.Series]:
+    """A whole table, with the columns that the model uses and the `ids`, and its targets."""
+    if (target := target or model.target) is None:
+        raise RBFlowError("This model does not know its target's name. Give it in --target.")
+    table = pd.concat(_frames(model, replace(source, ids=[*source.ids, target])))
+    return table.drop(columns=target), table[target]
 
 
 # For each kind of encoder: all inputs in blocks, and those that `rows` number or the first few.

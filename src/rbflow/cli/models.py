@@ -1,53 +1,28 @@
 """Commands that use a trained model."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from rbflow.cli.arguments import (
+    CostsText,
+    Count,
+    Input,
+    Listing,
+    ModelFolder,
+    Names,
+    Page,
+    Positive,
+    Reading,
+    Rows,
+    Threshold,
+    check_output,
+    open_model,
+    parse_costs,
+)
 from rbflow.errors import RBFlowError
 from rbflow.progress import show_progress
-
-if TYPE_CHECKING:
-    from rbflow.model.fitted import Model
-
-ModelFolder = Annotated[
-    Path, typer.Argument(metavar="MODEL", help="A saved model's folder, such as models/rbf.")
-]
-Input = Annotated[
-    Path, typer.Argument(metavar="INPUT", help="A table, an image or a folder of images.")
-]
-Reading = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--set",
-        "-S",
-        metavar="data.KEY=VALUE",
-        help="How to read a table, as in params.yaml: separator, decimal, header, encoding, "
-        "sheet, date_order or missing.",
-    ),
-]
-Rows = Annotated[
-    list[int] | None,
-    typer.Option(
-        "--row",
-        min=1,
-        metavar="N",
-        help="A table's row, numbered as in a spreadsheet, where the header is row 1. Can be "
-        "repeated. The default is the first five rows or images.",
-    ),
-]
-Count = Annotated[int, typer.Option("--count", "-k", min=1, metavar="N", help="How many to list.")]
-Page = Annotated[
-    Path | None,
-    typer.Option("--out", "-o", metavar="FILE.html", help="Also draw the answer as a page."),
-]
-Listing = Annotated[
-    Path | None,
-    typer.Option(
-        "--out", "-o", metavar="FILE", help="Also save the list, as a .csv table or an .html page."
-    ),
-]
 
 
 def register(app: typer.Typer) -> None:
@@ -79,15 +54,17 @@ def predict(
     abstain_on_novel: Annotated[
         bool, typer.Option("--abstain-on-novel", help="Leave a novel input's answer empty.")
     ] = False,
-    threshold: Annotated[
+    threshold: Threshold = None,
+    positive: Positive = None,
+    costs: CostsText = None,
+    margin: Annotated[
         float | None,
         typer.Option(
-            min=0, max=1, metavar="P", help="For two classes: say --positive from this probability."
+            min=0,
+            max=1,
+            metavar="P",
+            help="Leave the label empty this near the decision's boundary.",
         ),
-    ] = None,
-    positive: Annotated[
-        str | None,
-        typer.Option(metavar="CLASS", help="The class for --threshold. The default is the second."),
     ] = None,
     coverage: Annotated[
         float | None,
@@ -110,12 +87,12 @@ def predict(
     A table's columns may come in any order, with others among them.
     A file of any length is read block by block. Images get a column `file`.
     """
-    _check_output(out, source, ".csv")
+    check_output(out, source, ".csv")
     from rbflow.cli.inputs import BATCHES, naming_the_option
     from rbflow.cli.predictions import write_predictions
     from rbflow.cli.sources import Source
 
-    loaded = _load(model)
+    loaded = open_model(model)
     with show_progress(), naming_the_option():
         summary = write_predictions(
             loaded,
@@ -131,6 +108,8 @@ def predict(
             positive=positive,
             coverage=coverage,
             per_class=per_class,
+            costs=parse_costs(costs),
+            margin=margin,
         )
     typer.echo(summary, err=True)
 
@@ -139,23 +118,37 @@ def explain(
     model: ModelFolder,
     source: Input,
     rows: Rows = None,
+    ids: Names = None,
+    label: Annotated[
+        str | None, typer.Option(metavar="CLASS", help="Explain the case for this class.")
+    ] = None,
+    threshold: Threshold = None,
+    positive: Positive = None,
+    costs: CostsText = None,
     top: Annotated[int, typer.Option(min=1, max=10, metavar="N", help="Prototypes to show.")] = 3,
     out: Page = None,
     reading: Reading = None,
 ) -> None:
     """Show the prototypes behind a prediction, and the columns or regions that mattered."""
-    _check_output(out, source, ".html")
+    check_output(out, source, ".html")
     from rbflow.cli import terminal
     from rbflow.cli.inputs import CHOSEN, naming_the_option
     from rbflow.cli.sources import Source
     from rbflow.report.views import Viewer
 
-    loaded = _load(model)
+    loaded = open_model(model)
     with naming_the_option():
         inputs, titles = CHOSEN[loaded.encoder.kind](
-            loaded, Source(source, model, reading or []), rows or []
+            loaded, Source(source, model, reading or [], ids or []), rows or []
         )
-        cases = Viewer(loaded).explain(inputs, titles, top)
+        rules = {
+            "label": label,
+            "threshold": threshold,
+            "positive": positive,
+            "costs": parse_costs(costs),
+        }
+        given = {name: rule for name, rule in rules.items() if rule is not None}
+        cases = Viewer(loaded).explain(inputs, titles, top, **given)
     print("\n\n".join(map(terminal.explanation, cases)))
     if out:
         from rbflow.report.render import write_page
@@ -170,6 +163,7 @@ def similar(
     model: ModelFolder,
     source: Input,
     rows: Rows = None,
+    ids: Names = None,
     count: Count = 5,
     label: Annotated[
         str | None, typer.Option(metavar="CLASS", help="Search within this class only.")
@@ -179,15 +173,15 @@ def similar(
     reading: Reading = None,
 ) -> None:
     """List the training examples nearest to an input, under the learned metric."""
-    _check_output(out, source, ".csv", ".html")
+    check_output(out, source, ".csv", ".html")
     from rbflow.cli import listings
     from rbflow.cli.inputs import CHOSEN, naming_the_option
     from rbflow.cli.sources import Source
 
-    loaded = _load(model)
+    loaded = open_model(model)
     with naming_the_option():
         inputs, titles = CHOSEN[loaded.encoder.kind](
-            loaded, Source(source, model, reading or []), rows or []
+            loaded, Source(source, model, reading or [], ids or []), rows or []
         )
         found = listings.similar(loaded, inputs, titles, count, label, farthest)
     listings.show(loaded, "Training examples, by their learned distance", found, out)
@@ -203,21 +197,21 @@ def typical(
     out: Listing = None,
 ) -> None:
     """List the most typical training examples of a class, or the least."""
-    _check_output(out, model, ".csv", ".html")
+    check_output(out, model, ".csv", ".html")
     from rbflow.cli import listings
 
-    loaded = _load(model)
+    loaded = open_model(model)
     found = listings.typical(loaded, label, count, least)
     listings.show(loaded, "Training examples, by how typical they are", found, out)
 
 
 def suspects(model: ModelFolder, count: Count = 20, out: Listing = None) -> None:
     """List the training examples most likely to be mislabelled, the likeliest first."""
-    _check_output(out, model, ".csv", ".html")
+    check_output(out, model, ".csv", ".html")
     from rbflow.cli import listings
     from rbflow.report.views import Viewer
 
-    loaded = _load(model)
+    loaded = open_model(model)
     with show_progress():
         found = Viewer(loaded).suspects(count)
     listings.show(loaded, "Labels worth a second look", [found], out)
@@ -246,14 +240,14 @@ def export(
             raise RBFlowError(f"--out {out} is the model itself. Name another folder.")
         from rbflow.storage import save_model
 
-        loaded = _load(model).without_examples()
+        loaded = open_model(model).without_examples()
         save_model(loaded, out)
         print(f"Wrote {out}, a copy without the training examples.")
     else:
-        _check_output(out, model, ".onnx")
+        check_output(out, model, ".onnx")
         from rbflow.export import export_onnx
 
-        loaded = _load(model, "cpu")
+        loaded = open_model(model, "cpu")
         usage = export_onnx(loaded, out, novelty)
         print(f"Wrote {out}.\n{usage}")
     support = loaded.summary.support
@@ -274,19 +268,3 @@ def export(
             f"{lone:,} such among its {len(support):,}. If that matters, train with fewer centers.",
             err=True,
         )
-
-
-def _load(folder: Path, device: str = "auto") -> "Model":
-    from rbflow.storage import load_model
-
-    return load_model(folder, device=device)
-
-
-def _check_output(out: Path | None, source: Path, *suffixes: str) -> None:
-    """Refuse at once what would otherwise fail, or do harm, after all the work."""
-    if out is None:
-        return
-    if out.is_dir() or out.suffix.lower() not in suffixes:
-        raise RBFlowError(f"--out must name a {' or '.join(suffixes)} file; got {out}.")
-    if out.exists() and source.exists() and out.samefile(source):
-        raise RBFlowError(f"--out {out} would overwrite the input. Name another file.")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -15,9 +16,12 @@ from torch import nn
 
 from rbflow.encoders.table.targets import row_weights
 from rbflow.errors import RBFlowError
+from rbflow.inspection import answers
 from rbflow.inspection.examples import ExampleIndex
-from rbflow.inspection.explanations import Explainer, Explanation, Prototype
+from rbflow.inspection.explanations import Explainer, Explanation
+from rbflow.inspection.prototypes import Prototype, Prototypes
 from rbflow.model.fitted import Model
+from rbflow.progress import show_progress
 from rbflow.settings import ClusterSettings, TrainSettings, ValidationSettings
 from rbflow.storage import save_model
 from rbflow.tasks.base import Task
@@ -30,6 +34,7 @@ class RBFEstimator(BaseEstimator):
     model_: Model
     random_state: Any
     device: str
+    verbose: bool
     _task: ClassVar[type[Task]]
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -124,7 +129,7 @@ class RBFEstimator(BaseEstimator):
         return self._fitted._index.similar(self._inputs(X), k, label=label, farthest=farthest)
 
     def typical(self, label: Any = None, k: int = 5, *, least: bool = False) -> NDArray[np.int64]:
-        """Find the most or least typical training examples of a class.
+        """Find the training examples of a class that the model finds the most or least typical.
 
         Parameters
         ----------
@@ -164,9 +169,10 @@ class RBFEstimator(BaseEstimator):
         Returns
         -------
         list of Prototype
-            Each has its target, and the training examples that stand for it.
+            Each has its target, the training examples that stand for it, and the size, outcome and
+            traits of its segment. A notebook shows the list as a table.
         """
-        return list(self._fitted._explainer.prototypes)
+        return Prototypes(self._fitted._explainer.prototypes)
 
     def examples(self, indices: ArrayLike) -> pd.DataFrame:
         """Look up training examples.
@@ -182,6 +188,23 @@ class RBFEstimator(BaseEstimator):
             The columns are index, name and label, then a table's own.
         """
         return self._fitted._index.rows(indices)
+
+    def drift(self, X: Any) -> pd.DataFrame:
+        """Find out whether new inputs differ from the training data, by enough to matter.
+
+        Parameters
+        ----------
+        X : table or images
+            Inputs of the kind given to `fit`.
+
+        Returns
+        -------
+        DataFrame
+            One row for each input column, with ``drifted`` and a sentence on the ``change``.
+            ``attrs["prototypes"]`` compares the mix of prototypes, which serves for images too,
+            and ``attrs["drifted"]`` is the verdict on the whole.
+        """
+        return answers.drift(self._fitted.model_, [self._inputs(X)])
 
     def save(self, path: str | os.PathLike[str], examples: bool = True) -> None:
         """Write the model as a folder that `rbflow.load` opens.
@@ -207,6 +230,9 @@ class RBFEstimator(BaseEstimator):
 
     def _inputs(self, X: Any) -> Any:
         return X
+
+    def _progress(self) -> AbstractContextManager[None]:
+        return show_progress(delay=0) if self.verbose else nullcontext()
 
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral) and int(self.random_state) >= 0:
@@ -269,7 +295,7 @@ class RBFEstimator(BaseEstimator):
         return {
             name: _plain(value)
             for name, value in self.get_params(deep=False).items()
-            if name not in ("device", "cache")
+            if name not in ("device", "cache", "verbose")
             and not isinstance(value, nn.Module | np.random.RandomState)
         }
 

@@ -102,6 +102,8 @@ random_state : int, RandomState or None
     The seed. On one machine and number of threads, the same seed gives the same model.
 device : str
     "cpu", "cuda" or "cuda:N". "auto" is CUDA where there is one.
+verbose : bool
+    Show progress bars during `fit`.
 """
 _ATTRIBUTES = """
 centers_ : ndarray of shape (n_centers, n_features)

@@ -11,9 +11,9 @@ from rbflow.data.tables.frames import as_array, as_frame, named_frame
 from rbflow.encoders.table.audit import column_warnings
 from rbflow.encoders.table.encoder import TableEncoder
 from rbflow.errors import RBFlowError
-from rbflow.estimators.base import RBFEstimator
 from rbflow.estimators.classifier import Classifier
 from rbflow.estimators.docstrings import documented
+from rbflow.estimators.questions import TableQuestions
 from rbflow.estimators.regressor import Regressor
 from rbflow.findings import report
 from rbflow.model.fitted import Model
@@ -22,7 +22,7 @@ from rbflow.training.data import TrainingSet
 from rbflow.training.fit import fit_model
 
 
-class TableEstimator(RBFEstimator):
+class TableEstimator(TableQuestions):
     """The constructor and the fit, for either task."""
 
     def __init__(
@@ -63,6 +63,7 @@ class TableEstimator(RBFEstimator):
         categorical: Sequence[str] = (),
         random_state: int | np.random.RandomState | None = 0,
         device: str = "auto",
+        verbose: bool = False,
     ) -> None:
         self._keep_arguments(locals())
 
@@ -99,7 +100,8 @@ class TableEstimator(RBFEstimator):
         features = encoder.transform(table)
         pooled = encoder.pooled(table, features)
         data = TrainingSet(encoder, features, targets, names, pooled=pooled, positions=kept)
-        return self._adopt(fit_model(data, plan))
+        with self._progress():
+            return self._adopt(fit_model(data, plan))
 
     def _adopt(self, model: Model) -> Self:
         assert isinstance(model.encoder, TableEncoder)
@@ -139,6 +141,8 @@ class RBFClassifier(Classifier, TableEstimator):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
+    feature_importances_ : ndarray of shape (n_columns,)
+        Each column's share of the rise in held-out loss when it is shuffled. They sum to 1.
     {attributes}
 
     Examples
@@ -164,6 +168,8 @@ class RBFRegressor(Regressor, TableEstimator):
 
     Attributes
     ----------
+    feature_importances_ : ndarray of shape (n_columns,)
+        Each column's share of the rise in held-out loss when it is shuffled. They sum to 1.
     {attributes}
 
     Examples

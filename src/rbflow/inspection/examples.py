@@ -14,6 +14,7 @@ from rbflow.errors import RBFlowError, check_count
 from rbflow.findings import report
 from rbflow.model.fitted import Model
 from rbflow.model.held_out import HeldOut
+from rbflow.nn.devices import to_tensor
 from rbflow.nn.neighbours import neighbours
 from rbflow.nn.threads import threads_for
 from rbflow.settings import ClusterSettings, TrainSettings
@@ -21,6 +22,9 @@ from rbflow.training.centers import place_centers
 from rbflow.training.data import Plan, Targets
 from rbflow.training.recipes.base import Shape, Validation
 from rbflow.training.recipes.registry import candidate_recipes, stored_recipe
+
+SUREST = 0.15  # The share of a class among which typical examples are sought.
+SURE = 0.1  # A loss below which the model is as sure as matters: a probability of 0.9.
 
 
 class ExampleIndex:
@@ -42,13 +46,20 @@ class ExampleIndex:
         return distances.cpu().numpy(), model.examples.given(rows[found.cpu().numpy()])
 
     def typical(self, label: Any, k: int = 5, *, least: bool = False) -> NDArray[np.int64]:
-        """The rows of a class, or of all if None, nearest to or farthest from all the others."""
+        """The rows of a class, or of all if None, that the model finds the most or least typical.
+
+        Among those that it is surest of, the most typical lie nearest to their middle. The others
+        follow as the model doubts them more.
+        """
         check_count("k", k)
-        rows = self._members(label)
+        model, rows = self.model, self._members(label)
+        outputs = torch.from_numpy(model.outputs(model.examples.features[rows]))
+        losses = model.task.losses(outputs, to_tensor(model.examples.labels[rows])).numpy()
+        doubts = losses.clip(min=max(np.quantile(losses, SUREST), SURE))
         points = self._shared[rows]
-        spread = np.square(points - points.mean(0)).sum(1)
-        order = np.argsort(-spread if least else spread, kind="stable")
-        return self.model.examples.given(rows[order[:k]])
+        spread = np.square(points - points[doubts == doubts.min()].mean(0)).sum(1)
+        order = np.lexsort((spread, doubts))
+        return model.examples.given(rows[order[::-1][:k] if least else order[:k]])
 
     def suspects(self, k: int | None = None) -> pd.DataFrame:
         """Training rows by their loss under networks that were not fitted on them."""

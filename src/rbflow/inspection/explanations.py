@@ -23,42 +23,14 @@ from torch import Tensor
 from rbflow.encoders.base import Matrix
 from rbflow.encoders.habits import Encoded
 from rbflow.errors import RBFlowError, check_count
+from rbflow.inspection import display
+from rbflow.inspection.contributions import outputs_at_average
+from rbflow.inspection.prototypes import Prototype, describe_prototypes
 from rbflow.model.decisions import choose_classes
-from rbflow.model.examples import nearest_to_centers
 from rbflow.model.fitted import Model
-from rbflow.nn.blocks import map_blocks, row_blocks
+from rbflow.nn.blocks import row_blocks
 from rbflow.nn.threads import threads_for
 from rbflow.tasks.base import Answer
-
-
-@dataclass(frozen=True)
-class Prototype:
-    """One center of the network.
-
-    Attributes
-    ----------
-    center : int
-        Its position in `centers_`.
-    label : label
-        The class that it stands for. For numbers, the target of its `row` or, without one, the mean
-        target of the training examples around it.
-    support : int
-        The number of training examples to which it is the nearest center.
-    examples : list of int
-        The positions of the nearest training examples of its class.
-    values : dict or None
-        For a table, its value in each column, held within the training range.
-    row : int or None
-        The position of the training row that it is, counted from 0. None if it is no single row, or
-        the model was saved without examples; `values` are then learned or averaged.
-    """
-
-    center: int
-    label: Any
-    support: int
-    examples: list[int]
-    values: dict[str, Any] | None
-    row: int | None = None
 
 
 @dataclass(frozen=True)
@@ -120,9 +92,9 @@ class Explanation:
     Attributes
     ----------
     label : label
-        The predicted class or number.
+        The predicted number, or the class that is explained: by default the predicted one.
     runner_up : label or None
-        The second likeliest class.
+        The likeliest other class.
     confidence : float or None
         The probability of the class.
     novelty : float
@@ -143,9 +115,12 @@ class Explanation:
     against : Reason or None
         The prototype within the remainder that speaks most against the class.
     feature_effects : dict
-        How far the lead would fall if a column took its average value, largest first.
+        How far the lead would fall if a column took its average value, largest first. These do
+        not add up, as `contributions` do.
     heat_map : ndarray or None
         For an image, the regions that bring it nearer to its top prototype, from 0 to 1.
+    picture : bytes or None
+        For an image, a JPEG of what the network saw.
     """
 
     label: Any
@@ -160,7 +135,21 @@ class Explanation:
     exact: bool
     against: Reason | None = None
     feature_effects: dict[str, float] = field(default_factory=dict)
-    heat_map: NDArray[np.floating] | None = field(default=None, repr=False)
+    heat_map: NDArray[np.floating] | None = None
+    picture: bytes | None = None
+
+    def __repr__(self) -> str:
+        return f"<Explanation: {display.answer(self)}>"
+
+    def _repr_html_(self) -> str:
+        return display.explanations([self])
+
+
+class Explanations(list[Explanation]):
+    """A list that a notebook shows as tables and pictures."""
+
+    def _repr_html_(self) -> str:
+        return display.explanations(self)
 
 
 class Explainer:
@@ -171,41 +160,16 @@ class Explainer:
 
     @cached_property
     def prototypes(self) -> list[Prototype]:
-        model, summary, examples = self.model, self.model.summary, self.model.stored_examples
-        # Training can push a center past the data, to a price below zero that nobody can read.
-        decoded = model.encoder.decode(model.centers.clip(*summary.feature_range))
-        values = decoded.to_dict("records") or [None] * len(summary.support)
-        targets = (
-            summary.center_labels if summary.center_targets is None else summary.center_targets
-        )
-        targets = targets.copy()
-        near: list[list[int]] = [[] for _ in values]
-        rows: list[int | None] = [None] * len(values)
-        if examples:
-            X, strata = examples.features, model.task.strata(examples.labels)
-            near = nearest_to_centers(model.network, summary.center_labels, X, strata)
-            if (own := examples.center_rows) is not None:
-                # A copy of a center's row is as near as the row itself, which should come first.
-                pairs = zip(own, near, strict=True)
-                near = [[i, *(j for j in some if j != i)][: len(some)] for i, some in pairs]
-                rows, targets = examples.given(own).tolist(), examples.labels[own]
-            else:  # On a small table, every row is a center of the solved network.
-                for j, (center, some) in enumerate(zip(model.centers, near, strict=True)):
-                    if some and np.array_equal(X[some[0]], center):
-                        rows[j] = int(examples.given(some[0]))
-                        targets[j] = examples.labels[some[0]]
-            for cells, rare in zip(values, examples.center_cells or (), strict=False):
-                cells.update(rare)
-            near = [examples.given(some).tolist() for some in near]
-        parts = model.task.decode(targets).tolist(), summary.support.tolist(), near, values, rows
-        return list(map(Prototype, range(len(rows)), *parts))
+        return describe_prototypes(self.model)
 
     def explain(self, X: Any, top: int = 3, **rules: Any) -> list[Explanation]:
         """`rules` choose the class to explain: a `label`, or those of `choose_classes`."""
         encoder, encoded = self.model.encoder, self.model.encode(X)
         found = self.explain_features(encoded, top, encoder.as_read(X, encoded.features), **rules)
         maps = encoder.heat_maps(X, [self._pull(one.reasons[0].prototype) for one in found])
-        return [replace(one, heat_map=heat) for one, heat in zip_longest(found, maps)]
+        pictures = map(encoder.thumbnail, encoder.views(X))
+        parts = zip_longest(found, maps, pictures)
+        return Explanations(replace(one, heat_map=heat, picture=jpeg) for one, heat, jpeg in parts)
 
     def explain_features(
         self, inputs: Encoded | Matrix, top: int = 3, rows: pd.DataFrame | None = None, **rules: Any
@@ -274,16 +238,16 @@ def _explain(
             found.append([FeatureGap(c, values[row][c], own[c], gap) for c, gap in pairs])
         return found
 
-    def effects(row: int, contrast: Tensor) -> dict[str, float]:
-        falls = column_effects(model, x[row], contrast, owners).tolist() if groups else []
+    def effects(falls: Any) -> dict[str, float]:
         return dict(sorted(zip(groups, falls, strict=True), key=lambda pair: -pair[1]))
 
     found = []
-    for block in row_blocks(x, len(prototypes)):
+    for block in row_blocks(x, max(len(prototypes), len(groups) * all_outputs.shape[1])):
         outputs, answers = all_outputs[block], all_answers[block]
         contrasts = model.tensor(np.array([a.contrast for a in answers]).reshape(outputs.shape))
         slopes, biases = network.split(x[block], contrasts, rest)
         weights, apart = network.activations(x[block]) - rest, distances(x[block]).sqrt()
+        averaged = outputs_at_average(model, encoded.features[block]) if groups else outputs
         for i, answer in enumerate(answers):
             row, shares, contested = block.start + i, slopes[i] * weights[i], len(outputs[i]) > 1
             bias = answer.origin + float(biases[i])
@@ -309,19 +273,9 @@ def _explain(
                     remainder=lead - bias - sum(sizes[: len(largest)]),
                     bias=bias,
                     exact=network.config.get("n_layers", 1) == 1,
-                    feature_effects=effects(row, contrasts[i]),
+                    feature_effects=effects(((outputs[i] - averaged[i]) @ answer.contrast).tolist())
+                    if groups
+                    else {},
                 )
             )
     return found
-
-
-@torch.no_grad()
-def column_effects(model: Model, x: Tensor, contrast: Tensor, owners: Tensor) -> Tensor:
-    """The fall in one row's lead when each column in turn takes its average value."""
-    average = model.tensor(model.summary.mean_features).to(x)
-
-    def leads(masked: Tensor) -> Tensor:
-        return model.network.scores(torch.where(owners == masked[:, None], average, x)) @ contrast
-
-    found = map_blocks(leads, torch.arange(-1, int(owners[-1]) + 1, device=x.device), len(x))
-    return found[0] - found[1:]

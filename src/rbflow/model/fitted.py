@@ -20,6 +20,7 @@ from rbflow.model.costs import Costs
 from rbflow.model.decisions import decide, probabilities_of
 from rbflow.model.examples import Examples
 from rbflow.model.novelty import Novelty
+from rbflow.model.profile import Profile
 from rbflow.model.summary import Summary
 from rbflow.nn.base import Network
 from rbflow.nn.blocks import map_blocks
@@ -59,6 +60,8 @@ class Model:
     target: str | None = None
     conformal: Sets | Intervals | None = None
     costs: Costs | None = None  # Without them, the likeliest class is the answer.
+    importances: NDArray[np.float64] | None = None  # Of the encoder's groups.
+    profile: Profile | None = None
 
     def predict(self, X: Any) -> NDArray[Any]:
         return self.task.decode(self.choose(self.outputs(self.encode(X).features)))

@@ -110,6 +110,10 @@ class Task(ABC):
     def answers(self, outputs: NDArray[np.floating], chosen: NDArray[Any]) -> list[Answer]:
         """`chosen` are the coded predictions to explain."""
 
+    def outcomes(self, y: NDArray[Any], strata: NDArray[np.int64]) -> NDArray[Any]:
+        """How each row turned out, as a number to average, given the stratum of its center."""
+        return y
+
     def typical_targets(self, y: NDArray[Any], rows: list[list[int]]) -> NDArray[Any] | None:
         """A target for each list of rows, or None where their stratum says it all."""
         return None

@@ -170,6 +170,9 @@ class Classification(Task):
             found.append(Answer(labels[first], labels[second], confidence, contrast, 0.0))
         return found
 
+    def outcomes(self, y: NDArray[Any], strata: NDArray[np.int64]) -> NDArray[Any]:
+        return y == strata
+
     def to_dict(self) -> dict[str, Any]:
         return {"classes": self.classes.tolist(), "classes_dtype": self.classes.dtype.str}
 

@@ -79,7 +79,7 @@ class Placement:
 def place_centers(X: NDArray[np.float32], targets: Targets, kind: str, plan: Plan) -> Placement:
     """Place centers on the features X, which an encoder of this `kind` made."""
     y, folds, settings = targets.strata, targets.folds, plan.cluster
-    prints = _fingerprints(X)
+    prints = fingerprints(X)
     if settings.n_centers != "auto":
         _check_count(settings, len(np.unique(prints)))
         names = ["given"]
@@ -128,7 +128,7 @@ def central_rows(
     for code in np.unique(strata[rows]):
         group = rows[strata[rows] == code]
         group = group[torch.randperm(len(group), generator=generator)[:CANDIDATES].numpy()]
-        prints = _fingerprints(x[to_tensor(group)].cpu().numpy())
+        prints = fingerprints(x[to_tensor(group)].cpu().numpy())
         groups.append(group[np.sort(np.unique(prints, return_index=True)[1])])
     sizes = np.bincount(strata[rows])
     seats = _seats(count, sizes[sizes > 0], np.array([len(group) for group in groups]))
@@ -170,7 +170,7 @@ def _check_count(settings: ClusterSettings, distinct: int) -> None:
         raise RBFlowError(f"{name} is {wanted:,}, and the limit is {MAX_CENTERS:,}. Lower it.")
 
 
-def _fingerprints(X: NDArray[np.float32]) -> NDArray[np.uint64]:
+def fingerprints(X: NDArray[np.float32]) -> NDArray[np.uint64]:
     """A 64-bit hash of each row, to count distinct rows without sorting whole rows."""
     factors = np.random.default_rng(0).integers(2**63, size=X.shape[1], dtype=np.uint64) * 2 + 1
     blocks = np.array_split(X, 1 + X.size // 2**20)

@@ -19,6 +19,7 @@ from rbflow.model.examples import PER_CENTER, Examples, nearest_to_centers
 from rbflow.model.fitted import Model, Provenance
 from rbflow.model.held_out import HeldOut
 from rbflow.model.novelty import Novelty
+from rbflow.model.profile import Profile
 from rbflow.model.summary import Summary
 from rbflow.nn.devices import full_precision, to_tensor
 from rbflow.nn.exemplars import ExemplarNetwork
@@ -71,7 +72,7 @@ def _finish(data: TrainingSet, plan: Plan, chosen: Selection) -> Model:
         scale = held_out.judgement.scale if plan.train.calibrate else 1.0
         network.log_scale.add_(np.log(scale))
         doubts, conformal = held_out.doubts(), FITS[task.name](held_out, scale)
-    summary = Summary.of(network, X, chosen.center_labels, chosen.votes)
+    summary = Summary.of(network, X, chosen.center_labels, chosen.votes, task, targets.y)
     alarms = plan.train.false_alarm_rate, task.doubts_extrapolation
     detector = Novelty.fit(rows.x, targets.folds, chosen.landmarks, *alarms)
     network.double().eval().requires_grad_(False)
@@ -97,4 +98,6 @@ def _finish(data: TrainingSet, plan: Plan, chosen: Selection) -> Model:
         examples = replace(examples, pictures={i: jpeg for i, jpeg in found.items() if jpeg})
     provenance = Provenance(chosen.recipe, chosen.trials, chosen.history, plan.parameters)
     parts = network, summary, detector, examples, provenance
-    return Model(data.encoder, task, *parts, targets.name, conformal)
+    model = Model(data.encoder, task, *parts, targets.name, conformal)
+    profile = Profile.of(data.encoder, network, X)
+    return replace(model, importances=chosen.importances, profile=profile)

@@ -9,9 +9,11 @@ from torch import Tensor
 
 from rbflow.nn.base import Network
 from rbflow.nn.refine import Epoch
+from rbflow.progress import progress
 from rbflow.training.centers import Placement
 from rbflow.training.data import Plan, TrainingSet
 from rbflow.training.distillation import distil
+from rbflow.training.importance import importances
 from rbflow.training.recipes.base import Shape, Trial, Validation
 from rbflow.training.recipes.registry import candidate_recipes
 from rbflow.training.recipes.solved import FEW_ROWS
@@ -36,6 +38,7 @@ class Selection:
     recipe: dict[str, Any] = field(default_factory=dict)
     trials: list[dict[str, Any]] = field(default_factory=list)
     center_rows: NDArray[np.int64] | None = None
+    importances: NDArray[np.float64] | None = None
 
 
 def select(data: TrainingSet, plan: Plan, placement: Placement) -> Selection:
@@ -46,7 +49,7 @@ def select(data: TrainingSet, plan: Plan, placement: Placement) -> Selection:
     shape = Shape(*data.features.shape, task.n_outputs, plan.cluster, bool(validation.indices))  # type: ignore[call-arg]
     recipes = candidate_recipes(plan.train, data.encoder.kind, task.name, shape)
     trials: list[Trial] = []
-    for recipe in recipes if validation.indices else ():
+    for recipe in progress(recipes if validation.indices else (), "Trying recipes"):
         trials.append(recipe.validate(validation, _best(trials) if trials else None))
 
     if trials:
@@ -60,9 +63,11 @@ def select(data: TrainingSet, plan: Plan, placement: Placement) -> Selection:
             held_out, folds = best.every_output, validation.every_fold
         fitted = best.finish() if best.finish else recipe.fit(validation.whole(recipe))
         fitted = fitted._replace(history=best.history)
+        tried = best.networks, rows, folds, data.encoder.groups, best.judgement.scale
     else:
         recipe, held_out = recipes[0], None
         fitted = recipe.fit(validation.whole(recipe))
+        tried = [fitted.network], rows, np.zeros_like(folds), data.encoder.groups, 1.0
     at = fitted.center_rows
     return Selection(
         fitted.network,
@@ -75,6 +80,7 @@ def select(data: TrainingSet, plan: Plan, placement: Placement) -> Selection:
         recipe.to_dict(),
         list(map(_described, trials)),
         at,
+        importances(*tried) if data.encoder.groups else None,
     )
 
 

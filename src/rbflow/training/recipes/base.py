@@ -64,7 +64,7 @@ class Trial:
     judgement: Judgement
     history: list[Epoch] = field(default_factory=list)
     abandoned: bool = False  # It was too far behind an earlier recipe to be worth tuning.
-    networks: Sequence[Network] = ()  # Those that gave the outputs, where they are kept.
+    networks: Sequence[Network] = ()  # One for each fold, fitted without it.
     finish: Callable[[], Fitted] | None = None  # Makes the final network, in place of a new fit.
     every_output: Tensor | None = None  # The outputs for `every_fold`, in row order.
 
@@ -136,7 +136,8 @@ class Validation:
 
     def score(self, recipe: "Recipe", networks: Sequence[Network]) -> Trial:
         pairs = zip(networks, self.held_out, strict=True)
-        return self.trial(recipe, [network.scores(rows.x) for network, rows in pairs])
+        trial = self.trial(recipe, [network.scores(rows.x) for network, rows in pairs])
+        return replace(trial, networks=networks)
 
     def in_row_order(self, outputs: Tensor) -> Tensor:
         return outputs[to_tensor(np.concatenate(self.indices).argsort())]

@@ -1,0 +1,108 @@
+"""The arguments and options that the commands on a model share."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from rbflow.errors import RBFlowError
+
+if TYPE_CHECKING:
+    from rbflow.model.fitted import Model
+
+ModelFolder = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A saved model's folder, such as models/rbf.")
+]
+Input = Annotated[
+    Path, typer.Argument(metavar="INPUT", help="A table, an image or a folder of images.")
+]
+Reading = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        "-S",
+        metavar="data.KEY=VALUE",
+        help="How to read a table, as in params.yaml: separator, decimal, header, encoding, "
+        "sheet, date_order or missing.",
+    ),
+]
+Rows = Annotated[
+    list[int] | None,
+    typer.Option(
+        "--row",
+        min=1,
+        metavar="N",
+        help="A table's row, numbered as in a spreadsheet, where the header is row 1. Can be "
+        "repeated. The default is the first five rows or images.",
+    ),
+]
+Count = Annotated[int, typer.Option("--count", "-k", min=1, metavar="N", help="How many to list.")]
+Page = Annotated[
+    Path | None,
+    typer.Option("--out", "-o", metavar="FILE.html", help="Also draw the answer as a page."),
+]
+Listing = Annotated[
+    Path | None,
+    typer.Option(
+        "--out", "-o", metavar="FILE", help="Also save the list, as a .csv table or an .html page."
+    ),
+]
+Names = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--id",
+        metavar="COLUMN[=VALUE]",
+        help="Name each row by this column and, with a value, choose the rows that have it. Can "
+        "be repeated.",
+    ),
+]
+Threshold = Annotated[
+    float | None,
+    typer.Option(
+        min=0, max=1, metavar="P", help="For two classes: say --positive from this probability."
+    ),
+]
+Positive = Annotated[
+    str | None,
+    typer.Option(metavar="CLASS", help="The class for --threshold. The default is the second."),
+]
+CostsText = Annotated[
+    str | None,
+    typer.Option(
+        "--costs",
+        metavar="COSTS",
+        help="Answer at the least expected cost: that of missing a class, as in bad=5,good=1; of "
+        "each mistake, as in '{bad: {good: 5}}'; or for a number, as in under=3,over=1.",
+    ),
+]
+
+
+def parse_costs(text: str | None) -> Any:
+    from ruamel.yaml import YAML, YAMLError
+
+    if text is None:
+        return None
+    mapping = (
+        text if text.lstrip()[:1] in "{[" else "{" + re.sub(r"=(?=\s*[-.\d])", ": ", text) + "}"
+    )
+    try:
+        return YAML(typ="safe", pure=True).load(mapping)
+    except YAMLError:
+        raise RBFlowError(f"--costs takes pairs such as bad=5,good=1; got {text!r}.") from None
+
+
+def open_model(folder: Path, device: str = "auto") -> "Model":
+    from rbflow.storage import load_model
+
+    return load_model(folder, device=device)
+
+
+def check_output(out: Path | None, source: Path, *suffixes: str) -> None:
+    """Refuse at once what would otherwise fail, or do harm, after all the work."""
+    if out is None:
+        return
+    if out.is_dir() or out.suffix.lower() not in suffixes:
+        raise RBFlowError(f"--out must name a {' or '.join(suffixes)} file; got {out}.")
+    if out.exists() and source.exists() and out.samefile(source):
+        raise RBFlowError(f"--out {out} would overwrite the input. Name another file.")

@@ -1,0 +1,116 @@
+"""The questions about columns, which the estimators of tables answer."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rbflow.data.tables.frames import as_frame
+from rbflow.estimators.base import RBFEstimator
+from rbflow.inspection import answers
+
+
+class TableQuestions(RBFEstimator):
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """One for each input column, in their order. They sum to 1."""
+        return answers.importances(self._fitted.model_).to_numpy()
+
+    def effect(self, column: str | int, label: Any = None) -> pd.DataFrame:
+        """Trace how the prediction moves with one column, where the training rows are.
+
+        Parameters
+        ----------
+        column : str or int
+            The column's name, or its position from 0.
+        label : label, default=None
+            The class whose log-odds are traced. The default is the second of two.
+
+        Returns
+        -------
+        DataFrame
+            Each ``value`` of the column, and its ``effect`` on the log-odds or the number, beside
+            the average row. These are accumulated local effects.
+        """
+        return answers.effect(self._fitted.model_, column, label)
+
+    def contributions(self, X: Any, label: Any = None) -> pd.DataFrame:
+        """Split each prediction over the columns, as Shapley values.
+
+        Parameters
+        ----------
+        X : table
+            Inputs of the kind given to `fit`.
+        label : label, default=None
+            The class whose log-odds are split. The default is the second of two, and among more
+            classes each row's predicted one.
+
+        Returns
+        -------
+        DataFrame
+            One column for each input column, and ``base``. A row sums to the log-odds, or to the
+            predicted number.
+        """
+        return answers.contributions(self._fitted.model_, self._inputs(X), label)
+
+    def counterfactual(self, X: Any, to: Any, vary: Iterable[str] | None = None) -> pd.DataFrame:
+        """Change few columns of each row, so that the model gives another answer.
+
+        Parameters
+        ----------
+        X : table
+            Inputs of the kind given to `fit`.
+        to : label, number or (low, high)
+            The wanted class, a number to reach, or a range to get into.
+        vary : iterable of str, default=None
+            The columns that may change. The default is all.
+
+        Returns
+        -------
+        DataFrame
+            Possible rows, with X's index and columns, and all NaN where none was found.
+            ``attrs["changes"]`` has each row's changed columns, with their old and new values.
+        """
+        return answers.counterfactual(self._fitted.model_, self._inputs(X), to, vary)
+
+    def group_scores(self, X: Any, y: Any, by: Any) -> pd.DataFrame:
+        """Score the model for each value of some columns, on rows that it was not fitted on.
+
+        Parameters
+        ----------
+        X : table
+            Inputs of the kind given to `fit`, with any further columns that `by` names.
+        y : array-like of shape (n_samples,)
+            The true targets.
+        by : str, list of str, Series or DataFrame
+            Columns of X, or the groups themselves. The model need not use them.
+
+        Returns
+        -------
+        DataFrame
+            One row for each column, value, metric and class, with its ``score``, a 95% interval
+            from ``low`` to ``high``, and the ``overall`` score.
+        """
+        table = as_frame(self._inputs(X))
+        return answers.group_scores(self._fitted.model_, table, self._target_column(y), by)
+
+    def weak_segments(self, X: Any, y: Any) -> pd.DataFrame:
+        """Find where the model errs clearly more than elsewhere, on rows that it was not fitted on.
+
+        Parameters
+        ----------
+        X : table
+            Inputs of the kind given to `fit`. All of its columns are searched.
+        y : array-like of shape (n_samples,)
+            The true targets.
+
+        Returns
+        -------
+        DataFrame
+            Up to five segments, each with its error beside that of the ``rest``. It is empty if
+            none stands out from chance.
+        """
+        table = as_frame(self._inputs(X))
+        return answers.weak_segments(self._fitted.model_, table, self._target_column(y))

@@ -1,0 +1,78 @@
+"""What sets a segment of a table's rows apart from all of them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rbflow.encoders.base import Matrix
+from rbflow.encoders.table.categories import CategoryColumn
+from rbflow.inspection.display import cell
+
+TRAITS = 3
+LEAST_SIZE = 0.4  # Standard deviations between the segment's mean and that of all rows.
+LEAST_ERRORS = 2.0  # Standard errors.
+
+
+@dataclass(frozen=True)
+class Trait:
+    """One way in which a prototype's rows differ from all training rows.
+
+    Attributes
+    ----------
+    column : str
+        The column's name.
+    value : object
+        The rows' middling value, or a category that is common among them. None is a missing value.
+    usual : object
+        The middling value, or the commonest category, of all rows.
+    text : str
+        The same in a phrase.
+    """
+
+    column: str
+    value: Any
+    usual: Any
+    text: str
+
+
+def segment_traits(encoder: Any, X: Matrix, members: Any) -> list[list[Trait]]:
+    """`members` is a sparse (segments, rows) matrix of ones."""
+    sizes = members.sum(1)[:, None]
+    usual, spread = X.mean(0, np.float64), X[:: 1 + X.size // 2**22].std(0).clip(min=1e-6)
+    means = (members @ X) / sizes.clip(min=1)
+    scores = (means - usual) / spread
+    widths = [column.width for column in encoder.used]
+    owners, starts = np.repeat(np.arange(len(widths)), widths), np.cumsum(widths) - widths
+    amounts = [at for at, c in zip(starts, encoder.used, strict=True) if c.role != "category"]
+    scores[:, amounts] = np.abs(
+        scores[:, amounts]
+    )  # A flag counts only where it is more often set.
+    scores[scores < np.maximum(LEAST_SIZE, LEAST_ERRORS / np.sqrt(sizes.clip(min=1e-9)))] = 0
+    scores[(sizes == 0)[:, 0]] = 0
+
+    def trait(segment: int, feature: int) -> Trait:
+        column = encoder.used[owners[feature]]
+        part, name = encoder.groups[column.name], column.name
+        both = np.stack([means[segment, part], usual[part]])
+        if feature == part.start and not isinstance(column, CategoryColumn):
+            both[:, 1:] = 0
+            value, others = column.decode(both).tolist()
+            return Trait(
+                name, value, others, f"{name} around {cell(value)} (usually {cell(others)})"
+            )
+        both[0] = np.arange(part.start, part.stop) == feature
+        value, others = column.decode(both).tolist()
+        value = value if isinstance(column, CategoryColumn) else None
+        shares = f"{means[segment, feature]:.0%} of them, usually {usual[feature]:.0%}"
+        return Trait(
+            name, value, None if others != others else others, f"{name} is {cell(value)} ({shares})"
+        )
+
+    found = []
+    for segment, row in enumerate(scores):
+        best: dict[int, int] = {}
+        for feature in np.argsort(-row, kind="stable")[: min(np.count_nonzero(row), 4 * TRAITS)]:
+            best.setdefault(owners[feature], feature)
+        found.append([trait(segment, feature) for feature in list(best.values())[:TRAITS]])
+    return found
