@@ -96,7 +96,7 @@ def prototypes(found: list[Prototype], out: Path | None) -> None:
         (p.center, p.label, p.support, display.outcome(p), "; ".join(t.text for t in p.traits))
         for p in sorted(found, key=lambda prototype: -prototype.support)
     ]
-    header = ["prototype", "stands for", "examples", "how they turned out", "what sets them apart"]
+    header = ["prototype", "own target", "examples", "how they turned out", "what sets them apart"]
     _table(header, ([cell(value) for value in row] for row in rows))
     _save(found, pd.DataFrame(rows, columns=header), out)
 

@@ -14,7 +14,6 @@ Mask = NDArray[np.bool_]
 OPEN_ENDED = 0.03  # Where more of the training rows held rare categories, a new one is ordinary.
 CHANCE = 1e-3  # So many missing values are less likely than this before they are reported.
 FEW_ROWS = 10  # With fewer, values beyond the training range are a matter for novelty alone.
-_NAMED_COLUMNS = 5
 
 
 @dataclass(frozen=True)
@@ -88,21 +87,26 @@ class Tally:
 
     def findings(self) -> list[str]:
         rows, usual = self.rows, self.habits.missing
-        unseen = [
-            f"In {count:,} row{'s' * (count > 1)}, column {name!r} holds a category that training "
-            f"did not have, such as {self.samples[name]!r}, which the model ignores."
-            for name, count in self.unseen.items()
-        ]
-        empty = [
-            f"Column {name!r} is missing in {count:,} of {rows:,} row{'s' * (rows > 1)}, against "
-            f"{usual[name]:.0%} in training. The model answers without it, which can change the "
-            "answers a lot. Check where the column comes from."
-            for name, count in self.missing.items()
+        found = []
+        if unseen := self.unseen.most_common():
+            (name, count), others = unseen[0], [name for name, _ in unseen[1:]]
+            found.append(
+                f"In {count:,} row{'s' * (count > 1)}, column {name!r} holds a category that "
+                f"training did not have, such as {self.samples[name]!r}, which the model ignores."
+                + (f" There are unseen categories in {listing(others)} too." if others else "")
+            )
+        if empty := [
+            name
+            for name, count in self.missing.most_common()
             if count / rows > 0.5 + usual[name] / 2 and _improbable(count, rows, usual[name])
-        ]
-        found = unseen[:_NAMED_COLUMNS] + empty[:_NAMED_COLUMNS]
-        if more := len(unseen + empty) - len(found):
-            found.append(f"{more:,} more columns hold unseen categories or are mostly missing.")
+        ]:
+            name, *others = empty
+            found.append(
+                f"Column {name!r} is missing in {self.missing[name]:,} of {rows:,} "
+                f"row{'s' * (rows > 1)}, against {usual[name]:.0%} in training. The model answers "
+                "without it, which can change the answers a lot. Check where the column comes from."
+                + (f" The same goes for {listing(others)}." if others else "")
+            )
         if moved := [
             name for name, n in self.beyond.items() if n > 0.8 * rows and rows >= FEW_ROWS
         ]:

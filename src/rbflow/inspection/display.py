@@ -51,7 +51,13 @@ def answer(why: "Explanation") -> str:
 
 def prototypes(found: Sequence["Prototype"]) -> str:
     largest = sorted(found, key=lambda one: -one.support)[:SHOWN_PROTOTYPES]
-    header = "Prototype", "Stands for", "Examples", "How they turned out", "What sets them apart"
+    header = (
+        "Prototype",
+        "Its own target",
+        "Examples",
+        "How they turned out",
+        "What sets them apart",
+    )
     rows = (
         [*_texts(one.center, cell(one.label), f"{one.support:,}", outcome(one)), _looks(one)]
         for one in largest
@@ -86,7 +92,7 @@ def _explanation(why: "Explanation") -> str:
     )
     header = (
         "Prototype",
-        "Stands for",
+        "Its own target",
         "How its examples turned out",
         "What sets them apart",
         pushes,
