@@ -6,6 +6,7 @@
 Each member has its own e, D, b and w. All have the same rows x_j, so their shares merge.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -114,6 +115,8 @@ class ExemplarNetwork(Network):
         origin, precision = self.embedded.mean(1, keepdim=True), self.log_precision.exp()
         centers = self.embedded - origin
         level = self.log_height.masked_fill(~self.present, ABSENT)
+        # The logits are in bits, since exp2 can be four times as fast as exp.
+        level, precision = level / math.log(2), precision / math.log(2)
         level = (level - (precision * centers**2).sum(2))[:, :, None].to(dtype)
         slopes, bends = (2 * precision * centers).to(dtype), -precision.to(dtype)
         # A last row of ones sums the activations, so that only the outputs need dividing.
@@ -127,7 +130,7 @@ class ExemplarNetwork(Network):
         def head(sums: Tensor) -> Tensor:
             e = sums.T.unflatten(0, (members, dimensions))
             logits = torch.baddbmm(level, slopes, e).baddbmm_(bends, e * e)
-            h = logits.sub_(logits.amax(1, keepdim=True)).clamp_(min=2 * _FAINTEST).exp_()
+            h = logits.sub_(logits.amax(1, keepdim=True)).clamp_(min=3 * _FAINTEST).exp2_()
             totals = weight @ h
             return (totals[:, :-1] / totals[:, -1:]).sum(0).T
 

@@ -20,14 +20,22 @@ Value = Callable[[Tensor], Tensor]
 
 
 def enumerated(value: Value, starts: Tensor, steps: Tensor) -> Tensor:
-    """Exact, from all 2^columns subsets."""
-    subsets, weights = (part.to(steps.device) for part in _subsets(steps.shape[1]))
-    subsets, count = subsets.to(steps), max(1, BLOCK // len(subsets))
-    found = [
-        value((subsets @ some).add_(start[:, None]).flatten(0, 1))
-        for start, some in zip(starts.split(count), steps.split(count), strict=True)
-    ]
-    return torch.cat(found).double().view(len(starts), -1).sum(0) @ weights
+    """Exact, from all subsets of the columns in which x differs from each background row."""
+    differs = steps.any(2)
+    counts, total = differs.sum(1), steps.new_zeros(steps.shape[1], dtype=torch.float64)
+    for count in counts[counts > 0].unique().tolist():
+        subsets, weights = (part.to(steps.device) for part in _subsets(count))
+        rows, size = counts == count, max(1, BLOCK >> count)
+        taken = differs & rows[:, None]
+        subsets, own = subsets.to(steps), steps[taken].unflatten(0, (-1, count))
+        found = [
+            value((subsets @ some).add_(start[:, None]).flatten(0, 1))
+            for start, some in zip(starts[rows].split(size), own.split(size), strict=True)
+        ]
+        gains = steps.new_zeros(taken.shape, dtype=torch.float64)
+        gains[taken] = (torch.cat(found).double().view(len(own), -1) @ weights).flatten()
+        total += gains.sum(0)
+    return total
 
 
 def sampled(value: Value, starts: Tensor, steps: Tensor, orders: Tensor) -> Tensor:
