@@ -90,7 +90,7 @@ def background(model: Model) -> Matrix:
 def outputs_at_average(model: Model, features: Matrix) -> NDArray[np.float64]:
     """(rows, used columns, outputs): the outputs when each column in turn takes its average."""
     form = model.network.additive()
-    terms = _column_terms(model, form)
+    terms = column_terms(model, form)
     average = terms(model.summary.mean_features[None])
     found: list[Tensor] = []
     step = max(1, TERMS // 8 // (features.shape[1] * form.size))
@@ -107,7 +107,7 @@ def outputs_at_average(model: Model, features: Matrix) -> NDArray[np.float64]:
 def _shapley_values(model: Model, features: Matrix, codes: NDArray, rows: Matrix) -> NDArray:
     """Each row is worked on alone, with the same orders, so that no other row can affect it."""
     form, columns = model.network.additive(quick=True), len(model.encoder.groups)
-    terms, (low, high) = _column_terms(model, form), model.summary.feature_range
+    terms, (low, high) = column_terms(model, form), model.summary.feature_range
     reach = FARTHEST * (high - low + 1)
     features = features.clip(low - reach, high + reach)
     paths = PATHS * BACKGROUND // len(rows)
@@ -131,7 +131,7 @@ def _shapley_values(model: Model, features: Matrix, codes: NDArray, rows: Matrix
     return found / len(rows)
 
 
-def _column_terms(model: Model, form: Additive) -> Callable[[NDArray], Tensor]:
+def column_terms(model: Model, form: Additive) -> Callable[[NDArray], Tensor]:
     """A function from rows to (rows, used columns, size)."""
     widths = [part.stop - part.start for part in model.encoder.groups.values()]
     owners = model.tensor(np.repeat(np.arange(len(widths)), widths))

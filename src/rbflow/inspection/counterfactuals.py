@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 from numpy.typing import NDArray
 from pandas.api.types import is_numeric_dtype
 
@@ -19,8 +20,9 @@ from rbflow.encoders.table.columns import CategoryColumn, NumberColumn
 from rbflow.encoders.table.encoder import TableEncoder
 from rbflow.errors import RBFlowError
 from rbflow.findings import report
+from rbflow.inspection.moves import Array, Moves
 from rbflow.inspection.reference import numbers_of, table_encoder
-from rbflow.inspection.search import Array, Goal, Moves, Search
+from rbflow.inspection.search import Goal, Search
 from rbflow.model.fitted import Model
 from rbflow.nn.threads import threads_for
 from rbflow.tasks.regression import Regression
@@ -30,6 +32,7 @@ NOVEL = "only rows unlike the training data reach it"
 UNWRITTEN = "the change does not hold once it is written in the table's own types"
 
 
+@torch.no_grad()
 @threads_for()
 def counterfactual(
     model: Model, X: Any, to: Any, vary: Iterable[Any] | str | None = None
