@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from images_pets import mean_and_spread, retrieval_map
+from scipy.special import softmax
 
 from rbflow import CNNRBFClassifier
 from rbflow.comparison.baselines import fit_baseline
@@ -21,6 +22,10 @@ from rbflow.settings import EmbedSettings, FineTuneSettings, ValidationSettings
 from rbflow.training.data import Plan, Targets, TrainingSet
 
 Table = list[dict[str, Any]]
+
+CIFAR_IMAGES = 4000
+# Amirian and Schwenker (2020), on CIFAR-10. Their Inception is version 2.
+PUBLISHED = {"efficientnet_b0": 97.5, "inception_v3": 97.7, "resnet50": 94.2}
 
 
 @dataclass
@@ -58,10 +63,10 @@ class Task:
             features = encode_images(encoder, self.test)
             return fit_baseline("softmax", X, targets, kind="image").probabilities(features)
         data = TrainingSet(encoder, X, targets, images=images)
-        return train_twin(data, Plan(finetune=settings, seed=seed)).probabilities(self.test)
+        return softmax(train_twin(data, Plan(finetune=settings, seed=seed)).outputs(self.test), 1)
 
-    def compared(self, model: CNNRBFClassifier, softmax: np.ndarray) -> dict[str, str]:
-        rbf, other = self.predictions(model), softmax.argmax(1)
+    def compared(self, model: CNNRBFClassifier, twin: np.ndarray) -> dict[str, str]:
+        rbf, other = self.predictions(model), twin.argmax(1)
         return {
             "RBF head": f"{100 * np.mean(rbf == self.test_y):.2f}",
             "softmax head": f"{100 * np.mean(other == self.test_y):.2f}",
@@ -88,7 +93,8 @@ def fashion(data: Path, cache: Path) -> Table:
     return [run | task.compared(model, twin)]
 
 
-def cifar_task(data: Path, cache: Path, rows: int) -> Task:
+def cifar_task(data: Path, cache: Path, rows: int | None, test_rows: int | None = None) -> Task:
+    """Stratified samples of the training and test images, or with None all of them."""
     found: dict[str, list[tuple[str, bytes]]] = {"train": [], "test": []}
     with tarfile.open(data / "cifar10.tar.xz") as archive:
         for member in archive:
@@ -97,21 +103,37 @@ def cifar_task(data: Path, cache: Path, rows: int) -> Task:
                     (member.name, archive.extractfile(member).read())
                 )
     parts = []
-    for files in map(sorted, found.values()):
-        labels = [name.split("/")[2] for name, _ in files]
-        parts.append(([image for _, image in files], np.unique(labels, return_inverse=True)[1]))
-    (images, y), test = parts
-    _, chosen = split_rows(y, test_fraction=rows)
-    return Task([images[row] for row in chosen], y[chosen], *test, cache)
+    for files, count in (sorted(found["train"]), rows), (sorted(found["test"]), test_rows):
+        y = np.unique([name.split("/")[2] for name, _ in files], return_inverse=True)[1]
+        chosen = np.arange(len(y)) if count is None else split_rows(y, test_fraction=count)[1]
+        parts += [[files[row][1] for row in chosen], y[chosen]]
+    return Task(*parts, cache)
 
 
 def cifar(data: Path, cache: Path) -> Table:
-    task, embed = cifar_task(data, cache, 10_000), EmbedSettings("resnet18", image_size=64)
-    backbone = {"backbone": embed.backbone, "image_size": embed.image_size}
-    frozen = task.compared(task.rbf(**backbone), task.softmax(embed, None))
-    model = task.rbf(**backbone, fine_tune=True, epochs=3)
-    tuned = task.compared(model, task.softmax(embed, FineTuneSettings(epochs=3)))
-    return [{"backbone": "frozen"} | frozen, {"backbone": "fine-tuned"} | tuned]
+    task, embed = cifar_task(data, cache, CIFAR_IMAGES), EmbedSettings("resnet18", image_size=64)
+    backbone, table = {"backbone": embed.backbone, "image_size": embed.image_size}, []
+    for seed in range(3):
+        model = task.rbf(**backbone, fine_tune=True, epochs=3, random_state=seed)
+        twin = task.softmax(embed, FineTuneSettings(epochs=3), seed)
+        table.append({"seed": seed} | task.compared(model, twin))
+    means = {
+        head: mean_and_spread([float(row[head]) / 100 for row in table])
+        for head in ("RBF head", "softmax head")
+    }
+    return [*table, {"seed": "mean", **means, "p (McNemar)": ""}]
+
+
+def paper(data: Path, cache: Path, trial: bool = False) -> Table:
+    """The paper's backbones, fine-tuned under AutoAugment. A `trial` only shows that this runs."""
+    task = cifar_task(data, cache, *((200, 100) if trial else (None, None)))
+    size, epochs, table = 80 if trial else "auto", 1 if trial else "auto", []
+    for name, published in PUBLISHED.items():
+        tuning = {"epochs": epochs, "augment": "autoaugment"}
+        model = task.rbf(backbone=name, image_size=size, fine_tune=True, **tuning)
+        twin = task.softmax(EmbedSettings(name, image_size=size), FineTuneSettings(**tuning))
+        table.append({"backbone": name} | task.compared(model, twin) | {"the paper": published})
+    return table
 
 
 def ablation(data: Path, cache: Path) -> Table:
