@@ -16,6 +16,8 @@ from rbflow.data.splits import make_folds
 from rbflow.encoders.image.embedding import fit_encoder
 from rbflow.encoders.image.encoder import ImageEncoder
 from rbflow.errors import DivergedError, RBFlowError
+from rbflow.nn.devices import to_tensor
+from rbflow.nn.discriminant import discriminant_projection
 from rbflow.nn.distributed import process_group, rank
 from rbflow.nn.vision.joint_training import JointTraining
 from rbflow.settings import (
@@ -179,3 +181,16 @@ def test_autoaugment_changes_training_and_repeats_with_the_seed(tmp_path):
     )
     np.testing.assert_array_equal(first, again)
     assert not np.array_equal(first, plain)
+
+
+def test_a_pretrained_cnn_starts_under_the_frozen_models_head(tmp_path):
+    still = replace(QUICK, epochs=1, learning_rate=1e-9)
+    data, train = prepared(tmp_path, tiny_cnn()), TrainSettings(kmeans_weight=0.5)
+    network = fit_model(data, Plan(train=train, finetune=still)).network
+    fitted = data.targets.folds != 0
+    expected = discriminant_projection(
+        to_tensor(data.features[fitted]), to_tensor(Y[:N][fitted]), 3
+    )
+    torch.testing.assert_close(network.first.projection[:, :3].float(), expected, atol=1e-4, rtol=0)
+    asked = fit_model(data, Plan(train=replace(train, recipe="refined", epochs=1), finetune=still))
+    assert network.first.angular and not asked.network.first.angular

@@ -29,6 +29,7 @@ from rbflow.settings import FineTuneSettings, TrainSettings
 from rbflow.training.centers import Centers, Placement, place_centers
 from rbflow.training.data import Plan, Targets, TrainingSet
 from rbflow.training.recipes.base import Problem, Shape
+from rbflow.training.recipes.discriminant import Discriminant
 from rbflow.training.recipes.refined import Refined, RefinedEmbeddings
 from rbflow.training.selection import Selection
 
@@ -92,17 +93,18 @@ def fine_tune(
     """
     tuning, task, y = Tuning(data, plan), data.targets.task, data.targets.y
     pretrained, rows = tuning.encoder.pretrained, tuning.examples.training.numpy()
-    recipe = _head_recipe(
-        plan.train, pretrained, Shape(len(y), data.features.shape[1], task.n_outputs)
-    )
+    shape = Shape(len(y), data.features.shape[1], task.n_outputs)
+    refined = _head_recipe(plan.train, pretrained, shape)
+    recipe = (pretrained and _frozen_solution(plan.train, shape)) or refined
 
     def start(features: Matrix, targets: Targets, centers: Centers) -> RBFNetwork:
         fitting = targets.rows(features, plan.train.class_weight, plan.device)
         network = recipe.fit(Problem(task, fitting, lambda: centers, plan.seed)).network
         assert isinstance(network, RBFNetwork)
-        if not pretrained:  # Unfitted, it is up to ten times too sure of itself.
+        network.float()
+        if not (pretrained and recipe is refined):  # Untrained, it is up to ten times too sure.
             scale = task.judge(network.scores(fitting.x), fitting.y, fitting.weights).scale
-            network.log_scale.data += np.log(max(scale, 0.1))
+            network.log_scale.data += np.log(np.clip(scale, 0.1, 1 if pretrained else None))
         return network
 
     centers = placement.get(recipe.centers)[0]
@@ -111,7 +113,7 @@ def fine_tune(
         len(centers.labels),
     )
     budget = replace(tuning.budget, head_learning_rate=tuning.budget.head_learning_rate * _RBF_PACE)
-    training = tuning.training(network, budget, recipe.kmeans_weight)
+    training = tuning.training(network, budget, refined.kmeans_weight)
     labels = centers.labels.to(tuning.device, copy=True)
     training.model.register_buffer("center_labels", labels)  # So that checkpoints hold them.
 
@@ -128,7 +130,8 @@ def fine_tune(
         network.load_state_dict(start(features, part, fresh).state_dict())
         labels.copy_(fresh.labels)
 
-    checkpoint = tuning.checkpoint(training, [asdict(recipe), asdict(plan.cluster), count])
+    head = [asdict(recipe), refined.kmeans_weight, asdict(plan.cluster), count]
+    checkpoint = tuning.checkpoint(training, head)
     history = training.run(checkpoint, on_epoch, None if pretrained else place_again)
 
     encoder, validated = tuning.trained_encoder(training), tuning.folds == 0
@@ -136,10 +139,20 @@ def fine_tune(
     held_out = network.scores(to_tensor(features[validated], tuning.device))
     landmarks = [network.first.centers.detach().float().clone()] * 2
     targets = replace(data.targets, folds=tuning.folds)
-    votes = replace(recipe, solve=task.n_outputs == 1).votes
+    votes = recipe is refined and replace(refined, solve=task.n_outputs == 1).votes
     outputs, strata = held_out if validated.any() else None, labels.cpu().numpy()
     chosen = Selection(network, strata, outputs, tuning.folds, landmarks, votes, history)
     return replace(data, encoder=encoder, features=features, targets=targets), chosen
+
+
+def _frozen_solution(train: TrainSettings, shape: Shape) -> Discriminant | None:
+    """The head of a frozen model, unless the settings ask for another.
+
+    A CNN learns more under it than under the refined head, whose kernels are narrower.
+    """
+    if shape.outputs == 1 or train.recipe not in ("auto", Discriminant.name):
+        return None
+    return Discriminant.propose(replace(train, kmeans_weight="auto"), shape)
 
 
 def _head_recipe(train: TrainSettings, pretrained: bool, shape: Shape) -> Refined:
