@@ -74,7 +74,7 @@ def export_onnx(model: Model, path: str | os.PathLike[str], novelty: bool = Fals
 
 
 def _traced(module: Predictor, samples: dict[str, Tensor]) -> onnx.ModelProto:
-    rows, logger = torch.export.Dim("n"), logging.getLogger("torch.onnx")
+    rows, logger = "n", logging.getLogger("torch.onnx")
     level = logger.level
     logger.setLevel(logging.ERROR)  # The exporter's remarks concern its own workings.
     try:

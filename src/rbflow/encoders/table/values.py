@@ -22,7 +22,7 @@ LARGEST_VALUE = 1e100
 def distinct(column: pd.Series) -> tuple[NDArray[np.intp], list[Any]]:
     """(codes, values) with column == values[codes]. Text is parsed once for each value."""
     try:
-        codes, values = pd.factorize(column.array, use_na_sentinel=False)
+        codes, values = pd.factorize(column, use_na_sentinel=False)
     except TypeError:  # an unhashable cell, which as_text names
         return np.arange(len(column)), [cells.as_text(value, column.name) for value in column]
     return codes, list(np.asarray(values, dtype=None if is_numeric_dtype(values) else object))
