@@ -68,7 +68,7 @@ class Moves:
         return [at[column.name] for column in self.columns]
 
     @cached_property
-    def units(self) -> Matrix:
+    def units(self) -> NDArray:
         """A move by one standard deviation costs 1, as does another category."""
         spreads = np.maximum(self.rows.std(0), np.ptp(self.model.summary.feature_range, 0) / 20)
         units = 1 / np.where(spreads > 0, spreads, 1)
