@@ -14,14 +14,14 @@ from rbflow.inspection.quantities import label_code, quantity
 from rbflow.inspection.reference import reference_rows, table_encoder
 from rbflow.model.fitted import Model
 from rbflow.nn import shapley
-from rbflow.nn.base import Additive
+from rbflow.nn.base import TERMS, Additive
 from rbflow.nn.threads import threads_for
 
 BACKGROUND = 128
 HALVINGS = 4
 NARROW = 8  # Columns. Up to here all subsets are enumerated.
 PATHS = 4  # Pairs of orders for each background row.
-TERMS = 2**22  # Values of terms that are held at once.
+
 FARTHEST = (
     1e4  # A feature is held within this many of its ranges, or its term would swamp the rest.
 )
@@ -133,12 +133,5 @@ def _shapley_values(model: Model, features: Matrix, codes: NDArray, rows: Matrix
 
 def column_terms(model: Model, form: Additive) -> Callable[[NDArray], Tensor]:
     """A function from rows to (rows, used columns, size)."""
-    widths = [part.stop - part.start for part in model.encoder.groups.values()]
-    owners = model.tensor(np.repeat(np.arange(len(widths)), widths))
-
-    def some(x: Tensor) -> Tensor:
-        terms = form.terms(x)
-        return terms.new_zeros(len(x), len(widths), form.size).index_add_(1, owners, terms)
-
-    step = max(1, TERMS // (len(owners) * form.size))
-    return lambda rows: torch.cat([some(x) for x in model.tensor(rows).split(step)])
+    terms = form.by_column(model.encoder.groups.values())
+    return lambda rows: terms(model.tensor(rows))

@@ -1,12 +1,15 @@
 """What a fitted model asks of its network, whichever kind that is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 from rbflow.nn.metrics import ALL, Distances
+
+TERMS = 2**22  # Values of terms that are held at once.
 
 
 class Additive(NamedTuple):
@@ -16,6 +19,19 @@ class Additive(NamedTuple):
     terms: Callable[[Tensor], Tensor]  # From a few rows (n, d) to (n, d, size).
     head: Callable[[Tensor], Tensor]  # From a block of sums (n, size) to (n, outputs).
     size: int
+
+    def by_column(self, parts: Iterable[slice]) -> Callable[[Tensor], Tensor]:
+        """A function from rows to (rows, columns, size), given each column's features in order."""
+        widths = torch.tensor([part.stop - part.start for part in parts])
+        owners = torch.repeat_interleave(widths)
+
+        def some(x: Tensor) -> Tensor:
+            terms = self.terms(x)
+            sums = terms.new_zeros(len(x), len(widths), self.size)
+            return sums.index_add_(1, owners.to(x.device), terms)
+
+        step = max(1, TERMS // (len(owners) * self.size))
+        return lambda rows: torch.cat([some(x) for x in rows.split(step)])
 
 
 class Network(nn.Module, ABC):

@@ -1,20 +1,18 @@
 """Permutation importance: how far the held-out loss rises when a column's values are shuffled."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
-from rbflow.nn.base import Additive, Network
+from rbflow.nn.base import TERMS, Network
 from rbflow.nn.devices import to_tensor
 from rbflow.nn.refine import Rows
 
 OUTPUTS = 50_000  # For each column and row, one is computed. Wider tables get fewer rows.
 ROWS = (100, 3000)  # A short table is shuffled several times to reach the most.
-TERMS = 2**22  # Values of terms that are held at once.
 
 
 @torch.no_grad()
@@ -35,7 +33,7 @@ def importances(
     rises = []
     for fold, network in enumerate(networks):
         form = network.additive(quick=True)
-        terms = column_terms(form, groups)
+        terms = form.by_column(groups.values())
         step = min(max(TERMS // (len(groups) * form.size), 2), max(2048 // len(groups), 2))
         for some in (order[folds[order] == fold] for order in rounds):
             for block in np.array_split(some, len(some) // step or 1) if len(some) > 1 else ():
@@ -51,18 +49,3 @@ def importances(
     mean, error = found.mean(0), found.std(0) / math.sqrt(len(found))
     sizes = next(s.clip(min=0) for s in (mean - error, mean, np.ones(len(groups))) if s.max() > 0)
     return sizes / sizes.sum()
-
-
-def column_terms(form: Additive, groups: Mapping[str, slice]) -> Callable[[Tensor], Tensor]:
-    """A function from rows to (rows, columns, size)."""
-    widths = [part.stop - part.start for part in groups.values()]
-    owners = to_tensor(np.repeat(np.arange(len(widths)), widths))
-
-    def some(x: Tensor) -> Tensor:
-        terms = form.terms(x)
-        return terms.new_zeros(len(x), len(widths), form.size).index_add_(
-            1, owners.to(x.device), terms
-        )
-
-    step = max(1, TERMS // (len(owners) * form.size))
-    return lambda rows: torch.cat([some(x) for x in rows.split(step)])
