@@ -157,14 +157,17 @@ def test_predict_takes_a_folder_or_one_image(run):
 def test_explain_prints_shares_that_add_up_for_the_row_asked_for(run):
     lines = run("explain table rows.csv --row 150 --out why.html").splitlines()
 
-    *shares, lead = [float(line.split()[0]) for line in lines[1 : lines.index("")]]
-    p = rbflow.load("table").predict_proba(read("rows.csv")[148:149])[0]
-    assert lines[0].startswith("row 150: =old")
-    for line in lines[1 : len(shares) - 1]:
-        supports = re.search(r"near prototype \d \(=old\)|far from prototype \d \(-1\)", line)
-        assert supports or line.split()[0].startswith("-")
+    details = lines[len(lines) - lines[::-1].index("") : -1]
+    *shares, lead = [float(line.split()[0]) for line in details]
+    model = rbflow.load("table")
+    p = dict(zip(model.classes_, model.predict_proba(read("rows.csv")[148:149])[0], strict=True))
+    toward, away = re.findall(r"“(?:\w+ = )?(.+?)”", details[-1])
+    assert lines[0].startswith("For row 150, the model predicts that") and "“=old”" in lines[0]
+    for line, share in zip(details[:-3], shares, strict=False):
+        supports = re.search(r"near prototype .*% “=old”\)|far from prototype .*-1”\)", line)
+        assert supports or (share < 0) == (toward == "=old")
     assert sum(shares) == pytest.approx(lead, abs=0.03)
-    assert lead == pytest.approx(np.log(p.max() / p.min()), abs=0.006)
+    assert lead == pytest.approx(np.log(p[toward] / p[away]), abs=0.006)
     assert "row 150" in Path("why.html").read_text("utf-8")
 
 

@@ -91,12 +91,12 @@ def test_the_page_leads_with_the_verdict_and_every_link_finds_its_section(report
 
     sections = page.locator("section").evaluate_all("all => all.map(one => one.id)")
     links = page.locator("nav a").evaluate_all("all => all.map(one => one.hash.slice(1))")
-    assert (
-        " ".join(sections[:9])
-        == "verdict comparison confusion sets curves map prototypes typical mistakes"
+    assert " ".join(sections[:11]) == (
+        "verdict drivers confusion decisions probabilities sets groups prototypes typical map "
+        "mistakes"
     )
     assert links == sections[1:]
-    assert page.inner_text("h1") == "The RBF network beats the SVM."
+    assert "The RBF network beats the SVM." in page.inner_text("#comparison")
     assert "a sample of 77 rows" in page.inner_text("#verdict")
     assert "85.0% ± 5.0" in page.inner_text("#comparison")
     assert re.search(r"same\s+constant", page.inner_text("#columns"))
@@ -106,7 +106,7 @@ def test_users_text_stays_text_even_on_a_phone(report, show):
     page = show(report, width=380)
 
     text = page.inner_text("main")
-    assert page.locator("script, u, img[src=x]").count() == 0
+    assert page.locator("script:not(#links), u, img[src=x]").count() == 0
     for shown in (*LABELS, "<u>size", "<script>alert(1)</script>", "<i>A leak.", "<b>data"):
         assert shown in text
 

@@ -3,83 +3,57 @@
 from collections.abc import Sequence
 
 from rbflow.report import wording
-from rbflow.report.views import COVERAGE, Case, Listing, Part
+from rbflow.report.cases import Case, Part, Split
+from rbflow.report.views import Listing
 
 _COLUMNS = 5  # Of the user's table: more would wrap.
 
 
 def explanation(case: Case) -> str:
-    why = case.why
-    novel = ", unlike the training data" if why.is_novel else ""
-    answer, shares = _number(case) if case.spread else _label(case)
-    novelty = f"Novelty {why.novelty:.3g} (limit {case.novelty_limit:.3g}){novel}."
-    lines = [f"{case.input.name}: {answer}. {novelty}", *_aligned(shares)]
+    """The sentence, then the columns' parts, and last the prototypes' shares."""
+    why, lines = case.why, [case.sentence]
+    if why.is_novel:
+        lines.append("It is unlike the training data, so trust this answer less.")
+    if case.split:
+        lines += ["", *_aligned(_columns(case, case.split))]
+    lines += ["", *_aligned(_shares(case))]
     if not why.exact:
         lines.append("  The layers are stacked, so the shares are first-order estimates.")
-    if case.columns:
-        header = ["column", "value", "effect"]
-        header += [f"prototype {part.reason.prototype.center}" for part in case.parts]
-        rows = [
-            [
-                wording.shorten(row.column, 30),
-                _cell(row.value),
-                case.signed(row.effect),
-                *(_cell(match.value) + (" (far)" if match.far else "") for match in row.matches),
-            ]
-            for row in case.columns
-        ]
-        lines += ["", *_aligned([header, *rows])]
+    lines.append(f"  Novelty is {why.novelty:.3g}, against a limit of {case.novelty_limit:.3g}.")
     return "\n".join(map(wording.printable, lines))
 
 
-def _label(case: Case) -> tuple[str, list[list[str]]]:
-    why = case.why
-    shares = [
-        [
-            case.signed(part.reason.share),
-            f"{'near' if part.near else 'far from'} prototype {part.reason.prototype.center} "
-            f"({part.tag.text})",
-            _whose(part),
-        ]
-        for part in case.parts
+def _columns(case: Case, split: Split) -> list[list[str]]:
+    what = case.subject.target
+    if case.toward:
+        what = f"chance of {case.subject.named(case.toward.text)}, moved in points"
+    rows = [[case.level(split.start), f"for a typical row ({what})"]]
+    rows += [
+        [case.step(row.effect), f"{wording.shorten(row.column, 30)} is {_cell(row.value)}"]
+        for row in split.columns
     ]
-    shares += [
-        [case.signed(case.remainder), "all other prototypes", ""],
-        [case.signed(why.bias), "bias", ""],
-        [case.signed(why.lead), f"lead over {why.runner_up}, in log-odds", ""],
-    ]
-    confidence = wording.confidence(why.confidence or 0)
-    return f"{why.label} ({confidence}), ahead of {why.runner_up}", shares
+    if split.others:
+        rows.append([case.step(split.rest), wording.count(split.others, "other column")])
+    return [*rows, [case.level(split.end), "for this row"]]
 
 
-def _number(case: Case) -> tuple[str, list[list[str]]]:
-    shares = [["share", "from", "weight", "output", "own value", ""]]
-    shares += [
-        [
-            case.signed(part.reason.share),
-            f"prototype {part.reason.prototype.center}",
-            f"{part.reason.weight:.2f}",
-            case.amount(part.reason.output),
-            part.tag.text,
-            _whose(part),
-        ]
-        for part in case.parts
-    ]
-    totals = {
-        "all other prototypes": case.signed(case.remainder),
-        "average prediction": case.amount(case.why.bias),
-        "prediction": case.amount(case.why.lead),
-    }
-    ends = " to ".join(map(case.amount, case.interval or ()))
-    answer = case.winner.text + (f" ({COVERAGE:.0%} interval: {ends})" if ends else "")
-    return answer, shares + [[value, name, "", "", "", ""] for name, value in totals.items()]
+def _shares(case: Case) -> list[list[str]]:
+    why, subject = case.why, case.subject
+    rows = [[case.share(part.reason.share), _prototype(part)] for part in case.parts]
+    rows.append([case.share(case.remainder), "all other prototypes"])
+    if case.toward and case.away:
+        odds = f"log-odds of {subject.named(case.toward.text)} over {subject.named(case.away.text)}"
+        return [*rows, [case.share(why.bias), "bias"], [case.share(why.lead), odds]]
+    totals = {"average prediction": why.bias, "prediction": why.lead}
+    return rows + [[subject.amount(number), name] for name, number in totals.items()]
 
 
-def _whose(part: Part) -> str:
-    names = [example.short_name for example in part.examples]
-    if part.reason.prototype.row is not None:
-        return f"which is {names[0]}"
-    return f"which is like {', '.join(names)}" if names else ""
+def _prototype(part: Part) -> str:
+    prototype, names = part.reason.prototype, [one.short_name for one in part.segment.examples]
+    text = f"{'near' if part.near else 'far from'} prototype {prototype.center}"
+    if names:
+        text += f", which is {'like ' + ', '.join(names) if prototype.row is None else names[0]}"
+    return f"{text} ({part.segment.outcome})"
 
 
 def listing(found: Listing, columns: Sequence[str]) -> str:

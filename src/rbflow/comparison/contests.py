@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
 
 from rbflow.comparison.scores import evaluate, log_losses, mcnemar, paired_t_test
+from rbflow.model.costs import Costs
 
 Scores = dict[str, Any]
 
@@ -32,7 +33,7 @@ class Contest(Protocol):
 
 class Classes(Contest):
     main = "accuracy"
-    summary = ("accuracy", "macro_f1", "cv_accuracy")
+    summary = ("accuracy", "macro_f1", "cost", "cv_accuracy")
 
     def scores(self, y: np.ndarray, answers: Answers, labels: list[str]) -> Scores:
         assert answers.probabilities is not None
@@ -56,6 +57,10 @@ class Classes(Contest):
         line = f"{line:58}  log loss {m['log_loss']:.3f}"
         if "p_value" in m:
             line += f", {evidence(m['log_loss_p_value'])}"
+        if "cost" in m:
+            line += f"  cost {m['cost']:.4g}"
+        if "cost_p_value" in m:
+            line += f", {evidence(m['cost_p_value'])}"
         return line + (f"  cross-validated {m['cv_accuracy']:.2%}" if "cv_accuracy" in m else "")
 
 
@@ -86,6 +91,20 @@ class Numbers(Contest):
 
 
 CONTESTS: dict[str, Contest] = {"classification": Classes(), "regression": Numbers()}
+
+
+def cost_scores(
+    costs: Costs | None, y: np.ndarray, answers: Answers, network: Answers | None = None
+) -> Scores:
+    """The mean cost of the answers and, for a baseline, the `network`'s lead over it."""
+    if costs is None:
+        return {}
+    paid = costs.paid(y, answers.predicted)
+    if network is None:
+        return {"cost": float(paid.mean())}
+    mine = costs.paid(y, network.predicted)
+    lead, p_value = float(paid.mean() - mine.mean()), paired_t_test(mine, paid)
+    return {"cost": float(paid.mean()), "cost_lead": lead, "cost_p_value": p_value}
 
 
 def evidence(p_value: float) -> str:

@@ -12,6 +12,8 @@ from scipy.special import softmax
 from rbflow.comparison.baselines import fit_baseline, size_facts
 from rbflow.comparison.contests import CONTESTS, Answers
 from rbflow.comparison.families import FAMILIES
+from rbflow.findings import collected
+from rbflow.model.costs import Costs, decision_costs
 from rbflow.pipeline.dataset import Dataset
 from rbflow.pipeline.params import Params
 from rbflow.pipeline.workspace import Record, Workspace, write_json
@@ -60,6 +62,9 @@ def _outcomes(data: Dataset, params: Params) -> Iterator[Outcome]:
     suited = [name for name, f in FAMILIES[targets.task.name].items() if data.kind in f.max_rows]
     names = [name for name in dict.fromkeys(params.baselines.models) if name in suited]
     twin: list[Outcome] = []
+    with collected():  # `train` has reported a weight for a class that is absent.
+        costs = decision_costs(targets.task, targets.y, params.train)
+    weights = dict(zip(data.labels, costs.class_weights.tolist(), strict=False)) if costs else None
     if names and (plan := data.plan(params)).finetune:
         from rbflow.comparison.twin import train_twin
         from rbflow.encoders.image.embedding import encode_images
@@ -67,6 +72,7 @@ def _outcomes(data: Dataset, params: Params) -> Iterator[Outcome]:
 
         start, images, tested = perf_counter(), data.images("train"), data.images("test")
         assert images and tested
+        plan = replace(plan, train=replace(plan.train, class_weight=weights))
         trained = train_twin(data.training_set(params), plan)
         seconds, test = perf_counter() - start, encode_images(trained.encoder, tested)
         for head in {"softmax", "linear"} & set(names):
@@ -75,22 +81,29 @@ def _outcomes(data: Dataset, params: Params) -> Iterator[Outcome]:
             p = softmax(outputs, axis=1) if head == "softmax" else None
             size = sum(weights.numel() for weights in trained.linear.parameters())
             facts = size_facts({"epochs": len(trained.history)}, len(train), size)
-            twin = [
-                Outcome(head, Answers(targets.task.predict(outputs), p), facts, seconds, waited)
-            ]
+            answers = _with_costs(head, Answers(targets.task.predict(outputs), p), costs)
+            twin = [Outcome(head, answers, facts, seconds, waited)]
         train = encode_images(trained.encoder, images) if names else train
         # Only the images that the twin did not learn from can judge a setting.
         targets = replace(targets, folds=holdout(targets.folds))
     limits: dict[str, Any] = {"kind": data.kind, "max_rows": params.baselines.max_rows}
     limits["layout"] = data.about.get("layout")
     for name in names:
-        found = fit_baseline(
-            name, train, targets, class_weight=params.train.class_weight, seed=params.seed, **limits
-        )
+        found = fit_baseline(name, train, targets, class_weight=weights, seed=params.seed, **limits)
         predicted, waited = _timed(found.predict, test)
-        answers = Answers(predicted, found.probabilities(test))
+        answers = _with_costs(name, Answers(predicted, found.probabilities(test)), costs)
         yield Outcome(name, answers, found.facts, found.fit_seconds, waited)
     yield from twin
+
+
+def _with_costs(name: str, answers: Answers, costs: Costs | None) -> Answers:
+    """Undo the tilt that weights give to probabilities. The KNN took none, so it decides now."""
+    if costs is None or (p := answers.probabilities) is None:
+        return answers
+    if name == "knn":
+        return Answers(costs.gains(p.astype(float)).argmax(1), p)
+    plain = p / np.where(costs.class_weights > 0, costs.class_weights, 1)
+    return Answers(answers.predicted, plain / plain.sum(1, keepdims=True))
 
 
 def _timed(predict: Callable[[Any], NDArray[Any]], inputs: Any) -> tuple[NDArray[Any], float]:

@@ -9,15 +9,20 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rbflow.data.images import Images
+from rbflow.data.tables.names import find_column
+from rbflow.errors import RBFlowError
 from rbflow.pipeline.params import Params
 from rbflow.pipeline.workspace import Workspace, read_json, write_json
 from rbflow.tasks import TASKS, Classification
 from rbflow.training.data import Plan, Targets, TrainingSet
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from rbflow.encoders.base import Encoder
 
 Part = Literal["train", "test"]
+TEST_ROWS = "test.rows.parquet"
 _ROW_ARRAYS = ("folds", "weights", "further_folds", "groups")
 
 
@@ -70,6 +75,27 @@ class Dataset:
     def names(self, part: Part) -> NDArray[Any]:
         """Each row's number in its file, or its image's path."""
         return np.load(self.folder / f"{part}.names.npy")
+
+    def test_rows(self) -> "pd.DataFrame | None":
+        """A table's, as they were read, with all their columns."""
+        import pandas as pd
+
+        return pd.read_parquet(file) if (file := self.folder / TEST_ROWS).exists() else None
+
+    def report_choices(self, params: Params) -> tuple[list[str], Any]:
+        """The columns of report.groups and the class of interest, as the data spells them."""
+        wishes, about = params.report, self.about
+        if wishes.groups and self.kind == "image":
+            raise RBFlowError("report.groups names columns, and images have none. Set it to [].")
+        header = [*(column["column"] for column in about["columns"]), about["target"]]
+        file = Path(params.data.source).name
+        groups = [find_column(name, header, "report.groups", file) for name in wishes.groups]
+        if (label := wishes.class_of_interest) is not None:
+            try:
+                self.targets.task.code(label)
+            except RBFlowError as error:
+                raise RBFlowError(f"{error} Set report.class_of_interest.") from None
+        return list(dict.fromkeys(groups)), label
 
     def test_features(self, encoder: Any) -> NDArray[np.float32]:
         """The test features under a fitted model's encoder, which training may have changed."""

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from rbflow.comparison.contests import CONTESTS, Answers
+from rbflow.comparison.contests import CONTESTS, Answers, cost_scores
 from rbflow.comparison.scores import resampled_t_test
 from rbflow.model.fitted import Model
 from rbflow.pipeline.dataset import Dataset, features_file
@@ -26,12 +26,15 @@ def run(workspace: Workspace, params: Params) -> Record:
     network = _answers(model, features)
     seconds = {"rbf.predict_seconds": perf_counter() - start} | _durations(workspace)
     predictions = {"rbf": network.predicted}
-    metrics = {"rbf": contest.scores(y, network, data.labels) | _size(model)}
+    costs = model.costs if params.train.costs is not None else None
+    own = contest.scores(y, network, data.labels) | cost_scores(costs, y, network)
+    metrics = {"rbf": own | _size(model)}
     for name, facts in baselines["models"].items():
         files = (tuned / f"{name}.{part}.npy" for part in Answers._fields)
         answers = Answers(*(np.load(file) for file in files if file.exists()))
         predictions[name], duel = answers.predicted, contest.duel(y, network, answers)
         metrics[name] = contest.scores(y, answers, data.labels) | facts | duel
+        metrics[name] |= cost_scores(costs, y, answers, network)
 
     repeated = _cross_validate(workspace, params) | baselines["cross_validation"]
     for name, found in repeated.items():

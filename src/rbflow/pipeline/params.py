@@ -130,6 +130,15 @@ class CrossValidationParams(Section):
 
 
 @dataclass(frozen=True)
+class ReportParams(Section):
+    groups: tuple[str, ...] = ()
+    class_of_interest: str | None = None
+
+    section = "report"
+    names = ("class_of_interest",)
+
+
+@dataclass(frozen=True)
 class ComputeParams(Section):
     device: str = "auto"
     processes: int = 1
@@ -161,6 +170,7 @@ class Params(Section):
     finetune: FineTuneSettings = field(default_factory=FineTuneSettings)
     baselines: BaselineParams = field(default_factory=BaselineParams)
     cross_validation: CrossValidationParams = field(default_factory=CrossValidationParams)
+    report: ReportParams = field(default_factory=ReportParams)
     compute: ComputeParams = field(default_factory=ComputeParams)
 
     names = ("experiment",)

@@ -14,7 +14,7 @@ from rbflow.encoders.table.audit import class_warnings, column_warnings, duplica
 from rbflow.encoders.table.encoder import TableEncoder
 from rbflow.errors import RBFlowError
 from rbflow.findings import collected, report
-from rbflow.pipeline.dataset import Dataset, features_file, write_targets
+from rbflow.pipeline.dataset import TEST_ROWS, Dataset, features_file, write_targets
 from rbflow.pipeline.params import Params
 from rbflow.pipeline.targets import choose_task, usable_rows, weight_column
 from rbflow.pipeline.workspace import Record, Workspace, read_json, write_json
@@ -37,6 +37,7 @@ def run(workspace: Workspace, params: Params, *, all_rows: bool = False) -> Reco
         # DVC warns of an empty folder.
         write_json(resamples / "count.json", len(list(resamples.iterdir())))
     data = Dataset.of(workspace)
+    data.report_choices(params)  # A typo should not wait for the training.
     sizes = {"training_rows": len(data.y("train")), "test_rows": len(data.y("test"))}
     _describe(data, **sizes)
     task = data.targets.task
@@ -91,6 +92,8 @@ def _prepare_table(
     if task is Classification:
         report(*class_warnings(train[target], None if all_rows else test[target]))
     _write_table(folder, encoder, train, test, roles, params)
+    # All columns, so that a change of report.groups reruns only the report.
+    test.to_parquet(folder / TEST_ROWS, index=False)
 
 
 def _read(

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from rbflow.errors import RBFlowError
 from rbflow.pipeline import STAGES
 from rbflow.pipeline.dataset import Dataset, features_file
 from rbflow.pipeline.params import Params
 from rbflow.pipeline.pyfunc import log_model
 from rbflow.pipeline.tracking import open_run
 from rbflow.pipeline.workspace import Workspace, read_json
+from rbflow.report.opening import title
 from rbflow.report.page import write_report
 from rbflow.report.results import Results
 from rbflow.report.verdict import caution, headline
@@ -24,12 +26,13 @@ def run(workspace: Workspace, params: Params) -> None:
         run.log_metrics(_flat(results.metrics))
         run.log_stages(workspace, STAGES)
         run.log_epochs(results.model.provenance.history)
-        run.describe(headline(results))
+        run.describe(f"{title(results)} {headline(results)}")
         run.log_files([reports / "index.html", reports / "metrics.json", workspace.params_file])
         run.log_files(sorted((reports / "figures").iterdir()), "figures")
         run.log_files([workspace.output_of("fetch") / "sources.json"], "data")
         run.log_files([workspace.output_of("prepare") / "dataset.json"], "data")
         model_uri = log_model(workspace.model, run.id)
+    print(title(results))
     print(headline(results), caution(results))
     print(f"The model is {_shown(workspace.model)} and the report {_shown(reports / 'index.html')}")
     where = "" if workspace.folder == Path.cwd() else f" in {_shown(workspace.folder)}"
@@ -42,6 +45,9 @@ def _shown(path: Path) -> str:
 
 def _results(workspace: Workspace, params: Params) -> Results:
     data, scored = Dataset.of(workspace), workspace.output_of("evaluate")
+    groups, of_interest = data.report_choices(params)
+    if (rows := data.test_rows()) is not None and (absent := sorted(set(groups) - set(rows))):
+        raise RBFlowError(f"The test file has no column {absent[0]!r}. Check report.groups.")
     return Results(
         model=load_model(workspace.output_of("train"), device=params.compute.device),
         metrics=read_json(workspace.reports / "metrics.json"),
@@ -55,6 +61,9 @@ def _results(workspace: Workspace, params: Params) -> Results:
         notes=data.about["notes"],
         cross_validation=read_json(scored / "cross_validation.json"),
         include_examples=params.saving.keep_examples,
+        rows=rows,
+        groups=groups,
+        of_interest=of_interest,
     )
 
 

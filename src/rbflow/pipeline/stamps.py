@@ -20,7 +20,7 @@ from rbflow.pipeline.workspace import write_json
 # MLflow server, which has yet to get the run when it is a new one.
 BORROWED = {
     "embed": ["weights"],
-    "baselines": ["train.class_weight", "compute.device"],
+    "baselines": ["train.class_weight", "train.costs", "compute.device"],
     "report": ["server"],
 }
 

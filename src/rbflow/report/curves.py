@@ -2,63 +2,56 @@
 
 from typing import Any
 
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from rbflow.report import canvas
-from rbflow.report.wording import model_name, percent
+from rbflow.report.charts import BLUE, GRAY, ORANGE, Axis, Chart, Series
+from rbflow.report.drawing import side_by_side
+from rbflow.report.wording import class_color, model_name, percent
 
 History = list[dict[str, Any]]
 
-_SERIES = {
-    "loss": ("training", canvas.ACCENT),
-    "validation_loss": ("validation", canvas.CONTRAST),
-    "kmeans_loss": ("k-means", "#3d9a6b"),
+_LOSSES = {
+    "loss": ("training", BLUE),
+    "validation_loss": ("validation", ORANGE),
+    "kmeans_loss": ("k-means", class_color(2)),
 }
 
 
-@canvas.style()
-def loss_figure(history: History, kept: int | None) -> bytes:
+def training_charts(history: History, kept: int | None) -> list[Chart]:
     """`kept` is the epoch that validation chose."""
-    if not history:
-        figure = Figure((9, 0.8))
-        note = "No loss curve: this network was not trained by gradient descent."
-        figure.text(0.5, 0.5, note, ha="center", va="center", color=canvas.MUTED, size=11)
-        return canvas.png(figure)
 
-    validated = any("validation_accuracy" in epoch for epoch in history)
-    figure = Figure((9, 3.1))
-    axes = canvas.panel(figure, 0.65, 0.5, 3.7 if validated else 8.1, 2.25)
-    for key, (name, color) in _SERIES.items():
-        _curve(axes, history, key, color, name)
+    def curves(key: str, name: str, color: str) -> list[Series]:
+        points = [(epoch["epoch"], epoch[key]) for epoch in history if epoch.get(key) is not None]
+        x, y = zip(*points, strict=True) if points else ((), ())
+        return [Series(name, x, y, color, "line" if len(x) > 1 else "mark")] if points else []
+
+    losses = [curve for key, look in _LOSSES.items() for curve in curves(key, *look)]
+    if not losses:
+        return []
+    epochs = Axis.around("epoch", [epoch["epoch"] for epoch in history], whole=True)
+    up = Axis.around("loss", 0, *(curve.y for curve in losses))
     if kept and kept < history[-1]["epoch"]:
-        axes.axvline(kept, color=canvas.MUTED, lw=1, ls=":", label="kept")
-    axes.set(title="Loss", ylim=(0, None))
-    axes.legend(
-        loc="lower right", bbox_to_anchor=(1, 0.98), ncols=4, handlelength=1, columnspacing=1
-    )
-    if validated:
-        axes = canvas.panel(figure, 5.15, 0.5, 3.7, 2.25)
-        _curve(axes, history, "validation_accuracy", canvas.CONTRAST, "validation")
-        axes.set_title("Validation accuracy")
-        axes.yaxis.set_major_formatter(_percent_tick)
+        losses.append(Series("kept", [kept] * 2, [up.low, up.high], GRAY, "guide"))
+    return [Chart("Loss", epochs, up, losses)] + [
+        Chart("Validation accuracy", epochs, Axis.around("accuracy", curve.y, shares=True), [curve])
+        for curve in curves("validation_accuracy", "", ORANGE)
+    ]
+
+
+@canvas.style()
+def loss_figure(charts: list[Chart]) -> bytes:
+    if charts:
+        return side_by_side(charts)
+    figure = Figure((9, 0.8))
+    note = "No loss curve: this network was not trained by gradient descent."
+    figure.text(0.5, 0.5, note, ha="center", va="center", color=canvas.MUTED, size=11)
     return canvas.png(figure)
 
 
 def _percent_tick(share: float, _position: float) -> str:
     return f"{100 * share:.6g}%"
-
-
-def _curve(axes: Axes, history: History, key: str, color: str, name: str) -> None:
-    points = [(epoch["epoch"], epoch[key]) for epoch in history if epoch.get(key) is not None]
-    if points:
-        marker = "o" if len(points) < 15 else ""
-        axes.plot(*zip(*points, strict=True), color=color, label=name, marker=marker, ms=3)
-    axes.set_xlabel("epoch")
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
-    axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-    axes.grid(axis="y", visible=True)
 
 
 @canvas.style()

@@ -3,33 +3,41 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from rbflow.report import canvas
+from rbflow.report.charts import BLUE, GRAY, ORANGE, Axis, Chart, Series
 from rbflow.report.results import Results
 from rbflow.report.wording import model_name
 
-_MAX_POINTS = 3000
+_MAX_POINTS = 2000
 
 
-@canvas.style()
-def predicted_figure(results: Results) -> bytes:
-    figure = Figure((9, 4.2))
+def error_charts(results: Results) -> list[Chart]:
+    """Without examples, the quantiles in each tenth of the predictions stand in for the rows."""
     y, predicted = results.y, results.predictions["rbf"]
-    left, right = (canvas.panel(figure, x, 0.55, 3.5, 3.25) for x in (0.9, 5.35))
-    for axes, values in (left, y), (right, y - predicted):
-        _cloud(axes, predicted, values, results.shows_examples)
-        axes.set_xlabel("predicted")
-        for axis in axes.xaxis, axes.yaxis:
-            axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-            axis.set_major_formatter(_number_tick)
-    left.axline((float(predicted[0]),) * 2, slope=1, color=canvas.CONTRAST, lw=1)
-    right.axhline(0, color=canvas.CONTRAST, lw=1)
-    left.set_title("Actual against predicted")
-    right.set_title("Residuals: actual minus predicted")
-    return canvas.png(figure)
+    rows = np.random.default_rng(0).permutation(len(y))[:_MAX_POINTS]
+    tenths = np.array_split(np.argsort(predicted), int(np.clip(len(y) // 20, 1, 10)))
+    middles, charts = [predicted[some].mean() for some in tenths], []
+    for title, label, values, slope in (
+        ("Actual against predicted", f"actual {results.target}", y, 1),
+        ("Residuals", "actual minus predicted", y - predicted, 0),
+    ):
+        series = [Series("", predicted[rows], values[rows], BLUE, "dots")]
+        if not results.shows_examples:
+            low, median, high = np.array(
+                [np.quantile(values[t], [0.1, 0.5, 0.9]) for t in tenths]
+            ).T
+            series = [
+                Series("median", middles, median, BLUE, "mark"),
+                Series("", middles, low, GRAY),
+            ]
+            series.append(Series("eight in ten lie between", middles, high, GRAY))
+        ends = np.array([min(series[0].x), max(series[0].x)])
+        series.append(Series("perfect", ends, slope * ends, ORANGE, "guide"))
+        across = Axis.around(f"predicted {results.target}", ends)
+        charts.append(Chart(title, across, Axis.around(label, *(one.y for one in series)), series))
+    return charts
 
 
 @canvas.style()
@@ -44,16 +52,6 @@ def rmse_figure(metrics: dict[str, dict[str, Any]]) -> bytes:
     axes.invert_yaxis()
     axes.xaxis.set_major_formatter(_number_tick)
     return canvas.png(figure)
-
-
-def _cloud(axes: Axes, x: np.ndarray, y: np.ndarray, single_rows: bool) -> None:
-    if single_rows:
-        rows = np.random.default_rng(0).permutation(len(x))[:_MAX_POINTS]
-        axes.scatter(
-            x[rows], y[rows], np.clip(5000 / len(rows), 4, 20), canvas.ACCENT, alpha=0.5, lw=0
-        )
-    else:
-        axes.hexbin(x, y, gridsize=14, mincnt=1, cmap="Blues", vmin=-0.01 * len(x))
 
 
 def _number_tick(value: float, _position: float) -> str:

@@ -1,105 +1,113 @@
 """The report's choice of prototypes, typical examples and mistakes."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from rbflow.report.results import Results
-from rbflow.report.views import Case, Example, Listing, Tag, Viewer
-
-if TYPE_CHECKING:
-    from rbflow.inspection.explanations import Prototype
+from rbflow.findings import collected
+from rbflow.inspection.answers import counterfactual
+from rbflow.report.cases import Case, Example, Segment, Tag
+from rbflow.report.results import LEAST_ANONYMOUS_ROWS, Results
+from rbflow.report.views import Viewer
+from rbflow.report.wording import cell
 
 MAX_CLASSES = 120
 PER_CLASS = 3
+SEGMENTS = 24
 MISTAKES = 6
-# A center of very few rows is all but a copy of them, so it goes when examples do.
-LEAST_ANONYMOUS_SUPPORT = 5
-
-
-class Shown(NamedTuple):
-    """A prototype and the training examples that stand for it."""
-
-    prototype: "Prototype"
-    examples: list[Example]
+_EXPLAINED_WORK = 60_000  # Columns times centers times rows: a large model explains fewer rows.
 
 
 class Gallery(NamedTuple):
-    """One class: how many centers it has, the largest of them, and its extremes."""
+    """One class's extremes."""
 
     tag: Tag
-    n_centers: int
-    prototypes: list[Shown]
     most_typical: list[Example]
     least_typical: list[Example]
 
 
 class Mistake(NamedTuple):
+    """`changes` holds the column, before and after of what would make the answer right."""
+
     truth: Tag
     case: Case
+    changes: list[tuple[str, str, str]] | None
+
+
+def segments(results: Results, viewer: Viewer) -> list[Segment]:
+    """The largest prototypes of each class or range, in the order of how their rows turned out."""
+    summary, centers, examples = (
+        results.model.summary,
+        results.model.centers,
+        results.shows_examples,
+    )
+    strata, least = np.unique(summary.center_labels), 1 if examples else LEAST_ANONYMOUS_ROWS
+    found = []
+    for code in strata[:MAX_CLASSES]:
+        own = np.flatnonzero((summary.center_labels == code) & (summary.support >= least))
+        # Where every row is a center all are equally large, and the most central ones are shown.
+        offsets = np.square(centers[own] - centers[own].sum(0) / max(len(own), 1)).sum(1)
+        order = np.lexsort((offsets, -summary.support[own]))
+        largest = own[order[: max(PER_CLASS, SEGMENTS // len(strata))]]
+        found += [viewer.segment(viewer.explainer.prototypes[j], examples) for j in largest]
+
+    def rank(segment: Segment) -> Any:
+        if not results.labels:
+            return -(segment.prototype.outcome or 0)
+        if results.binary:
+            return -sum(s for tag, s in segment.mix if tag.text == results.labels[results.positive])
+        return segment.mix[0][0].text if segment.mix else ""
+
+    return sorted(found, key=rank)
 
 
 def galleries(results: Results, viewer: Viewer) -> list[Gallery]:
-    model, examples = results.model, results.shows_examples
-    prototypes, summary, centers = viewer.explainer.prototypes, model.summary, model.centers
-    least = 1 if examples else LEAST_ANONYMOUS_SUPPORT
-    present = np.unique(model.examples.labels) if examples else np.unique(summary.center_labels)
-    found = []
-    for code in present[:MAX_CLASSES]:
-        own = np.flatnonzero(summary.center_labels == code)
-        # Where every row is a center all are equally large, and the most central ones are shown.
-        offsets = np.square(centers[own] - centers[own].sum(0) / max(len(own), 1)).sum(1)
-        largest = own[np.lexsort((offsets, -summary.support[own]))[:PER_CLASS]]
-        shown = [
-            Shown(prototypes[j], viewer.examples(prototypes[j].examples[:1] if examples else []))
-            for j in largest
-            if summary.support[j] >= least
-        ]
-        label = model.classes[code]
-        extremes: list[list[Example]] = [[], []]
-        if examples:
-            k = 1 if model.encoder.groups else PER_CLASS  # A row takes a whole line.
-            most, rest = (viewer.index.typical(label, k, least=end) for end in (False, True))
-            extremes = [viewer.examples(most), viewer.examples(rest[~np.isin(rest, most)])]
-        found.append(Gallery(viewer.tag(label), len(own), shown, *extremes))
+    model, found = results.model, []
+    for code in np.unique(model.examples.labels)[:MAX_CLASSES] if results.shows_examples else ():
+        label, k = model.classes[code], 1 if model.encoder.groups else PER_CLASS
+        most, rest = (viewer.index.typical(label, k, least=end) for end in (False, True))
+        least = rest[~np.isin(rest, most)]
+        found.append(Gallery(viewer.tag(label), viewer.examples(most), viewer.examples(least)))
     return found
-
-
-def landmarks(results: Results, viewer: Viewer) -> Listing:
-    """For numbers: the two largest prototypes in each range of the target."""
-    summary, least = results.model.summary, 1 if results.shows_examples else LEAST_ANONYMOUS_SUPPORT
-    shown: list[Prototype] = []
-    for code in np.unique(summary.center_labels):
-        own = np.flatnonzero((summary.center_labels == code) & (summary.support >= least))
-        largest = own[np.argsort(-summary.support[own], kind="stable")[:2]]
-        shown += [viewer.explainer.prototypes[j] for j in largest]
-    examples = []
-    for one in sorted(shown, key=lambda prototype: prototype.label):
-        like = viewer.examples(one.examples[:1] if results.shows_examples else [])
-        facts = {f"{results.model.encoder.noun}s": one.support}
-        name = like[0].name if one.row is not None and like else f"prototype {one.center}"
-        picture = like[0].picture if like else None
-        examples.append(Example(name, viewer.tag(one.label), picture, one.values or {}, facts))
-    return Listing("Prototypes", examples)
 
 
 def worst_mistakes(results: Results, viewer: Viewer) -> list[Mistake]:
     """The wrong classes that the network was surest of, or the numbers that it missed by most."""
-    model, predicted = results.model, results.predictions["rbf"]
+    model, predicted, groups = (
+        results.model,
+        results.predictions["rbf"],
+        results.model.encoder.groups,
+    )
     wrong = np.flatnonzero(predicted != results.y)
     if not (results.shows_examples and len(wrong)):
         return []
     if results.labels:
-        blocks = np.array_split(wrong, 1 + len(wrong) // 4096)
-        badness = np.concatenate([model.probabilities(results.features[b]).max(1) for b in blocks])
+        sure = [
+            model.probabilities(results.features[b])[np.arange(len(b)), predicted[b]]
+            for b in np.array_split(wrong, 1 + len(wrong) // 4096)
+        ]
+        badness = np.concatenate(sure)
     else:
         badness = np.abs(predicted - results.y)[wrong]
-    rows = wrong[np.argsort(-badness, kind="stable")[:MISTAKES]]
+    affordable = _EXPLAINED_WORK // max(len(groups) * max(len(model.centers), 100), 1)
+    rows = wrong[np.argsort(-badness, kind="stable")[: int(np.clip(affordable, 1, MISTAKES))]]
     names = [model.encoder.title(name) for name in np.asarray(results.names)[rows]]
-    if model.encoder.groups:  # The features give the columns back.
-        found = viewer.explainer.explain_features(results.features[rows])
-        cases = viewer.with_intervals(list(map(viewer.case, found, names)), results.features[rows])
-    else:
-        cases = viewer.explain(names, names)
-    truths = [viewer.tag(results.labels[y] if results.labels else y) for y in results.y[rows]]
-    return list(map(Mistake, truths, cases))
+    truths = [results.labels[y] if results.labels else y for y in results.y[rows]]
+    inputs: Any = results.table.iloc[rows] if groups else names
+    with collected():  # The findings about the test rows are on the page already.
+        cases = viewer.explain(inputs, names)
+        changes = [
+            _changes(results, inputs.iloc[[i]], truth) if groups and affordable else None
+            for i, truth in enumerate(truths)
+        ]
+    return list(map(Mistake, map(viewer.tag, truths), cases, changes))
+
+
+def _changes(results: Results, row: pd.DataFrame, truth: Any) -> list[tuple[str, str, str]] | None:
+    """Empty if none was found, and None for a class that the model lacks."""
+    model = results.model
+    if results.labels and results.labels.index(truth) >= model.task.n_outputs:
+        return None
+    [changes] = counterfactual(model, row, truth).attrs["changes"]
+    return [(column, cell(before), cell(after)) for column, (before, after) in changes.items()]

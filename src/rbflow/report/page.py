@@ -7,24 +7,33 @@ from typing import Any
 import numpy as np
 
 from rbflow.atomic import atomic_folder
-from rbflow.report import curves, verdict
+from rbflow.inspection.answers import drift
+from rbflow.inspection.reference import evenly
+from rbflow.report import choices, curves, fairness, opening, verdict
 from rbflow.report.confusion import Confusion, commonest_mistakes, confusion_figure
 from rbflow.report.coverage import interval_coverage, set_coverage
-from rbflow.report.fit_plots import predicted_figure, rmse_figure
-from rbflow.report.galleries import MAX_CLASSES, galleries, landmarks, worst_mistakes
+from rbflow.report.drawing import side_by_side
+from rbflow.report.drift_page import Changes, changes
+from rbflow.report.drivers import drivers
+from rbflow.report.fit_plots import error_charts, rmse_figure
+from rbflow.report.galleries import MAX_CLASSES, galleries, segments, worst_mistakes
+from rbflow.report.ranking import ranking_charts
 from rbflow.report.regions import draw_map
 from rbflow.report.render import write_page
 from rbflow.report.results import Results
 from rbflow.report.views import Viewer
 
 _SUSPECTS = 8
+_COMPARED_ROWS = 2_000
 
 
 def write_report(results: Results, folder: str | os.PathLike[str]) -> Path:
     """Write `folder`/index.html and `folder`/figures/*.png, and return the page's path."""
-    model, viewer = results.model, Viewer(results.model)
-    history, own = model.provenance.history, _CONTENT[model.task.name](results, viewer)
-    figures = own["pictures"] | {"loss": curves.loss_figure(history, model.choice.get("epochs"))}
+    model, viewer = results.model, Viewer(results.model, results.of_interest)
+    training = curves.training_charts(model.provenance.history, model.choice.get("epochs"))
+    own = _CONTENT[model.task.name](results, viewer)
+    figures = own.pop("pictures") | {"loss": curves.loss_figure(training)}
+    driving, weak = drivers(results), fairness.weakest(results)
     # Suspects are shown only where training left them ready: otherwise they cost five more fits.
     doubted = results.shows_examples and model.all_held_out
     page = Path(folder) / "index.html"
@@ -36,6 +45,8 @@ def write_report(results: Results, folder: str | os.PathLike[str]) -> Path:
             page,
             title=results.source,
             results=results,
+            opening=opening.title(results),
+            questions=opening.questions(results, driving.sentence if driving else None, weak),
             headline=verdict.headline(results),
             caution=verdict.caution(results),
             duels=verdict.duels(results),
@@ -43,7 +54,12 @@ def write_report(results: Results, folder: str | os.PathLike[str]) -> Path:
                 name: (np.mean(scores), np.std(scores), len(scores))
                 for name, scores in (results.cross_validation or {}).items()
             },
-            loss=figures["loss"] if history else None,
+            drivers=driving,
+            groupings=fairness.groupings(results),
+            weak=weak,
+            changes=_changes(results, viewer),
+            training=training,
+            segments=segments(results, viewer),
             columns=viewer.key_columns,
             mistakes=worst_mistakes(results, viewer),
             suspects=viewer.suspects(_SUSPECTS, only_contradicted=True) if doubted else None,
@@ -52,8 +68,17 @@ def write_report(results: Results, folder: str | os.PathLike[str]) -> Path:
     return page
 
 
+def _changes(results: Results, viewer: Viewer) -> Changes | None:
+    """The test rows against the training rows. Its findings can quote a row's cell."""
+    model = results.model
+    if results.rows is None or not results.shows_examples:
+        return None
+    rows = results.rows.iloc[evenly(np.arange(len(results.y)), _COMPARED_ROWS)]
+    return changes(viewer, drift(model, [rows]), "test")
+
+
 def _classes(results: Results, viewer: Viewer) -> dict[str, Any]:
-    regions = draw_map(results)
+    regions, costs = draw_map(results), results.model.costs
     return {
         "pictures": {
             "comparison": curves.comparison_figure(results.metrics),
@@ -67,6 +92,11 @@ def _classes(results: Results, viewer: Viewer) -> dict[str, Any]:
             for name, predicted in results.predictions.items()
         },
         "commonest": commonest_mistakes(results, 10),
+        "saving": costs and choices.saving(results, costs, results.predictions["rbf"]),
+        "threshold": choices.own_threshold(results) if results.binary else None,
+        "options": choices.options(results),
+        "threshold_charts": choices.threshold_charts(results),
+        "ranking": ranking_charts(results),
         "coverage": set_coverage(results),
         "regions": regions,
         "galleries": galleries(results, viewer),
@@ -76,16 +106,14 @@ def _classes(results: Results, viewer: Viewer) -> dict[str, Any]:
 
 
 def _numbers(results: Results, viewer: Viewer) -> dict[str, Any]:
-    coverage, fifths = interval_coverage(results)
+    (coverage, fifths), charts = interval_coverage(results), error_charts(results)
     return {
-        "pictures": {
-            "comparison": rmse_figure(results.metrics),
-            "predicted": predicted_figure(results),
-        },
+        "pictures": {"comparison": rmse_figure(results.metrics), "predicted": side_by_side(charts)},
+        "error_charts": charts,
         "coverage": coverage,
         "fifths": fifths,
-        "landmarks": landmarks(results, viewer),
-        "amount": lambda number: viewer.tag(float(number)).text,
+        "leanings": choices.leanings(results),
+        "amount": results.amount,
     }
 
 

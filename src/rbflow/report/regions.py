@@ -1,7 +1,8 @@
 """The map: decision regions on the plane of the first two principal components."""
 
+import io
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,9 +10,11 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
+from PIL import Image
 from sklearn.decomposition import PCA
 
 from rbflow.report import canvas
+from rbflow.report.charts import Axis, Chart, Series
 from rbflow.report.results import Results
 from rbflow.report.wording import class_color, percent
 
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
 
 _MAX_POINTS = 1500
 _MAX_IN_LEGEND = 12
+_MAX_IN_KEY = 40  # On the page, where the key can wrap.
 _GRID_BUDGET = 2e10  # Multiplications: a large network gets a coarser grid.
 _WIDTH, _HEIGHT = 8.4, 5.2
 
@@ -52,6 +56,7 @@ class Map:
     """`agreement` is the share of test rows that keep their prediction when put on the plane."""
 
     png: bytes
+    chart: Chart
     variance: float
     agreement: float
 
@@ -92,8 +97,10 @@ def draw_map(results: Results) -> Map:
         lw=0.6,
     )
     axes.set(xlim=(left, right), ylim=(bottom, top), xticks=[], yticks=[])
-    axes.set_xlabel(f"first principal component ({percent(plane.variance[0], 0)} of the variance)")
-    axes.set_ylabel(f"second principal component ({percent(plane.variance[1], 0)})")
+    first, second = (percent(share, 0) for share in plane.variance)
+    across = Axis(f"first principal component ({first} of the variance)", left, right)
+    up = Axis(f"second principal component ({second})", bottom, top)
+    axes.set(xlabel=across.label, ylabel=up.label)
     dots = " and test examples (●)" if results.shows_examples else ""
     axes.set_title(f"Decision regions, with the centers (◆){dots}")
     axes.spines[:].set_visible(True)
@@ -105,9 +112,25 @@ def draw_map(results: Results) -> Map:
     else:
         _label_in_place(axes, centers, center_labels, labels)
 
-    flattened = model.outputs(plane.lift(points)).argmax(axis=1)
+    series = _by_class(points, results.y[rows], "dots", []) if results.shows_examples else []
+    series += _by_class(centers, center_labels, "mark", results.labels[: _MAX_IN_KEY + 1])
+    note = "Large dots are centers" + f", and small ones test {results.noun}s" * bool(dots)
+    backdrop = io.BytesIO()
+    Image.fromarray(shades[::-1]).save(backdrop, "PNG")
+    chart = Chart("Decision regions", across, up, series, f"{note}.", backdrop.getvalue())
+
+    flattened = model.choose(model.outputs(plane.lift(points)))
     agreement = float(np.mean(flattened == results.predictions["rbf"][rows]))
-    return Map(canvas.png(figure), float(plane.variance.sum()), agreement)
+    return Map(canvas.png(figure), chart, float(plane.variance.sum()), agreement)
+
+
+def _by_class(points: np.ndarray, codes: np.ndarray, kind: Any, names: list[str]) -> list[Series]:
+    (x, y), named = points.T, 0 < len(names) <= _MAX_IN_KEY
+    return [
+        Series(names[code] if named else "", x[own], y[own], class_color(code), kind)
+        for code in np.unique(codes).tolist()
+        if (own := codes == code).any()
+    ]
 
 
 def _extent(points: np.ndarray) -> tuple[float, float, float, float]:
@@ -121,7 +144,7 @@ def _extent(points: np.ndarray) -> tuple[float, float, float, float]:
 def _shades(
     model: "Model", plane: Plane, extent: tuple[float, ...], colors: np.ndarray
 ) -> np.ndarray:
-    """The winning class's color at each grid point, fading to white as the runner-up nears."""
+    """The winning class's color at each grid point, fading away as the runner-up nears."""
     cost = len(model.centers) * (model.centers.shape[1] + len(model.classes))
     side = int(np.clip(np.sqrt(_GRID_BUDGET / cost), 40, 160))
     left, right, bottom, top = extent
@@ -129,13 +152,13 @@ def _shades(
     grid = np.meshgrid(left + middles * (right - left), bottom + middles * (top - bottom))
     winners, leads = [], []
     for block in np.array_split(np.stack(grid, axis=-1).reshape(-1, 2), side // 10):
-        probabilities = model.probabilities(plane.lift(block))
-        second, first = np.partition(probabilities, -2, axis=1)[:, -2:].T
-        winners.append(probabilities.argmax(axis=1))
-        leads.append(1 - second / first)
-    ink = 0.26 * np.sqrt(np.concatenate(leads))[:, None]
-    shades = 1 + ink * (colors[np.concatenate(winners)] - 1)
-    return (255 * shades).round().astype(np.uint8).reshape(side, side, 3)
+        outputs = model.outputs(plane.lift(block))
+        merits = model.costs.merits(outputs) if model.costs else outputs
+        second, first = np.partition(merits, -2, axis=1)[:, -2:].T
+        winners.append(merits.argmax(axis=1))
+        leads.append(1 - np.exp(second - first))
+    shades = np.c_[colors[np.concatenate(winners)], 0.26 * np.sqrt(np.concatenate(leads))]
+    return (255 * shades).round().astype(np.uint8).reshape(side, side, 4)
 
 
 def _label_in_place(axes: Axes, centers: np.ndarray, codes: np.ndarray, labels: list[str]) -> None:

@@ -1,6 +1,7 @@
 """Templates to self-contained pages. Everything put into one is escaped."""
 
 import base64
+import hashlib
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -31,8 +32,10 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals["version"] = __version__
+    script = environment.get_template("links.js").render()
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    environment.globals |= {"version": __version__, "script": script, "script_hash": digest}
     environment.filters |= {"embedded": _embedded, "counted": wording.count}
-    shown = "cell confidence duration fact model_name percent score shorten signed size"
+    shown = "cell confidence duration fact model_name percent score shorten signed size than"
     environment.filters |= {name: getattr(wording, name) for name in shown.split()}
     return environment

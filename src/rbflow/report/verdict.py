@@ -7,7 +7,7 @@ import numpy as np
 
 from rbflow.comparison.contests import evidence
 from rbflow.report.results import Results
-from rbflow.report.wording import count, fact, model_name, percent
+from rbflow.report.wording import count, fact, listed, model_name, percent
 
 SIGNIFICANCE = 0.05
 FEW_TEST_ROWS = 200
@@ -75,6 +75,8 @@ def _duel(results: Results, model: str) -> Duel:
     test = m["rbf_lead"], m["p_value"], m.get("training_rows")
     if not results.labels:
         return Duel(name, "RMSE", m["rmse"], *test)
+    if "cost_lead" in m:
+        return Duel(name, "cost", m["cost"], m["cost_lead"], m["cost_p_value"], test[-1])
     mine, theirs = (results.predictions[one] == results.y for one in ("rbf", model))
     log_loss = None
     if "log_loss_lead" in m:
@@ -86,7 +88,7 @@ def _duel(results: Results, model: str) -> Duel:
 
 
 def headline(results: Results) -> str:
-    """By accuracy, or by the RMSE."""
+    """By accuracy, by the RMSE, or by cost if the user gave costs."""
     against, own = duels(results), results.metrics["rbf"]
     if not against:
         examples = count(len(results.y), "test example")
@@ -94,11 +96,11 @@ def headline(results: Results) -> str:
             return f"The RBF network is off by {fact(own['mae'])} on average, on {examples}."
         return f"The RBF network is right on {percent(own['accuracy'])} of {examples}."
     clauses = [
-        f"{verb} {_listed(names)}"
+        f"{verb} {listed(names)}"
         for outcome, verb in _VERBS.items()
         if (names := [duel.name for duel in against if duel.outcome == outcome])
     ]
-    return f"The RBF network {_listed(clauses, ', and ')}."
+    return f"{'By cost, the' if 'cost' in own else 'The'} RBF network {listed(clauses, ', and ')}."
 
 
 def caution(results: Results) -> str:
@@ -115,7 +117,3 @@ def caution(results: Results) -> str:
     helps = results.columns and not results.cross_validation
     remedy = " For a steadier comparison, set cross_validation.repeats." if helps else ""
     return f"{count(rows, 'test example')} can tell little. {doubt}{remedy}"
-
-
-def _listed(items: list[str], last: str = " and ") -> str:
-    return last.join(filter(None, [", ".join(items[:-1]), items[-1]]))

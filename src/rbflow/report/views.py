@@ -2,53 +2,36 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import PurePath
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from PIL import Image
+from scipy.special import expit
 
 from rbflow.data.images.decoding import thumbnail
+from rbflow.data.tables.frames import as_frame
 from rbflow.errors import RBFlowError
+from rbflow.findings import collected
+from rbflow.inspection.contributions import contributions
 from rbflow.inspection.examples import ExampleIndex
 from rbflow.inspection.explanations import Explainer
 from rbflow.nn.kernels import KERNELS
-from rbflow.report.wording import amount, class_color, level_color, signed
+from rbflow.report.cases import COVERAGE, Case, ColumnRow, Example, Match, Part, Segment, Split, Tag
+from rbflow.report.segments import outcome_shares, outcome_text
+from rbflow.report.subject import Subject
+from rbflow.report.wording import class_color, level_color
 from rbflow.tasks import Regression
 
 if TYPE_CHECKING:
-    from rbflow.inspection.explanations import Explanation, Reason
+    from rbflow.inspection.explanations import Explanation, Prototype, Reason
     from rbflow.model.fitted import Model
 
 MAX_COLUMNS = 8
-COVERAGE = 0.9
+MAX_TRAITS = 3
 _INPUT_PIXELS = 256
-
-
-class Tag(NamedTuple):
-    """A class's name, or a rounded number, and its color."""
-
-    text: str
-    color: str
-    value: Any = None
-
-
-@dataclass(frozen=True)
-class Example:
-    """A row, with `values`, or an image, with a `picture`. An input has no `tag`."""
-
-    name: str
-    tag: Tag | None = None
-    picture: bytes | None = None
-    values: dict[str, Any] = field(default_factory=dict)
-    facts: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def short_name(self) -> str:
-        """An image's folder and file: the rest of its path is of no use to a page's reader."""
-        return "/".join(PurePath(self.name).parts[-2:])
 
 
 @dataclass(frozen=True)
@@ -60,81 +43,35 @@ class Listing:
     query: Example | None = None
 
 
-class Match(NamedTuple):
-    """A prototype's value in one column. `far` marks those that make most of its distance."""
-
-    value: Any
-    far: bool
-
-
-class ColumnRow(NamedTuple):
-    column: str
-    value: Any
-    effect: float
-    matches: list[Match]
-
-
-class Part(NamedTuple):
-    """A prototype's share, which comes from being `near` it or else from being far."""
-
-    reason: "Reason"
-    near: bool
-    tag: Tag
-    examples: list[Example]
-
-
-@dataclass(frozen=True)
-class Case:
-    """One explained input. `heat` is its image with the heat map on it."""
-
-    input: Example
-    why: "Explanation"
-    winner: Tag
-    runner_up: Tag | None
-    parts: list[Part]
-    columns: list[ColumnRow]
-    heat: bytes | None
-    novelty_limit: float
-    spread: float | None = None  # Of a target that is a number.
-    interval: tuple[float, float] | None = None  # At COVERAGE.
-
-    def amount(self, number: float) -> str:
-        return signed(number) if self.spread is None else amount(number, self.spread)
-
-    def signed(self, number: float) -> str:
-        return signed(number) if self.spread is None else amount(number, self.spread, "+")
-
-    @property
-    def remainder(self) -> float:
-        """The share of all the prototypes that are not among `parts`."""
-        return self.why.lead - self.why.bias - sum(part.reason.share for part in self.parts)
-
-
 class Viewer:
-    def __init__(self, model: "Model") -> None:
+    """`positive` is the class of interest."""
+
+    def __init__(self, model: "Model", positive: Any = None) -> None:
         self.model, self.index, self.explainer = model, ExampleIndex(model), Explainer(model)
         self.spread = model.task.unit if isinstance(model.task, Regression) else None
-        classes = [] if self.spread else model.classes.tolist()
-        self._codes = {str(label): code for code, label in enumerate(classes)}
+        self.subject = Subject.of(model, positive)
+        self._codes = {str(label): code for code, label in enumerate(self.subject.classes)}
 
     def tag(self, label: Any) -> Tag:
         if isinstance(task := self.model.task, Regression):
             level = float(task.strata(np.array(label))) / max(len(task.edges), 1)
-            return Tag(amount(label, task.unit), level_color(level), label)
+            return Tag(self.subject.amount(label), level_color(level), label)
         code = self._codes.get(str(label), len(self._codes))
         return Tag(str(label), class_color(code), str(label))
 
     @cached_property
     def key_columns(self) -> list[str]:
-        """The few columns of a table in which the strata's centers differ most."""
-        summary, centers = self.model.summary, self.model.centers
+        """A table's few most important columns, or those in which the centers differ most."""
+        summary, centers, groups = self.model.summary, self.model.centers, self.model.encoder.groups
+        if self.model.importances is not None:
+            ranked = np.argsort(-self.model.importances, kind="stable")[:MAX_COLUMNS]
+            return [list(groups)[j] for j in ranked]
         weights = summary.support + 1.0
         spread = np.zeros(centers.shape[1])
         mean = np.average(centers, 0, weights)
         for code in np.unique(summary.center_labels):
             own = summary.center_labels == code
             spread += weights[own].sum() * (np.average(centers[own], 0, weights[own]) - mean) ** 2
-        groups = self.model.encoder.groups
         return sorted(groups, key=lambda name: -spread[groups[name]].sum())[:MAX_COLUMNS]
 
     def examples(self, indices: Any, **facts: Sequence[Any]) -> list[Example]:
@@ -169,45 +106,91 @@ class Viewer:
         examples = self.examples(found["index"], suggested=found["suggested"], doubt=found["score"])
         return Listing("Labels doubted by a model that was fitted without them", examples)
 
-    def explain(self, inputs: Any, names: Sequence[str], top: int = 3) -> list[Case]:
-        views: list[Any] = self.model.encoder.views(inputs) or [None] * len(names)
-        cases = list(map(self.case, self.explainer.explain(inputs, top), names, views))
-        return (
-            self.with_intervals(cases, self.model.encoder.transform(inputs))
-            if self.spread
-            else cases
+    def segment(self, prototype: "Prototype", examples: bool = True) -> Segment:
+        subject = self.subject
+        written = subject.named if subject.classes else subject.amount
+        shares = outcome_shares(prototype, subject.classes) if subject.classes else {}
+        return Segment(
+            prototype,
+            outcome_text(prototype, self.model.encoder.noun, subject.classes, written),
+            [(self.tag(label), share) for label, share in shares.items() if share],
+            [trait.text for trait in prototype.traits[:MAX_TRAITS]],
+            self.examples(prototype.examples if examples else []),
         )
 
-    def with_intervals(self, cases: list[Case], features: np.ndarray) -> list[Case]:
-        """The cases are left as they are if the model has too few held-out rows."""
-        with suppress(RBFlowError):
-            ends = self.model.intervals(features, COVERAGE).tolist() if self.spread else []
-            cases = [
-                replace(c, interval=tuple(e)) for c, e in zip(cases, ends, strict=False)
-            ] or cases
+    def explain(self, inputs: Any, names: Sequence[str], top: int = 3, **rules: Any) -> list[Case]:
+        """`rules` choose the class to explain, as in `Explainer.explain`."""
+        model, subject, found = (
+            self.model,
+            self.subject,
+            self.explainer.explain(inputs, top, **rules),
+        )
+        if rules.get("positive") is not None:
+            subject = Subject.of(model, rules["positive"])
+        rule = next((key for key in ("label", "threshold") if rules.get(key) is not None), "costs")
+        # Of two classes, every card speaks of the same one.
+        fixed = subject.classes[subject.positive] if len(subject.classes) == 2 else None
+        labels = [why.label if len(subject.classes) > 2 else fixed for why in found]
+        with collected():  # What is odd about the inputs has been said.
+            parts, intervals = self._contributions(inputs, labels), self._intervals(inputs)
+        views, cases = model.encoder.views(inputs), []
+        for i, (why, label, name) in enumerate(zip(found, labels, names, strict=True)):
+            picture = heat = toward = away = None
+            if views and why.heat_map is not None:
+                picture, heat = _jpeg(views[i]), _jpeg(_with_heat(views[i], why.heat_map))
+            if subject.classes:
+                other = why.runner_up if label == why.label else why.label
+                toward, away = self.tag(label), self.tag(other)
+            reasons = self._reasons(why)
+            cases.append(
+                Case(
+                    input=Example(name, picture=picture),
+                    why=why,
+                    subject=subject,
+                    winner=self.tag(why.label),
+                    toward=toward,
+                    away=away,
+                    parts=list(map(self._part, reasons)),
+                    split=_split(parts[i], reasons, bool(subject.classes)) if parts else None,
+                    heat=heat,
+                    novelty_limit=model.detector.threshold,
+                    rule=rule,
+                    interval=(intervals[i][0], intervals[i][1]) if intervals else None,
+                )
+            )
         return cases
 
-    def case(self, why: "Explanation", name: str, view: Image.Image | None = None) -> Case:
-        picture = heat = None
-        if view and why.heat_map is not None:
-            picture, heat = _jpeg(view), _jpeg(_with_heat(view, why.heat_map))
-        # Once the class's own prototypes run out, the next ones add next to nothing.
+    def _contributions(self, inputs: Any, labels: list[Any]) -> list[pd.Series]:
+        """Each row's, toward its own one of the `labels`. Images have none."""
+        if not self.model.encoder.groups:
+            return []
+        table = as_frame(inputs)
+        found: dict[int, pd.Series] = {}
+        for label in set(labels):
+            rows = [i for i, own in enumerate(labels) if own == label]
+            parts = contributions(self.model, table.iloc[rows], label)
+            found |= {i: row for i, (_, row) in zip(rows, parts.iterrows(), strict=True)}
+        return [found[i] for i in range(len(labels))]
+
+    def _intervals(self, inputs: Any) -> list[list[float]]:
+        """There are none for classes, or if the model has too few held-out rows."""
+        with suppress(RBFlowError):
+            if self.spread:
+                return self.model.intervals(self.model.encoder.transform(inputs), COVERAGE).tolist()
+        return []
+
+    def _reasons(self, why: "Explanation") -> list["Reason"]:
+        """Once the class's own prototypes run out, the next ones add next to nothing."""
         first, *others = why.reasons
-        reasons = [
-            first,
-            *(
-                r
-                for r in others
-                if self.spread or r.prototype.label == why.label or r.share > first.share / 10
-            ),
+        least = first.share / 10
+        kept = [
+            r for r in others if self.spread or r.prototype.label == why.label or r.share > least
         ]
-        if why.against and why.against.share < -first.share / 10:
-            reasons.append(why.against)
-        parts = list(map(self._part, reasons))
-        winner, runner_up = self.tag(why.label), None if self.spread else self.tag(why.runner_up)
-        columns = _column_rows(why.feature_effects, reasons)
-        given, limit = Example(name, picture=picture), self.model.detector.threshold
-        return Case(given, why, winner, runner_up, parts, columns, heat, limit, self.spread)
+        return [
+            first,
+            *kept,
+            *([why.against] if why.against and why.against.share < -least else []),
+        ]
 
     def _part(self, reason: "Reason") -> Part:
         model, prototype = self.model, reason.prototype
@@ -215,30 +198,32 @@ class Viewer:
         activation = reason.weight + model.summary.resting_activation[prototype.center]
         near = bool(activation > model.summary.mean_activation[prototype.center]) == kernel.falls
         near |= model.network.kind == "exemplar"  # Its centers act only by being the nearest.
-        return Part(reason, near, self.tag(prototype.label), self.examples(prototype.examples))
+        return Part(reason, near, self.segment(prototype))
 
 
-def _column_rows(effects: dict[str, float], reasons: list["Reason"]) -> list[ColumnRow]:
-    """The columns with most effect either way, and the one farthest from the top prototype."""
-    if not effects:
-        return []
-    farthest = reasons[0].features[-1].column
-    ranked = sorted(effects, key=lambda column: (column != farthest, -abs(effects[column])))
+def _split(parts: pd.Series, reasons: list["Reason"], in_log_odds: bool) -> Split:
+    """`parts` ends with the base. Log-odds become chances, each part keeping its proportion."""
     gaps = [{gap.column: gap for gap in reason.features} for reason in reasons]
+    start, end = float(parts.iloc[-1]), float(parts.sum())
+    effects = parts.iloc[:-1][list(gaps[0])]
+    if in_log_odds:
+        rise, (start, end) = end - start, expit([start, end]).tolist()
+        effects = effects * ((end - start) / rise if abs(rise) > 1e-9 else start * (1 - start))
     # Far is a fifth of the squared distance, unless that itself is under half a width.
     limits = [max(reason.distance**2 / 5, 0.25) for reason in reasons]
-    return [
+    rows = [
         ColumnRow(
             column,
             gaps[0][column].value,
-            effects[column],
+            float(effects[column]),
             [
                 Match(own[column].prototype_value, own[column].gap > limit)
                 for own, limit in zip(gaps, limits, strict=True)
             ],
         )
-        for column in sorted(ranked[:MAX_COLUMNS], key=lambda column: -effects[column])
+        for column in effects.abs().nlargest(MAX_COLUMNS).index
     ]
+    return Split(start, rows, len(effects) - len(rows), end)
 
 
 def _with_heat(view: Image.Image, heat: np.ndarray) -> Image.Image:

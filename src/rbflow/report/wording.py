@@ -1,7 +1,6 @@
 """Names, numbers and colors as the page and its pictures show them."""
 
 import colorsys
-import math
 from numbers import Integral, Real
 from typing import Any
 
@@ -43,8 +42,10 @@ def percent(share: float | None, digits: int = 1) -> str:
     return f"{100 * share:.{digits}f}%"
 
 
-def confidence(probability: float) -> str:
-    return "over 99.9%" if probability > 0.999 else percent(probability)
+def confidence(probability: float, digits: int = 1) -> str:
+    if not 0.001 <= probability <= 0.999:
+        return "over 99.9%" if probability > 0.5 else "under 0.1%"
+    return percent(probability, 1 if probability < 0.01 else digits)
 
 
 def count(n: int, noun: str) -> str:
@@ -71,14 +72,13 @@ def duration(seconds: float | None) -> str:
 
 
 def cell(value: Any) -> str:
-    """A value from the user's table."""
+    """A value from the user's table, which its column has rounded."""
     if pd.isna(value):
         return "(missing)"
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")
     if isinstance(value, Real) and not isinstance(value, Integral):
-        number = float(value)
-        return f"{number:.0f}" if 1e6 <= abs(number) < 1e15 else f"{number:.6g}"
+        return f"{float(str(value)):.15g}"  # As text first, or a float32 would show its noise.
     return str(value)
 
 
@@ -86,14 +86,22 @@ def score(number: float | None) -> str:
     return "" if number is None else f"{number:.3f}"
 
 
-def signed(number: float) -> str:
-    return f"{round(number, 2) + 0.0:+.2f}"
+def signed(number: float, places: int = 2) -> str:
+    return f"{round(number, places) + 0.0:+.{places}f}"
 
 
-def amount(number: float, spread: float, sign: str = "") -> str:
-    """A value of a target, to about a thousandth of that target's `spread`."""
-    places = max(0, 3 - math.floor(math.log10(spread)))
-    return f"{round(number, places) + 0.0:{sign},.{places}f}"
+def than(cost: float, other: float) -> str:
+    """Such as "20% less than"."""
+    if other <= 0:
+        return "the same as" if cost == other else "more than"
+    gap = percent(abs(cost - other) / other, 0)
+    return (
+        "about the same as" if gap == "0%" else f"{gap} {'less' if cost < other else 'more'} than"
+    )
+
+
+def listed(items: list[str], last: str = " and ") -> str:
+    return last.join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
 def level_color(share: float) -> str:

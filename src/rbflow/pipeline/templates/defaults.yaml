@@ -93,6 +93,10 @@ cross_validation:  # for small tables, where one split says little
   repeats: 0
   n_folds: 5
 
+report:
+  groups: []  # columns whose values are each scored, also ones left out of training
+  class_of_interest: null  # null is the costliest class to miss, or else the rarest
+
 compute:
   device: auto  # or cpu, cuda
   processes: 1  # more than one runs embed, cluster and train under torchrun

@@ -1,0 +1,82 @@
+"""Which columns matter, and which way."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+
+from rbflow.inspection.effects import effect
+from rbflow.report import answers
+from rbflow.report.charts import Bars, Chart
+from rbflow.report.results import Results
+from rbflow.report.wording import cell, listed, percent, shorten
+
+MAX_CURVES = 6
+MAX_CLASSES = 4
+_LEAST_IMPORTANCE = 0.01
+_TAIL = 0.02  # Of the rows. A curve stops short of them, or they would squeeze all the others.
+_STEADY = 0.7  # A curve has a direction if its net change is so much of all its ups and downs.
+
+
+@dataclass(frozen=True)
+class Drivers:
+    importances: Bars
+    effects: list[Chart | Bars]
+    sentence: str
+
+
+def drivers(results: Results) -> Drivers | None:
+    model = results.model
+    if model.importances is None:
+        return None
+    shares = pd.Series(model.importances, list(model.encoder.groups))
+    n = model.task.n_outputs
+    codes = list(range(n)) if 2 < n <= MAX_CLASSES else [results.positive]
+    top = shares[shares >= _LEAST_IMPORTANCE].nlargest(min(MAX_CURVES, 12 // len(codes)))
+    top = top if len(top) else shares.nlargest(3)
+    charts, ways = [], []
+    for column in top.index:
+        curves = dict(_curve(results, column, code) for code in codes)
+        label = "chance of" if results.labels else "predicted"
+        charts.append(answers.effects(curves, label, shares=bool(results.labels)))
+        ways.append(_way(column, next(iter(curves.values()))))
+    names = listed([f"{shorten(name, 40)} ({percent(s, 0)})" for name, s in top[:3].items()])
+    sentence = f"It relies most on {names}."
+    if len(codes) == 1 and (ways := [way for way in ways[:3] if way]):
+        what = "The prediction is higher"
+        what = f"{results.named(codes[0])} is likelier" if results.labels else what
+        sentence += f" {what} where {listed(ways, ', and ')}."
+    return Drivers(answers.importances(shares), charts, sentence)
+
+
+def _curve(results: Results, column: str, code: int) -> tuple[str, pd.DataFrame]:
+    """The effect on a row that is otherwise average, as a chance or in the target's units."""
+    model = results.model
+    table = effect(model, column, model.classes[code] if results.labels else None)
+    if results.labels:
+        average = logit(results.probabilities[:, code].mean().clip(1e-6, 1 - 1e-6))
+        name, table["effect"] = results.named(code), expit(average + table["effect"])
+    else:
+        name = results.target
+        table["effect"] += results.predictions["rbf"].mean()
+    if table.attrs["role"] == "category":
+        common = table["share"] * model.summary.support.sum() >= 5
+        return name, table[common] if common.sum() > 1 else table
+    known = table["share"].where(table["value"].notna(), 0)
+    passed = known.cumsum() / (known.sum() or 1)
+    inner = passed.between(_TAIL / 2, 1 - _TAIL) | table["value"].isna()
+    return name, table[inner] if inner.sum() > 10 else table
+
+
+def _way(column: str, table: pd.DataFrame) -> str:
+    """Where the curve is high, or nothing if it has no one direction."""
+    column = shorten(column, 40)
+    if table.attrs["role"] == "category":
+        common = table[table["share"] >= min(0.02, table["share"].max())]
+        return f"{column} is {shorten(cell(common['value'][common['effect'].idxmax()]), 40)}"
+    steps = np.diff(table["effect"][table["value"].notna()])
+    if abs(steps.sum()) <= _STEADY * np.abs(steps).sum():
+        return ""
+    words = ("earlier", "later") if table.attrs["role"] == "date" else ("lower", "higher")
+    return f"{column} is {words[int(steps.sum() > 0)]}"
