@@ -11,7 +11,7 @@ from numpydoc.docscrape import NumpyDocString
 PUBLIC = {
     "rbflow.RBFClassifier": "fit predict predict_proba predict_set decide novelty explain "
     "prototypes similar typical suspects examples effect contributions counterfactual "
-    "group_scores weak_segments drift score save",
+    "group_scores weak_segments drift add remove relabel score save",
     "rbflow.RBFRegressor": "predict_interval decide score",
     "rbflow.CNNRBFClassifier": "fit",
     "rbflow.CNNRBFRegressor": "",

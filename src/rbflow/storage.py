@@ -3,7 +3,7 @@
 model.json            the format's version, labels, preprocessing, the network's shape, checksums
 weights.safetensors   the network, what it knows of each center, the held-out scores, a CNN
 examples.safetensors  each training row's features and label, and thumbnails  (optional)
-examples.json         each training row's name, and the centers' rare cells    (optional)
+examples.json         each training row's name and rare categories             (optional)
 """
 
 import hashlib
@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
@@ -37,7 +38,8 @@ from rbflow.nn.network import RBFNetwork
 from rbflow.tasks import TASKS
 
 # Format 2 added angular layers. Format 3 added regression, exemplar networks and conformal scores.
-# Format 4 added checksums, costs, durations, groups, importances and the profile for drift.
+# Format 4 added checksums, costs, durations, groups, importances, the profile for drift, and what
+# edits need.
 FORMAT = 4
 NETWORKS = {network.kind: network for network in (RBFNetwork, ExemplarNetwork)}
 FILES = ("model.json", "weights.safetensors", "examples.safetensors", "examples.json")
@@ -55,7 +57,7 @@ _ROW_ARRAYS = (
 
 def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
     """Write the folder whole, in place of nothing or of another model."""
-    _check_replaceable(Path(folder))
+    check_replaceable(Path(folder))
     detector = asdict(model.detector)
     references = detector.pop("reference_rows")
     weights = {
@@ -92,8 +94,7 @@ def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
                 "pictures": {i: np.frombuffer(jpeg, "u1") for i, jpeg in examples.pictures.items()},
             }
             _write_tensors(scratch / "examples.safetensors", groups)
-            texts = {"names": examples.names, "center_cells": examples.center_cells}
-            _write_json(scratch / "examples.json", texts)
+            _write_json(scratch / "examples.json", _texts(examples))
         description = json.loads(_as_json(description))
         others = [name for name in FILES[1:] if (scratch / name).exists()]
         description["sha256"] = {name: _digest(scratch / name) for name in others}
@@ -162,8 +163,7 @@ def _read(folder: Path, backbone: nn.Module | None, device: str) -> Model:
         texts = json.loads((folder / "examples.json").read_bytes())
         examples = Examples(
             **_arrays(groups["rows"]),
-            names=None if texts["names"] is None else np.array(texts["names"]),
-            center_cells=texts.get("center_cells"),
+            **_from_texts(texts, len(groups["rows"]["labels"])),
             pictures={int(i): t.numpy().tobytes() for i, t in groups.get("pictures", {}).items()},
         )
     task = TASKS[stored.get("task", "classification")].from_dict(stored)
@@ -192,6 +192,22 @@ def _read(folder: Path, backbone: nn.Module | None, device: str) -> Model:
     )
     _check_agreement(model)
     return model
+
+
+def _texts(examples: Examples) -> dict[str, Any]:
+    """Few cells are rare, so each is stored under its row."""
+    pooled = () if examples.pooled is None else examples.pooled.items()
+    texts = {name: getattr(examples, name) for name in ("names", "center_cells", "indices_used")}
+    return texts | {"pooled": {name: cells.dropna().to_dict() for name, cells in pooled}}
+
+
+def _from_texts(texts: dict[str, Any], rows: int) -> dict[str, Any]:
+    names, pooled = texts["names"], None
+    if names is not None:  # Added examples may be named otherwise than the first ones.
+        names = np.array(names, object if len(set(map(type, names))) > 1 else None)
+    if texts.get("pooled"):
+        pooled = pd.DataFrame(texts["pooled"]).rename(index=int).reindex(range(rows))
+    return texts | {"names": names, "pooled": pooled}
 
 
 def _check_agreement(model: Model) -> None:
@@ -232,7 +248,7 @@ def _arrays(tensors: dict[str, Tensor]) -> dict[str, Any]:
     return {name: tensor.numpy() for name, tensor in tensors.items()}
 
 
-def _check_replaceable(folder: Path) -> None:
+def check_replaceable(folder: Path) -> None:
     if folder.is_file():
         raise RBFlowError(f"{folder} is a file, and a model is a folder. Choose another path.")
     others = sorted({path.name for path in folder.glob("*")} - {*FILES, ".DS_Store"})

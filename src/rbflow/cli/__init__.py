@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from rbflow import __version__
-from rbflow.cli import models, questions, stages
+from rbflow.cli import editing, models, questions, stages
 from rbflow.errors import NO_ROOM, ListingError, RBFlowError, naming_exhaustion, naming_keys
 from rbflow.findings import collected
 
@@ -16,6 +16,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 stages.register(app)
 models.register(app)
 questions.register(app)
+editing.register(app)
 
 
 def _show_version(asked: bool) -> None:

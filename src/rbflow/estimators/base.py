@@ -16,6 +16,7 @@ from torch import nn
 
 from rbflow.encoders.table.targets import row_weights
 from rbflow.errors import RBFlowError
+from rbflow.estimators import editing
 from rbflow.inspection import answers
 from rbflow.inspection.examples import ExampleIndex
 from rbflow.inspection.explanations import Explainer, Explanation
@@ -26,6 +27,7 @@ from rbflow.settings import ClusterSettings, TrainSettings, ValidationSettings
 from rbflow.storage import save_model
 from rbflow.tasks.base import Task
 from rbflow.training.data import Plan, Targets
+from rbflow.training.editing import relabel, remove
 
 
 class RBFEstimator(BaseEstimator):
@@ -206,6 +208,68 @@ class RBFEstimator(BaseEstimator):
         """
         return answers.drift(self._fitted.model_, [self._inputs(X)])
 
+    def add(self, X: Any, y: Any = None, groups: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from more examples, which may be of new classes. The old inputs are not needed.
+
+        The network is fitted again on the stored features and the new ones. The new examples get
+        the indices after the highest that the model has had.
+
+        Parameters
+        ----------
+        X : table or images
+            Inputs of the kind given to `fit`.
+        y : array-like of shape (n_samples,), default=None
+            The targets. Without them, X is a folder of class folders.
+        groups : array-like of shape (n_samples,), default=None
+            New examples that share a value are never split between fitting and validation.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each example's weight. The default is the mean weight of the old examples.
+
+        Returns
+        -------
+        self
+            The edited estimator. After an error, it is as it was.
+        """
+        with self._fitted._progress():
+            return self._adopt(editing.added(self, X, y, groups, sample_weight))
+
+    def remove(self, indices: ArrayLike) -> Self:
+        """Forget training examples, and fit the network again without them.
+
+        The other examples keep their indices. The scaling of the columns and a fine-tuned CNN keep
+        what they learned from the removed ones.
+
+        Parameters
+        ----------
+        indices : array-like of int
+            As `suspects`, `similar` and `typical` give them.
+
+        Returns
+        -------
+        self
+            The edited estimator. After an error, it is as it was.
+        """
+        with self._fitted._progress():
+            return self._adopt(remove(self.model_, indices))
+
+    def relabel(self, indices: ArrayLike, labels: Any) -> Self:
+        """Correct the targets of training examples, and fit the network again.
+
+        Parameters
+        ----------
+        indices : array-like of int
+            As `suspects`, `similar` and `typical` give them.
+        labels : array-like
+            A target for each index, or one for all. It may be a new class.
+
+        Returns
+        -------
+        self
+            The edited estimator. After an error, it is as it was.
+        """
+        with self._fitted._progress():
+            return self._adopt(relabel(self.model_, indices, editing.corrections(self, labels)))
+
     def save(self, path: str | os.PathLike[str], examples: bool = True) -> None:
         """Write the model as a folder that `rbflow.load` opens.
 
@@ -214,7 +278,7 @@ class RBFEstimator(BaseEstimator):
         path : str or path-like
             A new or empty folder, or one that holds a model to replace.
         examples : bool, default=True
-            Keep the training examples, which `similar`, `typical` and `suspects` need.
+            Keep the training examples, which `similar`, `typical`, `suspects` and edits need.
         """
         model = self._fitted.model_
         save_model(model if examples else model.without_examples(), path)
@@ -232,7 +296,7 @@ class RBFEstimator(BaseEstimator):
         return X
 
     def _progress(self) -> AbstractContextManager[None]:
-        return show_progress(delay=0) if self.verbose else nullcontext()
+        return show_progress(delay=0) if getattr(self, "verbose", False) else nullcontext()
 
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral) and int(self.random_state) >= 0:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import NDArray
 
@@ -23,8 +24,9 @@ class Examples:
     `labels` are coded targets. `doubt` and `suggested` are those of `HeldOut.doubts`. `names` holds
     each row's number in its file, or its image's path, and `pictures` a few JPEG thumbnails.
     Where centers are training rows, `center_rows` says which, and `center_cells` has their rare
-    categories, which the features pool. `positions` is set if rows of weight zero were left out.
-    `groups` and `weights` are those of training, for any folds that are drawn later.
+    categories, which the features pool; `pooled` has those of every row. `positions` holds the
+    indices that users know the rows by, if some were left out or edited, and an added row's comes
+    after all `indices_used`. `groups` and `weights` are those of training, for any later folds.
     """
 
     features: NDArray[np.float32]
@@ -38,6 +40,12 @@ class Examples:
     positions: NDArray[np.int64] | None = None
     groups: NDArray[np.int64] | None = None
     weights: NDArray[np.float64] | None = None
+    pooled: pd.DataFrame | None = None
+    indices_used: int = 0
+
+    @property
+    def next_index(self) -> int:
+        return max(self.indices_used, int(self.given(len(self.labels) - 1)) + 1)
 
     def given(self, rows: Any) -> NDArray[np.int64]:
         """The positions of these examples among the rows that `fit` was given."""
@@ -47,10 +55,16 @@ class Examples:
     def kept(self, given: Any) -> NDArray[np.int64]:
         """The inverse of `given`."""
         given = np.asarray(given, np.int64).ravel()
+        if len(given) and given.max() >= self.next_index:
+            raise RBFlowError(
+                f"The model has no example {given.max()}. Its indices end at {self.next_index - 1}."
+            )
         if self.positions is None:
             return given
         if len(absent := np.setdiff1d(given, self.positions)):
-            raise RBFlowError(f"The model has no example {absent[0]}. Its weight may have been 0.")
+            raise RBFlowError(
+                f"The model has no example {absent[0]}. It was removed, or its weight was 0."
+            )
         return np.searchsorted(self.positions, given)
 
 

@@ -40,6 +40,8 @@ class Provenance:
     history: list[dict[str, float]] = field(default_factory=list)
     parameters: dict[str, Any] = field(default_factory=dict)
     findings: list[str] = field(default_factory=list)
+    chosen_on: int | None = None  # The examples that chose the recipe, if edits have kept it.
+    fine_tuned: bool = False  # Whether the encoder was trained on the examples.
 
 
 @dataclass(frozen=True)
@@ -184,6 +186,12 @@ class Model:
         """Whether every example that could be held out was: a stratum's only one cannot be."""
         strata = self.task.strata(self.examples.labels)
         return bool((np.isfinite(self.examples.doubt) | (np.bincount(strata)[strata] == 1)).all())
+
+    @property
+    def fine_tuned(self) -> bool:
+        """Before format 4, only its lack of a recipe shows it."""
+        unnamed = "name" not in self.provenance.recipe and not self.encoder.groups
+        return unnamed or self.provenance.fine_tuned
 
     @property
     def centers(self) -> Matrix:

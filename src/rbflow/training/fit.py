@@ -83,13 +83,15 @@ def _finish(data: TrainingSet, plan: Plan, chosen: Selection) -> Model:
     examples = Examples(np.require(X, requirements=["C", "E"]), targets.y, *doubts, data.names)
     examples = replace(examples, center_rows=chosen.center_rows, positions=data.positions)
     examples = replace(examples, groups=targets.groups, weights=targets.weights)
+    if data.pooled is not None and not data.pooled.empty:
+        examples = replace(examples, pooled=data.pooled)
     if isinstance(network, ExemplarNetwork) or task.n_outputs == 1:
         around = around_centers(AVERAGED_ROWS)
         summary = replace(summary, center_targets=task.typical_targets(targets.y, around))
     if isinstance(network, ExemplarNetwork):
         network.averages.copy_(to_tensor(np.stack([X[some].mean(0) for some in around])))
-        if data.pooled is not None:
-            cells = data.pooled.iloc[chosen.center_rows].to_dict("records")
+        if examples.pooled is not None:
+            cells = examples.pooled.iloc[chosen.center_rows].to_dict("records")
             cells = [{k: v for k, v in row.items() if isinstance(v, str)} for row in cells]
             examples = replace(examples, center_cells=cells or None)
     if data.images:  # The examples that stand for prototypes travel with the model.
@@ -97,6 +99,7 @@ def _finish(data: TrainingSet, plan: Plan, chosen: Selection) -> Model:
         found = {i: data.encoder.thumbnail(data.images.sources[i]) for i in shown}
         examples = replace(examples, pictures={i: jpeg for i, jpeg in found.items() if jpeg})
     provenance = Provenance(chosen.recipe, chosen.trials, chosen.history, plan.parameters)
+    provenance = replace(provenance, fine_tuned=plan.finetune is not None)
     parts = network, summary, detector, examples, provenance
     model = Model(data.encoder, task, *parts, targets.name, conformal)
     profile = Profile.of(data.encoder, network, X)
