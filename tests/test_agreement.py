@@ -23,16 +23,25 @@ from rbflow.pipeline.pyfunc import _load_pyfunc
 pytestmark = pytest.mark.filterwarnings("ignore::rbflow.RBFlowWarning")
 
 TRAINED = {
-    "job": ["State-gov", "Café (a+b)", "None", "", "NA", "x"],
+    "job": ["State-gov", "Café (a+b)", "None", "", "NA", "x", "New York"],
     "member": ["True", "False"],
     "grade": ["1", "2", "2.5", "3+", "none of them"],
     "zip": ["01", "1", "007"],
 }
 SENT = {
-    "job": ["  State-gov", "STATE-GOV. ", "Cafe\u0301 (a+b)", "n/a", "new", "unknown", "X"],
+    "job": [
+        "  State-gov",
+        "STATE-GOV. ",
+        "Cafe\u0301 (a+b)",
+        "n/a",
+        "new",
+        "unknown",
+        "X",
+        "New\xa0York",
+    ],
     "member": ["1", "0", "1.0", "TRUE", "false", "", "maybe"],
     "grade": ["1.0", "2.00", "2.50", "+2.5", "02", "None", "4", "-1", "-1.0"],
-    "zip": ["7", "7.0", "1.0"],
+    "zip": ["+7", "7", "7.0", "1.0"],
 }
 
 

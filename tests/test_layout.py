@@ -20,9 +20,9 @@ LAYERS = [
     "training",
     "inspection",
     "export storage",
-    "estimators __init__",
+    "estimators",
     "comparison",
-    "report",
+    "report __init__",
     "pipeline",
     "cli __main__",
 ]

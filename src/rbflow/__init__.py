@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from rbflow.estimators.images import CNNRBFClassifier, CNNRBFRegressor
     from rbflow.estimators.loading import load
     from rbflow.estimators.tables import RBFClassifier, RBFRegressor
+    from rbflow.report.plotting import plot
 
 __version__ = "0.1.0"
 __all__ = [
@@ -19,19 +20,21 @@ __all__ = [
     "RBFlowError",
     "RBFlowWarning",
     "load",
+    "plot",
 ]
 
 # Imported on first use, so that `rbflow --help` does not wait for torch.
 _MODULES = {
-    "RBFClassifier": "tables",
-    "CNNRBFClassifier": "images",
-    "RBFRegressor": "tables",
-    "CNNRBFRegressor": "images",
-    "load": "loading",
+    "RBFClassifier": "estimators.tables",
+    "CNNRBFClassifier": "estimators.images",
+    "RBFRegressor": "estimators.tables",
+    "CNNRBFRegressor": "estimators.images",
+    "load": "estimators.loading",
+    "plot": "report.plotting",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'rbflow' has no attribute {name!r}")
-    return getattr(import_module(f"rbflow.estimators.{_MODULES[name]}"), name)
+    return getattr(import_module(f"rbflow.{_MODULES[name]}"), name)

@@ -16,17 +16,25 @@ _LISTENER: ContextVar[Callable[[str], None] | None] = ContextVar("listener", def
 
 
 def report(*messages: str) -> None:
-    """Tell whoever listens, or else warn at the user's own line that called rbflow."""
+    for message in messages:
+        (_LISTENER.get() or _warn)(message)
+
+
+def _warn(message: str) -> None:
+    """At the user's own line that called rbflow."""
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(
         ("rbflow.", "contextlib")
     ):
         frame, level = frame.f_back, level + 1
-    for message in messages:
-        if listener := _LISTENER.get():
-            listener(message)
-        else:
-            warnings.warn(message, RBFlowWarning, stacklevel=level)
+    warnings.warn(message, RBFlowWarning, stacklevel=level)
+
+
+@contextmanager
+def once_each() -> Iterator[None]:
+    """For work that reads the same cells several times."""
+    with collected(_LISTENER.get() or _warn):
+        yield
 
 
 @contextmanager

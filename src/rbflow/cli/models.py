@@ -147,8 +147,8 @@ def explain(
             "positive": positive,
             "costs": parse_costs(costs),
         }
-        given = {name: rule for name, rule in rules.items() if rule is not None}
-        cases = Viewer(loaded).explain(inputs, titles, top, **given)
+
+        cases = Viewer(loaded).explain(inputs, titles, top, **rules)
     print("\n\n".join(map(terminal.explanation, cases)))
     if out:
         from rbflow.report.render import write_page

@@ -189,7 +189,7 @@ def _save(answer: Any, table: pd.DataFrame, out: Path | None) -> None:
         from rbflow.report.plotting import plot
 
         with atomic_file(out) as scratch:
-            plot(answer).figure.savefig(scratch, bbox_inches="tight")
+            plot(answer).figure.savefig(scratch, bbox_inches="tight")  # type: ignore[union-attr]
     _wrote(out)
 
 

@@ -15,7 +15,7 @@ from rbflow.estimators.classifier import Classifier
 from rbflow.estimators.docstrings import documented
 from rbflow.estimators.questions import TableQuestions
 from rbflow.estimators.regressor import Regressor
-from rbflow.findings import report
+from rbflow.findings import once_each, report
 from rbflow.model.fitted import Model
 from rbflow.tasks import Classification
 from rbflow.training.data import TrainingSet
@@ -67,6 +67,7 @@ class TableEstimator(TableQuestions):
     ) -> None:
         self._keep_arguments(locals())
 
+    @once_each()
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Fit the network, and settle every "auto" on validation folds of X.
 

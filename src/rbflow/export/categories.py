@@ -88,7 +88,7 @@ def _patterns(column: CategoryColumn, spelling: Spelling) -> list[tuple[str, int
 def _alike(text: str, key: object) -> str:
     """The spellings that have this `likeness`."""
     if isinstance(key, str):
-        return rf"(?i:{_literal(text.rstrip('.'), key)})\.*"
+        return rf"(?i:{_literal(text.rstrip('.'), key)})\.*".replace(_literal(" "), r"\p{Zs}")
     forms = [_literal(text, repr(key))]
     if abs(number := float(str(key))) < 1e16:
         whole, _, part = np.format_float_positional(abs(number)).partition(".")
@@ -97,6 +97,7 @@ def _alike(text: str, key: object) -> str:
         # Bare digits are a code, and only the same digits are that code.
         optional = "" if part or text.isdigit() else "?"
         forms.append(rf"{sign}{digits}(?:\.{part}0*){optional}")
+        forms += [rf"\+{digits}"] if number >= 0 and not part else []
         forms += [rf"(?i:{('false', 'true')[int(number)]})\.*"] if number in (0, 1) else []
     return "|".join(forms)
 

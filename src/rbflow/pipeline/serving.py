@@ -3,6 +3,7 @@
 import base64
 import io
 import logging
+import os
 import warnings
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from mlflow.exceptions import MlflowException
+from mlflow.pyfunc import scoring_server
 
 from rbflow.data.tables.frames import restore_numbers
 from rbflow.data.tables.names import locate
@@ -81,7 +83,8 @@ class ServedModel:
 def _tell(finding: str) -> None:
     """A server shows a warning only once, and its log should have each request's."""
     _LOG.warning("%s", finding)
-    warnings.warn(finding, RBFlowWarning, stacklevel=1)
+    if "__pyfunc_model_path__" not in os.environ:  # `mlflow models serve` sets it.
+        warnings.warn(finding, RBFlowWarning, stacklevel=1)
 
 
 @cache
@@ -91,7 +94,6 @@ def _keep_csv_text() -> None:
     It reads with pandas' defaults, which make one value of the categories None, NA and the empty
     cell, or of 01 and 1, and it has no option against that. The frame itself is not changed.
     """
-    from mlflow.pyfunc import scoring_server
 
     parse = scoring_server.parse_csv_input
 

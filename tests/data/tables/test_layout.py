@@ -21,6 +21,23 @@ FRUIT = ["Who", "Fruit? Apple", "Fruit? Pear", "Fruit? Fig", "Owner"]
             FRUIT,
             "first 2 rows",
         ),
+        (
+            "Sales,,Owner\n2019,2020,label\n" + NUMBERS,
+            ["Sales 2019", "Sales 2020", "Owner"],
+            "first 2 rows",
+        ),
+        (
+            ",a,a,Owner\n,x,y,\n"
+            + "".join(f"{n},{row}\n" for n, row in enumerate(NUMBERS.split())),
+            ["column_1", "a x", "a y", "Owner"],
+            "first 2 rows",
+        ),
+        (
+            "Q1,Owner\nWhich town?,Do you own one?\n"
+            + "".join(f"{'ab'[n % 3 > 0]},{'YN'[n % 2]}\n" for n in range(9)),
+            ["Q1", "Owner"],
+            "first 2 rows",
+        ),
         ("size,mass,Owner\ncm,kg,\n" + NUMBERS, ["size", "mass", "Owner"], "first 2 rows"),
         (
             '"size" "mass" "Owner"\n'
@@ -53,3 +70,20 @@ def test_a_last_column_without_a_name_is_not_shifted(tmp_path):
     (file := tmp_path / "t.csv").write_text("size,mass\n" + NUMBERS)
     with pytest.raises(RBFlowError, match="has 3 cells"):
         read_labelled(file, "mass")
+
+
+def test_a_first_row_with_words_for_numbers_is_still_a_row(tmp_path):
+    (file := tmp_path / "t.csv").write_text("size,mass,Owner\n" + NUMBERS)
+    encoder = TableEncoder.fit(read_labelled(file)[0].drop(columns="Owner"))
+    file.write_text("size,mass,Owner\npending,pending,Y\n" + NUMBERS)
+    assert len(read_labelled(file)[0]) == 10
+    file.write_text("size,mass,Owner\npending,pending,\n" + NUMBERS)
+    with pytest.raises(RBFlowError, match="row 2, column 'size': 'pending' is not a number"):
+        encoder.transform(next(iter_rows(file, encoder)))
+
+
+def test_a_mostly_empty_last_column_without_a_name_is_not_shifted(tmp_path):
+    rows = "".join(f"n{n},{'YN'[n % 2]},{n}.5,{'late' * (n == 3)}\n" for n in range(9))
+    (file := tmp_path / "t.csv").write_text("name,Owner,mass\n" + rows)
+    with pytest.raises(RBFlowError, match="has 4 cells"):
+        read_labelled(file, "Owner")

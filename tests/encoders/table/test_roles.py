@@ -1,6 +1,7 @@
 """Columns that tell something must not be lost to the way in which they are written."""
 
 import datetime as dt
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pytest
 
 from rbflow import RBFlowError, RBFlowWarning
 from rbflow.data.encoder import TableEncoder
-from rbflow.data.tables import ReadOptions, read_labelled
+from rbflow.data.tables import ReadOptions, iter_rows, read_labelled
 
 RNG = np.random.default_rng(0)
 STEPS = RNG.permutation(100)
@@ -20,7 +21,7 @@ def read(trained, later=None, **options):
     return encoder.used[0].read(pd.Series(trained if later is None else later), encoder.spelling)
 
 
-@pytest.mark.parametrize("values", [STEPS + 1890, np.arange(1890, 1990), STEPS + 18])
+@pytest.mark.parametrize("values", [STEPS + 1890, np.arange(1890, 1990), STEPS + 18, STEPS + 1])
 def test_years_and_shuffled_whole_numbers_are_no_counter(values):
     np.testing.assert_array_equal(read(values), values)
 
@@ -37,6 +38,48 @@ def test_a_counter_is_known_by_its_index_after_shuffling():
 )
 def test_money_is_a_number(form):
     np.testing.assert_array_equal(read([form.format(n) for n in STEPS]), STEPS + 0.5)
+
+
+def test_thousands_and_millions_may_be_letters():
+    texts = [f"${n}.5k" if n % 2 else f"{n}M" for n in STEPS]
+    np.testing.assert_array_equal(read(texts), np.where(STEPS % 2, STEPS * 1e3 + 500, STEPS * 1e6))
+
+
+def test_a_unit_may_be_singular_or_in_capitals():
+    assert read([f"{n} days" for n in STEPS], ["1 day", "3 DAYS"]).tolist() == [1, 3]
+
+
+def test_declared_categories_that_never_repeat_are_read_as_values():
+    np.testing.assert_array_equal(read(pd.Categorical(pd.to_datetime(STEPS, unit="D"))), STEPS)
+
+
+MOMENTS = pd.Series(pd.to_datetime(STEPS, unit="h"))
+
+
+@pytest.mark.parametrize(
+    ("trained", "later", "message"),
+    [
+        ([f"${n}" for n in STEPS], ["5 GBP"], r"with GBP, where training had \$"),
+        (STEPS + 0.5, ["28.1%"], "with %, where training had plain values"),
+        ([f"0:{n % 60:02}:11" for n in STEPS], ["18:11"], "with h:mm or m:ss"),
+        (MOMENTS.dt.tz_localize("Asia/Tokyo"), MOMENTS, "with no time zone"),
+    ],
+)
+def test_another_notation_than_in_training_is_a_finding(trained, later, message, tmp_path):
+    pd.DataFrame({"v": trained, "y": "a"}).to_csv(file := tmp_path / "t.csv", index=False)
+    for table in pd.DataFrame({"v": trained}), read_labelled(file)[0][["v"]]:
+        encoder = TableEncoder.fit(table)
+        with warnings.catch_warnings(action="error"):
+            encoder.transform(pd.DataFrame({"v": trained}))
+            encoder.transform(next(iter_rows(file, encoder)))
+        with pytest.warns(RBFlowWarning, match=message):
+            encoder.transform(pd.DataFrame({"v": later}))
+
+
+def test_a_repeated_name_is_a_finding():
+    encoder = TableEncoder.fit(pd.DataFrame({"v": STEPS / 2}))
+    with pytest.warns(RBFlowWarning, match="Several columns are named 'v'"):
+        encoder.transform(pd.DataFrame([[1, 2]], columns=["v", "v"]))
 
 
 def test_two_currencies_in_a_column_are_a_finding():

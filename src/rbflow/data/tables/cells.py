@@ -34,12 +34,12 @@ _NUMBER = {
     ".": rf"^[+-]?((\d+|[1-9]\d{{0,2}}(,\d{{2,3}})*,\d{{3}})(\.\d*)?|\.\d+){_EXPONENT}$",
     ",": rf"^[+-]?((\d+|[1-9]\d{{0,2}}(\.\d{{3}})+)(,\d*)?|,\d+){_EXPONENT}$",
 }
-_CURRENCY_CODES = (
+CURRENCY_CODES = (
     r"USD|EUR|GBP|JPY|CNY|RMB|INR|CHF|CAD|AUD|NZD|HKD|SGD|SEK|NOK|DKK|PLN|CZK|HUF|RON|RUB|TRY|BRL"
     r"|MXN|ARS|CLP|COP|ZAR|NGN|KES|EGP|AED|SAR|ILS|KRW|IDR|MYR|PHP|THB|VND|PKR|kr\.?|Rs\.?|Rp\.?"
     r"|Fr\.|zł|Kč"
 )
-_CURRENCY = rf"([A-Z]{{0,3}}\p{{Sc}}[A-Z]{{0,3}}|{_CURRENCY_CODES})"
+_CURRENCY = rf"([A-Z]{{0,3}}\p{{Sc}}[A-Z]{{0,3}}|{CURRENCY_CODES})"
 _REWRITES = (
     (r"\x{2212}", "-"),
     (rf"^([+(-]?){_CURRENCY}\p{{Z}}*", r"\1"),
@@ -56,12 +56,13 @@ _CLOCK = r"(,?[ T]\d\d?:\d\d.*)?$"
 _DATE = (
     r"(?i)^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}-(0[1-9]|1[0-2])|\d\d?[/-]\d\d?[/-](\d{4}|\d\d)"
     r"|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d"
-    rf"|(\w+day,? )?(\d\d?\.?[ -]{_MONTH}[ -](\d{{4}}|\d\d)|{_MONTH} \d\d?,? \d{{4}})){_CLOCK}"
+    rf"|(\w+day,? )?(\d\d?\.?[ -]{_MONTH}[ -](\d{{4}}|\d\d)|{_MONTH}( \d\d?,? |[ -])\d{{4}}))"
+    + _CLOCK
 )
 
 
 _MAY_BE_VALUE = re.compile(
-    rf"[\W\d]|(?i:inf)|(?=.*\d)({_CURRENCY_CODES}|[A-Z]{{0,3}}[^\w ]|P[\dT]|(?i:{_MONTH}|\w+day))"
+    rf"[\W\d]|(?i:inf)|(?=.*\d)({CURRENCY_CODES}|[A-Z]{{0,3}}[^\w ]|P[\dT]|(?i:{_MONTH}|\w+day))"
 )
 
 
@@ -78,6 +79,8 @@ class Spelling:
     missing: tuple[str, ...] = ()
     target_position: int | None = None
     last_year: int | None = None  # That two digits can mean. None is next year.
+    captioned: bool = False  # Whether rows of captions, such as units, followed the header.
+    notations: dict[str, list[str]] | None = None  # Of the columns that have any.
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Spelling":
@@ -147,18 +150,8 @@ def parse_numbers(cells: pa.Array, decimal: str | None) -> tuple[NDArray, NDArra
     )
     read = point | comma | matches(bare, r"(?i)^[+-]?inf(inity)?$")
     values = _numpy(pc.cast(pc.if_else(read, digits, None), pa.float64()))
-    if read.mean() > 0.5:
-        _doubt_currencies(cells.filter(read))
+
     return np.where(matches(cells, "%"), values / 100, values), ~read & ~is_missing(cells)
-
-
-def _doubt_currencies(numbers: pa.Array) -> None:
-    found = pc.extract_regex(numbers, _CURRENCY.replace("(", "(?P<sign>", 1)).field("sign")
-    if len(signs := sorted(set(pc.unique(found).to_pylist()) - {"", None})) > 1:
-        report(
-            f"One column has amounts in {' and '.join(signs[:4])}, which are read as plain "
-            "numbers. Convert them to one currency."
-        )
 
 
 def _plain_numbers(cells: pa.Array, decimal: str | None) -> NDArray | None:

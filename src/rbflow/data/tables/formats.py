@@ -50,11 +50,18 @@ class OpenTable:
     separator: str | None = None
     notes: list[str] = field(default_factory=list)
     categorical: list[int] = field(default_factory=list)  # positions, where the format says so
+    doubts: list[str] = field(default_factory=list)  # Notes on cells that might have been data.
+    captioned: bool = False
 
 
 @contextmanager
-def open_table(path: Path, options: ReadOptions, known: Sequence[str]) -> Iterator[OpenTable]:
-    """`known` are names to expect in the header. A library's failure becomes one clear error."""
+def open_table(
+    path: Path, options: ReadOptions, known: Sequence[str], captions: bool = True
+) -> Iterator[OpenTable]:
+    """`known` are names to expect in the header, and `captions` allows rows of those under it.
+
+    A library's failure becomes one clear error.
+    """
     if not path.is_file():
         beside = [other.name for other in islice(path.parent.glob("*.*"), 1000)]
         problem = "is a folder, not a table" if path.is_dir() else "does not exist"
@@ -65,14 +72,15 @@ def open_table(path: Path, options: ReadOptions, known: Sequence[str]) -> Iterat
             f"{path.name}: rbflow does not read {suffix} files. Use CSV, .xlsx, Parquet or ARFF."
         )
     readers: dict[str, Callable[..., OpenTable]] = {
-        **dict.fromkeys([".xlsx", ".xlsm"], partial(_workbook, streamed_sheets)),
-        **dict.fromkeys([".xls", ".ods"], partial(_workbook, loaded_sheets)),
+        **dict.fromkeys([".xlsx", ".xlsm"], partial(_workbook, streamed_sheets, captions=captions)),
+        **dict.fromkeys([".xls", ".ods"], partial(_workbook, loaded_sheets, captions=captions)),
         **dict.fromkeys([".parquet", ".pq"], _parquet),
         ".arff": _arff,
     }
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
-            table = readers.get(suffix, _delimited)(stream, path.name, options, known)
+            reader = readers.get(suffix, partial(_delimited, captions=captions))
+            table = reader(stream, path.name, options, known)
             check_columns(len(table.names), path.name)
             yield table
     except MemoryError:  # Arrow's is one of its own errors too.
@@ -108,7 +116,7 @@ def _lines(stream: IO[bytes], file: str, options: ReadOptions) -> Iterator[str]:
 
 
 def _delimited(
-    stream: IO[bytes], file: str, options: ReadOptions, known: Sequence[str]
+    stream: IO[bytes], file: str, options: ReadOptions, known: Sequence[str], captions: bool
 ) -> OpenTable:
     lines = _lines(stream, file, options)
     wanted = HEAD_ROWS + (0 if options.header == "auto" else options.header)
@@ -122,7 +130,7 @@ def _delimited(
     separator = find_separator(head, known) if options.separator == "auto" else options.separator
     records = _records(chain(head, lines), separator, file)
     first = list(islice(records, len(head)))
-    layout = _layout(first, file, options, known)
+    layout = _layout(first, file, options, known, captions)
     body = chain((record for record in first if record[0] >= layout.first_row), records)
     return _table(layout, body, file, separator)
 
@@ -151,6 +159,7 @@ def _workbook(
     file: str,
     options: ReadOptions,
     known: Sequence[str],
+    captions: bool,
 ) -> OpenTable:
     sheets = sheets_of(stream)
 
@@ -163,7 +172,7 @@ def _workbook(
         with closing(records(title)) as rows:  # type: ignore[type-var]
             heads[title] = list(islice((record for record in rows if any(record[1])), HEAD_ROWS))
     title = _choose_sheet(heads, file, options.sheet, known)
-    layout = _layout(heads[title], file, options, known)
+    layout = _layout(heads[title], file, options, known, captions)
     body = (record for record in records(title) if record[0] >= layout.first_row)
     table = _table(layout, body, file, None)
     if len(sheets) > 1:
@@ -266,13 +275,15 @@ def joined(blocks: Sequence[Block]) -> Block:
     return Block(np.concatenate([b.rows for b in blocks]), [pa.concat_arrays(c) for c in columns])
 
 
-def _layout(records: list[Record], file: str, options: ReadOptions, known: Sequence[str]) -> Layout:
+def _layout(
+    records: list[Record], file: str, options: ReadOptions, known: Sequence[str], captions: bool
+) -> Layout:
     trimmed = [(number, [as_text(cell) for cell in row]) for number, row in records]
     filled = [record for record in trimmed if any(record[1])]
     if not filled:
         raise RBFlowError(f"{file} is empty.")
     check_columns(max(len(row) for _, row in filled), file)
-    return find_layout(filled, options.header, known)
+    return find_layout(filled, options.header, known, captions)
 
 
 def _table(layout: Layout, body: Iterator[Record], file: str, separator: str | None) -> OpenTable:
@@ -286,13 +297,14 @@ def _table(layout: Layout, body: Iterator[Record], file: str, separator: str | N
             f"Skipped {layout.titles} row(s) above the table; {setting('data.header')} names the "
             "header's row."
         )
+    table.captioned = layout.captioned
     if layout.row_names:
-        table.notes.append(
+        table.doubts.append(
             "The header is one name short, so each row's first cell is left out as its name. If it "
             "is another column that has no name, add one."
         )
     if layout.header_rows > 1:
-        table.notes.append(
+        table.doubts.append(
             f"Read the first {layout.header_rows} rows of the table as its header; "
             f"{setting('data.header')} names a single row."
         )

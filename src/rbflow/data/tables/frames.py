@@ -57,7 +57,10 @@ def named_frame(X: Any) -> pd.DataFrame | None:
         return pd.DataFrame(list(X))
     if isinstance(X, np.ndarray):
         return pd.DataFrame(X)
-    other = nw.from_native(pa.table(X) if isinstance(X, pa.RecordBatch) else X, pass_through=True)
+    other = nw.from_native(
+        pa.table(X) if isinstance(X, pa.RecordBatch | pa.RecordBatchReader) else X,
+        pass_through=True,
+    )
     if isinstance(other, nw.LazyFrame):
         other = other.collect()
     return _converted(other) if isinstance(other, nw.DataFrame) else None

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile, zip_longest
 from statistics import median
 
 import numpy as np
@@ -30,6 +31,7 @@ class Layout:
     titles: int
     header_rows: int = 1
     row_names: bool = False  # Whether each row starts with a name, which the header lacks.
+    captioned: bool = False
 
 
 def find_separator(lines: Sequence[str], known: Sequence[str]) -> str:
@@ -52,7 +54,7 @@ def find_separator(lines: Sequence[str], known: Sequence[str]) -> str:
 
 
 def find_layout(
-    records: Sequence[Record], header: bool | int | str, known: Sequence[str]
+    records: Sequence[Record], header: bool | int | str, known: Sequence[str], captions: bool
 ) -> Layout:
     """`records` are the first rows that are not empty; `known` are names to expect in a header."""
     rows, guessed = (
@@ -77,8 +79,10 @@ def find_layout(
         width = Counter(map(len, rows[start:])).most_common(1)[0][0]
         return Layout(None, number, min(width, max(map(_extent, rows[start:]))), start)
     width = min(len(first), max(map(_extent, rows[start:])))
-    below = _captions(rows[start + 1 :]) if guessed else 0
-    return Layout(first[:width], records[start + below][0] + 1, width, start, 1 + below)
+    below = _captions(rows[start + 1 :]) if guessed and captions else 0
+    return Layout(
+        first[:width], records[start + below][0] + 1, width, start, 1 + below, captioned=below > 0
+    )
 
 
 def _has_row_names(rows: list[list[str]]) -> bool:
@@ -88,7 +92,7 @@ def _has_row_names(rows: list[list[str]]) -> bool:
     return (
         len(body) > 1
         and _filled(header) == len(header) > 1
-        and {len(row) for row in body} == {len(header) + 1} == {max(map(_extent, body))}
+        and {len(row) for row in body} == {len(header) + 1} == set(map(_extent, body))
         and len(set(firsts)) == len(firsts)
         and not _kinds([header])[0].any()
         and not cells.matches(pa.array(firsts), r"^-?\d*[.,]\d+$|^$").any()
@@ -99,38 +103,52 @@ def _has_row_names(rows: list[list[str]]) -> bool:
 def _joined_header(
     upper: list[str], lower: list[str], body: list[list[str]], known: Sequence[str]
 ) -> list[str] | None:
-    """A survey's names: a question spans several columns, with an option under each."""
+    """A survey's names: a question spans several columns, with an option or a year under each."""
     width = max(map(_extent, [upper, lower, *body]))
     upper, lower = ((row + [""] * width)[:width] for row in (upper, lower))
-    spanned = [j > 0 and upper[j] in ("", upper[j - 1]) for j in range(width)] + [False]
-    if _filled(upper) < 2 or not upper[0] or not any(spanned):
+    questions = pd.Series(upper).replace("", None).ffill().fillna("").tolist()
+    spanned = [j > 0 and "" != questions[j] == questions[j - 1] for j in range(width)] + [False]
+    if _filled(upper) < 2 or not any(spanned):
         return None
-    questions = pd.Series(upper).replace("", None).ffill()
-    optioned = [spanned[j] or spanned[j + 1] for j in range(width)]
-    names = [
-        f"{q} {o}" if both else q for q, o, both in zip(questions, lower, optioned, strict=True)
+    optioned = np.logical_or(spanned[:-1], spanned[1:])
+    value, word = (kind[:, :width] for kind in _kinds([upper, lower, *body]))
+    option = word[1] | cells.matches(pa.array(lower), r"^(19|20)\d\d$")
+    if value[0].any() or value[1, ~optioned].any() or not option[optioned].all():
+        return None
+    recurs = [
+        bool(cell) and [cell] in (row[j : j + 1] for row in body) for j, cell in enumerate(lower)
     ]
-    value, word = _kinds([upper, lower, *body])
-    value, word, wanted = value[:, :width], word[:, :width], set(map(loose, known))
-    if value[:2].any() or not word[1, optioned].all() or not (value.any() or sum(spanned) > 1):
+    if np.any(recurs & ~optioned) or not (value.any() or sum(spanned) > 1):
         return None
-    if wanted:
-        return (
-            names
-            if len(wanted & set(map(loose, names))) > len(wanted & set(map(loose, lower)))
-            else None
-        )
-    return None if all(lower) else names
+    names = [
+        f"{q} {o}" if both else q or o
+        for q, o, both in zip(questions, lower, optioned, strict=True)
+    ]
+    if wanted := set(map(loose, known)):
+        hits, alone = (len(wanted & set(map(loose, row))) for row in (names, lower))
+        return names if hits > alone else None
+    return None if all(lower[bool(not upper[0]) :]) and not value[1].any() else names
 
 
 def _captions(rows: list[list[str]]) -> int:
-    """How many rows under the header, such as one of units, have words above all the numbers."""
+    """How many rows under the header, such as one of units or of questions, are no data.
+
+    Such a row has words above all the numbers, and none of a column's few categories.
+    """
     if len(rows) < 6 or _kinds(rows[:1])[0].any():
         return 0
     value, word = _kinds(rows)
-    numeric = value[2:].any(axis=0) & ~word[2:].any(axis=0)
-    captions = word[:2, numeric].all(axis=1) & ~value[:2].any(axis=1) & (numeric.sum() > 1)
-    return int(captions.cumprod().sum())
+    numeric = np.array(value[2:].any(axis=0) & ~word[2:].any(axis=0))
+    columns = [set(column) - {""} for column in zip_longest(*rows[2:], fillvalue="")]
+    few = [j for j, seen in enumerate(columns) if not numeric[j] and 0 < len(seen) <= len(rows) / 3]
+
+    def is_caption(i: int) -> bool:
+        texts = [(rows[i][j], columns[j]) for j in few if j < len(rows[i]) and rows[i][j]]
+        if value[i].any() or not word[i, numeric].all() or any(t in seen for t, seen in texts):
+            return False
+        return bool(numeric.sum() + sum(" " in text for text, _ in texts) > 1)
+
+    return len(list(takewhile(is_caption, range(2))))
 
 
 def _kinds(rows: list[list[str]]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 
 from rbflow.errors import RBFlowError, suggestion
+from rbflow.findings import report
 
 
 def loose(name: object) -> str:
@@ -21,13 +22,21 @@ def numbered(count: int) -> list[str]:
 def unique(header: Sequence[str]) -> list[str]:
     """The header with blanks numbered, and a repeated 'x' renamed 'x_2'."""
     names: dict[str, None] = {}
+    renamed = []
     for cell, fallback in zip(header, numbered(len(header)), strict=True):
         name = stem = " ".join(cell.split()) or fallback
         repeat = 1
         while name in names:
             repeat += 1
             name = f"{stem}_{repeat}"
+        if repeat > 1:
+            renamed.append(stem)
         names[name] = None
+    if renamed:
+        report(
+            f"Several columns are named {listing(list(dict.fromkeys(renamed)))}. The first keeps "
+            f"the name, and the next is read as '{renamed[0]}_2'. Rename them if that is wrong."
+        )
     return list(names)
 
 

@@ -23,6 +23,7 @@ from rbflow.data.options import ReadOptions
 from rbflow.data.tables import cells, names
 from rbflow.data.tables.cells import Spelling
 from rbflow.data.tables.formats import Block, OpenTable, is_typed, joined, open_table, text_of
+from rbflow.data.tables.notations import SAMPLE, notations
 from rbflow.errors import RBFlowError, setting
 from rbflow.findings import report
 from rbflow.progress import progress
@@ -78,7 +79,8 @@ def read_labelled(
     expected = [] if like is None else list(like.columns)
     known = expected or ([] if target is None else [str(target)])
     stored = None if like is None else like.attrs.get("spelling")
-    with open_table(path, options, known) as table:
+    captions = stored is None or stored.get("captioned", False)
+    with open_table(path, options, known, captions) as table:
         header = _renamed(table, expected) if expected else table.names
         target = _find_target(target, header, table, path.name)
         position = header.index(target)
@@ -88,16 +90,27 @@ def read_labelled(
         others = [column for j, column in enumerate(first.columns) if j != position]
         spelling = _spelling(others, table, options, stored and Spelling.from_dict(stored))
         verbatim = {position, *table.categorical, *names.locate(keep_text, header).values()}
+        signs = {
+            name: sorted(found)
+            for j, (name, column) in enumerate(zip(header, first.columns, strict=True))
+            if j not in verbatim and not is_typed(column) and not cells.starts_with_words(column)
+            if (found := notations(column[:SAMPLE].to_pylist()))
+        }
         blocks = progress(chain([first], table.blocks), f"Reading {path.name}")
         rows, parts, late = _gather(blocks, verbatim, spelling)
     if late:  # numbers until some later block: their text is needed after all
-        with open_table(path, options, known) as again:
+        with open_table(path, options, known, captions) as again:
             for block in again.blocks:
                 for j in late:
                     parts[j].append(_blanked(block.columns[j], spelling))
     text = {j: pa.chunked_array(p) for j, p in enumerate(parts) if isinstance(p[0], pa.Array)}
     shown = [c for j, column in text.items() if j != position for c in column.chunks]
-    spelling = replace(_completed(spelling, shown), target_position=position)
+    spelling = replace(
+        _completed(spelling, shown),
+        target_position=position,
+        captioned=table.captioned,
+        notations=signs,
+    )
     columns = {}
     for j, name in enumerate(header):
         if j in text:
@@ -113,7 +126,11 @@ def read_labelled(
         if j not in verbatim and frame[name].dtype.kind == "O":
             left = pa.chunked_array([pa.array(frame[name].fillna("").tolist(), pa.string())])
             frame[name] = pd.Series(_from_text(left, spelling, verbatim=False)).array
-    frame.attrs = {"file": path.name, "spelling": asdict(spelling), "notes": table.notes + notes}
+    frame.attrs = {
+        "file": path.name,
+        "spelling": asdict(spelling),
+        "notes": table.notes + table.doubts + notes,
+    }
     report(*frame.attrs["notes"])
     return frame, target
 
@@ -130,7 +147,8 @@ def iter_rows(
     """
     path, keep_text = Path(path), list(keep_text)
     needed = list(encoder.groups)
-    with open_table(path, options, needed) as table:
+    with open_table(path, options, needed, encoder.spelling.captioned) as table:
+        report(*table.doubts)
         expected = list(encoder.input_names)
         if len(table.names) == len(expected) + 1:  # with no header, the extra one is the target
             position = encoder.spelling.target_position

@@ -15,6 +15,7 @@ from rbflow.data.limits import MAX_FEATURES, check_columns, check_memory
 from rbflow.data.tables import cells, names
 from rbflow.data.tables.cells import Spelling
 from rbflow.data.tables.frames import as_frame
+from rbflow.data.tables.notations import SAMPLE, doubts
 from rbflow.encoders.base import Encoder
 from rbflow.encoders.habits import OPEN_ENDED, Encoded, Habits, Span
 from rbflow.encoders.table.categories import CategoryColumn
@@ -27,8 +28,9 @@ from rbflow.encoders.table.columns import (
 )
 from rbflow.encoders.table.roles import Wish, fit_column
 from rbflow.encoders.table.scaling import Scaling
-from rbflow.encoders.table.values import as_cells, distinct
+from rbflow.encoders.table.values import as_cells, column_notations, distinct
 from rbflow.errors import RBFlowError, setting
+from rbflow.findings import report
 
 _TELLING = re.compile(r"[.,/-]\d|\d[.,]")
 
@@ -115,7 +117,10 @@ class TableEncoder(Encoder):
                 f"{table} has no column to learn from, as all were set aside: {roles}. "
                 f"List those to use in {setting('prepare.keep')}."
             )
-        return encoder
+        signs = encoder._notations(frame, dict(zip(header, range(len(header)), strict=True)))
+        report(*(doubt for name, found in signs.items() for doubt in doubts(name, found, None)))
+        listed = {name: sorted(found) for name, found in signs.items()}
+        return cls(encoder.columns, replace(spelling, notations=listed))
 
     @cached_property
     def input_names(self) -> list[str]:
@@ -166,6 +171,9 @@ class TableEncoder(Encoder):
         size = f"Encoding {len(frame):,} rows as {self.n_features:,} features"
         remedy = f"Use fewer rows, or list some columns in {setting('prepare.drop')}."
         check_memory(4 * len(frame) * self.n_features, size, remedy)
+        if (trained := self.spelling.notations) is not None:
+            for name, signs in self._notations(frame, positions).items():
+                report(*doubts(name, signs, trained.get(name, [])))
         found = Encoded(np.zeros((len(frame), self.n_features), np.float32))
         numeric = [isinstance(t, np.dtype) and t.kind in "fiu" for t in frame.dtypes]
         left = dict(zip(self.groups, self.used, strict=True))
@@ -190,6 +198,18 @@ class TableEncoder(Encoder):
                     found.samples[name] = cells.as_text(values.iloc[unseen.argmax()])[:60]
             if missing.any():
                 found.missing[name] = missing
+        return found
+
+    def _notations(self, frame: pd.DataFrame, positions: dict[str, int]) -> dict[str, set[str]]:
+        """Those of the used columns of values. A reader has noted the signs that it dropped."""
+        dropped, found = frame.attrs.get("spelling", {}).get("notations") or {}, {}
+        dtypes = list(frame.dtypes)
+        for name, at in ((c.name, positions[c.name]) for c in self.used if c.role != "category"):
+            signs = set(dropped.get(frame.columns[at], ()))
+            if not signs and dtypes[at].kind not in "fiub":
+                signs = column_notations(frame.iloc[:: 1 + len(frame) // SAMPLE, at])
+            if signs:
+                found[name] = signs
         return found
 
     def habits(self, mean: NDArray[Any], extremes: NDArray[Any]) -> Habits:

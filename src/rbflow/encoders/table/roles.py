@@ -16,7 +16,7 @@ from rbflow.data.tables.durations import duration_unit, looks_like_duration
 from rbflow.encoders.table.categories import MAX_OWN_CATEGORIES, CategoryColumn
 from rbflow.encoders.table.columns import Column, NumberColumn, UnusedColumn
 from rbflow.encoders.table.scaling import Scaling
-from rbflow.encoders.table.values import distinct, read_numbers
+from rbflow.encoders.table.values import MAGNITUDES, distinct, read_numbers, without_magnitudes
 
 Wish = Literal["auto", "no_ids", "keep", "categorical"]
 
@@ -46,10 +46,11 @@ def fit_column(column: pd.Series, spelling: Spelling, scaling: Scaling, wish: Wi
     if wish == "categorical":
         return CategoryColumn.fit(name, counts)
     filled = {text: n for text, n in counts.items() if text.lower() not in cells.MISSING_WORDS}
-    declared = isinstance(column.dtype, pd.CategoricalDtype)
+    unused = _unused_text(name, filled) if wish == "auto" else None
+    declared = isinstance(column.dtype, pd.CategoricalDtype) and not unused
     if not declared and (spelled := _spelled_role(filled, codes_are_numbers=wish == "keep")):
         return _fit_numbers(column, spelled[0], spelling, scaling, wish, spelled[1])
-    if wish == "auto" and (unused := _unused_text(name, filled)):
+    if unused:
         return unused
     fitted = CategoryColumn.fit(name, counts)
     if wish != "keep" and fitted.width == 1 and not fitted.rare:
@@ -86,10 +87,18 @@ def _spelled_role(counts: dict[str, int], codes_are_numbers: bool) -> tuple[str,
     if mostly(cells.looks_like_date(text)):
         return "date", ""
     if len(counts) <= MANY_VALUES:
-        return None
+        return ("duration", "") if cells.matches(text, r"^\d+:[0-5]\d:[0-5]\d$").all() else None
     if unit := cells.shared_unit(text):
         return "number", unit
-    return ("duration", duration_unit(text)) if mostly(looks_like_duration(text)) else None
+    if mostly(looks_like_duration(text)):
+        return "duration", duration_unit(text)
+    # A flat's 12B is no twelve billion, so there must be thousands or money too.
+    amounts = cells.matches(text, r"(?i)\d ?k$|\p{Sc}").any()
+    return (
+        ("number", MAGNITUDES)
+        if amounts and mostly(cells.looks_like_number(without_magnitudes(text)))
+        else None
+    )
 
 
 def _fit_numbers(
@@ -104,26 +113,30 @@ def _fit_numbers(
         return NumberColumn.fit(name, role, numbers, scaling, unit, [])
     values, counts = np.unique(known, return_counts=True)
     if wish == "auto" and (values == values.round()).all():
-        if _named_id(name, len(values), len(known)) or _counts_rows(numbers, values, column.index):
+        if _named_id(name, len(values), len(known)) or _counts_rows(numbers, values, column):
             return UnusedColumn(name, "id", _spread(len(values), len(known)))
         if _ID_NAME.search(_words(name)):  # store 7 is no nearer to store 8 than to store 1
             return CategoryColumn.fit(name, _count(column, spelling))
     return NumberColumn.fit(name, role, numbers, scaling, unit, _missing_codes(values, counts))
 
 
-def _counts_rows(whole: NDArray[np.float64], values: NDArray[np.float64], index: pd.Index) -> bool:
-    """Whether whole numbers fill their range with no repeat, from 0 or 1 or in the rows' order.
+def _counts_rows(
+    whole: NDArray[np.float64], values: NDArray[np.float64], column: pd.Series
+) -> bool:
+    """Whether whole numbers fill their range with no repeat, in the rows' order.
 
-    Years may do that too. n measurements over a range of r repeat about n^2 / 2r times, and so
+    Years may do that too. A column that starts at 0 or 1 and has no real name may be in any order.
+    n measurements over a range of r repeat about n^2 / 2r times, and so
     avoid it by chance with a probability of exp(-n^2 / 2r) at most.
     """
-    n, span = len(whole), np.ptp(values) + 1
+    n, span, index = len(whole), np.ptp(values) + 1, column.index
     if len(values) < n or span > 5 * n or n * (n - 1) / (2 * span) <= 7:
         return False
     orders = [whole, whole[index.argsort()]] if is_numeric_dtype(index) else [whole]
     counted = any(abs(np.sign(np.diff(order)).sum()) > 0.9 * (n - 1) for order in orders)
     years = values[0] >= 1500 and values[-1] <= 2200
-    return bool(counted and not years) or 0 <= values[0] <= 3 * span / n
+    nameless = re.fullmatch(r"x|column \d+|unnamed \d+", _words(str(column.name)))
+    return bool((counted and not years) or (nameless and 0 <= values[0] <= 3 * span / n))
 
 
 def _missing_codes(values: NDArray[np.float64], counts: NDArray[np.intp]) -> list[float]:

@@ -14,9 +14,12 @@ from pandas.api.types import is_complex_dtype, is_datetime64_any_dtype, is_numer
 from rbflow.data.tables import cells
 from rbflow.data.tables.cells import Spelling
 from rbflow.data.tables.durations import parse_durations
+from rbflow.data.tables.notations import CLOCK, LOCAL, ZONED, notations
 from rbflow.errors import RBFlowError, setting
 
 LARGEST_VALUE = 1e100
+MAGNITUDES = "k, M or B"  # The unit of a column such as 625K and $1.2M.
+_POWERS = {"k": 1e3, "m": 1e6, "bn?": 1e9}
 
 
 def distinct(column: pd.Series) -> tuple[NDArray[np.intp], list[Any]]:
@@ -65,6 +68,13 @@ def read_numbers(
     return numbers
 
 
+def column_notations(column: pd.Series) -> set[str]:
+    if column.dtype.kind == "M":
+        timed = (column.dropna() != column.dropna().dt.normalize()).any()
+        return {ZONED} if column.dt.tz else {LOCAL} if timed else set()
+    return {CLOCK} if column.dtype.kind == "m" else notations(column.tolist())
+
+
 def missing_numbers(spelling: Spelling) -> list[float]:
     """The user's words for a missing value that are numbers: -999 stands for -999.0 too."""
     words = [pa.array([word], pa.string()) for word in spelling.missing]
@@ -102,12 +112,27 @@ def _parsed(
 
 def _numbers(text: pa.Array, decimal: str | None, unit: str) -> tuple[NDArray, NDArray[np.bool_]]:
     """A column of nothing but true and false is ones and zeros, as a boolean one is."""
-    if unit:
-        text = pc.replace_substring_regex(text, rf"\p{{Z}}*\Q{unit}\E$", "")
+    scale: Any = 1
+    if unit == MAGNITUDES:
+        scale = np.select(
+            [cells.matches(text, rf"(?i)\d ?{s}$") for s in _POWERS], [*_POWERS.values()], 1
+        )
+        text = without_magnitudes(text)
+    elif unit:  # KG is kg and a day is days, but MW is not mW.
+        flags, stem = (
+            "" if unit[0] in "mM" else "(?i)",
+            unit.removesuffix("s") if len(unit) > 3 else unit,
+        )
+        text = pc.replace_substring_regex(text, rf"{flags}\p{{Z}}*(\Q{unit}\E|\Q{stem}\E)$", "")
     values, unread = cells.parse_numbers(text, decimal)
+    values = values * scale
     if unread.any() and (cells.matches(text, "(?i)^(true|false)$") | cells.is_missing(text)).all():
         return np.where(unread, cells.matches(text, "(?i)^t"), np.nan), np.zeros_like(unread)
     return values, unread
+
+
+def without_magnitudes(text: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(text, rf"(?i)(\d) ?({'|'.join(_POWERS)})$", r"\1")
 
 
 def _why_unread(cell: pa.Array, spelling: Spelling, role: str) -> str:

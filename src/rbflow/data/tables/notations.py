@@ -1,0 +1,47 @@
+"""The signs that say what a column's values are measured in, and which reading them drops."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from rbflow.data.tables.cells import CURRENCY_CODES
+
+SAMPLE = 1000
+ZONED, LOCAL, CLOCK = "a time zone", "no time zone", "h:mm:ss"
+
+_SIGN = re.compile(rf"(?<![A-Za-z])(?:{CURRENCY_CODES})(?![A-Za-z])|[A-Z]{{0,3}}[^\w\s.,:/()+-]")
+_FORMS = {
+    CLOCK: r"^\d+:\d\d:\d\d",
+    "h:mm or m:ss": r"^\d+:\d\d$",
+    ZONED: r"\d:\d\d.*(Z|UTC|[+-]\d\d:?\d\d)$",
+    LOCAL: r"^\S*\d[-/.]\d\S*[ T]\d\d?:[\d:.]+( ?[AP]M)?$",
+}
+
+
+def notations(cells: Iterable[object]) -> set[str]:
+    """The currencies, percent signs and forms of time among some cells."""
+    text = "\n".join(cell.strip() for cell in cells if isinstance(cell, str))
+    if not re.search(r"[^\d\n.,-]", text):
+        return set()
+    signs = {sign for sign in _SIGN.findall(text) if sign == "%" or _is_currency(sign)}
+    return signs | {name for name, form in _FORMS.items() if re.search(form, text, re.MULTILINE)}
+
+
+def doubts(column: str, found: set[str], trained: Sequence[str] | None) -> list[str]:
+    """Of a column's notations, beside those that it had in training, or alone if that is None."""
+    if trained is not None and (new := found - set(trained)) and (trained or new - {LOCAL, CLOCK}):
+        return [
+            f"Column {column!r} is written with {' and '.join(sorted(new))}, where training had "
+            f"{' and '.join(trained) or 'plain values'}, so its values may not mean the same. "
+            "Write it as in training."
+        ]
+    if trained is None and len(currencies := sorted(filter(_is_currency, found))) > 1:
+        return [
+            f"Column {column!r} has amounts in {' and '.join(currencies)}, which are read as plain "
+            "numbers. Convert them to one currency."
+        ]
+    return []
+
+
+def _is_currency(sign: str) -> bool:
+    return bool(re.fullmatch(CURRENCY_CODES, sign)) or unicodedata.category(sign[-1]) == "Sc"
