@@ -126,8 +126,8 @@ def _counts_rows(
     """Whether whole numbers fill their range with no repeat, in the rows' order.
 
     Years may do that too. A column that starts at 0 or 1 and has no real name may be in any order.
-    n measurements over a range of r repeat about n^2 / 2r times, and so
-    avoid it by chance with a probability of exp(-n^2 / 2r) at most.
+    n measurements over a range of r repeat about n^2 / 2r times, and so avoid it by chance with a
+    probability of exp(-n^2 / 2r) at most.
     """
     n, span, index = len(whole), np.ptp(values) + 1, column.index
     if len(values) < n or span > 5 * n or n * (n - 1) / (2 * span) <= 7:
