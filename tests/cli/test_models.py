@@ -164,8 +164,8 @@ def test_explain_prints_shares_that_add_up_for_the_row_asked_for(run):
     toward, away = re.findall(r"“(?:\w+ = )?(.+?)”", details[-1])
     assert lines[0].startswith("For row 150, the model predicts that") and "“=old”" in lines[0]
     for line, share in zip(details[:-3], shares, strict=False):
-        supports = re.search(r"near prototype .*% “=old”\)|far from prototype .*-1”\)", line)
-        assert supports or (share < 0) == (toward == "=old")
+        near, chance = "near prototype" in line, int(re.search(r"(\d+)% “", line)[1])
+        assert (share > 0) == (near == (chance > 50))
     assert sum(shares) == pytest.approx(lead, abs=0.03)
     assert lead == pytest.approx(np.log(p[toward] / p[away]), abs=0.006)
     assert "row 150" in Path("why.html").read_text("utf-8")

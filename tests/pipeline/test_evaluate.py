@@ -57,3 +57,29 @@ def test_images_get_a_softmax_baseline(image_project, tuned):
     metrics = image_project.set(finetune={"enabled": tuned}).run_through("evaluate").metrics
     assert list(metrics) == ["rbf", "knn", "softmax"]
     assert min(found["accuracy"] for found in metrics.values()) > 0.8
+
+
+def test_with_costs_every_model_decides_by_them_and_the_verdict_is_by_cost(
+    table_project, customers, capsys
+):
+    project = table_project(customers).set(baselines={"models": ["linear", "knn"]})
+    project.set(train={"recipe": "exemplar"}).run_through("evaluate")
+    plain, before = project.metrics, dict(np.load(predictions(project)))
+
+    project.set(train={"costs": {"yes": 20}}, report={"groups": ["Plan"]})
+    project.run("train", "baselines", "evaluate", "report")
+
+    y, metrics = project.data.y("test"), project.metrics
+    for name, said in np.load(predictions(project)).items():
+        assert metrics[name]["cost"] == pytest.approx(np.mean((said != y) * np.where(y, 20, 1)))
+        assert said.sum() > before[name].sum()
+        assert metrics[name]["log_loss"] < 1.5 * plain[name]["log_loss"]
+    assert "cost" not in plain["rbf"]
+    assert metrics["knn"]["cost_lead"] == metrics["knn"]["cost"] - metrics["rbf"]["cost"]
+    assert "By cost, the RBF network" in capsys.readouterr().out
+    page = (project.workspace.reports / "index.html").read_text("utf-8")
+    assert "What do your costs save?" in page and '<th class="left">größer</th>' in page
+
+
+def predictions(project):
+    return project.workspace.output_of("evaluate") / "predictions.npz"

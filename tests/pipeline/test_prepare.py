@@ -102,3 +102,28 @@ def test_a_broken_image_stops_the_run_unless_it_is_skipped(image_project, tmp_pa
     data = image_project.set(prepare={"skip_broken": True}).run("prepare").data
     assert len(data.y("train")) + len(data.y("test")) == 60
     assert "Skipped 1 image" in data.about["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("report", "message"),
+    [
+        ({"groups": ["plam"]}, "Did you mean 'plan'. Set report.groups"),
+        ({"class_of_interest": "yess"}, "Did you mean 'yes'. Set report.class_of_interest"),
+    ],
+)
+def test_a_typo_for_the_report_is_refused_before_training(
+    table_project, customers, report, message
+):
+    with pytest.raises(RBFlowError, match=message):
+        table_project(customers).set(report=report).run("fetch", "prepare")
+
+
+def test_the_test_rows_keep_every_column_whatever_the_report_asks(table_project, customers):
+    project = table_project(customers).set(prepare={"drop": ["plan"]}).run("fetch", "prepare")
+    before = project.files("data/stages/prepare", "data/stages/stamps")
+
+    project.set(report={"groups": ["plan"]}).run("fetch", "prepare")
+
+    rows = customers.iloc[project.data.names("test") - 2]
+    assert project.data.test_rows()["plan"].tolist() == rows["plan"].tolist()
+    assert project.files("data/stages/prepare", "data/stages/stamps") == before

@@ -43,6 +43,7 @@ def test_class_weights_reach_the_baselines_and_the_kernel_does_not(new_project):
     project = new_project().run("fetch")
     assert "baselines" not in restamped(project.set(train={"kernel": "linear"}))
     assert "baselines" in restamped(project.set(train={"class_weight": "balanced"}))
+    assert "baselines" in restamped(project.set(train={"costs": {"setosa": 2}}))
 
 
 @pytest.mark.parametrize(

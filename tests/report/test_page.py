@@ -1,5 +1,4 @@
 import re
-import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -8,32 +7,15 @@ import pytest
 from PIL import Image
 
 from rbflow import CNNRBFClassifier, RBFClassifier
-from rbflow.comparison.scores import evaluate, mcnemar
 from rbflow.report.page import write_report
-from rbflow.report.results import Results
 
 LABELS = ['<img src=x onerror="alert(1)">', "$5-$10 & {{ 7*7 }}", "_猫</title>"]
-
-
-def results_of(classifier, inputs, labels, names, baselines=("svm",)):
-    model = classifier.model_
-    classes = list(dict.fromkeys([*model.classes.tolist(), *labels]))
-    y, features = np.array([classes.index(one) for one in labels]), model.encoder.transform(inputs)
-    p = model.probabilities(features)
-    answers = {"rbf": p} | {name: np.roll(p, 1, axis=0) for name in baselines}
-    predictions = {name: q.argmax(1) for name, q in answers.items()}
-    metrics = {name: evaluate(y, q, classes) for name, q in answers.items()}
-    for name in baselines:
-        metrics[name]["rbf_lead"] = metrics["rbf"]["accuracy"] - metrics[name]["accuracy"]
-        metrics[name]["p_value"] = mcnemar(y, predictions["rbf"], predictions[name])
-    columns = model.encoder.summary() if model.encoder.groups else []
-    return Results(
-        model, metrics, features, y, list(map(str, classes)), names, predictions, "<b>data", columns
-    )
+TEXTS = """[...document.querySelectorAll('main *:not(title)')]
+    .filter(one => [...one.childNodes].some(node => node.nodeType == 3 && node.data.trim()))"""
 
 
 @pytest.fixture(scope="module")
-def table():
+def table(results_of):
     """Row 9000 is mislabelled, and the last row is of a class that training never saw."""
     rng, y = np.random.default_rng(0), np.arange(240) % 3
     rows = pd.DataFrame(
@@ -55,35 +37,6 @@ def table():
 @pytest.fixture(scope="module")
 def report(table, tmp_path_factory):
     return write_report(table, tmp_path_factory.mktemp("report"))
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    chromium = shutil.which("chromium") or pytest.skip("No chromium on PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def show(browser):
-    """A function that opens a page offline, and checks what must hold for every page."""
-    context = browser.new_context(offline=True)
-
-    def show(file, width=1200):
-        page, events = context.new_page(), []
-        page.set_viewport_size({"width": width, "height": 900})
-        page.on("request", lambda request: events.append(request.url))
-        page.on("console", lambda message: events.append(message.text))
-        page.goto(file.as_uri())
-        page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
-        assert [event for event in events if not event.startswith("data:")] == [file.as_uri()]
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        return page
-
-    yield show
-    context.close()
 
 
 def test_the_page_leads_with_the_verdict_and_every_link_finds_its_section(report, show):
@@ -109,6 +62,88 @@ def test_users_text_stays_text_even_on_a_phone(report, show):
     assert page.locator("script:not(#links), u, img[src=x]").count() == 0
     for shown in (*LABELS, "<u>size", "<script>alert(1)</script>", "<i>A leak.", "<b>data"):
         assert shown in text
+
+
+def test_on_a_phone_no_text_is_tiny_and_the_labels_of_wide_tables_stay_in_view(report, show):
+    page = show(report, width=390)
+
+    sizes = page.evaluate(
+        TEXTS
+        + """.map(one => {
+          const {a, b} = one.getScreenCTM?.() ?? {a: 1, b: 0};
+          return parseFloat(getComputedStyle(one).fontSize) * Math.hypot(a, b);
+        })"""
+    )
+    hidden = page.evaluate(
+        """[...document.querySelectorAll('.card, .scrolls')]
+        .filter(card => card.scrollWidth > card.clientWidth + 5).map(card => {
+          card.scrollLeft = 1e4;
+          const label = card.querySelector('tbody tr > :first-child, .names').getBoundingClientRect();
+          return label.left < card.getBoundingClientRect().left || label.width > 200;
+        })"""
+    )
+    assert page.locator(".axes .x").count() > 20
+    assert page.locator("main img:not([alt=''])").count() == 0  # No text hides in a picture.
+    assert min(sizes) >= 9
+    assert len(hidden) >= 2 and not any(hidden)
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_all_text_stands_out_from_its_background(report, show, scheme):
+    page = show(report)
+    page.emulate_media(color_scheme=scheme)
+
+    colors = page.evaluate(
+        TEXTS
+        + """.filter(one => !one.matches('.count')).map(one => {
+          const style = getComputedStyle(one), ink = one.matches('text') ? style.fill : style.color;
+          while (getComputedStyle(one).backgroundColor.startsWith('rgba')) one = one.parentElement;
+          return [ink, getComputedStyle(one).backgroundColor];
+        })"""
+    )
+    pairs = np.array([list(map(luminance, pair)) for pair in set(map(tuple, colors))])
+    assert ((pairs.max(1) + 0.05) / (pairs.min(1) + 0.05)).min() >= 4.5
+    assert ((pairs[:, 1] < 0.1) == (scheme == "dark")).all()
+
+
+def luminance(color):
+    """As WCAG defines it."""
+    rgb = np.array(re.findall(r"\d+", color)[:3], float) / 255
+    linear = np.where(rgb <= 0.04045, rgb / 12.92, ((rgb + 0.055) / 1.055) ** 2.4)
+    return linear @ [0.2126, 0.7152, 0.0722]
+
+
+def test_a_print_is_dark_on_white_with_nothing_folded_or_cut_off(report, show):
+    page = show(report, width=718, details=False)  # A4, within its margins.
+    assert not page.locator("details .shares").first.is_visible()
+
+    page.emulate_media(media="print", color_scheme="dark")
+
+    assert page.evaluate(
+        f"{TEXTS}.every(one => one.checkVisibility() || one.closest('nav, summary'))"
+    )
+    assert luminance(page.evaluate("getComputedStyle(document.body).color")) < 0.1
+    cards = "[...document.querySelectorAll('.card, .scrolls')]"
+    assert page.evaluate(f"{cards}.every(card => card.scrollWidth <= card.clientWidth + 1)")
+
+
+def test_the_links_work_in_a_frame_like_mlflows(report, browser):
+    page = browser.new_page()
+    frame = "<iframe sandbox='allow-scripts' width=900 height=400></iframe>"
+    page.route("**/*", lambda route: route.fulfill(body=frame, content_type="text/html"))
+    page.goto("http://localhost/")  # Answered by the line above: a blob needs a web origin.
+    page.evaluate(
+        "html => document.querySelector('iframe').src = "
+        "URL.createObjectURL(new Blob([html], {type: 'text/html'}))",
+        report.read_text("utf-8"),
+    )
+    inner = page.frame_locator("iframe")
+
+    for name in "comparison", "prototypes":
+        inner.locator(f"nav a[href='#{name}']").click()
+        top = inner.locator(f"#{name}").evaluate("one => one.getBoundingClientRect().top")
+        assert abs(top) < 2
+    page.close()
 
 
 def test_the_surest_mistake_comes_first_with_shares_that_add_up(table, report, show):
@@ -140,7 +175,9 @@ def test_examples_can_be_left_out_by_the_report_or_by_the_model(table, report, t
         assert 'id="prototypes"' in text
 
 
-def test_one_feature_no_baselines_no_descent_and_no_mistakes_still_make_a_page(tmp_path):
+def test_one_feature_no_baselines_no_descent_and_no_mistakes_still_make_a_page(
+    results_of, tmp_path
+):
     x, y = np.r_[0:10, 50:60][:, None], [0] * 10 + [1] * 10
     classifier = RBFClassifier(2, refine=False, n_folds=2).fit(x, y)
 
@@ -152,7 +189,7 @@ def test_one_feature_no_baselines_no_descent_and_no_mistakes_still_make_a_page(t
     assert "got every test row right" in text
 
 
-def test_a_hundred_classes_of_images_stay_small_and_legible(tmp_path, show):
+def test_a_hundred_classes_of_images_stay_small_and_legible(results_of, tmp_path, show):
     rng, paths = np.random.default_rng(0), []
     for number in range(700):  # Noise, which makes the largest thumbnails.
         paths.append(tmp_path / f"class {number % 100}" / f"a&amp;'{number}.bmp")

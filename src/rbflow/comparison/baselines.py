@@ -70,7 +70,7 @@ def fit_baseline(
     """Search `name`'s grid on the targets' folds, then fit the best setting on all rows.
 
     With no folds, the grid's first setting is taken. Past `max_rows` (None: no limit) a stratified
-    sample stands in for the rows. Weights steer every search, and every fit but the KNN's.
+    sample stands in for the rows. Weights steer every search and fit, the KNN's only by class.
     """
     task, folds, start = targets.task, targets.folds, perf_counter()
     if name not in (families := FAMILIES[task.name]):

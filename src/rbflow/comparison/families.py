@@ -24,7 +24,23 @@ class _FewNeighbours:
         return super().fit(X, y)  # type: ignore[misc]
 
 
-class _Neighbours(_FewNeighbours, KNeighborsClassifier): ...
+class _Neighbours(_FewNeighbours, KNeighborsClassifier):
+    """A class's votes count by the mean weight of its rows."""
+
+    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: Any = None) -> Any:
+        codes = np.unique_inverse(y).inverse_indices
+        self.class_weights_ = np.bincount(codes, sample_weight) / np.bincount(codes)
+        return super().fit(X, y)
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        votes = super().predict_proba(X) * self.class_weights_
+        return votes / votes.sum(1, keepdims=True)
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        if not np.ptp(self.class_weights_):
+            return super().predict(X)
+        blocks = np.array_split(X, 1 + len(X) * len(self.classes_) // 4_000_000)
+        return self.classes_[np.concatenate([self.predict_proba(x).argmax(1) for x in blocks])]
 
 
 class _NeighboursMean(_FewNeighbours, KNeighborsRegressor): ...

@@ -81,7 +81,7 @@ def _outcomes(data: Dataset, params: Params) -> Iterator[Outcome]:
             p = softmax(outputs, axis=1) if head == "softmax" else None
             size = sum(weights.numel() for weights in trained.linear.parameters())
             facts = size_facts({"epochs": len(trained.history)}, len(train), size)
-            answers = _with_costs(head, Answers(targets.task.predict(outputs), p), costs)
+            answers = _untilted(Answers(targets.task.predict(outputs), p), costs)
             twin = [Outcome(head, answers, facts, seconds, waited)]
         train = encode_images(trained.encoder, images) if names else train
         # Only the images that the twin did not learn from can judge a setting.
@@ -91,17 +91,15 @@ def _outcomes(data: Dataset, params: Params) -> Iterator[Outcome]:
     for name in names:
         found = fit_baseline(name, train, targets, class_weight=weights, seed=params.seed, **limits)
         predicted, waited = _timed(found.predict, test)
-        answers = _with_costs(name, Answers(predicted, found.probabilities(test)), costs)
+        answers = _untilted(Answers(predicted, found.probabilities(test)), costs)
         yield Outcome(name, answers, found.facts, found.fit_seconds, waited)
     yield from twin
 
 
-def _with_costs(name: str, answers: Answers, costs: Costs | None) -> Answers:
-    """Undo the tilt that weights give to probabilities. The KNN took none, so it decides now."""
+def _untilted(answers: Answers, costs: Costs | None) -> Answers:
+    """Class weights are for the decision. Left in the probabilities, they would raise the loss."""
     if costs is None or (p := answers.probabilities) is None:
         return answers
-    if name == "knn":
-        return Answers(costs.gains(p.astype(float)).argmax(1), p)
     plain = p / np.where(costs.class_weights > 0, costs.class_weights, 1)
     return Answers(answers.predicted, plain / plain.sum(1, keepdims=True))
 

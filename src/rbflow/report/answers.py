@@ -151,7 +151,7 @@ def group_scores(table: pd.DataFrame) -> Bars:
     if table.empty:
         return Bars("Scores by group", "", [], "The table is empty.")
     metric, label = table.iloc[0][["metric", "label"]]
-    own = table[(table["metric"] == metric) & (table["label"].astype(str) == str(label))]
+    own = table[(table["metric"] == metric) & (table["label"].map(str) == str(label))]
     name = _METRICS.get(metric, metric.replace("_", " ")) + f" of “{label}”" * pd.notna(label)
     bars = [_interval(f"{row.column}: {row.value}", row) for row in own[:_MAX_GROUPS].itertuples()]
     overall = f"{name}, with 95% intervals; {fact(float(own['overall'].iloc[0]))} overall"

@@ -5,7 +5,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rbflow.report.subject import Subject
-from rbflow.report.wording import cell, confidence, listed, percent, shorten, signed
+from rbflow.report.wording import cell, confidence, count, listed, percent, shorten, signed
 
 if TYPE_CHECKING:
     from rbflow.inspection.explanations import Explanation, Prototype, Reason
@@ -131,7 +131,7 @@ class Case:
     def sentence(self) -> str:
         """Whose input it is, the target, the answer, how sure that is, and the main reasons."""
         why, target = self.why, self.subject.target
-        name = shorten(self.input.name if self.split else self.input.short_name, 80)
+        name = shorten(self.input.name if why.feature_effects else self.input.short_name, 80)
         label, sure = f"“{shorten(self.winner.text, 40)}”", confidence(why.confidence or 0, 0)
         answer = f"the model predicts that {target} is {label} ({sure} likely)"
         if not self.toward:
@@ -163,10 +163,14 @@ class Case:
 
     def _likeness(self) -> str:
         first = self.parts[0]
-        if not first.segment.prototype.support:
-            return ""
-        how = "resembles" if first.near else "is unlike"
-        return f", mainly because it {how} a group of {first.segment.outcome}"
+        prototype, how = first.reason.prototype, "resembles" if first.near else "is unlike"
+        if prototype.outcome is None:
+            return f", mainly because it {how} prototype {prototype.center}"
+        outcome = f"an average of {self.subject.amount(prototype.outcome)}"
+        for tag, share in sorted(first.segment.mix, key=lambda part: -part[1])[:1]:
+            outcome = f"{percent(share, 0)} {self.subject.named(tag.text)}"
+        group = count(prototype.support, "training example")
+        return f", mainly because it {how} a group of {group} with {outcome}"
 
 
 def _clause(row: ColumnRow) -> str:

@@ -37,7 +37,7 @@ class Axis:
         low, high = float(np.nanmin(every)), float(np.nanmax(every))
         margin = 0.03 * (high - low) or 0.05 * abs(high) or 1
         low, high = low - margin, high + margin
-        found = MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole).tick_values(low, high)
+        found = MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole).tick_values(low, high)
         scale, unit = (0.01, "%") if shares else (1, "")
         for size, letter in (1e3, "k"), (1e6, "M"), (1e9, "G"):
             if found[1] - found[0] >= size and np.abs(found).max() >= 1e4:

@@ -9,7 +9,7 @@ from rbflow.errors import RBFlowError
 from rbflow.model.costs import Costs
 from rbflow.report.charts import BLUE, GRAY, ORANGE, Axis, Chart, Series
 from rbflow.report.results import Results
-from rbflow.report.wording import class_color, percent
+from rbflow.report.wording import class_color, count, percent
 
 RATIOS = (1, 2, 5, 10)
 _THRESHOLDS = np.linspace(0, 1, 101)
@@ -74,7 +74,9 @@ def threshold_charts(results: Results) -> list[Chart]:
         # Over the mean cost of a mistake, so that the four curves share one scale.
         costs, at, color = _costs(results.positive, ratio), 1 / (1 + ratio), class_color(place)
         curve = cost_curve(results, costs, [*_THRESHOLDS, at]) / costs.missed.mean()
-        series.append(Series(f"a miss costs {ratio}", _THRESHOLDS, curve[:-1], color))
+        series.append(
+            Series(f"a miss costs {count(ratio, 'false alarm')}", _THRESHOLDS, curve[:-1], color)
+        )
         series.append(Series("", [at], curve[-1:], color, "mark"))
     label = "cost" if results.model.costs else "relative cost"
     up = Axis.around(f"{label} for each {results.noun}", 0, *(one.y for one in series))
@@ -126,11 +128,11 @@ def _abstaining(results: Results) -> Chart:
 def leanings(results: Results) -> list[tuple[int, int, float, float]]:
     """For numbers: the costs of a unit over and under, the mean shift, and the share saved."""
     y, plain = results.y[results.sample], results.predictions["rbf"][results.sample]
-    found = []
+    found, features = [], results.features[results.sample]
     for under, over in (3, 1), (1, 3), (9, 1), (1, 9):
         with suppress(RBFlowError):  # There may be too few held-out rows.
             lean = (under - over) / (under + over)
-            leaned = results.model.intervals(results.features[results.sample], abs(lean))
+            leaned = results.model.intervals(features, abs(lean), results.outputs)
             shifted = leaned[:, int(lean > 0)]
             new, old = (
                 np.maximum(over * (v - y), under * (y - v)).mean() for v in (shifted, plain)

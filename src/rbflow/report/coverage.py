@@ -20,22 +20,28 @@ class Coverage(NamedTuple):
 
 def set_coverage(results: Results) -> list[Coverage]:
     """A level that the held-out rows are too few for is left out."""
-    found, known = [], np.flatnonzero(results.y < len(results.model.classes))
+    y, features = results.y[results.sample], results.features[results.sample]
+    found, known = [], np.flatnonzero(y < len(results.model.classes))
     for level in LEVELS:
         with suppress(RBFlowError):
-            sets = results.model.sets(results.features, level)
-            covered = sets[known, results.y[known]].sum() / len(sets)
+            sets = results.model.sets(features, level, outputs=results.outputs)
+            covered = sets[known, y[known]].sum() / len(sets)
             found.append(Coverage(level, float(covered), float(sets.sum(1).mean())))
     return found
 
 
 def interval_coverage(results: Results) -> tuple[list[Coverage], list[tuple]]:
     """At each level, and at 90% within each fifth of the predictions, with its two ends."""
-    y, predicted = results.y, results.predictions["rbf"]
+    rows = results.sample
+    y, predicted, features = (
+        results.y[rows],
+        results.predictions["rbf"][rows],
+        results.features[rows],
+    )
     found, fifths = [], []
     for level in LEVELS:
         with suppress(RBFlowError):
-            low, high = results.model.intervals(results.features, level).T
+            low, high = results.model.intervals(features, level, results.outputs).T
             covered, widths = (low <= y) & (y <= high), high - low
             found.append(Coverage(level, float(covered.mean()), float(widths.mean())))
             if level == 0.9 and len(y) >= 5 * _ROWS_IN_A_FIFTH:

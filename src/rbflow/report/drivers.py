@@ -1,6 +1,6 @@
 """Which columns matter, and which way."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -8,13 +8,14 @@ from scipy.special import expit, logit
 
 from rbflow.inspection.effects import effect
 from rbflow.report import answers
-from rbflow.report.charts import Bars, Chart
+from rbflow.report.charts import Axis, Bars, Chart
 from rbflow.report.results import Results
 from rbflow.report.wording import cell, listed, percent, shorten
 
 MAX_CURVES = 6
 MAX_CLASSES = 4
 _LEAST_IMPORTANCE = 0.01
+_CURVES_WORK = 2_000_000  # Curves times centers times features: a large model gets fewer.
 _TAIL = 0.02  # Of the rows. A curve stops short of them, or they would squeeze all the others.
 _STEADY = 0.7  # A curve has a direction if its net change is so much of all its ups and downs.
 
@@ -33,14 +34,23 @@ def drivers(results: Results) -> Drivers | None:
     shares = pd.Series(model.importances, list(model.encoder.groups))
     n = model.task.n_outputs
     codes = list(range(n)) if 2 < n <= MAX_CLASSES else [results.positive]
-    top = shares[shares >= _LEAST_IMPORTANCE].nlargest(min(MAX_CURVES, 12 // len(codes)))
-    top = top if len(top) else shares.nlargest(3)
+    top = shares.nlargest(int(np.clip(np.sum(shares >= _LEAST_IMPORTANCE), 1, MAX_CURVES)))
+    work = max(len(model.summary.support), 300) * model.encoder.n_features
+    affordable = min(_CURVES_WORK // work, 2 * MAX_CURVES) // len(codes)
     charts, ways = [], []
-    for column in top.index:
+    for column in top.index[: max(affordable, 1)]:
         curves = dict(_curve(results, column, code) for code in codes)
         label = "chance of" if results.labels else "predicted"
         charts.append(answers.effects(curves, label, shares=bool(results.labels)))
         ways.append(_way(column, next(iter(curves.values()))))
+    if levels := [one.y for chart in charts if isinstance(chart, Chart) for one in chart.series]:
+        # One scale, so that a steeper curve is a stronger effect.
+        chances = bool(results.labels)
+        up = Axis.around("", *levels, *[0] * chances, shares=chances)
+        charts = [
+            replace(c, y=replace(up, label=c.y.label)) if isinstance(c, Chart) else c
+            for c in charts
+        ]
     names = listed([f"{shorten(name, 40)} ({percent(s, 0)})" for name, s in top[:3].items()])
     sentence = f"It relies most on {names}."
     if len(codes) == 1 and (ways := [way for way in ways[:3] if way]):

@@ -14,9 +14,10 @@ from rbflow.report.wording import cell
 
 MAX_CLASSES = 120
 PER_CLASS = 3
-SEGMENTS = 24
+SEGMENTS = 18
 MISTAKES = 6
-_EXPLAINED_WORK = 60_000  # Columns times centers times rows: a large model explains fewer rows.
+# In columns times centers times rows. A large model explains fewer rows, a huge one no columns.
+_EXPLAINED_WORK, _MOST_WORK = 24_000, 100_000
 
 
 class Gallery(NamedTuple):
@@ -49,7 +50,7 @@ def segments(results: Results, viewer: Viewer) -> list[Segment]:
         # Where every row is a center all are equally large, and the most central ones are shown.
         offsets = np.square(centers[own] - centers[own].sum(0) / max(len(own), 1)).sum(1)
         order = np.lexsort((offsets, -summary.support[own]))
-        largest = own[order[: max(PER_CLASS, SEGMENTS // len(strata))]]
+        largest = own[order[: max(2, SEGMENTS // len(strata))]]
         found += [viewer.segment(viewer.explainer.prototypes[j], examples) for j in largest]
 
     def rank(segment: Segment) -> Any:
@@ -90,13 +91,14 @@ def worst_mistakes(results: Results, viewer: Viewer) -> list[Mistake]:
         badness = np.concatenate(sure)
     else:
         badness = np.abs(predicted - results.y)[wrong]
-    affordable = _EXPLAINED_WORK // max(len(groups) * max(len(model.centers), 100), 1)
+    work = len(groups) * max(len(model.centers), 100)
+    affordable = _EXPLAINED_WORK // max(work, 1)
     rows = wrong[np.argsort(-badness, kind="stable")[: int(np.clip(affordable, 1, MISTAKES))]]
     names = [model.encoder.title(name) for name in np.asarray(results.names)[rows]]
     truths = [results.labels[y] if results.labels else y for y in results.y[rows]]
     inputs: Any = results.table.iloc[rows] if groups else names
     with collected():  # The findings about the test rows are on the page already.
-        cases = viewer.explain(inputs, names)
+        cases = viewer.explain(inputs, names, by_column=work <= _MOST_WORK)
         changes = [
             _changes(results, inputs.iloc[[i]], truth) if groups and affordable else None
             for i, truth in enumerate(truths)

@@ -58,13 +58,13 @@ def questions(results: Results, drives: str | None, weak: list[Any] | None) -> d
 
 def _task(results: Results) -> str:
     model, n = results.model, results.model.task.n_outputs
-    kind = "a number" if not results.labels else f"one of {n:,} classes"
+    kind = "is a number" if not results.labels else f"has {n:,} possible values"
     if 1 < n <= 4:
-        kind = listed([f"“{shorten(label, 40)}”" for label in results.labels[:n]], " or ")
+        kind = "is " + listed([f"“{shorten(label, 40)}”" for label in results.labels[:n]], " or ")
     columns = len(model.encoder.groups)
     inputs = count(columns, "column") if columns else "an image"
     return (
-        f"It predicts {results.target}, which is {kind}, from {inputs}. It learned from "
+        f"It predicts {results.target}, which {kind}, from {inputs}. It learned from "
         f"{count(int(model.summary.support.sum()), results.noun)}, and was tested on "
         f"{len(results.y):,} others."
     )
@@ -97,7 +97,7 @@ def _confusions(results: Results) -> str:
     own, flagged = y == results.positive, answers == results.positive
     if results.binary and 0 < own.mean() < 1:
         return (
-            f"Of {count(int(own.sum()), noun)} with {name(results.positive)}, it misses "
+            f"Of {count(int(own.sum()), f'{name(results.positive)} {noun}')}, it misses "
             f"{np.sum(own & ~flagged):,} ({percent(np.mean(~flagged[own]), 0)}). Of the other "
             f"{np.sum(~own):,}, it wrongly flags {np.sum(~own & flagged):,} "
             f"({percent(np.mean(flagged[~own]), 0)})."

@@ -114,7 +114,10 @@ def draw_map(results: Results) -> Map:
 
     series = _by_class(points, results.y[rows], "dots", []) if results.shows_examples else []
     series += _by_class(centers, center_labels, "mark", results.labels[: _MAX_IN_KEY + 1])
-    note = "Large dots are centers" + f", and small ones test {results.noun}s" * bool(dots)
+    note = (
+        "Large dots are prototypes, by their own labels"
+        + f", and small ones test {results.noun}s" * bool(dots)
+    )
     backdrop = io.BytesIO()
     Image.fromarray(shades[::-1]).save(backdrop, "PNG")
     chart = Chart("Decision regions", across, up, series, f"{note}.", backdrop.getvalue())
@@ -145,7 +148,8 @@ def _shades(
     model: "Model", plane: Plane, extent: tuple[float, ...], colors: np.ndarray
 ) -> np.ndarray:
     """The winning class's color at each grid point, fading away as the runner-up nears."""
-    cost = len(model.centers) * (model.centers.shape[1] + len(model.classes))
+    # Encoding a feature for an exemplar network takes as long as a few thousand centers do.
+    cost = max(len(model.centers), 4000) * (model.centers.shape[1] + len(model.classes))
     side = int(np.clip(np.sqrt(_GRID_BUDGET / cost), 40, 160))
     left, right, bottom, top = extent
     middles = (np.arange(side) + 0.5) / side

@@ -79,7 +79,7 @@ class Viewer:
         if not len(indices):
             return []
         columns = list(self.model.encoder.groups)
-        rows = self.index.rows(indices).itertuples(index=False, name=None)
+        rows = self.index.rows(indices).to_numpy(object).tolist()
         facts = {key: np.asarray(items).tolist() for key, items in facts.items()}
         return [
             Example(
@@ -109,22 +109,40 @@ class Viewer:
     def segment(self, prototype: "Prototype", examples: bool = True) -> Segment:
         subject = self.subject
         written = subject.named if subject.classes else subject.amount
-        shares = outcome_shares(prototype, subject.classes) if subject.classes else {}
+        classes = subject.classes[::-1] if subject.positive else subject.classes
+        shares = outcome_shares(prototype, classes) if classes else {}
         return Segment(
             prototype,
-            outcome_text(prototype, self.model.encoder.noun, subject.classes, written),
+            outcome_text(prototype, self.model.encoder.noun, classes, written),
             [(self.tag(label), share) for label, share in shares.items() if share],
             [trait.text for trait in prototype.traits[:MAX_TRAITS]],
-            self.examples(prototype.examples if examples else []),
+            self._named_examples(prototype.examples if examples else []),
         )
 
-    def explain(self, inputs: Any, names: Sequence[str], top: int = 3, **rules: Any) -> list[Case]:
+    def _named_examples(self, indices: list[int]) -> list[Example]:
+        """Without their values, which are slow to decode in a wide table."""
+        if not indices:
+            return []
+        model, rows = self.model, self.model.examples.kept(indices)
+        names = indices if model.examples.names is None else model.examples.names[rows].tolist()
+        labels = model.task.decode(model.examples.labels[rows]).tolist()
+        return [
+            Example(model.encoder.title(name), self.tag(label), self.index.picture(index))
+            for index, name, label in zip(indices, names, labels, strict=True)
+        ]
+
+    def explain(
+        self,
+        inputs: Any,
+        names: Sequence[str],
+        top: int = 3,
+        *,
+        by_column: bool = True,
+        **rules: Any,
+    ) -> list[Case]:
         """`rules` choose the class to explain, as in `Explainer.explain`."""
-        model, subject, found = (
-            self.model,
-            self.subject,
-            self.explainer.explain(inputs, top, **rules),
-        )
+        model, subject = self.model, self.subject
+        found = self.explainer.explain(inputs, top, **rules)
         if rules.get("positive") is not None:
             subject = Subject.of(model, rules["positive"])
         rule = next((key for key in ("label", "threshold") if rules.get(key) is not None), "costs")
@@ -132,7 +150,8 @@ class Viewer:
         fixed = subject.classes[subject.positive] if len(subject.classes) == 2 else None
         labels = [why.label if len(subject.classes) > 2 else fixed for why in found]
         with collected():  # What is odd about the inputs has been said.
-            parts, intervals = self._contributions(inputs, labels), self._intervals(inputs)
+            parts = self._contributions(inputs, labels) if by_column else []
+            intervals = self._intervals(inputs)
         views, cases = model.encoder.views(inputs), []
         for i, (why, label, name) in enumerate(zip(found, labels, names, strict=True)):
             picture = heat = toward = away = None
