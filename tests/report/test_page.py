@@ -78,7 +78,8 @@ def test_on_a_phone_no_text_is_tiny_and_the_labels_of_wide_tables_stay_in_view(r
         """[...document.querySelectorAll('.card, .scrolls')]
         .filter(card => card.scrollWidth > card.clientWidth + 5).map(card => {
           card.scrollLeft = 1e4;
-          const label = card.querySelector('tbody tr > :first-child, .names').getBoundingClientRect();
+          const first = card.querySelector('tbody tr > :first-child, .names');
+          const label = first.getBoundingClientRect();
           return label.left < card.getBoundingClientRect().left || label.width > 200;
         })"""
     )

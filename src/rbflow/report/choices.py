@@ -68,7 +68,10 @@ def threshold_charts(results: Results) -> list[Chart]:
     series, threshold = [], own_threshold(results)
     if costs := results.model.costs:
         series.append(Series("", _THRESHOLDS, cost_curve(results, costs, _THRESHOLDS)))
-        for text, at, color in ("likeliest class", 0.5, GRAY), ("your costs", threshold, ORANGE):
+        for text, at, color in (
+            ("likeliest class", 0.5, GRAY),
+            (f"your {results.stakes}", threshold, ORANGE),
+        ):
             series.append(Series(text, [at], cost_curve(results, costs, [at]), color, "mark"))
     for place, ratio in enumerate(() if costs else RATIOS):
         # Over the mean cost of a mistake, so that the four curves share one scale.

@@ -14,6 +14,7 @@ from rbflow.report.wording import cell, listed, percent, shorten
 
 MAX_CURVES = 6
 MAX_CLASSES = 4
+_NAMED = 3
 _LEAST_IMPORTANCE = 0.01
 _CURVES_WORK = 2_000_000  # Curves times centers times features: a large model gets fewer.
 _TAIL = 0.02  # Of the rows. A curve stops short of them, or they would squeeze all the others.
@@ -37,12 +38,16 @@ def drivers(results: Results) -> Drivers | None:
     top = shares.nlargest(int(np.clip(np.sum(shares >= _LEAST_IMPORTANCE), 1, MAX_CURVES)))
     work = max(len(model.summary.support), 300) * model.encoder.n_features
     affordable = min(_CURVES_WORK // work, 2 * MAX_CURVES) // len(codes)
-    charts, ways = [], []
+    charts = []
+    ways: dict[str, list[str]] = {}  # For each class, where it is likelier.
     for column in top.index[: max(affordable, 1)]:
         curves = dict(_curve(results, column, code) for code in codes)
         label = "chance of" if results.labels else "predicted"
         charts.append(answers.effects(curves, label, shares=bool(results.labels)))
-        ways.append(_way(column, next(iter(curves.values()))))
+        steady = {name: way for name, table in curves.items() if (way := _way(column, table))}
+        if steady and len(charts) <= _NAMED:
+            name = max(steady, key=lambda name: np.ptp(curves[name]["effect"]))
+            ways.setdefault(name, []).append(steady[name])
     if levels := [one.y for chart in charts if isinstance(chart, Chart) for one in chart.series]:
         # One scale, so that a steeper curve is a stronger effect.
         chances = bool(results.labels)
@@ -51,12 +56,11 @@ def drivers(results: Results) -> Drivers | None:
             replace(c, y=replace(up, label=c.y.label)) if isinstance(c, Chart) else c
             for c in charts
         ]
-    names = listed([f"{shorten(name, 40)} ({percent(s, 0)})" for name, s in top[:3].items()])
+    names = listed([f"{shorten(name, 40)} ({percent(s, 0)})" for name, s in top[:_NAMED].items()])
     sentence = f"It relies most on {names}."
-    if len(codes) == 1 and (ways := [way for way in ways[:3] if way]):
-        what = "The prediction is higher"
-        what = f"{results.named(codes[0])} is likelier" if results.labels else what
-        sentence += f" {what} where {listed(ways, ', and ')}."
+    for name, where in ways.items():
+        what = f"{name} is likelier" if results.labels else "The prediction is higher"
+        sentence += f" {what} where {listed(where, ', and ')}."
     return Drivers(answers.importances(shares), charts, sentence)
 
 

@@ -43,7 +43,7 @@ def questions(results: Results, drives: str | None, weak: list[Any] | None) -> d
     if results.labels:
         found["How often is it right?"] = _accuracy(results)
         found["Which mistakes does it make?"] = _confusions(results) + _weakest(results, weak)
-        found["What do your costs save?"] = _saved(results)
+        found[f"What do your {results.stakes} save?"] = _saved(results)
     else:
         found["How close is it?"] = _closeness(results)
         found["Which mistakes does it make?"] = _misses(results) + _weakest(results, weak)
@@ -66,7 +66,7 @@ def _task(results: Results) -> str:
     return (
         f"It predicts {results.target}, which {kind}, from {inputs}. It learned from "
         f"{count(int(model.summary.support.sum()), results.noun)}, and was tested on "
-        f"{len(results.y):,} others."
+        f"{count(len(results.y), 'other')}."
     )
 
 
@@ -80,7 +80,7 @@ def _accuracy(results: Results) -> str:
     guess = f"always answering {results.named(code)}"
     if results.model.costs:
         return (
-            f"{text}It accepts more cheap mistakes to avoid costly ones: its likeliest class is "
+            f"{text}It decides by your {results.stakes}, not for accuracy: its likeliest class is "
             f"right on {percent(np.mean(results.likeliest == y))}, and {guess} on "
             f"{percent(guessed)}."
         )

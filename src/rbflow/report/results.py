@@ -73,6 +73,12 @@ class Results:
         return self.subject.target
 
     @property
+    def stakes(self) -> str:
+        """What the user called the model's costs."""
+        asked = self.model.provenance.parameters
+        return "class weights" if asked.get("class_weight") and not asked.get("costs") else "costs"
+
+    @property
     def binary(self) -> bool:
         return self.model.task.n_outputs == 2
 
