@@ -162,7 +162,11 @@ class Case:
         return text
 
     def _likeness(self) -> str:
-        first = self.parts[0]
+        # A center can be the nearest to no training example, and then has no group to speak of.
+        helping = [
+            part for part in self.parts if part.reason.share * self.parts[0].reason.share > 0
+        ]
+        first = next((part for part in helping if part.reason.prototype.support), self.parts[0])
         prototype, how = first.reason.prototype, "resembles" if first.near else "is unlike"
         if prototype.outcome is None:
             return f", mainly because it {how} prototype {prototype.center}"

@@ -1,6 +1,7 @@
 """Charts drawn by matplotlib."""
 
 from collections.abc import Sequence
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -62,7 +63,7 @@ def _bars(chart: Bars, axes: Axes) -> None:
             axes.barh(row, bar.value, 0.65, color=bar.color)
         place = axes.get_yaxis_transform()
         axes.text(1.02, row, shorten(bar.text, 60), transform=place, va="center")
-    names = [shorten(bar.name, 48) for bar in chart.bars]
+    names = [fill(shorten(bar.name, 72), 40) for bar in chart.bars]
     axes.set_yticks(np.arange(len(names)), names, parse_math=False)
     axes.set_ylim(max(len(names), 1) - 0.4, -0.6)
     axes.xaxis.set_label_text(shorten(chart.label, 70), parse_math=False)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from rbflow.model.fitted import Model
 
 _MOVED_PROTOTYPES = 6
-_NAMED_COLUMNS = 3
+_NAMED = 4
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,9 @@ def changes(viewer: Viewer, table: pd.DataFrame, adjective: str = "new") -> Chan
     inputs = f"The {count(table.attrs['rows'], f'{adjective} {noun}')}"
     one = table.attrs["rows"] == 1
     if names := [shorten(finding["name"], 40) for finding in findings if finding["drifted"]]:
-        rest = [f"{len(names) - _NAMED_COLUMNS:,} more"] * (len(names) > _NAMED_COLUMNS)
-        where = listed(names[:_NAMED_COLUMNS] + rest)
+        if len(names) > _NAMED:
+            names[_NAMED - 1 :] = [f"{len(names) - _NAMED + 1:,} more"]
+        where = listed(names)
         sentence = f"{inputs} differ{'s' * one} from the training data in {where}."
     else:
         sentence = f"{inputs} show{'s' * one} no change from the training data that matters."

@@ -38,7 +38,7 @@ def plot(answer: Any, ax: "Axes | None" = None) -> "Axes":
     if ax is None:
         from matplotlib import pyplot
 
-        size = (8.5, 1.3 + 0.3 * max(len(chart.bars), 2)) if isinstance(chart, Bars) else (6, 3.8)
+        size = (8.5, 1.3 + 0.34 * max(len(chart.bars), 2)) if isinstance(chart, Bars) else (6, 3.8)
         with canvas.style():
             ax = pyplot.subplots(figsize=size, layout="constrained")[1]
     return draw(chart, ax)
