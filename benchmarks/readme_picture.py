@@ -36,7 +36,9 @@ def screenshot(page: Path) -> Image.Image:
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
         tab = browser.new_page(viewport={"width": 1040, "height": 400}, device_scale_factor=2)
         tab.goto(page.as_uri())
-        tab.add_style_tag(content="main { padding: 24px 24px 12px } footer, details { display: none }")
+        tab.add_style_tag(
+            content="main { padding: 24px 24px 12px } footer, details { display: none }"
+        )
         return Image.open(io.BytesIO(tab.screenshot(full_page=True)))
 
 
