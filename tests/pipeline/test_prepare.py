@@ -25,7 +25,8 @@ def test_it_says_what_it_made_of_each_column_and_warns(table_project, customers,
     assert all(f"  {name} " in said for name in customers.columns.drop("churn"))
     assert "warning: Left out 1 row" in said
     assert "warning: Column 'closed' alone gives the label away" in said
-    assert len(data.about["notes"]) == 2
+    assert "warning: Set aside 'customer id'" in said
+    assert len(data.about["notes"]) == 3
     assert data.about["columns"][0]["role"] == "id"
 
 
