@@ -286,7 +286,8 @@ def test_every_command_works_on_a_model_of_numbers(run):
     assert list(table) == ["prediction", "low", "high", "novelty"]
     np.testing.assert_allclose(table[["low", "high"]], model.predict_interval(rows), atol=0.01)
     why = run("explain prices rows.csv --row 9 --out why.html")
-    assert f"For row 9, the model predicts that age is {model.predict(rows[7:8])[0]:,.0f} (90%" in why
+    number = model.predict(rows[7:8])[0]
+    assert f"For row 9, the model predicts that age is {number:,.0f} (90% likely" in why
     assert "which is row" in why and "Its own value" in Path("why.html").read_text("utf-8")
     run("similar prices rows.csv --row 9 --out near.csv")
     assert pd.read_csv("near.csv")["label"][0] == price[7]

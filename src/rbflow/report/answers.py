@@ -14,6 +14,7 @@ from rbflow.report.wording import cell, class_color, count, fact, percent
 
 MAX_BARS = 15
 _MAX_GROUPS = 40
+_UNIT = "log-odds, or the target's units"  # For a frame whose attrs name no "unit".
 _METRICS = {"mae": "mean absolute error", "rmse": "RMSE"}
 
 
@@ -26,7 +27,7 @@ def importances(shares: pd.Series) -> Bars:
 
 
 def effect(table: pd.DataFrame) -> Chart | Bars:
-    return effects({"": table}, "effect (log-odds, or the target's units)")
+    return effects({"": table}, f"effect ({table.attrs.get('unit', _UNIT)})")
 
 
 def effects(tables: Mapping[str, pd.DataFrame], label: str, shares: bool = False) -> Chart | Bars:
@@ -73,7 +74,7 @@ def _positions(values: pd.Series, label: str) -> tuple[np.ndarray, Axis]:
 
 def contributions(table: pd.DataFrame) -> Bars:
     """The last column is the base."""
-    parts, unit = table.iloc[:, :-1], "log-odds, or the target's units"
+    parts, unit = table.iloc[:, :-1], table.attrs.get("unit", _UNIT)
     if len(table) != 1:
         sizes = parts.abs().mean().nlargest(MAX_BARS)
         bars = [Bar(str(name), size, fact(size)) for name, size in sizes.items()]
