@@ -15,7 +15,7 @@ from rbflow.data.images.manifests import image_digests
 from rbflow.data.splits import make_folds
 from rbflow.encoders.image.embedding import fit_encoder
 from rbflow.encoders.image.encoder import ImageEncoder
-from rbflow.errors import DivergedError, RBFlowError
+from rbflow.errors import DivergedError, RBFlowError, RBFlowWarning
 from rbflow.nn.devices import to_tensor
 from rbflow.nn.discriminant import discriminant_projection
 from rbflow.nn.distributed import process_group, rank
@@ -27,6 +27,7 @@ from rbflow.settings import (
     ValidationSettings,
 )
 from rbflow.training.data import Plan, Targets, TrainingSet
+from rbflow.training.fine_tuning import Tuning
 from rbflow.training.fit import fit_model
 
 DIGITS = load_digits(n_class=4)
@@ -194,3 +195,20 @@ def test_a_pretrained_cnn_starts_under_the_frozen_models_head(tmp_path):
     torch.testing.assert_close(network.first.projection[:, :3].float(), expected, atol=1e-4, rtol=0)
     asked = fit_model(data, Plan(train=replace(train, recipe="refined", epochs=1), finetune=still))
     assert network.first.angular and not asked.network.first.angular
+
+
+@pytest.mark.filterwarnings("error::rbflow.errors.RBFlowWarning")
+def test_fine_tuning_that_spoils_the_features_is_a_finding(tmp_path):
+    data, once = prepared(tmp_path, tiny_cnn()), replace(QUICK, epochs=1)
+    fit_model(data, Plan(finetune=once))
+    with pytest.warns(RBFlowWarning, match="made the model worse"):
+        fit_model(data, Plan(finetune=replace(once, learning_rate=3.0)))
+
+
+def test_a_backbone_with_layer_norm_learns_more_slowly_and_its_head_does_not(tmp_path):
+    plain, normed = (
+        Tuning(prepared(tmp_path, module), Plan(finetune=QUICK)).budget
+        for module in (tiny_cnn(), tiny_cnn().append(nn.LayerNorm(128)))
+    )
+    assert normed.learning_rate < plain.learning_rate / 10
+    assert normed.head_learning_rate == plain.head_learning_rate

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import nn
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from rbflow import __version__
@@ -18,6 +18,8 @@ from rbflow.data.images.framing import PixelFile
 from rbflow.encoders.base import Matrix
 from rbflow.encoders.image.embedding import encode_images
 from rbflow.encoders.image.encoder import ImageEncoder
+from rbflow.errors import setting
+from rbflow.findings import report
 from rbflow.nn.devices import resolve_device, to_tensor
 from rbflow.nn.network import RBFNetwork
 from rbflow.nn.refine import Epoch
@@ -26,6 +28,7 @@ from rbflow.nn.vision.backbones import Backbone
 from rbflow.nn.vision.inference import has_bfloat16
 from rbflow.nn.vision.joint_training import Budget, Examples, JointModel, JointTraining
 from rbflow.settings import FineTuneSettings, TrainSettings
+from rbflow.tasks.base import Task
 from rbflow.training.centers import Centers, Placement, place_centers
 from rbflow.training.data import Plan, Targets, TrainingSet
 from rbflow.training.recipes.base import Problem, Shape
@@ -132,17 +135,35 @@ def fine_tune(
 
     head = [asdict(recipe), refined.kmeans_weight, asdict(plan.cluster), count]
     checkpoint = tuning.checkpoint(training, head)
+    validated = tuning.folds == 0
+    frozen = network.scores(to_tensor(data.features[validated], tuning.device))
     history = training.run(checkpoint, on_epoch, None if pretrained else place_again)
 
-    encoder, validated = tuning.trained_encoder(training), tuning.folds == 0
+    encoder = tuning.trained_encoder(training)
     features = encode_images(encoder, tuning.images)
     held_out = network.scores(to_tensor(features[validated], tuning.device))
+    if pretrained and validated.sum() > 1:
+        _report_harm(task, tuning, frozen, held_out)
     landmarks = [network.first.centers.detach().float().clone()] * 2
     targets = replace(data.targets, folds=tuning.folds)
     votes = recipe is refined and replace(refined, solve=task.n_outputs == 1).votes
     outputs, strata = held_out if validated.any() else None, labels.cpu().numpy()
     chosen = Selection(network, strata, outputs, tuning.folds, landmarks, votes, history)
     return replace(data, encoder=encoder, features=features, targets=targets), chosen
+
+
+def _report_harm(task: Task, tuning: Tuning, before: Tensor, after: Tensor) -> None:
+    """Too high a rate wipes out pretrained features without diverging."""
+    examples, rows = tuning.examples, tuning.examples.validation
+    truth = examples.y[rows], examples.weights[rows]
+    old, new = (task.judge(outputs.cpu(), *truth) for outputs in (before, after))
+    if new.score - old.score > 3 * float((new.errors - old.errors).std()) / len(rows) ** 0.5 + 0.01:
+        report(
+            f"Fine-tuning made the model worse: its validation loss rose from "
+            f"{old.metrics['loss']:.3g} to {new.metrics['loss']:.3g}. Lower "
+            f"{setting('finetune.learning_rate')} (now {tuning.budget.learning_rate:g}), or "
+            "leave the backbone frozen."
+        )
 
 
 def _frozen_solution(train: TrainSettings, shape: Shape) -> Discriminant | None:
@@ -174,11 +195,11 @@ def _budget(
     pretrained = encoder.pretrained
     # Transformers, and the CNNs that copy their layer norm, lose their features at a ResNet's rate.
     delicate = any(isinstance(part, nn.LayerNorm) for part in encoder.backbone.modules())
-    rate, head_pace = (3e-3, 1) if not pretrained else (2e-5, 75) if delicate else (3e-4, 5)
+    usual = 3e-4 if pretrained else 3e-3
     defaults = {
         "epochs": 8 if pretrained else 20,
         "batch_size": 32 if pretrained else int(np.clip(n_images // 40, 16, 128)),
-        "learning_rate": rate,
+        "learning_rate": 2e-5 if pretrained and delicate else usual,
         "augment": "crop" if pretrained else "shift",
         # A mirrored image shows the same thing. A mirrored digit or letter does not.
         "flip": pretrained and settings.augment != "none",
@@ -195,11 +216,12 @@ def _budget(
         if pretrained
         else {"shift": 0.05, "policy": "cifar10"},
     }
+    head_rate = usual if settings.learning_rate == "auto" else settings.learning_rate
     return Budget(
         epochs=chosen["epochs"],
         batch_size=chosen["batch_size"],
         learning_rate=chosen["learning_rate"],
-        head_learning_rate=chosen["learning_rate"] * head_pace,
+        head_learning_rate=head_rate * (5 if pretrained else 1),
         weight_decay=settings.weight_decay,
         unfreeze=None if settings.unfreeze == "all" else settings.unfreeze,
         augmentation=Augmentation(**moves[chosen["augment"]], flip=chosen["flip"]),
