@@ -7,7 +7,6 @@ from time import process_time
 import numpy as np
 import torch
 from images_training import Table, Task, cifar_task
-from scale import Embeddings
 from sklearn.model_selection import StratifiedKFold
 from sklearn.preprocessing import normalize
 
@@ -86,11 +85,12 @@ def _tasks(data: Path, cache: Path) -> dict[str, Task]:
 
 def _cross_validated(task: Task, embed: EmbedSettings) -> float:
     images, y, right = task.listed(task.images), task.y, []
-    embeddings = cached_embeddings(fit_encoder(images, embed)[0], images)
+    encoder, _ = fit_encoder(images, embed)
+    embeddings = cached_embeddings(encoder, images)
     for train, held_out in StratifiedKFold(5, shuffle=True, random_state=0).split(y, y):
         X = normalize(embeddings - embeddings[train].mean(0))
         targets = Targets.of(y[train], ValidationSettings(n_folds=1), 0)
-        model = fit_model(TrainingSet(Embeddings(), X[train], targets), Plan())
+        model = fit_model(TrainingSet(encoder, X[train], targets), Plan())
         right += list(model.outputs(X[held_out]).argmax(1) == y[held_out])
     return 100 * float(np.mean(right))
 

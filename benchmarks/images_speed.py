@@ -9,7 +9,6 @@ import numpy as np
 import timm
 import torch
 from PIL import Image
-from scale import Embeddings
 from sklearn.preprocessing import normalize
 
 from rbflow.data.images.manifests import list_images
@@ -43,7 +42,8 @@ def speed(data: Path, cache: Path) -> list[dict[str, Any]]:
         ]:
             backbone = load_backbone(name)
             origin = torch.zeros(backbone.width())
-            sides[label] = kind.of(backbone, origin, precision=precision, device="cpu").embed
+            encoder = kind.of(backbone, origin, precision=precision, device="cpu")
+            sides[label] = encoder.embed
         seconds, embeddings = dict.fromkeys(sides, 0.0), {label: [] for label in sides}
         for embed in sides.values():
             embed(paths[:32])
@@ -58,7 +58,7 @@ def speed(data: Path, cache: Path) -> list[dict[str, Any]]:
                 "loop": label,
                 "images a second": f"{len(paths) / seconds[label]:.0f}",
                 "ratio": f"{seconds['plain timm'] / seconds[label]:.2f}",
-                "accuracy": f"{_accuracy(np.concatenate(embeddings[label]), y, train):.2f}",
+                "accuracy": f"{_accuracy(encoder, embeddings[label], y, train):.2f}",
             }
             for label in sides
         ]
@@ -80,11 +80,14 @@ def _plain(name: str) -> Callable[[list[str]], np.ndarray]:
     return embed
 
 
-def _accuracy(embeddings: np.ndarray, y: np.ndarray, train: np.ndarray) -> float:
+def _accuracy(
+    encoder: ImageEncoder, parts: list[np.ndarray], y: np.ndarray, train: np.ndarray
+) -> float:
     """The default head's, in percent, as a mean over three seeds."""
+    embeddings = np.concatenate(parts)
     X, right = normalize(embeddings - embeddings[train].mean(0)), []
     for seed in range(3):
         targets = Targets.of(y[train], ValidationSettings(), seed)
-        model = fit_model(TrainingSet(Embeddings(), X[train], targets), Plan(seed=seed))
+        model = fit_model(TrainingSet(encoder, X[train], targets), Plan(seed=seed))
         right.append(model.outputs(X[~train]).argmax(1) == y[~train])
     return 100 * float(np.mean(right))
