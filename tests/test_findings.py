@@ -68,7 +68,7 @@ def test_ordinary_rows_are_predicted_in_silence(model):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"home": "boat"}, "In 20 rows, column 'home' holds a category .* 'boat'"),
+        ({"home": "boat"}, "in 20 rows, column 'home' holds a category .* 'boat'"),
         ({"income": np.nan}, "'income' is missing in 20 of 20 rows, against [5-9]%"),
         ({"home": None}, "'home' is missing in 20 of 20 rows, against 0%"),
         ({"debt": X["debt"][:20] * 1000}, "'debt' lie beyond their range"),

@@ -61,8 +61,7 @@ def effect(
     from rbflow.cli import replies
     from rbflow.inspection import answers
 
-    loaded = open_model(model)
-    replies.effect(loaded, answers.effect(loaded, column, label), column, label, out)
+    replies.effect(answers.effect(open_model(model), column, label), out)
 
 
 def contributions(

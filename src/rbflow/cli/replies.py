@@ -31,13 +31,9 @@ def importances(found: pd.Series, out: Path | None) -> None:
     _save(found, ranked.reset_index(), out)
 
 
-def effect(
-    model: Model, found: pd.DataFrame, column: str, label: str | None, out: Path | None
-) -> None:
-    what = model.target or "the prediction"
-    if model.task.name == "classification":
-        what = f"the log-odds of {model.classes[1] if label is None else label}"
-    _say(f"How {column} moves {what}, beside the average row")
+def effect(found: pd.DataFrame, out: Path | None) -> None:
+    column = found.attrs["column"]
+    _say(f"The effect of {column} on {found.attrs['unit']}, beside the average row")
     effects = [f"{'+' * (value > 0)}{cell(float(f'{value:.3g}'))}" for value in found["effect"]]
     rows = zip(map(cell, found["value"].tolist()), effects, _bars(found["effect"]), strict=True)
     _table([column, "effect", ""], rows, most=200)

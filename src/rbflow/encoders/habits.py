@@ -91,8 +91,9 @@ class Tally:
         if unseen := self.unseen.most_common():
             (name, count), others = unseen[0], [name for name, _ in unseen[1:]]
             found.append(
-                f"In {count:,} row{'s' * (count > 1)}, column {name!r} holds a category that "
-                f"training did not have, such as {self.samples[name]!r}, which the model ignores."
+                f"The model ignores what it has not seen: in {count:,} row{'s' * (count > 1)}, "
+                f"column {name!r} holds a category that training did not have, such as "
+                f"{self.samples[name]!r}."
                 + (f" There are unseen categories in {listing(others)} too." if others else "")
             )
         if empty := [

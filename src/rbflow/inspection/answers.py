@@ -18,6 +18,7 @@ from rbflow.findings import report
 from rbflow.inspection import contributions as shapley
 from rbflow.inspection import counterfactuals, effects, groups
 from rbflow.inspection import drift as drifting
+from rbflow.inspection.quantities import label_code
 from rbflow.inspection.reference import table_encoder
 from rbflow.model.fitted import Model
 from rbflow.model.profile import Profile
@@ -48,11 +49,13 @@ def effect(model: Model, column: Any, label: Any = None) -> pd.DataFrame:
     names = table_encoder(model, "Effects").input_names
     if isinstance(column, Integral) and str(column) not in names and 0 <= int(column) < len(names):
         column = names[int(column)]
-    return _marked(effects.effect(model, column, label), "effect")
+    return _marked(effects.effect(model, column, label), "effect", unit=_unit(model, label))
 
 
 def contributions(model: Model, X: Any, label: Any = None) -> pd.DataFrame:
-    return _marked(shapley.contributions(model, X, label), "contributions")
+    return _marked(
+        shapley.contributions(model, X, label), "contributions", unit=_unit(model, label)
+    )
 
 
 def counterfactual(model: Model, X: Any, to: Any, vary: Any = None) -> pd.DataFrame:
@@ -65,8 +68,7 @@ def counterfactual(model: Model, X: Any, to: Any, vary: Any = None) -> pd.DataFr
         for row in np.flatnonzero(reached & ~pd.isna(new)):
             if pd.isna(old[row]) or old[row] != new[row]:
                 changes[row][name] = old[row], new[row]
-    found.attrs = {**found.attrs, "changes": changes}
-    return _marked(found, "counterfactual")
+    return _marked(found, "counterfactual", changes=changes)
 
 
 def drift(model: Model, batches: Iterable[Any]) -> pd.DataFrame:
@@ -127,6 +129,13 @@ def _mostly_among(rows: np.ndarray, training: np.ndarray) -> bool:
     return distinct and len(rows) > 0 and bool(np.isin(fingerprints(rows), prints).mean() > 0.5)
 
 
-def _marked(table: pd.DataFrame, answer: str) -> pd.DataFrame:
-    table.attrs = {**table.attrs, "answer": answer}
+def _unit(model: Model, label: Any) -> str:
+    if isinstance(model.task, Regression):
+        return model.target or "the prediction"
+    code = label_code(model, label)
+    return f"log-odds of {'the predicted class' if code is None else model.classes[code]}"
+
+
+def _marked(table: pd.DataFrame, answer: str, **facts: Any) -> pd.DataFrame:
+    table.attrs = {**table.attrs, "answer": answer, **facts}
     return table

@@ -57,7 +57,7 @@ class Counts:
         self.samples = block.samples | self.samples
         with threads_for(features.size * len(self.prototypes)):
             self.prototypes += nearest_counts(model.network, features)
-        self.novel += int((model.novelty_of(features) > model.detector.threshold).sum())
+        self.novel += int((model.novelty_of(block) > model.detector.threshold).sum())
 
     @property
     def sizes(self) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """What sets a segment of a table's rows apart from all of them."""
 
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -51,16 +52,16 @@ def segment_traits(encoder: Any, X: Matrix, members: Any) -> list[list[Trait]]:
     scores[scores < np.maximum(LEAST_SIZE, LEAST_ERRORS / np.sqrt(sizes.clip(min=1e-9)))] = 0
     scores[(sizes == 0)[:, 0]] = 0
 
-    def trait(segment: int, feature: int) -> Trait:
+    def trait(segment: int, feature: int) -> Trait | None:
         column = encoder.used[owners[feature]]
         part, name = encoder.groups[column.name], column.name
         both = np.stack([means[segment, part], usual[part]])
         if feature == part.start and not isinstance(column, CategoryColumn):
             both[:, 1:] = 0
             value, others = column.decode(both).tolist()
-            return Trait(
-                name, value, others, f"{name} around {cell(value)} (usually {cell(others)})"
-            )
+            text = f"{name} around {cell(value)} (usually {cell(others)})"
+            # Rounded to the column's digits, a small difference can vanish.
+            return None if cell(value) == cell(others) else Trait(name, value, others, text)
         both[0] = np.arange(part.start, part.stop) == feature
         value, others = column.decode(both).tolist()
         value = value if isinstance(column, CategoryColumn) else None
@@ -74,5 +75,6 @@ def segment_traits(encoder: Any, X: Matrix, members: Any) -> list[list[Trait]]:
         best: dict[int, int] = {}
         for feature in np.argsort(-row, kind="stable")[: min(np.count_nonzero(row), 4 * TRAITS)]:
             best.setdefault(owners[feature], feature)
-        found.append([trait(segment, feature) for feature in list(best.values())[:TRAITS]])
+        every = (trait(segment, feature) for feature in best.values())
+        found.append(list(islice(filter(None, every), TRAITS)))
     return found
