@@ -11,10 +11,11 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import torch
 from mlflow.pyfunc import scoring_server
 from typer.testing import CliRunner
 
-from rbflow import RBFClassifier, RBFlowWarning, RBFRegressor, load
+from rbflow import CNNRBFClassifier, RBFClassifier, RBFlowWarning, RBFRegressor, load
 from rbflow.cli import app
 from rbflow.data.tables import ReadOptions, read_labelled
 from rbflow.export import export_onnx
@@ -143,3 +144,20 @@ def test_a_served_model_logs_its_findings_for_every_request(shipped, caplog):
         for _ in range(2):
             assert through_server(shipped[3], body)["is_novel"].all()
     assert caplog.text.count("column 'job' holds a category that training did not have") == 2
+
+
+def test_onnx_measures_an_images_novelty_as_a_model_without_examples_does(tmp_path):
+    rng, y = np.random.default_rng(0), np.arange(30) % 3
+    images = (rng.integers(0, 200, (30, 14, 14, 3)) + 50 * np.eye(3)[y, None, None]).astype("uint8")
+    torch.manual_seed(0)
+    backbone = torch.nn.Sequential(torch.nn.Conv2d(3, 16, 3), torch.nn.ReLU())
+    options = {"image_size": 14, "precision": "float32", "recipe": "discriminant", "n_folds": 2}
+    fitted = CNNRBFClassifier(backbone, **options).fit(images[6:], y[6:])
+    fitted.save(tmp_path / "model", examples=False)
+    model = load(tmp_path / "model", backbone)
+    assert model.model_.detector.fisher is not None
+    export_onnx(fitted.model_, tmp_path / "model.onnx", novelty=True)
+    pixels = np.stack(model.model_.encoder.views(images[:6]))
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    found = session.run(["novelty"], {"pixels": pixels})[0]
+    np.testing.assert_allclose(found, model.novelty(images[:6]), atol=1e-3)

@@ -63,7 +63,7 @@ def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
     weights = {
         "network": model.network.state_dict(),
         "head": vars(model.summary),
-        "novelty": {name: detector.pop(name) for name in ("landmarks", "bounds")},
+        "novelty": {name: detector.pop(name) for name in ("landmarks", "bounds", "fisher")},
         "conformal": vars(model.conformal) if model.conformal else {},
         "costs": vars(model.costs) if model.costs else {},
         "columns": {"importances": model.importances},
@@ -197,7 +197,8 @@ def _read(folder: Path, backbone: nn.Module | None, device: str) -> Model:
 def _texts(examples: Examples) -> dict[str, Any]:
     """Few cells are rare, so each is stored under its row."""
     pooled = () if examples.pooled is None else examples.pooled.items()
-    texts = {name: getattr(examples, name) for name in ("names", "center_cells", "indices_used")}
+    plain = "names", "center_cells", "indices_used", "panel"
+    texts = {name: getattr(examples, name) for name in plain}
     return texts | {"pooled": {name: cells.dropna().to_dict() for name, cells in pooled}}
 
 

@@ -240,7 +240,7 @@ def test_images_are_added_after_the_old_ones_are_gone(tmp_path):
     model = reloaded(model, tmp_path / "model", backbone=cnn()).add(tmp_path / "new").remove([gone])
     shutil.rmtree(tmp_path / "new")
     model = reloaded(model, tmp_path / "model", backbone=cnn())
-    assert model.score(*squares(9, 1)) == 1
+    assert model.score(*squares(9, 1)) == 1 and model.model_.examples.panel
     for one in model.prototypes():
         colors = [np.asarray(Image.open(io.BytesIO(p)))[:6, :6].mean((0, 1)) for p in one.pictures]
         assert {("red", "green", "blue")[color.argmax()] for color in colors} == {one.label}

@@ -65,8 +65,9 @@ class RBFEstimator(BaseEstimator):
         Returns
         -------
         ndarray of shape (n_samples,)
-            The distance to the nearest training example. An input is novel, or out of
-            distribution, above `novelty_threshold_`.
+            The distance to the nearest training example or, for a classifier of images, a blend
+            of that and a learned one. An input is novel, or out of distribution, above
+            `novelty_threshold_`.
         """
         return self._fitted.model_.novelty(self._inputs(X))
 
@@ -161,7 +162,8 @@ class RBFEstimator(BaseEstimator):
         -------
         DataFrame
             The columns are index, name, label, suggested and score. The score is the example's
-            loss under a network that was not fitted on it.
+            loss under a network that was not fitted on it. For a classifier of images, it also
+            rises with the probability of the likeliest other class.
         """
         return self._fitted._index.suspects(k)
 

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from rbflow.export.inputs import Columns, Pixels
 from rbflow.model.fitted import Model
+from rbflow.model.novelty import FISHER_WEIGHT, fisher_directions
 from rbflow.tasks import Regression
 
 
@@ -47,8 +48,11 @@ class Predictor(nn.Module):
         """`Novelty.scores`, without the training rows."""
         assert self.detector
         landmarks, threshold = _tensor(self.detector.landmarks), _tensor(self.detector.threshold)
-        nearest = (landmarks.square().sum(1) - 2 * x @ landmarks.T).argmin(1)
-        scores = (x - landmarks[nearest]).square().sum(1).sqrt()
+        scores = _to_nearest(x, landmarks)
+        if self.detector.fisher is not None:
+            fisher = _tensor(self.detector.fisher)
+            directions = (fisher_directions(part, fisher) for part in (x, landmarks))
+            scores = scores + _tensor(FISHER_WEIGHT) * _to_nearest(*directions)
         if self.detector.heeds_cells:
             scores = torch.where(
                 self.front.unfamiliar(*inputs), scores.maximum(threshold + 1), scores
@@ -60,6 +64,11 @@ class Predictor(nn.Module):
         return torch.where(
             excess > 0, scores.maximum(threshold * (1 + excess) + _tensor(1e-300)), scores
         )
+
+
+def _to_nearest(x: Tensor, points: Tensor) -> Tensor:
+    nearest = (points.square().sum(1) - 2 * x @ points.T).argmin(1)
+    return (x - points[nearest]).square().sum(1).sqrt()
 
 
 def _tensor(values: object) -> Tensor:

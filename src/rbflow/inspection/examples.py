@@ -20,6 +20,7 @@ from rbflow.nn.threads import threads_for
 from rbflow.settings import ClusterSettings, TrainSettings
 from rbflow.training.centers import place_centers
 from rbflow.training.data import Plan, Targets
+from rbflow.training.doubts import panel_doubts
 from rbflow.training.recipes.base import Shape, Validation
 from rbflow.training.recipes.registry import candidate_recipes, stored_recipe
 
@@ -108,7 +109,10 @@ class ExampleIndex:
         if self.model.all_held_out:
             return examples.doubt, examples.suggested
         with threads_for():
-            return _cross_fitted(self.model).doubts()
+            held_out, tensor = _cross_fitted(self.model), self.model.tensor
+            if examples.panel:
+                return panel_doubts(held_out, tensor(examples.features), tensor(examples.labels))
+            return held_out.doubts()
 
 
 def _cross_fitted(model: Model) -> HeldOut:

@@ -42,6 +42,7 @@ class Examples:
     weights: NDArray[np.float64] | None = None
     pooled: pd.DataFrame | None = None
     indices_used: int = 0
+    panel: bool = False  # Whether the doubts are those of training/doubts.py. From format 4.
 
     @property
     def next_index(self) -> int:

@@ -40,7 +40,7 @@ class Provenance:
     history: list[dict[str, float]] = field(default_factory=list)
     parameters: dict[str, Any] = field(default_factory=dict)
     findings: list[str] = field(default_factory=list)
-    chosen_on: int | None = None  # The examples that chose the recipe, if edits have kept it.
+    chosen_on: int | None = None  # After an edit: how many examples chose the recipe.
     fine_tuned: bool = False  # Whether the encoder was trained on the examples.
 
 

@@ -1,7 +1,11 @@
 """How unlike the training data an input is: its distance to the nearest training row.
 
-Distances are taken between the features themselves. The learned metric would not do: it is
-trained to ignore whatever does not separate the known classes, which is where new inputs differ.
+Distances are taken between the features themselves. A learned metric alone would not do: it
+ignores whatever does not separate the known classes, which is where new inputs differ. But a new
+class of images that is like the known ones lies between them, where that metric is the sharper. So
+for a classifier of embeddings,
+
+    novelty = (distance to a row + distance to a landmark) / 2 + (Fisher distance to a landmark) / 4
 """
 
 import math
@@ -11,9 +15,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from rbflow.nn.blocks import map_blocks
 from rbflow.nn.devices import to_tensor
+from rbflow.nn.discriminant import discriminant_projection, middle_of_classes
 from rbflow.nn.neighbours import neighbours
 from rbflow.nn.threads import threads_for
 
@@ -21,6 +27,9 @@ MAX_REFERENCES = 60_000  # beyond this, a random sample stands for the training 
 MAX_PROBES = 3000
 BOUNDS_SHARE = 0.3
 LEAST_MARGIN = 0.02  # Of a feature's range.
+FISHER_WEIGHT = 0.25
+FISHER_ROWS = 10_000  # Enough for a covariance.
+FISHER_FEATURES = range(16, 4097)  # Fewer give no useful angle, and more too large a covariance.
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,7 @@ class Novelty:
     reference_rows: NDArray[np.int64] | None
     bounds: NDArray[np.float32] | None = None  # (2, d). A row with a feature beyond them is novel.
     heeds_cells: bool = False  # Whether blank rows and unseen categories are. From format 4.
+    fisher: NDArray[np.float32] | None = None  # (d, 1 + k): an origin, then Fisher's projection.
 
     @classmethod
     def fit(
@@ -43,28 +53,34 @@ class Novelty:
         landmarks: list[Tensor],
         rate: float,
         bounded: bool = False,
+        classes: Tensor | None = None,
     ) -> "Novelty":
         """Measure each fold's rows against the other rows, and against its own `landmarks`.
 
         If `bounded`, a part of the false alarms goes to rows beyond the features' training range.
+        With the rows' `classes`, and folds to measure it on, the score takes in Fisher's metric.
         """
         rng = np.random.default_rng(0)
         references = np.sort(rng.permutation(len(x))[:MAX_REFERENCES])
         validated = folds.max() >= 0
         probes = rng.permutation(np.flatnonzero(folds >= 0) if validated else len(x))[:MAX_PROBES]
-        to_rows, to_landmarks = [], []
+        classes = classes if validated and x.shape[1] in FISHER_FEATURES else None
+        to_rows, to_landmarks, fisher = [], [], None
         for fold in np.unique(folds[probes]):
             queries = x[probes[folds[probes] == fold]]
             others = references[folds[references] != fold] if validated else references
             # Without validation rows, each row is measured against all the others.
-            to_rows.append(neighbours(queries, x[others], 1 if validated else 2)[0][:, -1])
-            to_landmarks.append(neighbours(queries, landmarks[fold].to(x))[0][:, 0])
+            to_row = neighbours(queries, x[others], 1 if validated else 2)[0][:, -1]
+            fisher = None if classes is None else _fisher(x, classes, others)
+            to_landmark, learned = _to_landmarks(queries, landmarks[fold].to(x), fisher)
+            to_rows.append(learned + (to_row if fisher is None else (to_row + to_landmark) / 2))
+            to_landmarks.append(learned + to_landmark)
         bounds = _bounds(x, rate * BOUNDS_SHARE) if bounded else None
         own = rate * (1 - BOUNDS_SHARE) if bounded else rate
         row, landmark = (_threshold(torch.cat(found), own) for found in (to_rows, to_landmarks))
-        return cls(
-            landmarks[-1].cpu().numpy(), row, landmark, float(rate), references, bounds, True
-        )
+        whole = None if classes is None else _fisher(x, classes, references).cpu().numpy()
+        parts = float(rate), references, bounds, True, whole
+        return cls(landmarks[-1].cpu().numpy(), row, landmark, *parts)
 
     @property
     def threshold(self) -> float:
@@ -84,7 +100,12 @@ class Novelty:
         else:
             references = features
         with threads_for(len(x) * references.size):
-            distances = neighbours(x, to_tensor(references))[0][:, 0].double().cpu().numpy()
+            found = neighbours(x, to_tensor(references))[0][:, 0].double()
+            if self.fisher is not None:
+                parts = (to_tensor(part, x.device) for part in (self.landmarks, self.fisher))
+                to_landmark, learned = _to_landmarks(x.double(), *(p.double() for p in parts))
+                found = learned + (found + to_landmark) / 2
+        distances = found.cpu().numpy()
         if self.heeds_cells:
             distances[unfamiliar] = distances[unfamiliar].clip(min=self.threshold + 1)
         if self.bounds is None:
@@ -95,6 +116,30 @@ class Novelty:
 
     def without_rows(self) -> "Novelty":
         return replace(self, reference_rows=None)
+
+
+def fisher_directions(x: Tensor, fisher: Tensor) -> Tensor:
+    return normalize((x - fisher[:, 0]) @ fisher[:, 1:])
+
+
+def _to_landmarks(x: Tensor, landmarks: Tensor, fisher: Tensor | None) -> tuple[Tensor, Tensor]:
+    """The distance to the nearest landmark, and the weighted one under Fisher's metric."""
+    plain = neighbours(x, landmarks)[0][:, 0]
+    if fisher is None:
+        return plain, torch.zeros_like(plain)
+    learned = neighbours(fisher_directions(x, fisher), fisher_directions(landmarks, fisher))[0]
+    return plain, FISHER_WEIGHT * learned[:, 0]
+
+
+def _fisher(x: Tensor, classes: Tensor, rows: NDArray[np.int64]) -> Tensor:
+    """Of the network's own kind, but it must be there whichever recipe wins."""
+    some = to_tensor(np.random.default_rng(0).permutation(rows)[:FISHER_ROWS], x.device)
+    x, classes = x[some], classes[some]
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        size = min(x.shape[1], max(64, len(classes.unique()) + 16))
+        projection = discriminant_projection(x, classes, size).nan_to_num(0, 0, 0)
+    return torch.cat([middle_of_classes(x, classes)[:, None], projection], 1)
 
 
 def _bounds(x: Tensor, rate: float) -> NDArray[np.float32]:

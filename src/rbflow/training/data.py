@@ -100,6 +100,7 @@ class TrainingSet:
     images: Images | None = None
     pooled: "DataFrame | None" = None
     positions: NDArray[np.int64] | None = None
+    tuned: bool = False  # Whether the encoder was already fine-tuned on some of these rows.
 
 
 @dataclass(frozen=True)

@@ -192,17 +192,18 @@ def _refit(model: Model, draft: _Draft) -> Model:
     names = rows["name"].to_numpy()
     unnamed = old.names is None and names.tolist() == index.tolist()
     parts = None if unnamed else names, None, draft.pooled.dropna(axis="columns", how="all"), index
+    data = TrainingSet(draft.encoder, draft.features, targets, *parts, model.fine_tuned)
     with collected() as findings:
-        edited = fit_model(TrainingSet(draft.encoder, draft.features, targets, *parts), plan)
+        edited = fit_model(data, plan)
         report_classes(model, edited)
         pictures = _pictures(model, edited, draft.sources)
     report(*findings)
     count = max(old.next_index, int(index[-1]) + 1)
-    history = {"chosen_on": chosen_on if keeps_recipe else None, "fine_tuned": model.fine_tuned}
+    chosen_on = chosen_on if keeps_recipe else len(rows)
     return replace(
         edited,
         stored_examples=replace(edited.examples, pictures=pictures, indices_used=count),
-        provenance=replace(edited.provenance, findings=findings, **history),  # type: ignore[arg-type]
+        provenance=replace(edited.provenance, findings=findings, chosen_on=chosen_on),
     )
 
 

@@ -18,7 +18,7 @@ from rbflow.model.costs import decision_costs
 from rbflow.model.examples import PER_CENTER, Examples, nearest_to_centers
 from rbflow.model.fitted import Model, Provenance
 from rbflow.model.held_out import HeldOut
-from rbflow.model.novelty import Novelty
+from rbflow.model.novelty import FISHER_FEATURES, Novelty
 from rbflow.model.profile import Profile
 from rbflow.model.summary import Summary
 from rbflow.nn.devices import full_precision, to_tensor
@@ -27,6 +27,7 @@ from rbflow.nn.refine import Epoch
 from rbflow.nn.threads import threads_for
 from rbflow.training.centers import Placement, place_centers
 from rbflow.training.data import Plan, TrainingSet
+from rbflow.training.doubts import panel_doubts
 from rbflow.training.selection import Selection, select
 from rbflow.training.uncertainty import FITS
 
@@ -66,15 +67,22 @@ def _finish(data: TrainingSet, plan: Plan, chosen: Selection) -> Model:
     rows = targets.rows(X, None, plan.device)
     doubts = np.full(len(X), np.nan, np.float32), np.full(len(X), -1, targets.y.dtype)
     conformal = None
+    tuned = data.tuned or plan.finetune is not None
+    # Linear models suit a frozen CNN's features. Fine-tuning has shaped them by these very labels.
+    linear = task.n_outputs > 1 and not (data.encoder.groups or tuned)
+    linear &= X.shape[1] in FISHER_FEATURES
+    panel = linear and targets.groups is None  # It leaves out one row at a time.
     if chosen.held_out is not None:
         validated = rows if chosen.folds.min() >= 0 else rows[to_tensor(chosen.folds >= 0)]
         held_out = HeldOut(task, chosen.folds, validated, chosen.held_out.to(rows.x))
         scale = held_out.judgement.scale if plan.train.calibrate else 1.0
         network.log_scale.add_(np.log(scale))
-        doubts, conformal = held_out.doubts(), FITS[task.name](held_out, scale)
+        doubts = panel_doubts(held_out, rows.x, rows.y) if panel else held_out.doubts()
+        conformal = FITS[task.name](held_out, scale)
     summary = Summary.of(network, X, chosen.center_labels, chosen.votes, task, targets.y)
     alarms = plan.train.false_alarm_rate, task.doubts_extrapolation
-    detector = Novelty.fit(rows.x, targets.folds, chosen.landmarks, *alarms)
+    classes = rows.y if linear and plan.cluster.center_init != "random" else None
+    detector = Novelty.fit(rows.x, targets.folds, chosen.landmarks, *alarms, classes)
     network.double().eval().requires_grad_(False)
 
     def around_centers(count: int) -> list[list[int]]:
@@ -82,7 +90,7 @@ def _finish(data: TrainingSet, plan: Plan, chosen: Selection) -> Model:
 
     examples = Examples(np.require(X, requirements=["C", "E"]), targets.y, *doubts, data.names)
     examples = replace(examples, center_rows=chosen.center_rows, positions=data.positions)
-    examples = replace(examples, groups=targets.groups, weights=targets.weights)
+    examples = replace(examples, groups=targets.groups, weights=targets.weights, panel=panel)
     if data.pooled is not None and not data.pooled.empty:
         examples = replace(examples, pooled=data.pooled)
     if isinstance(network, ExemplarNetwork) or task.n_outputs == 1:
@@ -99,7 +107,7 @@ def _finish(data: TrainingSet, plan: Plan, chosen: Selection) -> Model:
         found = {i: data.encoder.thumbnail(data.images.sources[i]) for i in shown}
         examples = replace(examples, pictures={i: jpeg for i, jpeg in found.items() if jpeg})
     provenance = Provenance(chosen.recipe, chosen.trials, chosen.history, plan.parameters)
-    provenance = replace(provenance, fine_tuned=plan.finetune is not None)
+    provenance = replace(provenance, fine_tuned=tuned)
     parts = network, summary, detector, examples, provenance
     model = Model(data.encoder, task, *parts, targets.name, conformal)
     profile = Profile.of(data.encoder, network, X)

@@ -18,6 +18,7 @@ from rbflow.training.recipes.solved import FEW_ROWS
 MIN_ANGULAR = 16  # A narrower projection cannot spare the dimension that length takes.
 MAX_WHITENED = 4096  # The features' covariance is a square of this side.
 SPREAD, SCALE = 0.3, 30.0  # Wide kernels differ little between centers, so the scale is large.
+FEW_SHOT = 1.5  # The votes for a class of n examples are raised by this over n.
 BIAS_ROUNDS = 20
 TABLE_PRIORS = (1.0, 8.0, 40.0)
 
@@ -42,6 +43,11 @@ class Discriminant(Layered):
         network = self.start(problem)
         self.widen(network, problem, SPREAD)
         network.start_at_classes(problem.centers.labels.to(problem.rows.x.device), SCALE, mean=True)
+        if self.angular and self.kernel == "gaussian" and self.width is None:
+            # The mean of few examples is noisy, and so lies far even from its own class.
+            sizes = problem.rows.y.bincount(minlength=problem.task.n_outputs)
+            lift = 1 + FEW_SHOT / sizes.clamp(min=1)
+            network.output.weight.data *= (lift / lift.min())[:, None]
         return Fitted(network.double(), [])
 
     def start_projection(
