@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, TiffImagePlugin
 from pillow_heif import register_heif_opener
 
 from rbflow.data.images import decoding as images
@@ -242,3 +242,21 @@ def test_images_that_differ_only_in_scale_are_not_the_same():
 def test_a_framing_describes_itself(framing, sides, words):
     assert (framing.facts["shorter_side"], framing.facts["longer_side"]) == sides
     assert words in framing.instructions
+
+
+@pytest.mark.parametrize("planar", [False, True])
+def test_a_tiff_of_deep_colors_is_read_whole_or_refused(planar):
+    values = np.dstack([RAMP, RAMP.T, RAMP[::-1]])
+    strips = list(np.moveaxis(values, 2, 0)) if planar else [values]
+    tags = TiffImagePlugin.ImageFileDirectory_v2()
+    tags.update({256: 32, 257: 32, 258: (16,) * 3, 262: 2, 277: 3, 278: 32, 284: 1 + planar})
+    tags[279] = tuple(strip.nbytes for strip in strips)
+    tags[273] = (0,) * len(strips)  # Pillow adds the length of the tags to these offsets.
+    file = io.BytesIO()
+    tags.save(file)
+    file.write(b"".join(strip.astype("<u2").tobytes() for strip in strips))
+    if planar:
+        with pytest.raises(RBFlowError, match="separate planes"):
+            open_image(file)
+    else:
+        assert difference(open_image(file), values // 4) == 0

@@ -32,6 +32,7 @@ _FORMATS = {
     "HEIF": (".heic", ".heif"),
 }
 _SUFFIXES = tuple(suffix for suffixes in _FORMATS.values() for suffix in suffixes)
+_SAMPLE_BITS, _PLANAR = 258, 284  # TIFF's tags
 _ENCODED = (str, os.PathLike, bytes, io.IOBase)
 _DEEP_COLORS = re.compile(r"RGB[AX]?;16[BLN]")  # Pillow's names for their layouts in a file.
 
@@ -137,6 +138,12 @@ def decode(source: Any, at_least: int | None = None) -> Decoded:
     with _opened(source) as image:
         if at_least:
             image.draft(None, (at_least, at_least))
+        tags = getattr(image, "tag_v2", {})
+        if tags.get(_PLANAR) == 2 and tags.get(_SAMPLE_BITS, ())[:3] == (16,) * 3:
+            # Pillow gives the high bytes of compressed planes, and nothing true of others.
+            if not _has_deep_colors(image) or np.asarray(image).max() < 64:
+                raise ValueError("its 16-bit colors are in separate planes. Save it as a PNG.")
+            return _from_image(image)
         if not _has_deep_colors(image):
             return _from_image(image)
         high = ImageOps.exif_transpose(image)
