@@ -13,6 +13,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import ClassVar
 
 import numpy as np
 from pages import write_rows
@@ -29,6 +30,7 @@ class Embeddings:
     """Stands for the encoder of embeddings that are already made."""
 
     kind = "image"
+    groups: ClassVar[dict[str, slice]] = {}
 
 
 def write_table(file: Path, n_rows: int) -> None:

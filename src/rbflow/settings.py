@@ -174,3 +174,8 @@ class FineTuneSettings(Settings):
     def applies(self, pretrained: bool) -> bool:
         """Whether the CNN is trained. By default, if it is untrained or `unfreeze` is a count."""
         return not pretrained or self.unfreeze != "all" if self.enabled == "auto" else self.enabled
+
+    @property
+    def brisk(self) -> bool:
+        """Whether a pretrained backbone is trained at a rate that would wreck a transformer."""
+        return self.applies(True) and self.learning_rate != "auto" and self.learning_rate > 1e-4

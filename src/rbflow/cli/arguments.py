@@ -15,7 +15,10 @@ ModelFolder = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A saved model's folder, such as models/rbf.")
 ]
 Input = Annotated[
-    Path, typer.Argument(metavar="INPUT", help="A table, an image or a folder of images.")
+    Path,
+    typer.Argument(
+        metavar="INPUT", help="A table, an image, a folder of images or a table of their paths."
+    ),
 ]
 Reading = Annotated[
     list[str] | None,

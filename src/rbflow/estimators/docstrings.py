@@ -82,7 +82,8 @@ backbone : str, path-like or torch.nn.Module
 weights : "pretrained", "random" or path-like
     The CNN's starting weights.
 image_size : int or "auto"
-    The side, in pixels, of the square that the CNN sees. "auto" is the backbone's own.
+    The side, in pixels, of the square that the CNN sees. "auto" is the backbone's own, and 224 for
+    the default backbone.
 precision : {"auto", "float32"}
     "auto" embeds in bfloat16 where the hardware has it.
 fine_tune : bool or "auto"

@@ -21,6 +21,7 @@ from rbflow.estimators.base import RBFEstimator
 from rbflow.estimators.classifier import Classifier
 from rbflow.estimators.docstrings import documented
 from rbflow.estimators.regressor import Regressor
+from rbflow.findings import once_each
 from rbflow.model.fitted import Model
 from rbflow.settings import (
     EmbedSettings,
@@ -39,6 +40,7 @@ class ImageEstimator(RBFEstimator):
     backbone: Any
     fine_tune: Any
     class_weight: Any
+    costs: Any
     cache: Any
 
     def __init__(
@@ -76,6 +78,7 @@ class ImageEstimator(RBFEstimator):
         output_init: str = "class",
         noise: float | str = "auto",
         class_weight: str | Mapping[Any, float] | None = None,
+        costs: Mapping[Any, Any] | None = None,
         calibrate: bool = True,
         false_alarm_rate: float = 0.05,
         n_folds: int | str = "auto",
@@ -83,6 +86,7 @@ class ImageEstimator(RBFEstimator):
         cache: str | os.PathLike[str] | None = None,
         random_state: int | np.random.RandomState | None = 0,
         device: str = "auto",
+        verbose: bool = False,
     ) -> None:
         self._keep_arguments(locals())
 
@@ -108,9 +112,9 @@ class ImageEstimator(RBFEstimator):
         budget: dict[str, Any] = {
             name: value for name in _BUDGET if (value := given.pop(name)) != "auto"
         }
-        plan = self._plan(given | {"class_weight": self.class_weight})
+        plan = self._plan(given | {"class_weight": self.class_weight, "costs": self.costs})
         embed, tuning = EmbedSettings.among(given), FineTuneSettings.among(given | budget)
-        with TemporaryDirectory(prefix="rbflow-") as scratch:
+        with TemporaryDirectory(prefix="rbflow-") as scratch, self._progress(), once_each():
             cache, test, folds = Path(self.cache or scratch).expanduser(), None, None
             if y is None and isinstance(X, str | os.PathLike):
                 listed, test, folds = given_split(list_images(X, cache))
@@ -122,7 +126,7 @@ class ImageEstimator(RBFEstimator):
             check_images(images, targets.y.tolist(), test)
             module = self.backbone if isinstance(self.backbone, nn.Module) else None
             run: dict[str, Any] = {"module": module, "seed": plan.seed, "device": self.device}
-            encoder, features = fit_encoder(images, embed, **run)
+            encoder, features = fit_encoder(images, embed, **run, brisk=tuning.brisk)
             if tuning.applies(encoder.pretrained):
                 plan = replace(plan, finetune=tuning)
             else:

@@ -127,12 +127,8 @@ class Pixels(nn.Module):
         return {"pixels": torch.zeros(2, size, size, 3, dtype=torch.uint8)}
 
     def facts(self) -> dict[str, Any]:
-        framing = self.framing
-        side = int(framing.size / framing.crop_fraction)
-        return {"shorter_side": side, "size": framing.size, "interpolation": framing.interpolation}
+        return self.framing.facts
 
     def usage(self) -> str:
-        return (
-            "Input 'pixels': uint8 [n, {size}, {size}, 3], in RGB. Scale an image's shorter side "
-            "to {shorter_side} ({interpolation}), and keep the middle {size} x {size}."
-        ).format(**self.facts())
+        size = self.framing.size
+        return f"Input 'pixels': uint8 [n, {size}, {size}, 3], in RGB. {self.framing.instructions}"

@@ -1,7 +1,5 @@
 """Stage 3: run the CNN over the images. A table's features are ready, and stay where they are."""
 
-from dataclasses import replace
-
 from rbflow.pipeline.params import Params
 from rbflow.pipeline.workspace import Record, Workspace, is_first_worker
 
@@ -21,11 +19,15 @@ def _embed_images(workspace: Workspace, params: Params) -> Record | None:
     from rbflow.encoders.image.embedding import encode_images, fit_encoder
     from rbflow.pipeline.dataset import ImageDataset, features_file
 
-    data, settings = ImageDataset(workspace.output_of("prepare"), workspace), params.embed
-    if params.weights_file:
-        settings = replace(settings, weights=str(workspace.locate(params.weights_file)))
-    device = params.compute.device
-    encoder, train = fit_encoder(data.images("train"), settings, seed=params.seed, device=device)
+    data = ImageDataset(workspace.output_of("prepare"), workspace)
+    settings = params.located_embed(workspace.locate)
+    encoder, train = fit_encoder(
+        data.images("train"),
+        settings,
+        seed=params.seed,
+        device=params.compute.device,
+        brisk=params.finetune.brisk,
+    )
     test = encode_images(encoder, data.images("test"))
     if not is_first_worker():
         return None

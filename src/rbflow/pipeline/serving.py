@@ -20,8 +20,7 @@ from rbflow.errors import RBFlowError, RBFlowWarning
 from rbflow.findings import collected
 
 if TYPE_CHECKING:
-    from PIL.Image import Image
-
+    from rbflow.data.images.decoding import Decoded
     from rbflow.model.fitted import Model
 
 _LOG = logging.getLogger("rbflow")
@@ -130,7 +129,7 @@ def _plain(cell: Any) -> Any:
     return cell.tolist() if isinstance(cell, np.ndarray | np.generic) else cell
 
 
-def _images(data: Any) -> list["Image"]:
+def _images(data: Any) -> list["Decoded"]:
     data = _rows(data)
     if isinstance(data, pd.DataFrame):
         if "image" not in data and data.shape[1] != 1:
@@ -142,11 +141,11 @@ def _images(data: Any) -> list["Image"]:
     return [_image(item, number) for number, item in enumerate(items, 1)]
 
 
-def _image(item: Any, number: int) -> "Image":
+def _image(item: Any, number: int) -> "Decoded":
     """Text is always base64 and never a path: a request must not reach the server's files."""
     from PIL.Image import Image
 
-    from rbflow.data.images.decoding import open_image
+    from rbflow.data.images.decoding import decode
 
     fault = f"Input {number} is not an image. Send an image file's bytes as base64, not its path."
     if not isinstance(item, str | bytes | np.ndarray | Image):
@@ -154,6 +153,6 @@ def _image(item: Any, number: int) -> "Image":
     try:
         if isinstance(item, str):
             item = base64.b64decode(item)
-        return open_image(io.BytesIO(item) if isinstance(item, bytes) else item)
+        return decode(io.BytesIO(item) if isinstance(item, bytes) else item)
     except ValueError as error:
         raise RBFlowError(f"{fault} ({error})") from None

@@ -19,7 +19,7 @@ from rbflow.pipeline.workspace import write_json
 # More that dvc.yaml cannot name: a file that may not exist, a key that may be left out, and the
 # MLflow server, which has yet to get the run when it is a new one.
 BORROWED = {
-    "embed": ["weights"],
+    "embed": ["weights", "brisk"],
     "baselines": ["train.class_weight", "train.costs", "compute.device"],
     "report": ["server"],
 }
@@ -31,7 +31,11 @@ def write_stamps(folder: Path, params: Params, weights_hash: str | None) -> None
     # Without the user and password, which differ within a team.
     server = os.environ.get("MLFLOW_TRACKING_URI", "").rpartition("@")[2].split("://")[-1]
     server_hash = hashlib.sha256(server.rstrip("/").encode()).hexdigest()
-    values = params.flat() | {"weights": weights_hash, "server": server_hash}
+    values = params.flat() | {
+        "weights": weights_hash,
+        "brisk": params.finetune.brisk,
+        "server": server_hash,
+    }
     package = files("rbflow")
     for stage in STAGES[1:]:
         code = code_hash(f"rbflow.pipeline.{stage}", package)

@@ -12,7 +12,7 @@ from rbflow.encoders.image import embedding
 from rbflow.encoders.image.embedding import encode_images, fit_encoder
 from rbflow.encoders.image.encoder import ImageEncoder
 from rbflow.errors import RBFlowWarning
-from rbflow.settings import EmbedSettings
+from rbflow.settings import EmbedSettings, FineTuneSettings
 
 SMALL = EmbedSettings("small", precision="float32")
 
@@ -102,6 +102,15 @@ def test_the_default_gives_way_to_a_size_or_a_file_that_it_cannot_take(tmp_path,
         return plan.name.split(".")[0], plan.size
 
     assert chosen("random", 112) == ("test_vit", 112)
+    for rate, name in (3e-4, "test_resnet"), (2e-5, "test_vit"):
+        brisk = FineTuneSettings(True, learning_rate=rate).brisk
+        images = flat(9, 99, cache=tmp_path, dtype=np.uint8)._replace(
+            sources=list(manifest["path"][:2])
+        )
+        encoder, _ = fit_encoder(
+            images, EmbedSettings(weights="random", image_size=112), brisk=brisk
+        )
+        assert encoder.blueprint.name.startswith(name)
     assert chosen("random", 64) == ("test_resnet", 64)
     for name, size in ("test_vit", 224), ("test_resnet", 160):
         save_file(timm.create_model(name).state_dict(), tmp_path / "w.safetensors")
@@ -127,7 +136,11 @@ def test_the_training_images_set_one_scale_which_is_saved(tmp_path):
 
 @pytest.mark.parametrize(
     ("training", "dtype", "later", "message"),
-    [((200, 1000), np.uint16, 1024, "above 1,023"), ((9, 99), np.uint8, 1000, "nearly black")],
+    [
+        ((200, 1000), np.uint16, 1024, "above 1,023"),
+        ((9, 99), np.uint8, 1000, "nearly black"),
+        ((200, 60_000), np.uint16, 1000, "nearly black"),
+    ],
 )
 def test_an_image_off_the_scale_is_a_finding_even_if_cached(
     training, dtype, later, message, tmp_path

@@ -10,6 +10,7 @@ from rbflow.data.images.memo import remembered
 from rbflow.findings import report
 
 DEPTHS = "image-depths.sqlite"
+_FAINT = 4  # Bits below the scale of training, which leave a sixteenth of its grays.
 _CRUSHED = 12  # On the full scale, an image of this depth has only the 16 darkest grays.
 
 
@@ -24,7 +25,13 @@ def image_depths(images: Images) -> list[int]:
 
 def check_depths(sources: Sequence[Any], depths: Sequence[int], bits: int | None) -> None:
     """Report the images that do not fit the scale of training, which had `bits` or only bytes."""
-    if bits:
+    if bits and 0 < max(depths, default=0) <= bits - _FAINT:
+        odd = [at for at, depth in enumerate(depths) if depth]
+        fault = (
+            f"no value above {2 ** max(depths) - 1:,}, and this model reads {2**bits - 1:,} as "
+            "white, so that looks nearly black. Check that it is from the same kind of sensor."
+        )
+    elif bits:
         odd = [at for at, depth in enumerate(depths) if depth > bits]
         fault = (
             f"values above {2**bits - 1:,}, the top of the training images' {bits}-bit scale. "

@@ -17,6 +17,7 @@ from rbflow.encoders.base import Matrix
 from rbflow.encoders.image.encoder import ImageEncoder
 from rbflow.errors import RBFlowError
 from rbflow.findings import collected
+from rbflow.nn.devices import full_precision
 from rbflow.nn.distributed import all_sum, shard, world_size
 from rbflow.nn.vision.backbones import Backbone, load_backbone
 from rbflow.progress import progress, show_progress
@@ -25,7 +26,9 @@ from rbflow.settings import EmbedSettings
 DEFAULT_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
 DEFAULT_SIZE = 224  # Its own 518 pixels take five times as many patches.
 _PATCH = 14
-_FALLBACK = "resnet50"  # For the sizes and weights files that the default cannot take.
+_FALLBACK = (
+    "resnet50"  # For the sizes, weights files and learning rates that the default cannot take.
+)
 _TINY = 48  # Pixels a side, up to which gray images are nothing like ImageNet's images.
 _CHUNK = 256  # Images that a process embeds between two writes to the cache.
 
@@ -43,9 +46,13 @@ def fit_encoder(
     module: nn.Module | None = None,
     seed: int = 0,
     device: str = "auto",
+    brisk: bool = False,
 ) -> tuple[ImageEncoder, Matrix]:
-    """Load the backbone, or take `module`, and center it on `images`. Also gives their features."""
-    backbone = _backbone_for(images.sources, settings, module, seed)
+    """Load the backbone, or take `module`, and center it on `images`. Also gives their features.
+
+    `brisk` is that of `FineTuneSettings`.
+    """
+    backbone = _backbone_for(images.sources, settings, module, seed, brisk)
     backbone.blueprint = replace(backbone.blueprint, bits=max(image_depths(images)) or None)
     origin = torch.zeros(backbone.width())
     encoder = ImageEncoder.of(backbone, origin, precision=settings.precision, device=device)
@@ -54,6 +61,7 @@ def fit_encoder(
     return encoder, encoder.normalise(embeddings)
 
 
+@full_precision()
 def cached_embeddings(encoder: ImageEncoder, listed: Images) -> Matrix:
     """`encoder.embed`, through the cache. Processes share the work, and all get the whole."""
     images, digests, cache = listed
@@ -80,7 +88,7 @@ def cached_embeddings(encoder: ImageEncoder, listed: Images) -> Matrix:
 
 
 def _backbone_for(
-    images: Sequence[Any], settings: EmbedSettings, module: nn.Module | None, seed: int
+    images: Sequence[Any], settings: EmbedSettings, module: nn.Module | None, seed: int, brisk: bool
 ) -> Backbone:
     """Resolve "auto". The small CNN sees images at their own size, from 16 to 64 pixels."""
     load = partial(load_backbone, weights=settings.weights, seed=seed)
@@ -94,7 +102,7 @@ def _backbone_for(
         gray &= not np.ptp(np.asarray(image), axis=2).any()
     if settings.backbone == "small" or (gray and max(sides) <= _TINY):
         return load("small", size=size or int(np.clip(np.median(sides), 16, 64)))
-    if (size or DEFAULT_SIZE) % _PATCH == 0:
+    if (size or DEFAULT_SIZE) % _PATCH == 0 and not brisk:
         try:
             return load(DEFAULT_BACKBONE, size=size or DEFAULT_SIZE)
         except RBFlowError:
