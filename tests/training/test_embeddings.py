@@ -1,5 +1,7 @@
 """What a classifier of a frozen CNN's embeddings does beyond the network: on simulated ones."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -7,11 +9,13 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import average_precision_score, pairwise_distances, roc_auc_score
 from sklearn.preprocessing import normalize
 
+from rbflow import RBFlowWarning
 from rbflow.encoders.base import Encoder
 from rbflow.inspection.examples import ExampleIndex
 from rbflow.settings import TrainSettings, ValidationSettings
 from rbflow.training.data import Plan, Targets, TrainingSet
 from rbflow.training.doubts import means_left_out, ridge_left_out
+from rbflow.training.editing import add
 from rbflow.training.fit import fit_model
 
 MEANS = np.random.default_rng(0).normal(size=(12, 96))
@@ -23,6 +27,9 @@ class Given(Encoder):
 
     def transform(self, X):
         return X
+
+    def thumbnail(self, source):
+        return b"picture"
 
 
 def embeddings(y, seed, noise=1.0):
@@ -55,6 +62,17 @@ def test_a_class_of_one_example_is_found_as_often_as_by_the_nearest_mean():
     ours, theirs = fit(X, y).predict(test) == test_y, (test @ means.T).argmax(1) == test_y
     assert ours[test_y == 10].mean() >= theirs[test_y == 10].mean() > 0
     assert ours.mean() > theirs.mean()
+
+
+def test_one_added_image_makes_a_class_and_costs_the_others_little():
+    y, test_y = np.arange(200) % 10, np.arange(1100) % 11
+    test, model = embeddings(test_y, 1), fit(embeddings(y, 0), y)
+    model = replace(model, provenance=replace(model.provenance, recipe={"name": "refined"}))
+    with pytest.warns(RBFlowWarning, match="Too small to calibrate"):
+        right = add(model, embeddings([10], 2), np.array([10])).predict(test) == test_y
+    before = model.predict(test) == test_y
+    assert right[test_y == 10].mean() > 0.7
+    assert right[test_y < 10].mean() > before[test_y < 10].mean() - 0.02
 
 
 @pytest.mark.parametrize("n_folds", [5, 1])

@@ -29,9 +29,11 @@ from rbflow.training.data import Plan, Targets, TrainingSet
 from rbflow.training.fit import fit_model
 from rbflow.training.labels import in_kind, report_classes
 from rbflow.training.recipes.base import Shape
+from rbflow.training.recipes.discriminant import Discriminant
 from rbflow.training.recipes.registry import candidate_recipes
 
 GROWTH = 2  # With this many times more or fewer examples, the recipe is chosen again.
+FEW_IMAGES = 10
 _TUNING = ("epochs", "batch_size", "learning_rate", "weight_decay", "patience")
 
 
@@ -261,9 +263,17 @@ def _plan(
         known = set(map(str, task.classes.tolist()))
         named = {name: _about(known, getattr(train, name)) for name in ("costs", "class_weight")}
         train = replace(train, **named)
-    if keeps_recipe and train.recipe == "auto" and "name" in model.provenance.recipe:
-        with suppress(RBFlowError):  # A distilled network needs the whole search.
-            same = replace(train, recipe=model.provenance.recipe["name"])
+    recipe = model.provenance.recipe.get("name") if keeps_recipe else None
+    # A trained head seldom predicts a class of few images, and validation is too coarse to see it.
+    if (
+        task.n_outputs > 1
+        and not draft.encoder.groups
+        and np.bincount(targets.y).min() < FEW_IMAGES
+    ):
+        recipe = Discriminant.name
+    if recipe and train.recipe == "auto":
+        with suppress(RBFlowError):  # Distillation needs the search, and settings may rule it out.
+            same = replace(train, recipe=recipe)
             shape = Shape(*draft.features.shape, task.n_outputs, cluster)  # type: ignore[call-arg]
             candidate_recipes(same, draft.encoder.kind, task.name, shape)
             train = same

@@ -18,7 +18,7 @@ from rbflow.training.recipes.solved import FEW_ROWS
 MIN_ANGULAR = 16  # A narrower projection cannot spare the dimension that length takes.
 MAX_WHITENED = 4096  # The features' covariance is a square of this side.
 SPREAD, SCALE = 0.3, 30.0  # Wide kernels differ little between centers, so the scale is large.
-FEW_SHOT = 1.5  # The votes for a class of n examples are raised by this over n.
+FEW_SHOT = 1.5  # The votes for a class of n examples are multiplied by sqrt(1 + this / n).
 BIAS_ROUNDS = 20
 TABLE_PRIORS = (1.0, 8.0, 40.0)
 
@@ -46,7 +46,7 @@ class Discriminant(Layered):
         if self.angular and self.kernel == "gaussian" and self.width is None:
             # The mean of few examples is noisy, and so lies far even from its own class.
             sizes = problem.rows.y.bincount(minlength=problem.task.n_outputs)
-            lift = 1 + FEW_SHOT / sizes.clamp(min=1)
+            lift = (1 + FEW_SHOT / sizes.clamp(min=1)).sqrt()
             network.output.weight.data *= (lift / lift.min())[:, None]
         return Fitted(network.double(), [])
 
