@@ -66,6 +66,9 @@ def test_a_counterfactual_is_a_sentence_about_the_named_row(run):
     said = run("counterfactual status new.csv --id name=n0 --to good --vary debt")
     assert said.startswith("name n0 goes from bad to good if you change debt from 60.0 to 5")
     assert "debt from 60.0 to 4" in run("counterfactual risk new.csv --row 2 --to 40..48")
+    run("counterfactual status new.csv --all --to good --vary debt,job --costs bad=9 --out all.csv")
+    found = pd.read_csv("all.csv").replace("'=casual", "=casual")
+    assert len(found) == 300 and (load("status").predict_proba(found.dropna())[:, 0] < 0.1).all()
     assert "no possible change" in run("counterfactual risk new.csv --row 2 --to 5 --vary job")
     run("counterfactual status new.csv --id name=nobody --to good", "has 'nobody' in 'name'")
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.inspection import permutation_importance
 
-from rbflow import RBFClassifier, RBFlowWarning, RBFRegressor, load
+from rbflow import RBFClassifier, RBFlowWarning, RBFRegressor, load, plot
 
 pytestmark = pytest.mark.filterwarnings("ignore:Set aside")
 
@@ -80,7 +80,8 @@ def test_a_prototype_tells_how_its_rows_turned_out_and_what_sets_them_apart(mode
         assert one.outcome == pytest.approx(one.outcomes.get(one.label, 0) / one.support)
     worst = max(found, key=lambda one: one.outcomes.get("bad", 0) - one.outcomes.get("good", 0))
     debt = {trait.column: trait for trait in worst.traits}["<debt>"]
-    assert debt.value > 55 and debt.text == f"<debt> around {debt.value} (usually 50)"
+    assert debt.value > 55 and debt.text == f"<debt> around {debt.value} (usually {debt.usual})"
+    assert debt.usual == X["<debt>"].quantile(0.5, "lower")
     model.save(tmp_path, examples=False)
     assert [one.outcome for one in load(tmp_path).prototypes()] == [one.outcome for one in found]
 
@@ -93,7 +94,7 @@ def test_a_typical_example_is_one_that_the_model_is_sure_of(model, code):
 
 
 def test_a_notebook_gets_tables_in_which_text_stays_text(model):
-    for answer in model.explain(NEW[:7]), model.explain(NEW[:1])[0], model.prototypes():
+    for answer in model.explain(NEW[:7]), model.explain(NEW[:1])[0], model.prototypes()[1:]:
         html = answer._repr_html_()
         assert "<table" in html and "&lt;debt&gt;" in html and "<debt>" not in html
     assert len(repr(model.explain(NEW[:1]))) < 200
@@ -107,11 +108,35 @@ def test_a_counterfactual_lists_its_changes(model):
     assert (model.predict(found) == "good").all() and (found["<debt>"] < rows["<debt>"]).all()
 
 
+def test_a_counterfactual_keeps_an_order_between_columns():
+    rng = np.random.default_rng(0)
+    houses = (
+        pd.DataFrame(rng.normal(size=(500, 12)))
+        .add_prefix("other")
+        .assign(area=rng.integers(50, 300, 500))
+    )
+    houses["floor"] = (houses["area"] * rng.uniform(0.3, 1, 500)).astype(int)
+    model = RBFRegressor(12, recipe="exemplar", epochs=15).fit(
+        houses, houses["floor"] + rng.normal(0, 9, 500)
+    )
+    found = model.counterfactual(houses[houses["area"] < 130][:8], 150, vary=[12, 13])
+    assert (found["floor"] <= found["area"]).all() and (model.predict(found) >= 150).all()
+    assert plot(model.contributions(houses.assign(other0=9)[:1])) and plot(
+        model.feature_importances_
+    )
+
+
+def test_a_threshold_for_the_commoner_class_is_queried(model):
+    with pytest.warns(RBFlowWarning, match="applies to 'good'.* If you mean 'bad'"):
+        model.decide(NEW[:3], threshold=1 / 6)
+
+
 def test_groups_may_be_named_or_given_and_training_rows_are_warned_of(model):
     region = pd.Series(np.where(NEW["noise"] > 0, "north", "south"), name="region")
     y = np.where(region == "north", NEW_Y, NEW_Y[::-1])
     named = model.group_scores(table := NEW.assign(region=region), y, "Region")
     pd.testing.assert_frame_equal(named, model.group_scores(NEW, y, region))
+    pd.testing.assert_frame_equal(named, model.group_scores(table.assign(y=y), "y", "region"))
     accuracy = named[named["metric"] == "accuracy"].set_index("value")["score"]
     assert accuracy["north"] == pytest.approx(
         model.score(NEW[region == "north"], y[region == "north"])

@@ -1,6 +1,6 @@
 """The INPUT of a command: a table's rows, an image, or a folder of images."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -29,7 +29,7 @@ def _table_batches(model: "Model", source: Source) -> Iterator[Batch]:
         yield Batch(frame, frame[list(dict.fromkeys(source.ids))])
 
 
-def _chosen_rows(model: "Model", source: Source, rows: list[int]) -> Chosen:
+def chosen_rows(model: "Model", source: Source, rows: list[int], every: bool = False) -> Chosen:
     pairs = [name.partition("=") for name in source.ids]
     ids = list(dict.fromkeys(column for column, _, _ in pairs))
     frames = _frames(model, replace(source, ids=ids))
@@ -38,7 +38,9 @@ def _chosen_rows(model: "Model", source: Source, rows: list[int]) -> Chosen:
             raise RBFlowError("Choose the rows by --row or by --id COLUMN=VALUE, and not by both.")
         table = _rows_with(frames, wanted, source.path.name)
     else:
-        table = _rows_at(frames, rows, source.path.name)
+        table = (
+            pd.concat(frames) if every and not rows else _rows_at(frames, rows, source.path.name)
+        )
     names = [", ".join(f"{c} {cells[c]}" for c in ids if cells[c]) for _, cells in table.iterrows()]
     return table, [name or f"row {row}" for name, row in zip(names, table.index, strict=True)]
 
@@ -87,7 +89,10 @@ def labelled_rows(
 
 # For each kind of encoder: all inputs in blocks, and those that `rows` number or the first few.
 BATCHES = {"table": _table_batches, "image": image_batches}
-CHOSEN = {"table": _chosen_rows, "image": chosen_images}
+CHOSEN: dict[str, Callable[["Model", Source, list[int]], Chosen]] = {
+    "table": chosen_rows,
+    "image": chosen_images,
+}
 
 
 @contextmanager

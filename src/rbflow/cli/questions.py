@@ -1,11 +1,13 @@
 """Commands that ask a model what matters, what would change an answer, and what has changed."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from rbflow.cli.arguments import (
+    CostsText,
     Input,
     ModelFolder,
     Names,
@@ -13,6 +15,7 @@ from rbflow.cli.arguments import (
     Rows,
     check_output,
     open_model,
+    parse_costs,
 )
 from rbflow.errors import RBFlowError
 from rbflow.progress import show_progress
@@ -109,24 +112,40 @@ def counterfactual(
     ] = None,
     rows: Rows = None,
     ids: Names = None,
+    every: Annotated[
+        bool, typer.Option("--all", help="Every row, and not the first five.")
+    ] = False,
+    costs: CostsText = None,
     out: Out = None,
     reading: Reading = None,
 ) -> None:
     """Find a small change to a row that gets it another answer."""
     check_output(out, source, *_OUTPUTS)
     from rbflow.cli import replies
-    from rbflow.cli.inputs import CHOSEN, naming_the_option
-    from rbflow.cli.sources import Source
+    from rbflow.cli.inputs import chosen_rows, naming_the_option
+    from rbflow.cli.sources import SHOWN_BY_DEFAULT, Source
     from rbflow.inspection import answers
     from rbflow.inspection.reference import table_encoder
+    from rbflow.model.costs import Costs
+    from rbflow.tasks import Classification
 
     table_encoder(loaded := open_model(model), "Counterfactuals")
     with naming_the_option():
         given = Source(source, model, reading or [], ids or [])
-        table, names = CHOSEN["table"](loaded, given, rows or [])
+        table, names = chosen_rows(loaded, given, rows or [], every)
+        if isinstance(loaded.task, Classification) and costs:
+            loaded = replace(loaded, costs=Costs.of(loaded.task, parse_costs(costs)))
+        elif costs:
+            raise RBFlowError("For a number, --to says what is wanted. Leave out --costs.")
+        # A comma parts names, unless it is in one.
+        vary = vary and [n for one in vary for n in ([one] if one in table else one.split(","))]
         wanted = _numbers(to) if loaded.task.name == "regression" else to
         found = answers.counterfactual(loaded, table, wanted, vary)
         replies.counterfactuals(loaded, table, found, names, to, out)
+    if not (every or rows or "=" in "".join(ids or ())) and len(table) == SHOWN_BY_DEFAULT:
+        typer.echo(
+            "These are the first five rows. Choose others with --row, --id or --all.", err=True
+        )
 
 
 def _numbers(to: str) -> float | tuple[float, ...]:

@@ -10,6 +10,7 @@ import typer
 from rbflow.atomic import atomic_file
 from rbflow.cli.sources import Batch
 from rbflow.cli.spreadsheet import write_csv
+from rbflow.data.tables.cells import as_text
 from rbflow.findings import collected, report
 from rbflow.inspection import answers, display
 from rbflow.inspection.display import cell
@@ -43,19 +44,26 @@ def effect(found: pd.DataFrame, out: Path | None) -> None:
 def contributions(
     model: Model, batches: Iterable[Batch], label: str | None, out: Path | None
 ) -> None:
-    oddities = model.tally()
+    oddities, unit = model.tally(), set()
 
     def split(batch: Batch) -> pd.DataFrame:
-        features = model.encode(batch.inputs, oddities).features
-        with collected():  # The tally has them, for the whole file.
+        encoded = model.encode(batch.inputs, oddities)
+        with collected() as found:
             parts = answers.contributions(model, batch.inputs, label)
+        own = model.tally()  # Its findings are made once, for the whole file.
+        own.add(encoded)
+        report(*(finding for finding in found if finding not in own.findings()))
+        unit.add(parts.attrs["unit"])
         about = batch.ids.rename(columns=lambda name: f"input_{name}" if name in parts else name)
         if label is None and model.task.n_outputs > 2:
-            about["explained_class"] = model.task.decode(model.choose(model.outputs(features)))
+            about["explained_class"] = model.task.decode(
+                model.choose(model.outputs(encoded.features))
+            )
         return pd.concat([about, parts], axis="columns")
 
     write_csv(map(split, batches), out, 10)
     report(*oddities.findings())
+    typer.echo(printable(f"A row sums to {unit.pop()}."), err=True)
     _wrote(out)
 
 
@@ -74,7 +82,8 @@ def counterfactuals(
         names, before, after, found.attrs["changes"], reached, strict=True
     ):
         moves = [
-            f"{c} from {cell(old) or 'missing'} to {cell(new)}" for c, (old, new) in changes.items()
+            f"{c} from {as_text(old) or 'missing'} to {as_text(new)}"
+            for c, (old, new) in changes.items()
         ]
         if moves:
             _say(

@@ -8,6 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rbflow.data.tables.frames import as_frame
+from rbflow.data.tables.names import find_column
+from rbflow.errors import RBFlowError
 from rbflow.estimators.base import RBFEstimator
 from rbflow.inspection import answers
 
@@ -83,7 +85,7 @@ class TableQuestions(RBFEstimator):
         X : table
             Inputs of the kind given to `fit`, with any further columns that `by` names.
         y : array-like of shape (n_samples,)
-            The true targets.
+            The true targets, or the name of their column in X.
         by : str, list of str, Series or DataFrame
             Columns of X, or the groups themselves. The model need not use them.
 
@@ -94,7 +96,7 @@ class TableQuestions(RBFEstimator):
             from ``low`` to ``high``, and the ``overall`` score.
         """
         table = as_frame(self._inputs(X))
-        return answers.group_scores(self._fitted.model_, table, self._target_column(y), by)
+        return answers.group_scores(self._fitted.model_, table, self._truth(table, y), by)
 
     def weak_segments(self, X: Any, y: Any) -> pd.DataFrame:
         """Find where the model errs clearly more than elsewhere, on rows that it was not fitted on.
@@ -104,7 +106,7 @@ class TableQuestions(RBFEstimator):
         X : table
             Inputs of the kind given to `fit`. All of its columns are searched.
         y : array-like of shape (n_samples,)
-            The true targets.
+            The true targets, or the name of their column in X.
 
         Returns
         -------
@@ -113,4 +115,14 @@ class TableQuestions(RBFEstimator):
             none stands out from chance.
         """
         table = as_frame(self._inputs(X))
-        return answers.weak_segments(self._fitted.model_, table, self._target_column(y))
+        return answers.weak_segments(self._fitted.model_, table, self._truth(table, y))
+
+    def _truth(self, table: pd.DataFrame, y: Any) -> pd.Series:
+        if y is None:
+            raise RBFlowError(
+                "Scores need the true targets. Give them, or their column's name, as y."
+            )
+        if isinstance(y, str):
+            header = list(map(str, table.columns))
+            y = table.iloc[:, header.index(find_column(y, header, "y", "X"))]
+        return self._target_column(y)

@@ -19,7 +19,7 @@ from rbflow.inspection import contributions as shapley
 from rbflow.inspection import counterfactuals, effects, groups
 from rbflow.inspection import drift as drifting
 from rbflow.inspection.quantities import label_code
-from rbflow.inspection.reference import table_encoder
+from rbflow.inspection.reference import input_name, table_encoder
 from rbflow.model.fitted import Model
 from rbflow.model.profile import Profile
 from rbflow.tasks import Regression
@@ -46,9 +46,7 @@ def importances(model: Model) -> pd.Series:
 
 
 def effect(model: Model, column: Any, label: Any = None) -> pd.DataFrame:
-    names = table_encoder(model, "Effects").input_names
-    if isinstance(column, Integral) and str(column) not in names and 0 <= int(column) < len(names):
-        column = names[int(column)]
+    column = input_name(table_encoder(model, "Effects"), column, "column")
     return _marked(effects.effect(model, column, label), "effect", unit=_unit(model, label))
 
 
@@ -77,7 +75,7 @@ def drift(model: Model, batches: Iterable[Any]) -> pd.DataFrame:
 
 
 def group_scores(model: Model, table: pd.DataFrame, y: pd.Series, by: Any) -> pd.DataFrame:
-    names = [by] if isinstance(by, str) else by
+    names = [by] if isinstance(by, str | Integral) else by
     if isinstance(names, list | tuple) and len(names) != len(table):
         header = list(map(str, table.columns))
         by = table.iloc[

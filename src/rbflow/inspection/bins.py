@@ -87,7 +87,7 @@ def _ranges(column: pd.Series, numbers: NDArray[np.float64], count: int) -> Bins
         cell = column.iloc[known[position]]
         if isinstance(cell, float | np.floating) and abs(float(cell)) < 1e6:
             cell = float(f"{cell:.7g}")
-        return cells.as_text(cell).removesuffix(" 00:00:00")
+        return cells.as_text(cell).removesuffix(" 00:00:00").removesuffix(".0")
 
     ends = [(shown(a), shown(b - 1)) for a, b in zip([0, *stops[:-1]], stops, strict=True)]
     names = [low if low == high else f"{low} to {high}" for low, high in ends]

@@ -14,14 +14,14 @@ from pandas.api.types import is_numeric_dtype
 from rbflow.data.tables import cells
 from rbflow.data.tables.cells import Spelling
 from rbflow.data.tables.frames import as_frame
-from rbflow.data.tables.names import find_column, listing
+from rbflow.data.tables.names import listing
 from rbflow.encoders.base import Matrix
 from rbflow.encoders.table.columns import CategoryColumn, NumberColumn
 from rbflow.encoders.table.encoder import TableEncoder
 from rbflow.errors import RBFlowError
 from rbflow.findings import report
 from rbflow.inspection.moves import Array, Moves
-from rbflow.inspection.reference import numbers_of, table_encoder
+from rbflow.inspection.reference import input_name, numbers_of, table_encoder
 from rbflow.inspection.search import Goal, Search
 from rbflow.model.fitted import Model
 from rbflow.nn.threads import threads_for
@@ -85,7 +85,7 @@ def _varied(encoder: TableEncoder, vary: Any) -> list[NumberColumn | CategoryCol
     if vary is None:
         return encoder.used
     given = [vary] if isinstance(vary, str) or not isinstance(vary, Iterable) else list(vary)
-    names = [find_column(name, encoder.input_names, "vary", "The model") for name in given]
+    names = [input_name(encoder, name, "vary") for name in given]
     if not (columns := [column for column in encoder.used if column.name in names]):
         raise RBFlowError(
             f"vary names no column that the model uses. Those are {listing(list(encoder.groups))}."

@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,17 @@ if TYPE_CHECKING:
     from rbflow.inspection.prototypes import Prototype
 
 SHOWN_PROTOTYPES, SHOWN_EXPLANATIONS, SHOWN_COLUMNS = 30, 5, 6
+
+
+T = TypeVar("T")
+
+
+class Shown(list[T]):
+    """A list whose slices keep its way of being shown."""
+
+    def __getitem__(self, index: Any) -> Any:
+        found = super().__getitem__(index)
+        return type(self)(found) if isinstance(index, slice) else found
 
 
 def cell(value: Any) -> str:
@@ -43,6 +54,8 @@ def segment(prototype: "Prototype") -> str:
 
 def answer(why: "Explanation") -> str:
     sure = "" if why.confidence is None else f", with a probability of {why.confidence:.0%}"
+    if why.confidence is not None and why.lead < 0:
+        sure += f", although {why.runner_up} is likelier"
     strongest = _strongest(why)[:3]
     columns = f". The columns that matter most are {', '.join(strongest)}" if strongest else ""
     novel = ". The input is unlike the training data" * why.is_novel
@@ -84,7 +97,7 @@ def _explanation(why: "Explanation") -> str:
             ]
             for name in _strongest(why)[:SHOWN_COLUMNS]
         )
-        html += _table(("Column", "Value", pushes), columns)
+        html += _table(("Column", "Value", f"{pushes}, beside the column's average"), columns)
     shares = [reason.share for reason in why.reasons]
     reasons = (
         [*_texts(one.center, cell(one.label), outcome(one)), _looks(one), _bar(share, shares)]

@@ -145,7 +145,7 @@ class Explanation:
         return display.explanations([self])
 
 
-class Explanations(list[Explanation]):
+class Explanations(display.Shown[Explanation]):
     """A list that a notebook shows as tables and pictures."""
 
     def _repr_html_(self) -> str:

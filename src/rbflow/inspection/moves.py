@@ -11,7 +11,14 @@ from torch import Tensor
 from rbflow.encoders.base import Matrix
 from rbflow.encoders.table.columns import CategoryColumn, NumberColumn
 from rbflow.inspection.contributions import column_terms
-from rbflow.inspection.reference import evenly, features_of, numbers_of, reference_rows
+from rbflow.inspection.orders import Orders
+from rbflow.inspection.reference import (
+    evenly,
+    features_of,
+    numbers_of,
+    reference_rows,
+    table_encoder,
+)
 from rbflow.model.fitted import Model
 from rbflow.nn.base import Additive
 from rbflow.nn.shapley import BLOCK
@@ -42,6 +49,11 @@ class Moves:
     @cached_property
     def rows(self) -> Matrix:
         return evenly(reference_rows(self.model), DONORS)
+
+    @cached_property
+    def orders(self) -> Orders:
+        rows = self.rows if self.model.has_examples else self.rows[:0]  # Centers are too few.
+        return Orders.of(table_encoder(self.model, "Counterfactuals"), rows)
 
     @cached_property
     def table(self) -> tuple[Matrix, NDArray[np.bool_]]:

@@ -65,7 +65,7 @@ class Prototype:
         return display.prototypes([self])
 
 
-class Prototypes(list[Prototype]):
+class Prototypes(display.Shown[Prototype]):
     """A list that a notebook shows as a table."""
 
     def _repr_html_(self) -> str:

@@ -76,11 +76,11 @@ class Search:
         return self.moves.lengths(rows - self.row) > 0
 
     def familiar(self, rows: Matrix) -> Iterator[int]:
-        """The positions of the first rows that are not too novel, which is slow to measure."""
+        """The positions of the first rows that are possible. Novelty is slow to measure."""
+        ordered = np.flatnonzero(self.moves.orders.kept(rows, self.row))
         for start, stop in zip((0, *CHECKS), CHECKS, strict=False):
-            if start < len(rows):
-                novelty = self.moves.model.novelty_of(rows[start:stop])
-                yield from (start + np.flatnonzero(novelty <= self.limit)).tolist()
+            if len(some := ordered[start:stop]):
+                yield from some[self.moves.model.novelty_of(rows[some]) <= self.limit].tolist()
 
     def best(self, ranked: Matrix) -> Matrix:
         """The first familiar rows that differ in their columns, and the first row of all."""

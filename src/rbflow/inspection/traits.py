@@ -1,6 +1,7 @@
 """What sets a segment of a table's rows apart from all of them."""
 
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -24,9 +25,9 @@ class Trait:
     column : str
         The column's name.
     value : object
-        The rows' middling value, or a category that is common among them. None is a missing value.
+        The rows' median, or a category that is common among them. None is a missing value.
     usual : object
-        The middling value, or the commonest category, of all rows.
+        The median, or the commonest category, of all rows.
     text : str
         The same in a phrase.
     """
@@ -52,15 +53,21 @@ def segment_traits(encoder: Any, X: Matrix, members: Any) -> list[list[Trait]]:
     scores[scores < np.maximum(LEAST_SIZE, LEAST_ERRORS / np.sqrt(sizes.clip(min=1e-9)))] = 0
     scores[(sizes == 0)[:, 0]] = 0
 
+    @cache
+    def overall(start: int, stop: int) -> float:
+        return _median(X[:, start:stop])
+
     def trait(segment: int, feature: int) -> Trait | None:
         column = encoder.used[owners[feature]]
         part, name = encoder.groups[column.name], column.name
         both = np.stack([means[segment, part], usual[part]])
         if feature == part.start and not isinstance(column, CategoryColumn):
-            both[:, 1:] = 0
+            own = X[members.indices[members.indptr[segment] : members.indptr[segment + 1]], part]
+            both[:] = 0
+            both[:, 0] = _median(own), overall(part.start, part.stop)
             value, others = column.decode(both).tolist()
             text = f"{name} around {cell(value)} (usually {cell(others)})"
-            # Rounded to the column's digits, a small difference can vanish.
+            # Where most rows have one value, the means differ and the medians do not.
             return None if cell(value) == cell(others) else Trait(name, value, others, text)
         both[0] = np.arange(part.start, part.stop) == feature
         value, others = column.decode(both).tolist()
@@ -78,3 +85,9 @@ def segment_traits(encoder: Any, X: Matrix, members: Any) -> list[list[Trait]]:
         every = (trait(segment, feature) for feature in best.values())
         found.append(list(islice(filter(None, every), TRAITS)))
     return found
+
+
+def _median(features: Matrix) -> float:
+    """Of a number column, without its missing values unless there is nothing else."""
+    known = features[~features[:, 1:].any(1), 0]
+    return float(np.quantile(known if len(known) else features[:, 0], 0.5, method="lower"))

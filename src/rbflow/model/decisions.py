@@ -80,8 +80,19 @@ def choose_classes(
             "Give costs or, to abstain when unsure, a margin or a minimum confidence."
         )
     code = 1 if positive is None else task.code(positive)
+    if positive is None and 0 < threshold < 0.5 and _second_is_commoner(model):
+        first, second = task.classes.tolist()
+        report(
+            f"The threshold applies to {second!r}, the second class, which is the commoner one. If "
+            f"you mean {first!r}, name it as the positive class."
+        )
     above = p[:, code] - threshold
     return np.where(above >= 0, code, 1 - code), np.abs(above) < (margin or 0)
+
+
+def _second_is_commoner(model: "Model") -> bool:
+    labels = getattr(model.conformal, "labels", ())
+    return len(labels) > 0 and bool(np.mean(labels) > 0.6)
 
 
 def _check_shares(**shares: Any) -> None:

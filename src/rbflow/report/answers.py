@@ -39,10 +39,17 @@ def effects(tables: Mapping[str, pd.DataFrame], label: str, shares: bool = False
         return percent(value, 0) if shares else fact(float(value))
 
     if first.attrs.get("role") == "category" or known.sum() < 2:
-        common = first.nlargest(MAX_BARS, "share").sort_values("effect", ascending=False)
+        most = MAX_BARS if shares else _MAX_GROUPS
+        sizes = (first["effect"] - first["effect"] @ first["share"]).abs() * first["share"] ** 0.5
+        common = first.loc[sizes.nlargest(most).index].sort_values("effect", ascending=False)
         bars = [Bar(cell(r.value), r.effect, written(r.effect)) for r in common.itertuples()]
-        note = f"The {len(common)} commonest of {len(first):,}." * (len(common) < len(first))
-        return Bars(column, f"{label} {name}".strip(), bars, note)
+        note = f"The {len(common)} of {len(first):,} that matter most." * (len(common) < len(first))
+        return Bars(
+            column,
+            f"{label} {name}".strip() + f". {note}" * (bool(note) and not shares),
+            bars,
+            note,
+        )
     x, across = _positions(first["value"][known], column)
     series, notes = [], []
     for code, (name, table) in enumerate(tables.items()):
@@ -88,7 +95,9 @@ def contributions(table: pd.DataFrame) -> Bars:
 
 
 def _signed(name: str, value: float) -> Bar:
-    return Bar(name, value, "+" * (value > 0) + fact(float(value)), BLUE if value > 0 else ORANGE)
+    return Bar(
+        name, value, "+" * bool(value > 0) + fact(float(value)), BLUE if value > 0 else ORANGE
+    )
 
 
 def explanation(why: Explanation) -> Bars:
@@ -112,7 +121,7 @@ def prototypes(found: Sequence[Prototype]) -> Bars:
 
 
 def _named(prototype: Prototype) -> str:
-    trait = f": {prototype.traits[0].text}" if prototype.traits else ""
+    trait = f": {prototype.traits[0].text.rpartition(' (')[0]}" if prototype.traits else ""
     return f"{'#' if trait else 'prototype '}{prototype.center}{trait}"
 
 

@@ -21,7 +21,7 @@ _HEADINGS = {
 
 
 class Score(NamedTuple):
-    """`stands_out` if its interval leaves out the score of all rows."""
+    """`stands_out` if its whole interval is worse than the score of all rows."""
 
     value: float
     low: float
@@ -62,8 +62,10 @@ def groupings(results: Results) -> list[Grouping]:
 
 
 def _score(row: Any) -> Score:
+    better = row.low > row.overall if row.metric == "accuracy" else row.high < row.overall
+    better &= row.metric not in ("bias", "predicted_rate")  # Neither way is better for these.
     apart = row.count >= 10 and not row.low <= row.overall <= row.high
-    return Score(row.score, row.low, row.high, bool(apart))
+    return Score(row.score, row.low, row.high, bool(apart and not better))
 
 
 def weakest(results: Results) -> list[Any] | None:

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from rbflow.errors import RBFlowError
@@ -22,7 +23,7 @@ def plot(answer: Any, ax: "Axes | None" = None) -> "Axes":
     Parameters
     ----------
     answer : object
-        An `Explanation`, a list of `Prototype`, importances as a Series by column, a fitted
+        An `Explanation`, a list of `Prototype`, importances as an array or a Series, a fitted
         estimator (for its importances), or the frame from `effect`, `contributions`,
         `counterfactual`, `drift`, `group_scores` or `weak_segments`. Of group scores, the first
         metric is drawn, so filter the frame to see another.
@@ -61,7 +62,13 @@ def _chart(answer: Any) -> Chart | Bars:
         return answers.contributions(answer.to_frame().T)
     if isinstance(answer, pd.Series) and answer.dtype.kind == "f":
         return answers.importances(answer)
-    if (shares := getattr(answer, "feature_importances_", None)) is not None:
+    bare = isinstance(answer, np.ndarray) and answer.ndim == 1 and answer.dtype.kind == "f"
+    shares = (
+        answer
+        if bare and np.isclose(answer.sum(), 1)
+        else getattr(answer, "feature_importances_", None)
+    )
+    if shares is not None:
         names = getattr(answer, "feature_names_in_", None)
         numbered = [f"column_{n + 1}" for n in range(len(shares))]
         return answers.importances(pd.Series(shares, numbered if names is None else names))

@@ -166,7 +166,7 @@ def iter_rows(
         positions = names.locate(needed, header)
         for name in keep_text:
             positions[name] = header.index(
-                names.find_column(name, header, "the option to one of them", path.name)
+                names.find_column(name, header, "--id, --by or --target to one of them", path.name)
             )
         spelling = None
         for block in _without_trailing_blanks(table.blocks):
