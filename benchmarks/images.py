@@ -26,8 +26,6 @@ TABLES = {
     "paper": images_training.paper,
     "ablation": images_training.ablation,
     "faithfulness": images_explanations.faithfulness,
-    "novelty": images_explanations.novelty,
-    "suspects": images_explanations.suspects,
 }
 
 

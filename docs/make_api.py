@@ -16,6 +16,7 @@ PUBLIC = {
     "rbflow.CNNRBFClassifier": "fit",
     "rbflow.CNNRBFRegressor": "",
     "rbflow.load": "",
+    "rbflow.plot": "",
     "rbflow.RBFlowError": "",
     "rbflow.RBFlowWarning": "",
     **{
