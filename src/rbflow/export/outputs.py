@@ -54,9 +54,8 @@ class Predictor(nn.Module):
             directions = (fisher_directions(part, fisher) for part in (x, landmarks))
             scores = scores + _tensor(FISHER_WEIGHT) * _to_nearest(*directions)
         if self.detector.heeds_cells:
-            scores = torch.where(
-                self.front.unfamiliar(*inputs), scores.maximum(threshold + 1), scores
-            )
+            raised = scores.maximum(_tensor(self.detector.unfamiliar_score))
+            scores = torch.where(self.front.unfamiliar(*inputs), raised, scores)
         if self.detector.bounds is None:
             return scores
         low, high = _tensor(self.detector.bounds)

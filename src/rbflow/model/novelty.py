@@ -86,13 +86,15 @@ class Novelty:
     def threshold(self) -> float:
         return self.landmark_threshold if self.reference_rows is None else self.row_threshold
 
+    @property
+    def unfamiliar_score(self) -> float:
+        """The least for a row that is novel by its cells. Among copies, the threshold is 0."""
+        return max(2 * self.threshold, 1e-3)
+
     def scores(
         self, x: Tensor, features: NDArray[np.float32] | None, unfamiliar: NDArray[np.bool_]
     ) -> NDArray[np.float64]:
-        """`features` are the training rows, or None in a model without them.
-
-        `unfamiliar` rows score at least 1 above the threshold.
-        """
+        """`features` are the training rows, or None in a model without them."""
         if features is None or self.reference_rows is None:
             references = self.landmarks
         elif len(self.reference_rows) < len(features):
@@ -107,7 +109,7 @@ class Novelty:
                 found = learned + (found + to_landmark) / 2
         distances = found.cpu().numpy()
         if self.heeds_cells:
-            distances[unfamiliar] = distances[unfamiliar].clip(min=self.threshold + 1)
+            distances[unfamiliar] = distances[unfamiliar].clip(min=self.unfamiliar_score)
         if self.bounds is None:
             return distances
         excess = _excess(x, *to_tensor(self.bounds, x.device)).cpu().numpy()
