@@ -59,6 +59,10 @@ class Network(nn.Module, ABC):
         """`forward` for any number of rows, in blocks and without gradients."""
 
     @abstractmethod
+    def shift(self, offsets: Tensor) -> None:
+        """Add a constant to each output."""
+
+    @abstractmethod
     def shared(self, x: Tensor) -> Tensor:
         """Coordinates in which the distance that all centers share is Euclidean."""
 

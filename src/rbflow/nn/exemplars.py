@@ -87,6 +87,9 @@ class ExemplarNetwork(Network):
             "members": members,
         }
 
+    def shift(self, offsets: Tensor) -> None:
+        self.bias += offsets / self.log_scale.exp()
+
     def shared(self, x: Tensor) -> Tensor:
         """The members' embeddings side by side, each under its centers' mean precision."""
         stretch = (self.log_precision.mean(1)[:, :, None] / 2).exp() * (2 / len(self.weight)) ** 0.5

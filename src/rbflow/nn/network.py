@@ -74,6 +74,9 @@ class RBFNetwork(Network):
     def forward(self, x: Tensor) -> Tensor:
         return self.from_activations(self.first(x))
 
+    def shift(self, offsets: Tensor) -> None:
+        self.output.bias.data += offsets / self.log_scale.data.exp()
+
     def shared(self, x: Tensor) -> Tensor:
         return self.first.shared(x.to(self.log_scale.dtype))
 

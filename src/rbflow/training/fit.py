@@ -28,6 +28,7 @@ from rbflow.nn.threads import threads_for
 from rbflow.training.centers import Placement, place_centers
 from rbflow.training.data import Plan, TrainingSet
 from rbflow.training.doubts import panel_doubts
+from rbflow.training.intercepts import with_class_shares
 from rbflow.training.selection import Selection, select
 from rbflow.training.uncertainty import FITS
 
@@ -75,6 +76,8 @@ def _finish(data: TrainingSet, plan: Plan, chosen: Selection) -> Model:
     if chosen.held_out is not None:
         validated = rows if chosen.folds.min() >= 0 else rows[to_tensor(chosen.folds >= 0)]
         held_out = HeldOut(task, chosen.folds, validated, chosen.held_out.to(rows.x))
+        if plan.train.calibrate and task.n_outputs > 1:
+            held_out = with_class_shares(network, held_out, rows)
         scale = held_out.judgement.scale if plan.train.calibrate else 1.0
         network.log_scale.add_(np.log(scale))
         doubts = panel_doubts(held_out, rows.x, rows.y) if panel else held_out.doubts()

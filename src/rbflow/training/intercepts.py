@@ -1,0 +1,74 @@
+"""Intercepts for a classifier whose probabilities do not average to the classes' shares.
+
+A temperature scales the biases along with the evidence. Where there is little evidence, it ends far
+from one, and then distorts the biases of a network that was fitted again on all rows.
+"""
+
+import math
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from rbflow.model.held_out import HeldOut
+from rbflow.nn.base import Network
+from rbflow.nn.devices import to_tensor
+from rbflow.nn.refine import Rows
+
+ENOUGH_ROWS = 20_000
+TOLERANCE = 0.01  # A share may be missed by this much, or by two standard errors.
+LEAST_SCALE = 1e-3  # For outputs of unit spread.
+PULL = 1e-3  # A ridge, which keeps the fit finite where the classes do not overlap.
+
+
+@torch.no_grad()
+def with_class_shares(network: Network, held_out: HeldOut, rows: Rows) -> HeldOut:
+    """If the network would miss the shares in `rows`, move its biases so that it does not.
+
+    The result has the held-out outputs to calibrate on, which then have intercepts of their own.
+    """
+    rows = _sample(rows)
+    outputs = network.scores(rows.x).double()
+    if not _misses(outputs * held_out.judgement.scale, rows):
+        return held_out
+    evidence = held_out.outputs.double().clone()
+    folds = to_tensor(held_out.folds[held_out.folds >= 0], evidence.device)
+    for fold in folds.unique():  # Each fold's network has biases of its own.
+        evidence[folds == fold] -= evidence[folds == fold].mean(0)
+    scale, intercepts = _logistic(evidence, held_out.rows, free_scale=True)
+    held_out = replace(held_out, outputs=(evidence + intercepts / scale).to(held_out.outputs))
+    scale, mean = held_out.judgement.scale, outputs.mean(0)
+    intercepts = _logistic((outputs - mean) * scale, rows, free_scale=False)[1]
+    network.double().shift(intercepts / scale - mean)
+    return held_out
+
+
+def _sample(rows: Rows) -> Rows:
+    order = torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))
+    return rows if len(rows) <= ENOUGH_ROWS else rows[order[:ENOUGH_ROWS].to(rows.x.device)]
+
+
+def _misses(logits: Tensor, rows: Rows) -> bool:
+    weights = rows.weights.double() / rows.weights.sum()
+    shares = torch.zeros_like(logits[0]).index_add_(0, rows.y, weights)
+    allowed = (2 * (shares * (1 - shares) * weights.square().sum()).sqrt()).clamp(min=TOLERANCE)
+    return bool(((weights @ logits.softmax(1) - shares).abs() > allowed).any())
+
+
+@torch.enable_grad()
+def _logistic(evidence: Tensor, rows: Rows, free_scale: bool) -> tuple[float, Tensor]:
+    """The scale a and intercepts b of least log loss for softmax(a evidence + b)."""
+    spread = math.sqrt(float(evidence.var(1).mean())) or 1.0
+    slope = evidence.new_tensor(0.0 if free_scale else spread).requires_grad_(free_scale)
+    intercepts = torch.zeros_like(evidence[0], requires_grad=True)
+    search = torch.optim.LBFGS([slope, intercepts], max_iter=100, line_search_fn="strong_wolfe")
+
+    def loss() -> Tensor:
+        search.zero_grad()
+        losses = rows.losses(evidence * (slope / spread) + intercepts, rows.y)
+        total = (losses * rows.weights).sum() + PULL * (slope**2 + intercepts.square().sum())
+        (mean := total / rows.weights.sum()).backward()
+        return mean
+
+    search.step(loss)
+    return max(float(slope.detach()), LEAST_SCALE) / spread, intercepts.detach()

@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+import torch
+from sklearn.datasets import load_iris
+
+from rbflow import RBFClassifier
+from rbflow.training import fit
+
+pytestmark = pytest.mark.filterwarnings("ignore::rbflow.RBFlowWarning")
+
+
+@pytest.mark.parametrize("recipe", ["refined", "discriminant"])
+@pytest.mark.parametrize("slope", [0, 0.4])
+def test_weak_evidence_leaves_the_probabilities_near_the_true_ones(recipe, slope):
+    """With a temperature alone, their mean was as high as 0.4 where 0.2 is true."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2400, 4))
+    true = 1 / (1 + np.exp(1.45 - slope * X[:, 0]))
+    y = rng.random(len(X)) < true
+    model = RBFClassifier(recipe=recipe).fit(X[:400], y[:400])
+
+    found = model.predict_proba(X[400:])[:, 1]
+    assert found.mean() == pytest.approx(y[:400].mean(), abs=0.04)
+    assert np.abs(found - true[400:]).mean() < 0.06
+    covered = model.predict_set(X[400:], 0.9)[range(2000), y[400:].astype(int)]
+    assert covered.mean() == pytest.approx(0.9, abs=0.04)
+
+
+def test_a_network_that_meets_the_shares_is_left_alone(monkeypatch):
+    X, y = load_iris(return_X_y=True)
+    found = RBFClassifier(recipe="discriminant").fit(X, y).predict_proba(X)
+    monkeypatch.setattr(fit, "with_class_shares", lambda network, held_out, rows: held_out)
+    assert (RBFClassifier(recipe="discriminant").fit(X, y).predict_proba(X) == found).all()
+
+
+@pytest.mark.parametrize("recipe", ["exemplar", "discriminant"])
+def test_a_shift_adds_to_each_output(recipe):
+    model = RBFClassifier(recipe=recipe, n_folds=2).fit(*load_iris(return_X_y=True)).model_
+    x, offsets = torch.from_numpy(model.examples.features), torch.tensor([1.0, -2.0, 0.5])
+    before = model.network.scores(x)
+    model.network.shift(offsets)
+    torch.testing.assert_close(model.network.scores(x), before + offsets)
