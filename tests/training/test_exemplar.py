@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
@@ -164,3 +165,12 @@ if __name__ == "__main__":  # A worker of the test above.
     with process_group():
         found = fit_both()
         np.savez(Path(sys.argv[1]) / f"{rank()}.npz", rows=sum(seen), probabilities=found)
+
+
+def test_some_members_alone_give_the_mean_of_their_outputs():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=80), rng.integers(0, 4, 80), rng.integers(0, 2, 80)])
+    model = RBFClassifier(recipe="exemplar", epochs=3, calibrate=False).fit(X, X.sum(1) > 2).model_
+    x, chosen = torch.from_numpy(model.examples.features), np.arange(10) % 4 == 1
+    expected = model.network.member_outputs(x)[:, chosen].mean(1)
+    torch.testing.assert_close(model.network.of_members(chosen).scores(x), expected)

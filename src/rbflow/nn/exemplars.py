@@ -10,7 +10,9 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from rbflow.nn.base import Additive, Network
@@ -20,6 +22,9 @@ from rbflow.nn.metrics import ALL, Distances
 
 ABSENT = -1e30  # The logit of a center that a member does without.
 _FAINTEST = -30.0  # Logits further below the highest would give denormals, which are slow.
+_MEMBER_AXES = {"ramps": 2} | dict.fromkeys(
+    ["embedded", "present", "log_precision", "log_height", "weight", "map", "gates"], 0
+)
 
 
 class ExemplarNetwork(Network):
@@ -144,6 +149,18 @@ class ExemplarNetwork(Network):
         offsets = terms[:, :, :1] - terms[:, :, 1:]
         pull = offsets.sum(3) * self._mean_precision(centers).mT
         return torch.einsum("mdk,mdkf->kf", pull, offsets)
+
+    def of_members(self, chosen: NDArray[np.bool_]) -> "ExemplarNetwork":
+        """A network of these members alone."""
+        groups, curves, _, dimensions = self.embedding.sizes
+        sizes = [groups, curves, int(chosen.sum()), dimensions]
+        part = ExemplarNetwork(sizes, self.config["n_centers"], self.config["n_outputs"])
+        members, state = torch.from_numpy(chosen).nonzero()[:, 0].to(self.bias.device), {}
+        for name, tensor in self.state_dict().items():
+            axis = _MEMBER_AXES.get(name.rpartition(".")[2])
+            state[name] = tensor.clone() if axis is None else tensor.index_select(axis, members)
+        part.load_state_dict(state, assign=True)
+        return part
 
     @torch.no_grad()
     def rest_at(self, mean: Tensor) -> None:

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rbflow.data.images import Images
-from rbflow.data.tables.names import find_column
 from rbflow.errors import RBFlowError
 from rbflow.pipeline.params import Params
 from rbflow.pipeline.workspace import Workspace, read_json, write_json
@@ -84,6 +83,8 @@ class Dataset:
 
     def report_choices(self, params: Params) -> tuple[list[str], Any]:
         """The columns of report.groups and the class of interest, as the data spells them."""
+        from rbflow.data.tables.names import find_column
+
         wishes, about = params.report, self.about
         if wishes.groups and self.kind == "image":
             raise RBFlowError("report.groups names columns, and images have none. Set it to [].")

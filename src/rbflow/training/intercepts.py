@@ -14,9 +14,11 @@ from rbflow.model.held_out import HeldOut
 from rbflow.nn.base import Network
 from rbflow.nn.devices import to_tensor
 from rbflow.nn.refine import Rows
+from rbflow.tasks.base import Judgement
 
 ENOUGH_ROWS = 20_000
-TOLERANCE = 0.01  # A share may be missed by this much, or by two standard errors.
+TOLERANCE = 0.01  # A share may be missed by this much, and under strong evidence by chance too.
+WEAK = 0.9  # Weak evidence leaves this much of the log loss of guessing by the shares.
 LEAST_SCALE = 1e-3  # For outputs of unit spread.
 PULL = 1e-3  # A ridge, which keeps the fit finite where the classes do not overlap.
 
@@ -29,7 +31,7 @@ def with_class_shares(network: Network, held_out: HeldOut, rows: Rows) -> HeldOu
     """
     rows = _sample(rows)
     outputs = network.scores(rows.x).double()
-    if not _misses(outputs * held_out.judgement.scale, rows):
+    if not _misses(outputs, rows, held_out.judgement):
         return held_out
     evidence = held_out.outputs.double().clone()
     folds = to_tensor(held_out.folds[held_out.folds >= 0], evidence.device)
@@ -48,11 +50,13 @@ def _sample(rows: Rows) -> Rows:
     return rows if len(rows) <= ENOUGH_ROWS else rows[order[:ENOUGH_ROWS].to(rows.x.device)]
 
 
-def _misses(logits: Tensor, rows: Rows) -> bool:
+def _misses(outputs: Tensor, rows: Rows, judged: Judgement) -> bool:
     weights = rows.weights.double() / rows.weights.sum()
-    shares = torch.zeros_like(logits[0]).index_add_(0, rows.y, weights)
-    allowed = (2 * (shares * (1 - shares) * weights.square().sum()).sqrt()).clamp(min=TOLERANCE)
-    return bool(((weights @ logits.softmax(1) - shares).abs() > allowed).any())
+    shares = torch.zeros_like(outputs[0]).index_add_(0, rows.y, weights)
+    errors = (shares * (1 - shares) * weights.square().sum()).sqrt()
+    strong = judged.metrics["loss"] < WEAK * float(torch.special.entr(shares).sum())
+    missed = (weights @ (outputs * judged.scale).softmax(1) - shares).abs()
+    return bool((missed > (3 * strong * errors).clamp(min=TOLERANCE)).any())
 
 
 @torch.enable_grad()

@@ -164,7 +164,7 @@ class Exemplar(Recipe):
         )
         compared = [outputs[to_tensor(fold)] for fold in validation.indices]
         trial = replace(validation.trial(replace(self, stop=stop), compared), history=history)
-        trial = replace(trial, networks=[_of_members(network, left_out == k) for k in range(count)])
+        trial = replace(trial, networks=[network.of_members(left_out == k) for k in range(count)])
         if count < LEAST_FOLDS:
             return trial
         finish = partial(_finished, network, problem, at)
@@ -253,14 +253,6 @@ class ExemplarRegression(Exemplar):
 def _mean_over(outputs: Tensor, members: Tensor) -> Tensor:
     """Each row's mean output over the members that a mask (n, members) marks."""
     return (outputs * members[:, :, None]).sum(1) / members.sum(1, keepdim=True).clamp(min=1)
-
-
-@torch.no_grad()
-def _of_members(network: ExemplarNetwork, members: NDArray[np.bool_]) -> ExemplarNetwork:
-    """A copy whose outputs are the mean over these members alone."""
-    part = deepcopy(network)
-    part.weight.mul_(to_tensor(members / members.mean()).to(part.weight)[:, None, None])
-    return part
 
 
 def _losses(network: ExemplarNetwork, rows: Rows, holds: Tensor) -> Epoch:
