@@ -139,10 +139,13 @@ def test_models_of_every_released_format_open_whole(version, kind, tmp_path):
         prototypes = [why.reasons[0].prototype for why in model.explain(inputs)]
         assert [one.examples for one in prototypes] == expected["examples"]
         assert kind == "table" or model.model_.examples.pictures[prototypes[0].examples[0]]
+        if version >= 4 and kind == "table":
+            np.testing.assert_allclose(model.feature_importances_, expected["importances"])
 
 
-def test_a_released_regressor_opens_whole():
-    stored = RELEASED / "format-3" / "regression"
+@pytest.mark.parametrize("version", range(3, FORMAT + 1))
+def test_a_released_regressor_opens_whole(version):
+    stored = RELEASED / f"format-{version}" / "regression"
     expected = json.loads((stored / "expected.json").read_text())
     model, inputs = load(stored / "model"), pd.DataFrame(expected["inputs"])
     np.testing.assert_allclose(model.predict(inputs), expected["predictions"], atol=1e-3)
