@@ -23,7 +23,7 @@ def test_weak_evidence_leaves_the_probabilities_near_the_true_ones(recipe, slope
     assert found.mean() == pytest.approx(y[:400].mean(), abs=0.04)
     assert np.abs(found - true[400:]).mean() < 0.06
     covered = model.predict_set(X[400:], 0.9)[range(2000), y[400:].astype(int)]
-    assert covered.mean() == pytest.approx(0.9, abs=0.04)
+    assert 0.86 < covered.mean() <= (0.94 if slope else 1)  # Tied rows are all in, or all out.
 
 
 def test_a_network_that_meets_the_shares_is_left_alone(monkeypatch):

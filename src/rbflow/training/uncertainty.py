@@ -9,7 +9,8 @@ from threadpoolctl import threadpool_limits
 from rbflow.model.conformal import Array, Intervals, Noise, Sets
 from rbflow.model.held_out import HeldOut
 
-MAX_SCORES = 20_000  # For each class, or for the noise model.
+TIE = 0.05  # Log probabilities that vary less than this from row to row count as tied.
+MAX_SCORES = 20_000  # For the noise model.
 WILD = 15  # Upper quartiles of the errors. A larger error counts as this much in the noise model.
 KNOTS = 7
 ROWS_FOR_A_KNOT = 40
@@ -19,9 +20,14 @@ TENT_PENALTY = 3.0  # Over the number of rows.
 
 
 def fit_sets(held_out: HeldOut, scale: float) -> Sets:
-    """`scale` is the factor by which the network's outputs were calibrated."""
-    rows = held_out.rows
-    scores, y = (t.cpu().numpy() for t in (rows.losses(held_out.outputs * scale, rows.y), rows.y))
+    """`scale` is the factor by which the network's outputs were calibrated.
+
+    Without evidence, all rows of a class score nearly alike, and the least difference in the final
+    network could leave that whole class out of the sets. So such scores get some slack.
+    """
+    rows, logits = held_out.rows, held_out.outputs * scale
+    slack = max(TIE - float(logits.log_softmax(1).std(0, correction=0).max()), 0.0)
+    scores, y = (t.cpu().numpy() for t in (rows.losses(logits, rows.y) + slack, rows.y))
     order = np.lexsort((scores, y))  # The order of the rows would link a score to its row.
     return Sets(scores[order], y[order])
 
