@@ -9,6 +9,7 @@ examples.json         each training row's name and rare categories             (
 import hashlib
 import json
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, fields
 from pathlib import Path
@@ -249,10 +250,10 @@ def _arrays(tensors: dict[str, Tensor]) -> dict[str, Any]:
     return {name: tensor.numpy() for name, tensor in tensors.items()}
 
 
-def check_replaceable(folder: Path) -> None:
+def check_replaceable(folder: Path, parts: Iterable[str] = FILES) -> None:
     if folder.is_file():
         raise RBFlowError(f"{folder} is a file, and a model is a folder. Choose another path.")
-    others = sorted({path.name for path in folder.glob("*")} - {*FILES, ".DS_Store"})
+    others = sorted({path.name for path in folder.glob("*")} - {*parts, ".DS_Store"})
     if others:
         raise RBFlowError(
             f"{folder} holds {others[0]!r}, which is no part of a model and would be lost. "

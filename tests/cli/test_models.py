@@ -207,6 +207,27 @@ def test_a_copy_without_examples_predicts_alike_and_says_what_it_cannot_do(run):
     assert "without its training examples" in run("similar bare rows.csv", fails=True)
 
 
+def test_an_edited_model_is_exported_for_mlflow_over_an_earlier_export(run):
+    import mlflow.pyfunc
+
+    run("export table --mlflow --out served")
+    rows = pd.read_csv("rows.csv")
+    edited = rbflow.load("table").add(rows[:30].assign(spend=rows["spend"] + 99), ["new"] * 30)
+    edited.save("table")
+    assert "serve -m served" in run("export table --mlflow --without-examples --out served")
+
+    rows.loc[:5, "spend"] += 99
+    labels = mlflow.pyfunc.load_model("served").predict(rows)["label"].tolist()
+    assert labels == edited.predict(rows).tolist() and "new" in labels
+    assert not list(Path("served").rglob("examples*"))
+
+
+def test_an_export_for_mlflow_never_replaces_a_folder_of_data(run):
+    shutil.copytree("pictures", "project/data")
+    assert "would be lost" in run("export table --mlflow --out project", fails=True)
+    assert len(list(Path("project/data").rglob("*.png"))) == 16
+
+
 def test_a_folders_broken_images_are_all_named_and_can_be_left_out(run):
     broken = ["pictures/green/01.png", "pictures/red/14.png"]
     for file in map(Path, broken):
@@ -256,6 +277,8 @@ def test_a_cut_off_model_and_a_newer_one_are_named(run):
         ("explain table rows.csv --row 1", "start at 2"),
         ("typical table young", "no class 'young'"),
         ("export table --without-examples --out table", "is the model itself"),
+        ("export table --mlflow", "writes a folder"),
+        ("export table --mlflow --out table/served", "or inside it"),
         ("export table --without-examples --out pictures", "would be lost"),
     ],
 )

@@ -8,13 +8,14 @@ from typing import Annotated
 import typer
 
 from rbflow import __version__
-from rbflow.cli import editing, models, questions, stages
+from rbflow.cli import editing, exporting, models, questions, stages
 from rbflow.errors import NO_ROOM, ListingError, RBFlowError, naming_exhaustion, naming_keys
 from rbflow.findings import collected
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 stages.register(app)
 models.register(app)
+exporting.register(app)
 questions.register(app)
 editing.register(app)
 

@@ -21,12 +21,11 @@ from rbflow.cli.arguments import (
     open_model,
     parse_costs,
 )
-from rbflow.errors import RBFlowError
 from rbflow.progress import show_progress
 
 
 def register(app: typer.Typer) -> None:
-    for command in (predict, explain, similar, typical, suspects, export):
+    for command in (predict, explain, similar, typical, suspects):
         app.command(rich_help_panel="Using a model")(command)
 
 
@@ -215,56 +214,3 @@ def suspects(model: ModelFolder, count: Count = 20, out: Listing = None) -> None
     with show_progress():
         found = Viewer(loaded).suspects(count)
     listings.show(loaded, "Labels worth a second look", [found], out)
-
-
-def export(
-    model: ModelFolder,
-    out: Annotated[
-        Path,
-        typer.Option("--out", "-o", metavar="PATH", help="FILE.onnx, or the folder for a copy."),
-    ] = Path("model.onnx"),
-    without_examples: Annotated[
-        bool,
-        typer.Option(
-            "--without-examples",
-            help="Write a model folder that leaves out the training rows and images.",
-        ),
-    ] = False,
-    novelty: Annotated[
-        bool, typer.Option("--novelty", help="Add an ONNX output with the novelty score.")
-    ] = False,
-) -> None:
-    """Write the model as ONNX, or as a copy without its training examples."""
-    if without_examples and out.suffix.lower() != ".onnx":
-        if out.resolve() == model.resolve():
-            raise RBFlowError(f"--out {out} is the model itself. Name another folder.")
-        from rbflow.storage import save_model
-
-        loaded = open_model(model).without_examples()
-        save_model(loaded, out)
-        print(f"Wrote {out}, a copy without the training examples.")
-    else:
-        check_output(out, model, ".onnx")
-        from rbflow.export import export_onnx
-
-        loaded = open_model(model, "cpu")
-        usage = export_onnx(loaded, out, novelty)
-        print(f"Wrote {out}.\n{usage}")
-    support = loaded.summary.support
-    if novelty:
-        typer.echo(
-            "Note: novelty is measured from cluster centers, some of which may be training rows.",
-            err=True,
-        )
-    if loaded.network.kind == "exemplar":
-        typer.echo(
-            "Note: the centers are training rows. This holds them only as embeddings, from which "
-            "much of a row can be worked out, so it is not anonymous.",
-            err=True,
-        )
-    elif lone := int((support == 1).sum()):
-        typer.echo(
-            f"Note: a center of just one training example may be a copy of it. This model has "
-            f"{lone:,} such among its {len(support):,}. If that matters, train with fewer centers.",
-            err=True,
-        )

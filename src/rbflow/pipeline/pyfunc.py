@@ -8,9 +8,11 @@ import os
 import shutil
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from unittest.mock import patch
 
 import mlflow.pyfunc
@@ -18,8 +20,14 @@ from mlflow.models import Model as LoggedModel
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
+from rbflow.atomic import atomic_folder
 from rbflow.pipeline.serving import PARAMETERS, SIGNATURES, ServedModel
 from rbflow.pipeline.wheel import pinned_dependencies, write_wheel
+
+if TYPE_CHECKING:
+    from rbflow.model.fitted import Model
+
+_PARTS = ("MLmodel", "conda.yaml", "data", "python_env.yaml", "requirements.txt", "wheels")
 
 
 def _load_pyfunc(path: str) -> ServedModel:
@@ -30,13 +38,22 @@ def _load_pyfunc(path: str) -> ServedModel:
 
 def log_model(model_folder: str | Path, run_id: str | None = None, name: str = "model") -> str:
     """Log a saved model to the run (by default the active one), and return the model's URI."""
-    with warnings.catch_warnings():
-        # An input example would be a training row, which the model may have been told to omit.
-        warnings.filterwarnings("ignore", ".*An input example was not provided")
+    with _without_example():
         logged = LoggedModel.log(
             None, sys.modules[__name__], name=name, run_id=run_id, **_description(model_folder)
         )
     return logged.model_uri
+
+
+def export_model(model: "Model", folder: Path) -> None:
+    """Write an MLflow model that belongs to no run, in place of nothing or of another."""
+    from rbflow import storage
+
+    exported = [path.name for path in (folder / "data").glob("*")] == ["model"]
+    storage.check_replaceable(folder, _PARTS if exported else ())
+    with atomic_folder(folder) as scratch, TemporaryDirectory() as other, _without_example():
+        storage.save_model(model, saved := Path(other) / "model")
+        save_model(str(scratch), **_description(saved))
 
 
 def save_model(path: str, **description: Any) -> None:
@@ -51,6 +68,14 @@ def save_model(path: str, **description: Any) -> None:
         mlflow.pyfunc.save_model(path, pip_requirements=requirements, **description)
         (Path(path) / "wheels").mkdir()
         shutil.copy(wheel, Path(path) / "wheels")
+
+
+@contextmanager
+def _without_example() -> Iterator[None]:
+    """An input example would be a training row, which the model may have been told to omit."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*An input example was not provided")
+        yield
 
 
 def _description(model_folder: str | Path) -> dict[str, Any]:
