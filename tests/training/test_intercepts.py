@@ -1,10 +1,16 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import torch
 from sklearn.datasets import load_iris
 
 from rbflow import RBFClassifier
+from rbflow.model.held_out import HeldOut
+from rbflow.nn.refine import Rows
+from rbflow.tasks.classification import Classification
 from rbflow.training import fit
+from rbflow.training.intercepts import with_class_shares
 
 pytestmark = pytest.mark.filterwarnings("ignore::rbflow.RBFlowWarning")
 
@@ -31,6 +37,20 @@ def test_a_network_that_meets_the_shares_is_left_alone(monkeypatch):
     found = RBFClassifier(recipe="discriminant").fit(X, y).predict_proba(X)
     monkeypatch.setattr(fit, "with_class_shares", lambda network, held_out, rows: held_out)
     assert (RBFClassifier(recipe="discriminant").fit(X, y).predict_proba(X) == found).all()
+
+
+@pytest.mark.parametrize(("rare", "shifted"), [(2, False), (40, True)])
+def test_strong_evidence_does_not_hold_a_tiny_class_to_its_share(rare, shifted):
+    """Intercepts took the accuracy on added breeds of one image from 0.79 to 0.36."""
+    y = torch.tensor([0] * 300 + [1] * 300 + [2] * rare)
+    x = 6 * torch.eye(3)[y]
+    x[:100] = torch.tensor([5.0, 0, 6])  # These look like the rare class.
+    task = Classification(np.arange(3))
+    rows = Rows(x, y, torch.ones(len(y)), task.losses)
+    held_out = HeldOut(task, np.arange(len(y)) % 5, rows, x)
+    network = Mock(scores=lambda x: x)
+
+    assert (with_class_shares(network, held_out, rows) is not held_out) == shifted
 
 
 @pytest.mark.parametrize("recipe", ["exemplar", "discriminant"])

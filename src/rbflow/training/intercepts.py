@@ -19,6 +19,7 @@ from rbflow.tasks.base import Judgement
 ENOUGH_ROWS = 20_000
 TOLERANCE = 0.01  # A share may be missed by this much, and under strong evidence by chance too.
 WEAK = 0.9  # Weak evidence leaves this much of the log loss of guessing by the shares.
+FEW = 10  # A class of fewer rows was seldom sampled at its true rate.
 LEAST_SCALE = 1e-3  # For outputs of unit spread.
 PULL = 1e-3  # A ridge, which keeps the fit finite where the classes do not overlap.
 
@@ -55,6 +56,8 @@ def _misses(outputs: Tensor, rows: Rows, judged: Judgement) -> bool:
     shares = torch.zeros_like(outputs[0]).index_add_(0, rows.y, weights)
     errors = (shares * (1 - shares) * weights.square().sum()).sqrt()
     strong = judged.metrics["loss"] < WEAK * float(torch.special.entr(shares).sum())
+    if strong and rows.y.bincount(minlength=len(shares)).min() < FEW:
+        return False  # Held to its share, a class of one example would seldom be predicted.
     missed = (weights @ (outputs * judged.scale).softmax(1) - shares).abs()
     return bool((missed > (3 * strong * errors).clamp(min=TOLERANCE)).any())
 
