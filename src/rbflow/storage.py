@@ -127,7 +127,9 @@ def _open(path: Path, backbone: nn.Module | None, device: str) -> Model:
     folder = current_folder(path)
     if not any((folder / name).is_file() for name in FILES):
         state = "holds no model.json" if folder.exists() else "does not exist"
-        raise RBFlowError(f"{path} {state}. Give the folder of a model, such as models/rbf.")
+        inner = path / "models" / "rbf"
+        example = inner if inner.is_dir() else "models/rbf"
+        raise RBFlowError(f"{path} {state}. Give the folder of a model, such as {example}.")
     try:
         with naming_exhaustion():
             return _read(folder, backbone, device)
@@ -256,8 +258,19 @@ def check_replaceable(folder: Path, parts: Iterable[str] = FILES) -> None:
     others = sorted({path.name for path in folder.glob("*")} - {*parts, ".DS_Store"})
     if others:
         raise RBFlowError(
-            f"{folder} holds {others[0]!r}, which is no part of a model and would be lost. "
-            "Choose a new or empty folder."
+            f"{folder} holds {others[0]!r}, which would be lost. Choose a new or empty folder."
+        )
+
+
+def check_unedited(folder: Path) -> None:
+    """Training from the data again would lose the edits, which only the model holds."""
+    edited = False
+    with suppress(OSError, ValueError, AttributeError):  # A damaged model may be replaced.
+        edited = json.loads((current_folder(folder) / "model.json").read_bytes()).get("chosen_on")
+    if edited:
+        raise RBFlowError(
+            f"The model in {folder} was edited, and training again would lose the edits. Move that "
+            "folder elsewhere, or delete it."
         )
 
 

@@ -85,7 +85,7 @@ def test_a_rounded_number_is_no_correction(run):
 def test_a_slip_changes_nothing(run):
     before = stored("m")
     for rows, message in {
-        "example,label\nrow 2,Ture": "Did you mean 'True'? To make it a new class",
+        "example,label\nrow 2,Ture": "in row 2. Did you mean 'True'? To make it a new class",
         "example,label\nrow 2,True\nrow 3,": "Row 3 of s.csv has no label",
         "example,label\nrow 200,True": "Row 2 of s.csv names 'row 200'",
         "index,label\n90,True": "no example 90",
@@ -121,6 +121,9 @@ def test_images_are_added_from_folders_and_tables(run, data):
     pd.DataFrame({"Label": "blue", "file": paths}).to_csv("new/list.csv", index=False)
     assert "Added 6 examples" in run(f"add image {data}")
     assert rbflow.load("image").predict("new/blue").tolist() == ["blue"] * 6
+    names = rbflow.load("image").examples([12, 13])["name"]
+    assert all(Path(name).is_absolute() and Path(name).is_file() for name in names)
+    assert "Removed 2" in run("remove image --example ./new/blue/5.png --example 8.png")
     assert "0.png: red -> green" in run("relabel image --example red/0.png --label green")
     Path("new/blue/2.png").write_text("no image")
     assert "cannot be read" in run(f"add image {data}", fails=True)
@@ -131,3 +134,19 @@ def test_an_edit_of_the_pipelines_model_says_that_dvc_undoes_it(run):
     Path("dvc.yaml").touch()
     assert "dvc repro" not in run("remove models/rbf --index 0 --out models/edited")
     assert "`dvc repro` undoes this edit" in run("remove models/rbf --index 0")
+
+
+def test_a_fit_says_that_its_test_rows_and_its_report_are_left_out(run):
+    shutil.copytree("m", "out/models/rbf")
+    Path("out/params.yaml").touch()
+    assert "rbflow refit" in run("suspects out/models/rbf")
+    assert "rbflow refit" not in run("suspects m")
+    assert "as it was before" in run("remove out/models/rbf --index 0")
+    assert f"such as {Path('out/models/rbf')}" in run("suspects out", fails=True)
+
+
+def test_adding_names_a_class_that_is_spelled_anew_and_a_test_folder(run):
+    shutil.copytree("new/blue", "more/train/sky_blue")
+    shutil.copytree("new/blue", "more/test/sky_blue")
+    assert "Left out the 6 test image" in run("add image more")
+    assert "differ only in" in run("relabel image --index 0 --new-classes --label", "Sky Blue")

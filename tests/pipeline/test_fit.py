@@ -6,10 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from rbflow import load
 from rbflow.errors import RBFlowError
 from rbflow.pipeline.fit import fit_in_folder
 from rbflow.pipeline.params import load_params
+from rbflow.pipeline.refit import refit_on_all_rows
 from rbflow.pipeline.scaffold import create_workspace
+from rbflow.pipeline.workspace import Workspace
 
 RELEASED = Path(__file__).parents[1] / "released" / "workspace"
 QUICK = ["train.epochs=5", "baselines.models=[knn]"]
@@ -55,6 +58,14 @@ def test_a_second_fit_replaces_the_first_unless_it_fails_or_would_lose_an_edit(r
         fit_in_folder(file.parent, rows, None, ["cluster.n_centers=999"])
     params = load_params(file)
     assert (params.seed, params.data.test_source) == (4, Path(rows).resolve().as_posix())
+
+    load("out/models/rbf").remove([0]).save("out/models/rbf")
+    with pytest.raises(RBFlowError, match="would lose the edits"):
+        fit_in_folder(file.parent, rows, None, QUICK)
+    load("out/models/rbf").save("out/models/final")
+    with pytest.raises(RBFlowError, match="would lose the edits"):
+        refit_on_all_rows(Workspace(file.parent, file.parent), params)
+    shutil.rmtree("out/models")
 
     file.write_text(file.read_text("utf-8") + "# my note\n", "utf-8")
     with pytest.raises(RBFlowError, match="was edited"):

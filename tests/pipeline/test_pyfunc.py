@@ -128,6 +128,13 @@ def test_parameters_set_a_threshold_and_add_probabilities(table):
     np.testing.assert_allclose(answers["confidence"], answers["p_go"])
 
 
+def test_an_image_may_be_sent_as_a_data_url(images):
+    _, pixels, folder = images
+    text = encoded(pixels[0])
+    answers = mlflow.pyfunc.load_model(folder).predict([text, f"data:image/png;base64,{text}"])
+    assert answers["confidence"][1] == pytest.approx(answers["confidence"][0])
+
+
 def test_text_sent_to_a_image_model_is_never_opened_as_a_path(images, tmp_path):
     _, pixels, folder = images
     Image.fromarray(pixels[0]).save(tmp_path / "image.png")

@@ -55,3 +55,12 @@ def test_a_missing_driver_is_named(temporary, monkeypatch):
     monkeypatch.setattr("time.sleep", lambda _: None)
     with pytest.raises(RBFlowError, match="driver pg8000"):
         store_uri(temporary)
+
+
+def test_a_copied_workspace_keeps_its_new_artifacts_to_itself(iris, tmp_path, monkeypatch):
+    experiment_id(iris.workspace, iris.params.experiment)
+    monkeypatch.chdir(copy := shutil.copytree(iris.path, tmp_path / "copy"))
+    with open_run(Workspace(copy, copy), iris.params) as run:
+        run.log_files([copy / "params.yaml"])
+    assert (copy / "mlruns" / run.id / "artifacts" / "params.yaml").is_file()
+    assert not (iris.path / "mlruns" / run.id).exists()

@@ -1,5 +1,6 @@
 """The DATA of `rbflow add`, as the arguments of an estimator's `add`."""
 
+import os
 from dataclasses import replace
 from typing import Any
 
@@ -26,13 +27,13 @@ def labelled_examples(
     elif path.is_dir():
         if target or weight:
             raise RBFlowError("--target and --weight are for tables. Folders name their classes.")
-        return path, None
+        return path.resolve(), None
     elif is_image(path):
         raise RBFlowError(f"{path} has no label. Put it in FOLDER/CLASS/, and give that FOLDER.")
     else:
         target, group = target or model.target or "label", None
         X, table = _listed_in_table(replace(source, ids=[target, *([weight] if weight else [])]))
-        y = table[target]
+        X, y = X.map(os.path.realpath), table[target]  # The model outlives this current folder.
     absent = "", *source.options.missing, *X.attrs.get("spelling", {}).get("missing", ())
     if not (labelled := y.notna() & ~y.isin(absent)).any():
         raise RBFlowError(f"{path.name} has no row with a label in {y.name!r}. Set --target.")

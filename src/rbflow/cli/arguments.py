@@ -101,6 +101,17 @@ def open_model(folder: Path, device: str = "auto") -> "Model":
     return load_model(folder, device=device)
 
 
+def workspace_of(model: Path) -> Path | None:
+    """The folder of `rbflow fit` or `dvc repro` whose evaluated model this is, if there is one."""
+    place = model.resolve()
+    if place.parts[-2:] != ("models", "rbf"):
+        return None
+    folder = place.parents[1]
+    return (
+        folder if any((folder / name).is_file() for name in ("params.yaml", "dvc.yaml")) else None
+    )
+
+
 def check_output(out: Path | None, source: Path, *suffixes: str) -> None:
     """Refuse at once what would otherwise fail, or do harm, after all the work."""
     if out is None:

@@ -1,8 +1,10 @@
 """Training examples and their right labels, as a list names them after a spreadsheet saved it."""
 
 import math
+import os
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +38,8 @@ class Catalogue:
         self._named: dict[str, list[int]] = defaultdict(list)
         for at, title in self.titles.items():
             # The terminal shows only an image's folder and file.
-            for name in {*_spellings(title), as_text("/".join(Path(title).parts[-2:]))}:
+            ends = (as_text("/".join(Path(title).parts[-count:])) for count in (1, 2))
+            for name in {*_spellings(title), *ends}:
                 self._named[name].append(at)
 
     def chosen(self, names: Sequence[str], indices: Sequence[int]) -> list[int]:
@@ -64,8 +67,9 @@ class Catalogue:
         if changes := [(at, new) for at, new in pairs if self._differs(at, new, shown)]:
             return changes
         raise RBFlowError(
-            f"Every label in {file.name} is the one that the model has. Correct the column "
-            f"{column!r} or, to accept all suggestions, add --column suggested."
+            f"Every label in {file.name} is the one that the model has. Unless they are "
+            f"applied already, make your corrections in the column {column!r}. To accept the "
+            "suggestions instead, delete the rows where they are wrong, and add --column suggested."
         )
 
     def _examples_in(self, table: pd.DataFrame, file: Path) -> list[int]:
@@ -85,8 +89,17 @@ class Catalogue:
             )
         return self.chosen([], list(map(int, cells)))
 
+    @cached_property
+    def _by_path(self) -> dict[str, list[int]]:
+        found = defaultdict(list)
+        for at, title in self.titles.items():
+            found[os.path.realpath(title)].append(at)
+        return found
+
     def _find(self, name: str, where: str) -> int:
         found = self._named.get(as_text(name), [])
+        if not found and self.model.encoder.kind == "image":
+            found = self._by_path.get(os.path.realpath(name), [])
         exact = [at for at in found if as_text(name) in _spellings(self.titles[at])]
         if len(found := exact or found) == 1:
             return found[0]
@@ -97,8 +110,8 @@ class Catalogue:
             )
         first = next(iter(self.titles.values()))
         raise RBFlowError(
-            f"{where} names {name!r}, which the model does not have. It may have been removed. "
-            f"The examples have names such as {first!r}."
+            f"{where} names {name!r}, which the model does not have. It may have been removed, or "
+            f"kept for testing. The examples have names such as {first!r}."
         )
 
     def _targets(self, cells: pd.Series) -> list[Any]:
@@ -113,9 +126,10 @@ class Catalogue:
         for text in sorted(set(cells) - found.keys()):
             alike = [label for label in classes if _alike(text, label)]
             if len(alike) != 1 and not self.new_classes:
+                row = "" if cells.name == "--label" else f", in row {(cells == text).idxmax()}"
                 raise RBFlowError(
-                    f"The model has no class {text!r}.{suggestion(text, classes)} To make it a "
-                    "new class, add --new-classes."
+                    f"The model has no class {text!r}{row}.{suggestion(text, classes)} To make it "
+                    "a new class, add --new-classes."
                 )
             found[text] = alike[0] if len(alike) == 1 else text
         return [found[text] for text in cells]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rbflow.cli.arguments import ModelFolder, Reading
+from rbflow.cli.arguments import ModelFolder, Reading, workspace_of
 from rbflow.errors import RBFlowError
 from rbflow.findings import report
 from rbflow.progress import show_progress
@@ -182,10 +182,11 @@ def _save(estimator: "RBFEstimator", folder: Path, done: str) -> None:
     estimator.save(folder)
     count = _examples(len(estimator.model_.examples.labels))
     print(f"{printable(done)}. Wrote {folder}, which has {count}.")
-    place = folder.resolve()
-    if place.parts[-2:] == ("models", "rbf") and (place.parents[1] / "dvc.yaml").is_file():
+    if (workspace := workspace_of(folder)) and (workspace / "dvc.yaml").is_file():
         report(
             f"{folder} is an output of the pipeline, so the next `dvc repro` undoes this edit. "
             "The report, MLflow and DVC's cache still hold the model as it was. To keep the edit, "
             "copy the folder, or make the same change in the data."
         )
+    elif workspace:
+        report("The report and MLflow still hold the model as it was before any edit.")

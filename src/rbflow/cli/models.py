@@ -20,6 +20,7 @@ from rbflow.cli.arguments import (
     check_output,
     open_model,
     parse_costs,
+    workspace_of,
 )
 from rbflow.progress import show_progress
 
@@ -214,3 +215,9 @@ def suspects(model: ModelFolder, count: Count = 20, out: Listing = None) -> None
     with show_progress():
         found = Viewer(loaded).suspects(count)
     listings.show(loaded, "Labels worth a second look", [found], out)
+    if folder := workspace_of(model):
+        typer.echo(
+            f"Note: the test examples were not checked. To check all, run `rbflow refit` in "
+            f"{folder}, and use its models/final.",
+            err=True,
+        )

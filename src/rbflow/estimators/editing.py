@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from rbflow.encoders.table.targets import row_weights
 from rbflow.errors import RBFlowError
+from rbflow.findings import report
 from rbflow.model.fitted import Model
 from rbflow.training.editing import add
 
@@ -36,7 +37,9 @@ def added(estimator: "RBFEstimator", X: Any, y: Any, groups: Any, sample_weight:
     with TemporaryDirectory(prefix="rbflow-") as scratch:
         cache = Path(getattr(estimator, "cache", None) or scratch).expanduser()
         if y is None and isinstance(X, str | os.PathLike):
-            listed = given_split(list_images(X, cache))[0]
+            listed, tested, _ = given_split(list_images(X, cache))
+            if len(tested):
+                report(f"Left out the {len(tested):,} test image(s) of {os.fspath(X)}.")
             X, y = listed["path"], listed["label"].to_numpy()
         sources = as_images(X)
         rows, *labelled = _counted(estimator, y, len(sources), groups, sample_weight)

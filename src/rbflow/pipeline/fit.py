@@ -28,6 +28,10 @@ def fit_in_folder(folder: Path, source: str, target: str | None, changes: Sequen
         section, dot, name = key.partition(".")
         sections[section] = {**sections.get(section, {}), name: value} if dot else value
     params = _checked(sections)
+    if workspace.model.exists():
+        from rbflow.storage import check_unedited
+
+        check_unedited(workspace.model)
     for stage in STAGES:
         run_stage(stage, workspace, params)
         if stage == "train":  # Until now, the folder's model was that of an earlier fit.

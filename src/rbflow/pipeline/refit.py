@@ -12,12 +12,13 @@ from rbflow.pipeline.run_labels import run_name
 from rbflow.pipeline.tracking import open_run
 from rbflow.pipeline.workspace import Workspace
 from rbflow.progress import show_progress
+from rbflow.storage import check_unedited
 
 
 @naming_keys()
 def refit_on_all_rows(workspace: Workspace, params: Params) -> None:
     """The stages run in a scratch folder, so the evaluated model and its report stay."""
-    final = workspace.model.with_name("final")
+    check_unedited(final := workspace.model.with_name("final"))
     with atomic_folder(final) as target, TemporaryDirectory(dir=target) as folder, show_progress():
         scratch = Workspace(Path(folder), workspace.root)
         fetch.run(scratch, params)

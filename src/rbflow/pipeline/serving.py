@@ -152,7 +152,7 @@ def _image(item: Any, number: int) -> "Decoded":
         raise RBFlowError(fault)
     try:
         if isinstance(item, str):
-            item = base64.b64decode(item)
+            item = base64.b64decode(item.rpartition(";base64,")[2])  # A browser adds a prefix.
         return decode(io.BytesIO(item) if isinstance(item, bytes) else item)
     except ValueError as error:
         raise RBFlowError(f"{fault} ({error})") from None

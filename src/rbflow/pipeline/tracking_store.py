@@ -2,7 +2,8 @@
 
 import logging
 import os
-from contextlib import chdir
+import sqlite3
+from contextlib import chdir, closing
 from pathlib import Path
 
 import mlflow
@@ -46,12 +47,31 @@ def experiment_id(workspace: Workspace, name: str) -> str:
             artifacts = _artifacts(workspace) if _engine(uri) in DATABASE_ENGINES else None
             kind = {"mlflow.experimentKind": "custom_model_development"}
             return client.create_experiment(name, artifacts, kind)
+        if not os.environ.get("MLFLOW_TRACKING_URI"):
+            _follow_move(workspace, found.experiment_id, found.artifact_location)
     if found.lifecycle_stage != "active":
         raise RBFlowError(
             f"The MLflow experiment {name!r} was deleted. Restore it, or give `experiment` "
             "another name in params.yaml."
         )
     return found.experiment_id
+
+
+def _follow_move(workspace: Workspace, experiment: str, location: str) -> None:
+    """New runs of a copied or moved workspace must not write into the old one's folder.
+
+    MLflow has no call that changes where an experiment keeps its artifacts.
+    """
+    if (
+        is_local_uri(location)
+        and location.endswith("/mlruns")
+        and location != _artifacts(workspace)
+    ):
+        with closing(sqlite3.connect(workspace.root / "mlflow.db")) as store, store:
+            store.execute(
+                "UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?",
+                (_artifacts(workspace), int(experiment)),
+            )
 
 
 def _engine(uri: str) -> str:

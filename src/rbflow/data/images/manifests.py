@@ -46,7 +46,8 @@ def list_images(source: str | os.PathLike[str], cache: Path) -> pd.DataFrame:
     if not rows:
         raise RBFlowError(
             f"{folder} has no class folders with images. Lay it out as CLASS/image.jpg, or as "
-            "train/CLASS/image.jpg and test/CLASS/image.jpg."
+            "train/CLASS/image.jpg and test/CLASS/image.jpg. If it is one class's own folder, "
+            "give the folder that holds it."
         )
     return _manifest(rows, cache)
 

@@ -1,5 +1,6 @@
 """Reasons to doubt a result, found before training."""
 
+import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -166,6 +167,7 @@ def class_warnings(train_labels: ArrayLike, test_labels: ArrayLike | None = None
     spellings: dict[str, list[str]] = {}
     for label in classes:
         stem = label.strip().removesuffix(".0").rstrip(".")
+        stem = re.sub(r"(?<=[^\W\d_])[\s_-]+(?=[^\W\d_])", " ", stem)  # Between two letters.
         spellings.setdefault(stem.casefold() if len(stem) > 1 else stem, []).append(label)
     if alike := [c for same in spellings.values() if len(same) > 1 for c in same]:
         warnings.append(
