@@ -121,7 +121,7 @@ def test_only_the_last_blocks_move_when_few_are_unfrozen(tmp_path):
 def test_training_stops_early_and_keeps_its_best_epoch(tmp_path):
     noise = np.random.default_rng(0).permutation(Y[:N])
     settings = replace(QUICK, epochs=30, patience=2)
-    model = tuned(tmp_path, settings, y=noise)
+    model = tuned(tmp_path, settings, y=noise, train={"calibrate": False})  # No intercepts.
     assert len(model.provenance.history) < 30
     held_out = make_folds(noise) == 0
     right = model.outputs(model.encoder.transform(IMAGES[:N])).argmax(1) == noise
