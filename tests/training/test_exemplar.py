@@ -50,6 +50,15 @@ def test_it_finds_a_threshold_that_a_linear_model_cannot(model):
     )
 
 
+def test_some_members_alone_give_the_mean_of_their_outputs():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=80), rng.integers(0, 4, 80), rng.integers(0, 2, 80)])
+    model = RBFClassifier(recipe="exemplar", epochs=3, calibrate=False).fit(X, X.sum(1) > 2).model_
+    x, chosen = torch.from_numpy(model.examples.features), np.arange(10) % 4 == 1
+    expected = model.network.member_outputs(x)[:, chosen].mean(1)
+    torch.testing.assert_close(model.network.of_members(chosen).scores(x), expected)
+
+
 def test_losing_recipes_are_dropped_after_a_short_trial(model):
     assert [trial["abandoned"] for trial in model.model_.provenance.trials] == [False, True, True]
 
@@ -165,12 +174,3 @@ if __name__ == "__main__":  # A worker of the test above.
     with process_group():
         found = fit_both()
         np.savez(Path(sys.argv[1]) / f"{rank()}.npz", rows=sum(seen), probabilities=found)
-
-
-def test_some_members_alone_give_the_mean_of_their_outputs():
-    rng = np.random.default_rng(0)
-    X = np.column_stack([rng.normal(size=80), rng.integers(0, 4, 80), rng.integers(0, 2, 80)])
-    model = RBFClassifier(recipe="exemplar", epochs=3, calibrate=False).fit(X, X.sum(1) > 2).model_
-    x, chosen = torch.from_numpy(model.examples.features), np.arange(10) % 4 == 1
-    expected = model.network.member_outputs(x)[:, chosen].mean(1)
-    torch.testing.assert_close(model.network.of_members(chosen).scores(x), expected)

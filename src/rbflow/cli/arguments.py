@@ -112,6 +112,12 @@ def workspace_of(model: Path) -> Path | None:
     )
 
 
+def cache_of(model: Path) -> Path | None:
+    """The cache of the workspace that holds this model, such as its models/rbf or models/final."""
+    cache = model.resolve().parent.parent / ".rbflow"
+    return cache if cache.is_dir() else None
+
+
 def check_output(out: Path | None, source: Path, *suffixes: str) -> None:
     """Refuse at once what would otherwise fail, or do harm, after all the work."""
     if out is None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rbflow.cli.arguments import ModelFolder, Reading, workspace_of
+from rbflow.cli.arguments import ModelFolder, Reading, cache_of, workspace_of
 from rbflow.errors import RBFlowError
 from rbflow.findings import report
 from rbflow.progress import show_progress
@@ -160,7 +160,7 @@ def _open(model: Path, out: Path | None) -> "RBFEstimator":
     estimator = load(model)
     check_replaceable(out or model)
     estimator.model_.examples  # noqa: B018
-    if (cache := model.resolve().parent.parent / ".rbflow").is_dir():
+    if cache := cache_of(model):
         estimator.cache = cache
     return estimator
 

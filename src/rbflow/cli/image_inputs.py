@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 import typer
 
+from rbflow.cli.arguments import cache_of
 from rbflow.cli.sources import SHOWN_BY_DEFAULT, Batch, Chosen, Source
 from rbflow.data.images import Images
 from rbflow.data.images.decoding import find_images, is_image, open_image
@@ -128,8 +129,8 @@ def _cached(
     model: "Model", source: Source, paths: list[str], views: list[Any] | None = None
 ) -> Iterator[Images]:
     """The readable images, with their embeddings in the workspace's cache or a temporary one."""
-    own, images = source.model_folder.resolve().parent.parent / ".rbflow", None
-    if own.is_dir():
+    images = None
+    if own := cache_of(source.model_folder):
         with suppress(CacheError):
             images = _fill(model, source, paths, views or paths, own)
     with TemporaryDirectory(prefix="rbflow-") as scratch:

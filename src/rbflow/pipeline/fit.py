@@ -28,10 +28,6 @@ def fit_in_folder(folder: Path, source: str, target: str | None, changes: Sequen
         section, dot, name = key.partition(".")
         sections[section] = {**sections.get(section, {}), name: value} if dot else value
     params = _checked(sections)
-    if workspace.model.exists():
-        from rbflow.storage import check_unedited
-
-        check_unedited(workspace.model)
     for stage in STAGES:
         run_stage(stage, workspace, params)
         if stage == "train":  # Until now, the folder's model was that of an earlier fit.
@@ -81,6 +77,10 @@ def _check_replaceable(workspace: Workspace) -> None:
                 f"{file} was edited, and `rbflow fit` would replace it. To use it, run `rbflow "
                 "init` on that folder, then `dvc repro`. Otherwise delete it."
             )
+        if workspace.model.exists():
+            from rbflow.storage import check_unedited
+
+            check_unedited(workspace.model)
         return
     for path in file, workspace.model, *(workspace.reports / name for name in _REPORTS):
         if path.exists():

@@ -47,8 +47,10 @@ def with_class_shares(network: Network, held_out: HeldOut, rows: Rows) -> HeldOu
 
 
 def _sample(rows: Rows) -> Rows:
+    if len(rows) <= ENOUGH_ROWS:
+        return rows
     order = torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))
-    return rows if len(rows) <= ENOUGH_ROWS else rows[order[:ENOUGH_ROWS].to(rows.x.device)]
+    return rows[order[:ENOUGH_ROWS].to(rows.x.device)]
 
 
 def _misses(outputs: Tensor, rows: Rows, judged: Judgement) -> bool:
