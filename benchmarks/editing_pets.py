@@ -10,10 +10,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from rbflow.data.images import Images
+from rbflow.data.images.embedding import cached_embeddings, fit_encoder
+from rbflow.data.images.encoder import Embedded
 from rbflow.data.images.manifests import list_images
 from rbflow.data.splits import make_folds
-from rbflow.encoders.image.embedding import cached_embeddings, fit_encoder
-from rbflow.encoders.image.encoder import Embedded
 from rbflow.model.fitted import Model
 from rbflow.settings import EmbedSettings, ValidationSettings
 from rbflow.training.data import Plan, Targets, TrainingSet

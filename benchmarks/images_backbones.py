@@ -10,14 +10,14 @@ from images_training import Table, Task, cifar_task
 from sklearn.model_selection import StratifiedKFold
 from sklearn.preprocessing import normalize
 
-from rbflow.data.images.manifests import list_images
-from rbflow.encoders.image.embedding import (
+from rbflow.data.images.embedding import (
     DEFAULT_BACKBONE,
     DEFAULT_SIZE,
     cached_embeddings,
     fit_encoder,
 )
-from rbflow.encoders.image.encoder import ImageEncoder
+from rbflow.data.images.encoder import ImageEncoder
+from rbflow.data.images.manifests import list_images
 from rbflow.nn.vision.backbones import load_backbone
 from rbflow.settings import EmbedSettings, ValidationSettings
 from rbflow.training.data import Plan, Targets, TrainingSet

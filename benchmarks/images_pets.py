@@ -13,8 +13,8 @@ from ruamel.yaml import YAML
 from sklearn.metrics import average_precision_score, pairwise_distances
 
 from rbflow.data.images import Images
+from rbflow.data.images.embedding import encode_images
 from rbflow.data.images.manifests import list_images
-from rbflow.encoders.image.embedding import encode_images
 from rbflow.storage import load_model
 
 MODELS = {"rbf": "RBF", "softmax": "softmax", "svm": "SVM", "knn": "KNN"}

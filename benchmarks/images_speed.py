@@ -11,8 +11,8 @@ import torch
 from PIL import Image
 from sklearn.preprocessing import normalize
 
+from rbflow.data.images.encoder import ImageEncoder
 from rbflow.data.images.manifests import list_images
-from rbflow.encoders.image.encoder import ImageEncoder
 from rbflow.nn.vision.backbones import load_backbone
 from rbflow.nn.vision.inference import has_bfloat16
 from rbflow.settings import ValidationSettings

@@ -15,9 +15,9 @@ from rbflow.comparison.baselines import fit_baseline
 from rbflow.comparison.scores import mcnemar
 from rbflow.comparison.twin import train_twin
 from rbflow.data.images import Images
+from rbflow.data.images.embedding import encode_images, fit_encoder
 from rbflow.data.images.manifests import image_digests
 from rbflow.data.splits import split_rows
-from rbflow.encoders.image.embedding import encode_images, fit_encoder
 from rbflow.settings import EmbedSettings, FineTuneSettings, ValidationSettings
 from rbflow.training.data import Plan, Targets, TrainingSet
 

@@ -10,7 +10,7 @@ from pages import write_table
 from questions_models import PAGE, fitted, kept, title
 
 from rbflow import CNNRBFClassifier
-from rbflow.encoders.habits import Encoded
+from rbflow.data.checks import Encoded
 from rbflow.inspection.drift import drift as compare
 from rbflow.inspection.groups import weak_segments
 from rbflow.model.profile import Profile

@@ -15,8 +15,8 @@ from sklearn.model_selection import train_test_split
 
 from rbflow import RBFClassifier
 from rbflow.data.tables.reading import read_labelled
-from rbflow.report.render import write_page
-from rbflow.report.views import Viewer
+from rbflow.views.report.render import write_page
+from rbflow.views.report.views import Viewer
 
 
 def explanation_page(data: Path, page: Path) -> None:

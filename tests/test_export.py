@@ -10,8 +10,8 @@ import torch
 from PIL import Image
 
 from rbflow import CNNRBFClassifier, RBFClassifier, RBFRegressor
-from rbflow.encoders.table.encoder import TableEncoder
-from rbflow.encoders.table.scaling import Scale
+from rbflow.data.columns.scaling import Scale
+from rbflow.data.encoder import TableEncoder
 from rbflow.export import export_onnx
 from rbflow.nn.kernels import KERNELS
 from rbflow.nn.metrics import METRICS

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import rbflow
-from rbflow.pipeline.stamps import imported_sources
+from rbflow.pipeline.workspace.stamps import imported_sources
 
 SOURCE = Path(rbflow.__file__).parent
 LAYERS = [
@@ -14,7 +14,6 @@ LAYERS = [
     "settings",
     "nn",
     "data",
-    "encoders",
     "tasks",
     "model",
     "training",
@@ -22,12 +21,11 @@ LAYERS = [
     "export storage",
     "estimators",
     "comparison",
-    "report __init__",
+    "views __init__",
     "pipeline",
     "cli __main__",
 ]
 LEVELS = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
-RE_EXPORTS = {("data", "encoder")}
 FILES = {file.relative_to(SOURCE).with_suffix("").parts: file for file in SOURCE.rglob("*.py")}
 
 
@@ -39,7 +37,7 @@ def imports(file):
             yield from ([*node.module.split("."), alias.name] for alias in node.names)
 
 
-@pytest.mark.parametrize("module", sorted(FILES.keys() - RE_EXPORTS), ids=".".join)
+@pytest.mark.parametrize("module", sorted(FILES), ids=".".join)
 def test_imports_point_down(module):
     for package, *rest in imports(FILES[module]):
         if package == "rbflow" and rest:

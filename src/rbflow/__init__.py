@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from rbflow.estimators.images import CNNRBFClassifier, CNNRBFRegressor
     from rbflow.estimators.loading import load
     from rbflow.estimators.tables import RBFClassifier, RBFRegressor
-    from rbflow.report.plotting import plot
+    from rbflow.views.plotting import plot
 
 __version__ = "0.1.0"
 __all__ = [
@@ -30,7 +30,7 @@ _MODULES = {
     "RBFRegressor": "estimators.tables",
     "CNNRBFRegressor": "estimators.images",
     "load": "estimators.loading",
-    "plot": "report.plotting",
+    "plot": "views.plotting",
 }
 
 

@@ -10,7 +10,7 @@ from PIL import Image
 
 import rbflow
 from rbflow.cli import image_inputs, main
-from rbflow.encoders.image.encoder import ImageEncoder
+from rbflow.data.images.encoder import ImageEncoder
 
 MODEL = "work/models/rbf"
 

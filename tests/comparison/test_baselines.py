@@ -10,8 +10,8 @@ from sklearn.svm import SVC
 
 from rbflow.comparison import baselines
 from rbflow.comparison.boosting import native_columns
+from rbflow.data.encoder import TableEncoder
 from rbflow.data.splits import make_folds
-from rbflow.encoders.table.encoder import TableEncoder
 from rbflow.errors import RBFlowError
 from rbflow.settings import ValidationSettings
 from rbflow.tasks import Classification, Regression

@@ -11,9 +11,9 @@ from sklearn.utils import estimator_checks
 from torch import nn
 
 from rbflow import CNNRBFClassifier, CNNRBFRegressor, RBFlowError, load
+from rbflow.data.images.encoder import ImageEncoder
 from rbflow.data.images.manifests import list_images
 from rbflow.data.images.splits import split_images
-from rbflow.encoders.image.encoder import ImageEncoder
 from rbflow.errors import RBFlowWarning
 
 COLORS = np.array(["red", "green", "blue"])
@@ -204,7 +204,7 @@ def test_a_number_is_learned_from_images(fine_tune, tmp_path):
 
 def test_a_stored_model_keeps_its_backbone_when_the_default_changes(tmp_path, monkeypatch):
     with monkeypatch.context() as earlier:
-        earlier.setattr("rbflow.encoders.image.embedding.DEFAULT_BACKBONE", "test_resnet")
+        earlier.setattr("rbflow.data.images.embedding.DEFAULT_BACKBONE", "test_resnet")
         model = CNNRBFClassifier(weights="random", fine_tune=False, image_size=28, n_folds=1)
         model.fit(X, Y).save(tmp_path / "model")
     assert model.backbone == "auto"

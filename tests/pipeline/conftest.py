@@ -13,10 +13,10 @@ from ruamel.yaml import YAML
 
 from rbflow.pipeline import STAGES
 from rbflow.pipeline.dataset import Dataset
-from rbflow.pipeline.params import load_params
 from rbflow.pipeline.runner import run_stage
-from rbflow.pipeline.scaffold import create_workspace
 from rbflow.pipeline.workspace import Workspace, read_json
+from rbflow.pipeline.workspace.params import load_params
+from rbflow.pipeline.workspace.scaffold import create_workspace
 
 
 @dataclass

@@ -9,10 +9,10 @@ import pytest
 from rbflow import load
 from rbflow.errors import RBFlowError
 from rbflow.pipeline.fit import fit_in_folder
-from rbflow.pipeline.params import load_params
 from rbflow.pipeline.refit import refit_on_all_rows
-from rbflow.pipeline.scaffold import create_workspace
 from rbflow.pipeline.workspace import Workspace
+from rbflow.pipeline.workspace.params import load_params
+from rbflow.pipeline.workspace.scaffold import create_workspace
 
 RELEASED = Path(__file__).parents[1] / "released" / "workspace"
 QUICK = ["train.epochs=5", "baselines.models=[knn]"]

@@ -10,7 +10,7 @@ from sklearn.metrics import average_precision_score, pairwise_distances, roc_auc
 from sklearn.preprocessing import normalize
 
 from rbflow import RBFlowWarning
-from rbflow.encoders.base import Encoder
+from rbflow.data.features import Encoder
 from rbflow.inspection.examples import ExampleIndex
 from rbflow.settings import TrainSettings, ValidationSettings
 from rbflow.training.data import Plan, Targets, TrainingSet

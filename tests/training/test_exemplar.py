@@ -11,8 +11,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from rbflow import RBFClassifier, RBFlowError, load
-from rbflow.nn import exemplar_descent, refine
+from rbflow.nn import refine
 from rbflow.nn.distributed import process_group, rank
+from rbflow.nn.exemplar import descent as exemplar_descent
 from rbflow.settings import ValidationSettings
 from rbflow.training.data import Targets
 

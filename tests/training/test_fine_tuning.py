@@ -11,14 +11,14 @@ from torch import nn
 
 from rbflow.comparison.twin import train_twin
 from rbflow.data.images import Images
+from rbflow.data.images.embedding import fit_encoder
+from rbflow.data.images.encoder import ImageEncoder
 from rbflow.data.images.manifests import image_digests
 from rbflow.data.splits import make_folds
-from rbflow.encoders.image.embedding import fit_encoder
-from rbflow.encoders.image.encoder import ImageEncoder
 from rbflow.errors import DivergedError, RBFlowError, RBFlowWarning
 from rbflow.nn.devices import to_tensor
-from rbflow.nn.discriminant import discriminant_projection
 from rbflow.nn.distributed import process_group, rank
+from rbflow.nn.layered.discriminant import discriminant_projection
 from rbflow.nn.vision.joint_training import JointTraining
 from rbflow.settings import (
     EmbedSettings,

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from rbflow import __version__
-from rbflow.cli import editing, exporting, models, questions, stages
+from rbflow.cli.commands import editing, exporting, models, questions, stages
 from rbflow.errors import NO_ROOM, ListingError, RBFlowError, naming_exhaustion, naming_keys
 from rbflow.findings import collected
 
@@ -57,7 +57,7 @@ def main() -> None:
 
 
 def _warn(finding: str) -> None:
-    from rbflow.report.wording import printable
+    from rbflow.views.wording import printable
 
     print(f"Warning: {printable(finding)}", file=sys.stderr)
 

@@ -14,10 +14,10 @@ import pandas as pd
 from rbflow.cli import spreadsheet
 from rbflow.cli.image_inputs import _cells
 from rbflow.cli.sources import Source
+from rbflow.data.columns.categories import likeness
 from rbflow.data.tables.cells import as_text
 from rbflow.data.tables.names import find_column, locate
-from rbflow.encoders.table.categories import likeness
-from rbflow.encoders.table.targets import measurements
+from rbflow.data.targets import measurements
 from rbflow.errors import RBFlowError, suggestion
 from rbflow.findings import report
 from rbflow.model.fitted import Model

@@ -26,7 +26,7 @@ from rbflow.errors import RBFlowError
 from rbflow.progress import progress, show_progress
 
 if TYPE_CHECKING:
-    from rbflow.encoders.image.encoder import Embedded
+    from rbflow.data.images.encoder import Embedded
     from rbflow.model.fitted import Model
 
 
@@ -178,8 +178,8 @@ def _embed_readable(model: "Model", images: Images, skip_broken: bool) -> list[i
 
 
 def _embedded(model: "Model", images: Images) -> "Embedded":
-    from rbflow.encoders.image.embedding import cached_embeddings
-    from rbflow.encoders.image.encoder import Embedded, ImageEncoder
+    from rbflow.data.images.embedding import cached_embeddings
+    from rbflow.data.images.encoder import Embedded, ImageEncoder
 
     assert isinstance(model.encoder, ImageEncoder)
     with show_progress(False):

@@ -11,9 +11,9 @@ import pandas as pd
 from rbflow.cli.image_inputs import chosen_images, image_batches
 from rbflow.cli.options import with_option
 from rbflow.cli.sources import SHOWN_BY_DEFAULT, Batch, Chosen, Source
+from rbflow.data.encoder import TableEncoder
 from rbflow.data.images.decoding import is_image
 from rbflow.data.tables.reading import iter_rows
-from rbflow.encoders.table.encoder import TableEncoder
 from rbflow.errors import RBFlowError
 from rbflow.progress import progress
 

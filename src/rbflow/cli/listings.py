@@ -10,7 +10,7 @@ import typer
 from rbflow.cli import terminal
 from rbflow.cli.predictions import digits_for
 from rbflow.cli.spreadsheet import write_csv
-from rbflow.report.views import Example, Listing, Viewer
+from rbflow.views.report.views import Example, Listing, Viewer
 
 if TYPE_CHECKING:
     from rbflow.model.fitted import Model
@@ -51,7 +51,7 @@ def show(model: "Model", title: str, listings: list[Listing], out: Path | None) 
     if out.suffix.lower() == ".csv":
         write_csv(map(_table, listings), out, digits_for(model))
     else:
-        from rbflow.report.render import write_page
+        from rbflow.views.report.render import write_page
 
         write_page("listings", out, title=title, listings=listings, columns=columns)
     typer.echo(f"Wrote {out}.", err=True)

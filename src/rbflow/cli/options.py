@@ -3,7 +3,7 @@
 import re
 
 from rbflow.errors import RBFlowError
-from rbflow.pipeline.params import Params
+from rbflow.pipeline.workspace.params import Params
 
 
 def with_option(error: RBFlowError, own: dict[str, str], section: str = "") -> RBFlowError:

@@ -11,7 +11,7 @@ import pandas as pd
 from rbflow.cli.sources import Batch
 from rbflow.cli.spreadsheet import write_csv
 from rbflow.findings import report
-from rbflow.report.wording import count
+from rbflow.views.wording import count
 
 if TYPE_CHECKING:
     from rbflow.model.fitted import Model

@@ -16,7 +16,7 @@ from rbflow.inspection import answers, display
 from rbflow.inspection.display import cell
 from rbflow.inspection.prototypes import Prototype
 from rbflow.model.fitted import Model
-from rbflow.report.wording import printable
+from rbflow.views.wording import printable
 
 _SHOWN = 40
 _BAR = 24
@@ -156,7 +156,7 @@ def drift(model: Model, found: pd.DataFrame, name: str, out: Path | None) -> Non
     ]:
         _say(f"  {what}: {change}")
     if out and out.suffix.lower() == ".html":
-        from rbflow.report.drift_page import write_drift_page
+        from rbflow.views.report.drift_page import write_drift_page
 
         write_drift_page(model, found, out, name)
         _wrote(out)
@@ -191,7 +191,7 @@ def _save(answer: Any, table: pd.DataFrame, out: Path | None) -> None:
     if out and out.suffix.lower() == ".csv":
         write_csv([table], out, 12)
     elif out:
-        from rbflow.report.plotting import plot
+        from rbflow.views.plotting import plot
 
         with atomic_file(out) as scratch:
             plot(answer).figure.savefig(scratch, bbox_inches="tight")  # type: ignore[union-attr]

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from rbflow.report import wording
-from rbflow.report.cases import Case, Part, Split
-from rbflow.report.views import Listing
+from rbflow.views import wording
+from rbflow.views.report.cases import Case, Part, Split
+from rbflow.views.report.views import Listing
 
 _COLUMNS = 5  # Of the user's table: more would wrap.
 

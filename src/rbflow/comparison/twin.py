@@ -9,10 +9,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from torch import nn
 
+from rbflow.data.features import Matrix
 from rbflow.data.images import Images
-from rbflow.encoders.base import Matrix
-from rbflow.encoders.image.embedding import cached_embeddings
-from rbflow.encoders.image.encoder import ImageEncoder
+from rbflow.data.images.embedding import cached_embeddings
+from rbflow.data.images.encoder import ImageEncoder
 from rbflow.nn.devices import to_tensor
 from rbflow.nn.refine import Epoch
 from rbflow.training.data import Plan, TrainingSet

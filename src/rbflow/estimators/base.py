@@ -14,7 +14,7 @@ from sklearn.utils import check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
-from rbflow.encoders.table.targets import row_weights
+from rbflow.data.targets import row_weights
 from rbflow.errors import RBFlowError
 from rbflow.estimators import editing
 from rbflow.inspection import answers

@@ -9,8 +9,8 @@ from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets
 
-from rbflow.encoders.table.audit import class_warnings
-from rbflow.encoders.table.targets import looks_like_measurements
+from rbflow.data.audit import class_warnings
+from rbflow.data.targets import looks_like_measurements
 from rbflow.errors import RBFlowError
 from rbflow.estimators.base import RBFEstimator
 from rbflow.findings import report

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rbflow.encoders.table.targets import row_weights
+from rbflow.data.targets import row_weights
 from rbflow.errors import RBFlowError
 from rbflow.findings import report
 from rbflow.model.fitted import Model
@@ -80,10 +80,10 @@ def _counted(
 def _embedded(model: Model, sources: list[Any], labels: NDArray[Any], cache: Path) -> Any:
     from rbflow.data.images import Images
     from rbflow.data.images.depths import check_depths, image_depths
+    from rbflow.data.images.embedding import cached_embeddings
+    from rbflow.data.images.encoder import Embedded, ImageEncoder
     from rbflow.data.images.manifests import image_digests
     from rbflow.data.images.splits import check_images
-    from rbflow.encoders.image.embedding import cached_embeddings
-    from rbflow.encoders.image.encoder import Embedded, ImageEncoder
 
     assert isinstance(model.encoder, ImageEncoder)
     images = Images(sources, image_digests(sources, cache), cache)

@@ -13,10 +13,10 @@ from torch import nn
 
 from rbflow.data.images import Images
 from rbflow.data.images.decoding import as_images
+from rbflow.data.images.embedding import DEFAULT_BACKBONE, fit_encoder
+from rbflow.data.images.encoder import ImageEncoder
 from rbflow.data.images.manifests import image_digests, list_images
 from rbflow.data.images.splits import check_images, given_split
-from rbflow.encoders.image.embedding import DEFAULT_BACKBONE, fit_encoder
-from rbflow.encoders.image.encoder import ImageEncoder
 from rbflow.estimators.base import RBFEstimator
 from rbflow.estimators.classifier import Classifier
 from rbflow.estimators.docstrings import documented

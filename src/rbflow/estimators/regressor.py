@@ -9,7 +9,7 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import check_consistent_length
 
-from rbflow.encoders.table.targets import measurements
+from rbflow.data.targets import measurements
 from rbflow.errors import RBFlowError
 from rbflow.estimators.base import RBFEstimator
 from rbflow.findings import report

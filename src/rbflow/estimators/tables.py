@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Tags, check_array
 
+from rbflow.data.audit import column_warnings
+from rbflow.data.encoder import TableEncoder
 from rbflow.data.tables.frames import as_array, as_frame, named_frame
-from rbflow.encoders.table.audit import column_warnings
-from rbflow.encoders.table.encoder import TableEncoder
 from rbflow.errors import RBFlowError
 from rbflow.estimators.classifier import Classifier
 from rbflow.estimators.docstrings import documented

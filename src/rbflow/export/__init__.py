@@ -17,7 +17,7 @@ from torch import Tensor
 
 from rbflow import __version__
 from rbflow.atomic import atomic_file
-from rbflow.encoders.table.values import LARGEST_VALUE
+from rbflow.data.tables.values import LARGEST_VALUE
 from rbflow.errors import RBFlowError
 from rbflow.export import categories
 from rbflow.export.inputs import Columns, Pixels

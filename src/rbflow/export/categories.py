@@ -12,8 +12,8 @@ import onnx
 import pandas as pd
 from onnx import TensorProto, helper, numpy_helper
 
+from rbflow.data.columns.categories import CategoryColumn, likeness
 from rbflow.data.tables.cells import MISSING_WORDS, Spelling
-from rbflow.encoders.table.categories import CategoryColumn, likeness
 
 OPSET = 20  # The first with RegexFullMatch.
 UNSEEN = -1

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rbflow.encoders.table.categories import CategoryColumn
-from rbflow.encoders.table.columns import LARGEST_FEATURE, NumberColumn
-from rbflow.encoders.table.encoder import TableEncoder
-from rbflow.encoders.table.values import missing_numbers
+from rbflow.data.columns.categories import CategoryColumn
+from rbflow.data.columns.numbers import LARGEST_FEATURE, NumberColumn
+from rbflow.data.encoder import TableEncoder
+from rbflow.data.tables.values import missing_numbers
 from rbflow.export.categories import BLANK, UNSEEN
 from rbflow.model.fitted import Model
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from rbflow.data.tables.frames import as_frame
 from rbflow.data.tables.names import find_column
-from rbflow.encoders.table.targets import measurements
+from rbflow.data.targets import measurements
 from rbflow.errors import RBFlowError
 from rbflow.findings import report
 from rbflow.inspection import contributions as shapley

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from rbflow.data.tables import cells
 from rbflow.data.tables.cells import Spelling
 from rbflow.data.tables.durations import parse_durations
-from rbflow.encoders.table.values import as_cells, distinct
+from rbflow.data.tables.values import as_cells, distinct
 from rbflow.model.fitted import Model
 
 MISSING, OTHER = "(missing)", "(other)"

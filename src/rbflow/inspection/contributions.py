@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from rbflow.encoders.base import Matrix
+from rbflow.data.features import Matrix
 from rbflow.inspection.quantities import label_code, quantity
 from rbflow.inspection.reference import reference_rows, table_encoder
 from rbflow.model.fitted import Model

@@ -12,9 +12,9 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
+from rbflow.data.columns.numbers import CategoryColumn, NumberColumn, UnusedColumn
+from rbflow.data.features import Matrix
 from rbflow.data.tables.names import find_column, listing
-from rbflow.encoders.base import Matrix
-from rbflow.encoders.table.columns import CategoryColumn, NumberColumn, UnusedColumn
 from rbflow.errors import RBFlowError, setting
 from rbflow.inspection.quantities import label_code, quantity
 from rbflow.inspection.reference import (

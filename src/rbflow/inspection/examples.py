@@ -8,8 +8,8 @@ import pandas as pd
 import torch
 from numpy.typing import ArrayLike, NDArray
 
+from rbflow.data.features import Matrix
 from rbflow.data.splits import kept_together, make_folds
-from rbflow.encoders.base import Matrix
 from rbflow.errors import RBFlowError, check_count
 from rbflow.findings import report
 from rbflow.model.fitted import Model

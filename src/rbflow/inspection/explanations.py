@@ -20,8 +20,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from rbflow.encoders.base import Matrix
-from rbflow.encoders.habits import Encoded
+from rbflow.data.checks import Encoded
+from rbflow.data.features import Matrix
 from rbflow.errors import RBFlowError, check_count
 from rbflow.inspection import display
 from rbflow.inspection.contributions import outputs_at_average

@@ -5,10 +5,10 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import NDArray
 
+from rbflow.data.columns.numbers import CategoryColumn, NumberColumn
+from rbflow.data.encoder import TableEncoder
+from rbflow.data.features import Matrix
 from rbflow.data.tables.names import find_column
-from rbflow.encoders.base import Matrix
-from rbflow.encoders.table.columns import CategoryColumn, NumberColumn
-from rbflow.encoders.table.encoder import TableEncoder
 from rbflow.errors import RBFlowError
 from rbflow.findings import report
 from rbflow.model.fitted import Model

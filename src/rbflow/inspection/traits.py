@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from rbflow.encoders.base import Matrix
-from rbflow.encoders.table.categories import CategoryColumn
+from rbflow.data.columns.categories import CategoryColumn
+from rbflow.data.features import Matrix
 from rbflow.inspection.display import cell
 
 TRAITS = 3

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import torch
 
-from rbflow.encoders.base import Matrix
-from rbflow.encoders.habits import Encoded
+from rbflow.data.checks import Encoded
+from rbflow.data.features import Matrix
 from rbflow.errors import RBFlowError
 from rbflow.findings import report
 from rbflow.model.costs import Array, Costs

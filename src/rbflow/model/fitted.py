@@ -11,8 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from torch import Tensor
 
-from rbflow.encoders.base import Encoder, Matrix
-from rbflow.encoders.habits import Encoded, Habits, Tally
+from rbflow.data.checks import Encoded, Habits, Tally
+from rbflow.data.features import Encoder, Matrix
 from rbflow.errors import RBFlowError, setting
 from rbflow.findings import report
 from rbflow.model.conformal import Intervals, Sets

@@ -19,7 +19,7 @@ from torch.nn.functional import normalize
 
 from rbflow.nn.blocks import map_blocks
 from rbflow.nn.devices import to_tensor
-from rbflow.nn.discriminant import discriminant_projection, middle_of_classes
+from rbflow.nn.layered.discriminant import discriminant_projection, middle_of_classes
 from rbflow.nn.neighbours import neighbours
 from rbflow.nn.threads import threads_for
 

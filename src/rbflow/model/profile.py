@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from rbflow.encoders.base import Encoder, Matrix
+from rbflow.data.features import Encoder, Matrix
 from rbflow.nn.base import Network
 from rbflow.nn.blocks import map_blocks
 from rbflow.nn.devices import to_tensor

@@ -2,8 +2,8 @@
 
 from rbflow.nn.kernels import KERNELS
 from rbflow.nn.kmeans import kmeans
-from rbflow.nn.layer import RBFLayer
+from rbflow.nn.layered.layer import RBFLayer
+from rbflow.nn.layered.network import RBFNetwork
 from rbflow.nn.metrics import METRICS
-from rbflow.nn.network import RBFNetwork
 
 __all__ = ["KERNELS", "METRICS", "RBFLayer", "RBFNetwork", "kmeans"]

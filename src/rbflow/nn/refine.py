@@ -10,7 +10,7 @@ from torch import Tensor
 from rbflow.errors import DivergedError, setting
 from rbflow.nn.adam import Adam
 from rbflow.nn.distributed import all_sum, shard
-from rbflow.nn.network import RBFNetwork
+from rbflow.nn.layered.network import RBFNetwork
 
 Epoch = dict[str, float]
 

@@ -10,15 +10,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from rbflow.data.images import Images
 from rbflow.errors import RBFlowError
-from rbflow.pipeline.params import Params
 from rbflow.pipeline.workspace import Workspace, read_json, write_json
+from rbflow.pipeline.workspace.params import Params
 from rbflow.tasks import TASKS, Classification
 from rbflow.training.data import Plan, Targets, TrainingSet
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from rbflow.encoders.base import Encoder
+    from rbflow.data.features import Encoder
 
 Part = Literal["train", "test"]
 TEST_ROWS = "test.rows.parquet"
@@ -112,7 +112,7 @@ class Dataset:
         return TrainingSet(self.encoder(params), *parts, pooled)
 
     def encoder(self, params: Params) -> "Encoder":
-        from rbflow.encoders.table.encoder import TableEncoder
+        from rbflow.data.encoder import TableEncoder
 
         return TableEncoder.from_dict(read_json(self.folder / "encoder.json"))
 
@@ -131,12 +131,12 @@ class ImageDataset(Dataset):
         return np.array(self.images(part).sources)
 
     def test_features(self, encoder: Any) -> NDArray[np.float32]:
-        from rbflow.encoders.image.embedding import encode_images
+        from rbflow.data.images.embedding import encode_images
 
         return encode_images(encoder, self.images("test"))
 
     def encoder(self, params: Params) -> "Encoder":
-        from rbflow.encoders.image.encoder import ImageEncoder
+        from rbflow.data.images.encoder import ImageEncoder
 
         return ImageEncoder.load(self.workspace.output_of("embed"), params.compute.device)
 

@@ -10,10 +10,10 @@ from ruamel.yaml import YAMLError
 from rbflow.atomic import atomic_file
 from rbflow.errors import RBFlowError
 from rbflow.pipeline import STAGES
-from rbflow.pipeline.params import Params, parse_params, read_yaml
 from rbflow.pipeline.runner import run_stage
-from rbflow.pipeline.scaffold import as_seen_from, params_text, source_settings
 from rbflow.pipeline.workspace import Record, Workspace
+from rbflow.pipeline.workspace.params import Params, parse_params, read_yaml
+from rbflow.pipeline.workspace.scaffold import as_seen_from, params_text, source_settings
 
 _REPORTS = ("index.html", "metrics.json", "summary.json", "figures", "plots")
 

@@ -21,8 +21,8 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
 from rbflow.atomic import atomic_folder
-from rbflow.pipeline.serving import PARAMETERS, SIGNATURES, ServedModel
-from rbflow.pipeline.wheel import pinned_dependencies, write_wheel
+from rbflow.pipeline.mlflow.serving import PARAMETERS, SIGNATURES, ServedModel
+from rbflow.pipeline.mlflow.wheel import pinned_dependencies, write_wheel
 
 if TYPE_CHECKING:
     from rbflow.model.fitted import Model

@@ -5,12 +5,12 @@ from tempfile import TemporaryDirectory
 
 from rbflow.atomic import atomic_folder
 from rbflow.errors import naming_keys
-from rbflow.pipeline import cluster, embed, fetch, prepare, train
-from rbflow.pipeline.params import Params
+from rbflow.pipeline.mlflow.run_labels import run_name
+from rbflow.pipeline.mlflow.tracking import open_run
 from rbflow.pipeline.pyfunc import log_model
-from rbflow.pipeline.run_labels import run_name
-from rbflow.pipeline.tracking import open_run
+from rbflow.pipeline.stages import cluster, embed, fetch, prepare, train
 from rbflow.pipeline.workspace import Workspace
+from rbflow.pipeline.workspace.params import Params
 from rbflow.progress import show_progress
 from rbflow.storage import check_unedited
 

@@ -7,8 +7,8 @@ from time import perf_counter
 
 from rbflow.errors import RBFlowError, naming_keys
 from rbflow.findings import collected
-from rbflow.pipeline.params import Params
 from rbflow.pipeline.workspace import Workspace, is_first_worker
+from rbflow.pipeline.workspace.params import Params
 from rbflow.progress import show_progress
 
 
@@ -17,7 +17,7 @@ def run_stage(stage: str, workspace: Workspace, params: Params) -> None:
     if "LOCAL_RANK" not in os.environ and _is_shared(stage, workspace, params):
         _launch_workers(stage, workspace, params.compute.processes)
         return
-    module = import_module(f"rbflow.pipeline.{stage}")
+    module = import_module(f"rbflow.pipeline.stages.{stage}")
     start = perf_counter()
     with show_progress(is_first_worker()), naming_keys(), collected(_warn), ExitStack() as stack:
         if "LOCAL_RANK" in os.environ:
@@ -58,7 +58,7 @@ def _launch_workers(stage: str, workspace: Workspace, processes: int) -> None:
         torchrun.run(torchrun.parse_args([*options, "--module", "rbflow", stage]))
     except ChildFailedError as error:
         if stage == "train":  # The first worker may have been stopped with a run open.
-            from rbflow.pipeline.tracking import end_abandoned_runs
+            from rbflow.pipeline.mlflow.tracking import end_abandoned_runs
 
             end_abandoned_runs(workspace)
         worker, failure = error.get_first_failure()

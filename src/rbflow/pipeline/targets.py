@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from rbflow.data.audit import check_target
 from rbflow.data.tables.cells import looks_like_number
 from rbflow.data.tables.names import find_column
-from rbflow.encoders.table.audit import check_target
-from rbflow.encoders.table.targets import looks_like_measurements, measurements, row_weights
+from rbflow.data.targets import looks_like_measurements, measurements, row_weights
 from rbflow.errors import RBFlowError
 from rbflow.findings import report
-from rbflow.pipeline.params import Params
+from rbflow.pipeline.workspace.params import Params
 from rbflow.tasks import TASKS, Regression, Task
 
 _SOME_CLASSES = 4

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from rbflow.nn.network import RBFNetwork
+    from rbflow.nn.layered.network import RBFNetwork
 
 
 class Judgement(NamedTuple):

@@ -18,7 +18,7 @@ from rbflow.tasks.base import Answer, Judgement, Task
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from rbflow.nn.network import RBFNetwork
+    from rbflow.nn.layered.network import RBFNetwork
 
 
 @dataclass(frozen=True, eq=False)

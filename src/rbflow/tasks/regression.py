@@ -13,7 +13,7 @@ from rbflow.tasks.base import Answer, Judgement, Task
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from rbflow.nn.network import RBFNetwork
+    from rbflow.nn.layered.network import RBFNetwork
 
 STRATA = 8
 FENCE = 2.0  # Spans of the middle 90% of the distinct targets, beyond which a target is an outlier.

@@ -14,7 +14,7 @@ from rbflow.tasks.classification import Classification
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from rbflow.encoders.base import Encoder
+    from rbflow.data.features import Encoder
     from rbflow.nn.refine import Rows
 
 

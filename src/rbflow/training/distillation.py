@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from rbflow.nn.base import Network
-from rbflow.nn.network import RBFNetwork
+from rbflow.nn.layered.network import RBFNetwork
 from rbflow.nn.refine import Epoch, Rows
 from rbflow.progress import progress
 from rbflow.training.recipes.base import Fitted, Problem, Trial, Validation

@@ -14,10 +14,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rbflow.data.columns.revision import extended, pruned
+from rbflow.data.encoder import TableEncoder
+from rbflow.data.features import Encoder, Matrix
 from rbflow.data.splits import make_folds
-from rbflow.encoders.base import Encoder, Matrix
-from rbflow.encoders.table.encoder import TableEncoder
-from rbflow.encoders.table.revision import extended, pruned
 from rbflow.errors import RBFlowError
 from rbflow.findings import collected, report
 from rbflow.model.examples import nearest_to_centers

@@ -14,14 +14,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from rbflow import __version__
+from rbflow.data.features import Matrix
+from rbflow.data.images.embedding import encode_images
+from rbflow.data.images.encoder import ImageEncoder
 from rbflow.data.images.framing import PixelFile
-from rbflow.encoders.base import Matrix
-from rbflow.encoders.image.embedding import encode_images
-from rbflow.encoders.image.encoder import ImageEncoder
 from rbflow.errors import setting
 from rbflow.findings import report
 from rbflow.nn.devices import resolve_device, to_tensor
-from rbflow.nn.network import RBFNetwork
+from rbflow.nn.layered.network import RBFNetwork
 from rbflow.nn.refine import Epoch
 from rbflow.nn.vision.augment import Augmentation
 from rbflow.nn.vision.backbones import Backbone

@@ -22,7 +22,7 @@ from rbflow.model.novelty import FISHER_FEATURES, Novelty
 from rbflow.model.profile import Profile
 from rbflow.model.summary import Summary
 from rbflow.nn.devices import full_precision, to_tensor
-from rbflow.nn.exemplars import ExemplarNetwork
+from rbflow.nn.exemplar.network import ExemplarNetwork
 from rbflow.nn.refine import Epoch
 from rbflow.nn.threads import threads_for
 from rbflow.training.centers import Placement, place_centers

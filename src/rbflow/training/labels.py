@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rbflow.data.audit import class_warnings
 from rbflow.data.tables.cells import as_text
 from rbflow.data.tables.names import listing
-from rbflow.encoders.table.audit import class_warnings
 from rbflow.errors import RBFlowError
 from rbflow.findings import report
 from rbflow.model.fitted import Model

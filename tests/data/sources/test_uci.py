@@ -10,9 +10,9 @@ import ucimlrepo.fetch
 from rbflow.data.sources import uci
 from rbflow.errors import RBFlowError
 from rbflow.pipeline.dataset import Dataset
-from rbflow.pipeline.params import parse_params
 from rbflow.pipeline.runner import run_stage
 from rbflow.pipeline.workspace import Workspace
+from rbflow.pipeline.workspace.params import parse_params
 
 CSV = b"key,x,other,class\n1,0.5,p,NA\n2,1.5,q,01\n3,2.5,p,1\n4,3.5,q,1.\n"
 ROLES = {"key": "ID", "x": "Feature", "other": "Feature", "class": "Target"}

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from rbflow.data.audit import check_target, leak_warnings
+from rbflow.data.encoder import TableEncoder
 from rbflow.data.tables.reading import iter_rows, read_labelled
-from rbflow.encoders.table.audit import check_target, leak_warnings
-from rbflow.encoders.table.encoder import TableEncoder
 
 FOLDER = Path(__file__).parents[4] / "shared" / "data" / "as-published"
 pytestmark = pytest.mark.skipif(not FOLDER.is_dir(), reason="needs ../shared/data")

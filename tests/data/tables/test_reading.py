@@ -10,9 +10,9 @@ import xlwt
 from pandas.testing import assert_frame_equal
 
 from rbflow.data import limits
+from rbflow.data.encoder import TableEncoder
 from rbflow.data.tables import formats
 from rbflow.data.tables.reading import ReadOptions, iter_rows, read_labelled
-from rbflow.encoders.table.encoder import TableEncoder
 from rbflow.errors import RBFlowError
 
 CLEAN = "size,city,kind\n1.5,Zürich,a\n1200.25,Leeds,b\n,Leeds,a\n-3,Zürich,b\n"

@@ -12,7 +12,7 @@ from safetensors.torch import save_file
 from torch import nn
 from torchvision import models
 
-from rbflow.encoders.image.encoder import ImageEncoder
+from rbflow.data.images.encoder import ImageEncoder
 from rbflow.errors import RBFlowError, RBFlowWarning
 from rbflow.nn.vision.backbones import (
     Backbone,

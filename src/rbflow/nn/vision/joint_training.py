@@ -17,7 +17,7 @@ from torch.nn.parallel import DistributedDataParallel
 from rbflow.atomic import atomic_file
 from rbflow.errors import DivergedError, RBFlowError, setting
 from rbflow.nn.distributed import all_sum, from_first, rank, shard, world_size
-from rbflow.nn.network import RBFNetwork
+from rbflow.nn.layered.network import RBFNetwork
 from rbflow.nn.refine import Epoch, one_cycle
 from rbflow.nn.vision.augment import Augmentation, auto_augment, warp
 from rbflow.nn.vision.backbones import Backbone

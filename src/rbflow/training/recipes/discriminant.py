@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from rbflow.nn.calibration import inverse_temperature
-from rbflow.nn.discriminant import PRIOR_ROWS, discriminant_projection, middle_of_classes
-from rbflow.nn.network import RBFNetwork
+from rbflow.nn.layered.discriminant import PRIOR_ROWS, discriminant_projection, middle_of_classes
+from rbflow.nn.layered.network import RBFNetwork
 from rbflow.settings import TrainSettings
 from rbflow.training.recipes.base import Fitted, Problem, Shape, Trial, Validation
 from rbflow.training.recipes.layered import Layered, asks_for_descent, asks_for_solve

@@ -19,11 +19,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from rbflow.nn.blocks import map_blocks
-from rbflow.nn.curves import CurveEmbedding
 from rbflow.nn.devices import to_tensor
 from rbflow.nn.distributed import from_first
-from rbflow.nn.exemplar_descent import MemberDescent, descend_members
-from rbflow.nn.exemplars import ExemplarNetwork
+from rbflow.nn.exemplar.curves import CurveEmbedding
+from rbflow.nn.exemplar.descent import MemberDescent, descend_members
+from rbflow.nn.exemplar.network import ExemplarNetwork
 from rbflow.nn.refine import Epoch, Rows
 from rbflow.progress import progress
 from rbflow.settings import TrainSettings

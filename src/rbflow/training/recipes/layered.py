@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from rbflow.nn.blocks import map_blocks
-from rbflow.nn.network import RBFNetwork
-from rbflow.nn.solve import RidgeSolver
+from rbflow.nn.layered.network import RBFNetwork
+from rbflow.nn.layered.solve import RidgeSolver
 from rbflow.nn.threads import threads_for
 from rbflow.settings import TrainSettings
 from rbflow.tasks.base import Task

@@ -9,8 +9,8 @@ from typing import Any, Self
 import torch
 
 from rbflow.nn.kernels import KERNELS
+from rbflow.nn.layered.network import RBFNetwork
 from rbflow.nn.neighbours import neighbours
-from rbflow.nn.network import RBFNetwork
 from rbflow.nn.refine import Descent, Epoch, Rows, descend, diverged
 from rbflow.nn.threads import threads_for
 from rbflow.progress import progress

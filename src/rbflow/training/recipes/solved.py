@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from rbflow.nn.blocks import map_blocks
-from rbflow.nn.gradient_metric import adopt_metric, gradient_outer_product
 from rbflow.nn.kernels import KERNELS
+from rbflow.nn.layered.gradient_metric import adopt_metric, gradient_outer_product
+from rbflow.nn.layered.network import RBFNetwork
+from rbflow.nn.layered.solve import RidgeSolver
 from rbflow.nn.metrics import Diagonal, Full
-from rbflow.nn.network import RBFNetwork
-from rbflow.nn.solve import RidgeSolver
 from rbflow.progress import progress
 from rbflow.settings import TrainSettings
 from rbflow.training.centers import Centers

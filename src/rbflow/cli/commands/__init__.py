@@ -1,0 +1,1 @@
+"""The commands, in the groups that `rbflow --help` shows."""

@@ -1,0 +1,178 @@
+"""Commands that make a workspace and run its pipeline."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rbflow.cli.options import with_option
+from rbflow.errors import RBFlowError
+from rbflow.pipeline.runner import run_stage
+from rbflow.pipeline.workspace import Workspace
+from rbflow.pipeline.workspace.params import Params, load_params
+
+_SOURCES = "A table, a folder of images, builtin:NAME, uci:ID or torchvision:NAME."
+Target = Annotated[
+    str | None,
+    typer.Option(metavar="COLUMN", help="The column to predict. The default is the last."),
+]
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel="From data to a model")(fit)
+    for command in (init, refit, ui):
+        app.command(rich_help_panel="Workspace")(command)
+    for stage in (fetch, prepare, embed, cluster, train, baselines, evaluate, report):
+        app.command(rich_help_panel="Stages, in the order that `dvc repro` runs them")(stage)
+
+
+def fit(
+    data: Annotated[str, typer.Argument(metavar="DATA", help=_SOURCES)],
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="Where to write.")],
+    target: Target = None,
+    changes: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            "-S",
+            metavar="KEY=VALUE",
+            help="Any key of params.yaml, such as prepare.test_size=0.2. Can be repeated.",
+        ),
+    ] = None,
+) -> None:
+    """Train a model, compare it with the baselines, and write a report. Needs no git or DVC.
+
+    Writes DIR/models/rbf, DIR/reports/index.html, DIR/params.yaml and an MLflow run.
+    """
+    from rbflow.pipeline.fit import fit_in_folder
+
+    try:
+        fit_in_folder(out, data, target, changes or [])
+    except RBFlowError as error:
+        raise with_option(error, {"data.target": "--target", "data.source": "DATA"}) from None
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to make the workspace.")],
+    data: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SOURCE",
+            help=f"{_SOURCES} The default is that of `rbflow fit` in DIR, or else builtin:iris.",
+        ),
+    ] = None,
+    target: Target = None,
+) -> None:
+    """Make a git and DVC workspace for your own data. No file is overwritten."""
+    from rbflow.pipeline.workspace.scaffold import create_workspace
+
+    create_workspace(folder, data, target)
+    print(f"Made a workspace in {folder.resolve()}\nIn that folder, run: dvc repro")
+
+
+def refit() -> None:
+    """Fit a model for use on all rows, the test rows too, and save it as models/final.
+
+    It takes the settings in params.yaml. Judge them first with `dvc repro`: no rows are left to
+    test this model on.
+    """
+    from rbflow.pipeline.refit import refit_on_all_rows
+
+    refit_on_all_rows(*_here())
+
+
+def ui(
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port on this machine.")] = 5000,
+    browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
+) -> None:
+    """Open this workspace's experiments in the MLflow UI, until you press Ctrl+C."""
+    from rbflow.pipeline.mlflow.server import server_address
+
+    if address := server_address():
+        print(f"MLFLOW_TRACKING_URI selects a server, and the UI is there: {address}")
+        return
+    workspace, params = _here()
+    print("Starting MLflow...", flush=True)
+    from rbflow.pipeline.mlflow.ui import serve_ui
+
+    serve_ui(workspace, params.experiment, port, browser)
+
+
+def fetch() -> None:
+    """Find or download the data, and note its hash.
+
+    Reads the section `data` of params.yaml. Also checks all the other sections, and that the
+    server in MLFLOW_TRACKING_URI answers. Writes data/stages/fetch.
+    """
+    _run("fetch")
+
+
+def prepare() -> None:
+    """Split off test and validation rows, then encode the columns.
+
+    Says what it made of each column, and warns of leaks, duplicates and rare classes. Reads the
+    sections `data` and `prepare` of params.yaml. Writes data/stages/prepare.
+    """
+    _run("prepare")
+
+
+def embed() -> None:
+    """Run the CNN over the images, or hand a table's features on.
+
+    Images that were embedded before are not embedded again. Reads the section `embed` of
+    params.yaml. Writes data/stages/embed.
+    """
+    _run("embed")
+
+
+def cluster() -> None:
+    """Place candidate centers with k-means.
+
+    Reads the section `cluster` of params.yaml. Writes data/stages/cluster.
+    """
+    _run("cluster")
+
+
+def train() -> None:
+    """Solve and refine the RBF network, and fine-tune the CNN if asked.
+
+    Settings left at "auto" are chosen on validation rows. Reads the sections `train` and
+    `finetune` of params.yaml. Writes models/rbf; on a failure the last good model stays.
+    """
+    _run("train")
+
+
+def baselines() -> None:
+    """Tune SVM, KNN and MLP on the same rows, and a softmax head for images.
+
+    Reads the sections `baselines`, `finetune` and `cross_validation` of params.yaml, and
+    train.class_weight. Writes their test predictions to data/stages/baselines.
+    """
+    _run("baselines")
+
+
+def evaluate() -> None:
+    """Score every model on the test rows, and test the RBF against each baseline.
+
+    Reads the section `cross_validation` of params.yaml. Writes reports/metrics.json, and
+    reports/summary.json and reports/plots for `dvc metrics show` and `dvc plots show`.
+    """
+    _run("evaluate")
+
+
+def report() -> None:
+    """Write the report, and log the whole experiment to MLflow as one run.
+
+    Writes reports/index.html and reports/figures. Logs to mlflow.db, or to the server in
+    MLFLOW_TRACKING_URI, under the name that `experiment` has in params.yaml.
+    """
+    _run("report")
+
+
+def _run(stage: str) -> None:
+    run_stage(stage, *_here())
+
+
+def _here() -> tuple[Workspace, Params]:
+    workspace = Workspace.find()
+    return workspace, load_params(workspace.params_file)

@@ -1,1 +1,0 @@
-"""From raw inputs to the features that a network sees."""

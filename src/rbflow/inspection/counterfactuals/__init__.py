@@ -1,0 +1,199 @@
+"""What would change a prediction: a possible row, with few columns changed, that reaches a goal."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from pandas.api.types import is_numeric_dtype
+
+from rbflow.data.columns.numbers import CategoryColumn, NumberColumn
+from rbflow.data.encoder import TableEncoder
+from rbflow.data.features import Matrix
+from rbflow.data.tables import cells
+from rbflow.data.tables.cells import Spelling
+from rbflow.data.tables.frames import as_frame
+from rbflow.data.tables.names import listing
+from rbflow.errors import RBFlowError
+from rbflow.findings import report
+from rbflow.inspection.counterfactuals.candidates import Array, Moves
+from rbflow.inspection.counterfactuals.search import Goal, Search
+from rbflow.inspection.reference import input_name, numbers_of, table_encoder
+from rbflow.model.fitted import Model
+from rbflow.nn.threads import threads_for
+from rbflow.tasks.regression import Regression
+
+UNREACHED = "no change that was tried reaches it within the training range"
+NOVEL = "only rows unlike the training data reach it"
+UNWRITTEN = "the change does not hold once it is written in the table's own types"
+
+
+@torch.no_grad()
+@threads_for()
+def counterfactual(
+    model: Model, X: Any, to: Any, vary: Iterable[Any] | str | None = None
+) -> pd.DataFrame:
+    """X's rows, changed in few of the columns in `vary` so that the model answers `to`.
+
+    For numbers, `to` is a value to reach from the row's side, or a range (low, high). A row that
+    is there already is unchanged, and one for which no change was found is all missing.
+    """
+    encoder = table_encoder(model, "Counterfactuals")
+    moves, goal_from = Moves(model, _varied(encoder, vary)), _goals(model, to)
+    table = as_frame(X)
+    features = model.encode(table).features
+    outputs = model.outputs(features)
+    limits = model.novelty_of(features).clip(min=model.detector.threshold)
+    goals = [goal_from(row[None]) for row in outputs]
+    changed, failures = features.copy(), {}
+    for i, goal in enumerate(goals):
+        if goal is not None:
+            found, reached = Search(moves, features[i], goal, limits[i]).run()
+            if found is None:
+                failures[i] = NOVEL if reached else UNREACHED
+            else:
+                changed[i] = found
+
+    result, (_, positions, spelling) = table.copy(), encoder._opened(table)
+    for column, part in zip(moves.columns, moves.parts, strict=True):
+        if len(rows := np.flatnonzero((changed[:, part] != features[:, part]).any(1))):
+            own = table.iloc[:, positions[column.name]]
+            new = _cells(column, changed[rows, part], own, spelling)
+            result.isetitem(positions[column.name], _with(own, rows, new))
+
+    again = encoder.transform(result)
+    outputs, novelty = model.outputs(again), model.novelty_of(again)
+    for i, goal in enumerate(goals):
+        if goal and not (goal.lead(outputs[[i]])[0] > 0 and novelty[i] <= limits[i] * (1 + 1e-6)):
+            failures.setdefault(i, UNWRITTEN)
+    if failures:
+        why = "; ".join(f"for {n:,}, {text}" for text, n in Counter(failures.values()).items())
+        more = " Allow more columns to vary." * (len(moves.columns) < len(encoder.used))
+        report(
+            f"No counterfactual to {to!r} was found for {len(failures):,} of {len(table):,} "
+            f"row{'s' * (len(table) > 1)}, left empty: {why}.{more}"
+        )
+        return _emptied(result, np.isin(np.arange(len(table)), list(failures)))
+    return result
+
+
+def _varied(encoder: TableEncoder, vary: Any) -> list[NumberColumn | CategoryColumn]:
+    if vary is None:
+        return encoder.used
+    given = [vary] if isinstance(vary, str) or not isinstance(vary, Iterable) else list(vary)
+    names = [input_name(encoder, name, "vary") for name in given]
+    if not (columns := [column for column in encoder.used if column.name in names]):
+        raise RBFlowError(
+            f"vary names no column that the model uses. Those are {listing(list(encoder.groups))}."
+        )
+    if unused := [name for name in names if name not in encoder.groups]:
+        report(f"The model does not use {listing(unused)}, so varying that changes nothing.")
+    return columns
+
+
+def _goals(model: Model, to: Any) -> Callable[[Array], Goal | None]:
+    """A function from one row's outputs to its goal, or to None if it is there already."""
+    if not isinstance(task := model.task, Regression):
+        code = task.code(to)
+
+        def lead(outputs: Array) -> Array:
+            return model.leads(outputs, code)
+
+        return lambda outputs: None if model.choose(outputs)[0] == code else Goal(lead, lead)
+
+    ends = np.array([np.nan])
+    with suppress(TypeError, ValueError):
+        ends = np.array(to, float)
+    if not (np.isfinite(ends) if ends.ndim == 0 else ends.shape == (2,) and ends[0] < ends[1]):
+        raise RBFlowError(
+            "This model predicts numbers, so `to` must be a number to reach, or a range "
+            f"(low, high) with low below high; got {to!r}."
+        )
+    low, high = np.broadcast_to(ends, 2)
+    unit = min(task.unit, 100 * (high - low) or np.inf)  # The margin must fit in a narrow range.
+
+    def above(outputs: Array) -> Array:
+        return (task.predict(outputs) - low) / unit
+
+    def below(outputs: Array) -> Array:
+        return (high - task.predict(outputs)) / unit
+
+    def goal(outputs: Array) -> Goal | None:
+        if above(outputs)[0] >= 0 and below(outputs)[0] >= 0:
+            return None
+        past = above if above(outputs)[0] < 0 else below
+        return Goal((lambda o: np.minimum(above(o), below(o))) if ends.ndim else past, past)
+
+    return goal
+
+
+def _cells(
+    column: NumberColumn | CategoryColumn, features: Matrix, own: pd.Series, spelling: Spelling
+) -> list[Any]:
+    """The features as cells of the kind that the user's column holds."""
+    if isinstance(own.dtype, pd.CategoricalDtype):
+        own = pd.Series(own.cat.categories)
+    own = own.dropna().infer_objects()
+    if isinstance(column, CategoryColumn):
+        seen = own.drop_duplicates()[::-1]
+        known = dict(zip(column.slots(seen, spelling).tolist(), seen, strict=True))
+        slots = features.argmax(1).tolist()
+        return [known.get(slot, _typed(column.categories[slot], own)) for slot in slots]
+    numbers = numbers_of(column, features[:, 0])
+    text = len(own) > 0 and isinstance(own.iloc[0], str)
+    if column.role == "date":
+        moments = pd.DatetimeIndex(cells.from_days(numbers))
+        if zone := getattr(own.dtype, "tz", None):
+            moments = moments.tz_localize("UTC").tz_convert(zone)
+        if len(own) and not text and not isinstance(own.iloc[0], pd.Timestamp):
+            return list(moments.date)
+        return list(moments.astype(str) if text else moments)
+    if column.role == "duration":
+        if own.dtype.kind == "m":
+            return list(pd.to_timedelta(numbers, "s"))
+        return list(column.decode(features))
+    return [_written(n, column.unit, spelling) for n in numbers] if text else numbers.tolist()
+
+
+def _typed(category: str, own: pd.Series) -> Any:
+    """A category that the user's rows do not hold, in their type if it has one."""
+    if own.dtype.kind == "b" and category in ("True", "False"):
+        return category == "True"
+    with suppress(ValueError):
+        if is_numeric_dtype(own.dtype) and cells.as_text(float(category)) == category:
+            return float(category)
+    return category
+
+
+def _written(number: float, unit: str, spelling: Spelling) -> str:
+    text = np.format_float_positional(number, trim="-")
+    if spelling.decimal is None and text[-4:-3] == ".":  # 1.234 could be read two ways.
+        text += "0"
+    return f"{text.replace('.', spelling.decimal or '.')} {unit}".strip()
+
+
+def _with(own: pd.Series, rows: NDArray, new: list[Any]) -> Any:
+    """The column with new cells. Its type changes only if it cannot hold them."""
+    if isinstance(own.dtype, pd.CategoricalDtype):
+        own = own.cat.add_categories([v for v in dict.fromkeys(new) if v not in own.cat.categories])
+    values = own.to_numpy(object, copy=True)
+    values[rows] = new
+    mixed = pd.Series(values, dtype=object)
+    with suppress(TypeError, ValueError, OverflowError):
+        typed = mixed.astype(own.dtype)
+        if own.dtype.kind == "f" or typed.iloc[rows].tolist() == new:
+            return typed.set_axis(own.index)
+    return mixed.infer_objects().set_axis(own.index)
+
+
+def _emptied(table: pd.DataFrame, rows: NDArray[np.bool_]) -> pd.DataFrame:
+    """Whole numbers and booleans take pandas' nullable types, as floats would alter long ids."""
+    for j, dtype in enumerate(table.dtypes):
+        column = table.iloc[:, j]
+        column = column.convert_dtypes() if dtype.kind in "iub" else column
+        table.isetitem(j, column.mask(rows))
+    return table

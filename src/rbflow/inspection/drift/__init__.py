@@ -1,0 +1,194 @@
+"""Whether new inputs differ from the training data, by more than chance and by enough to matter."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rbflow.data.checks import Encoded
+from rbflow.data.columns.numbers import CategoryColumn, NumberColumn
+from rbflow.data.tables.cells import as_text
+from rbflow.errors import RBFlowError
+from rbflow.inspection.drift import shifts
+from rbflow.inspection.drift.shifts import Shift
+from rbflow.model.fitted import Model
+from rbflow.model.novelty import MAX_PROBES
+from rbflow.model.profile import Profile, histogram, nearest_counts, number_parts
+from rbflow.nn.threads import threads_for
+
+FALSE_ALARMS = 0.02  # Shared equally among the columns, the prototypes and novelty.
+COLUMNS = {
+    "drifted": bool,
+    "size": float,
+    "p_value": float,
+    "missing_before": float,
+    "missing_now": float,
+    "unseen": float,
+    "change": str,
+}
+
+
+class Counts:
+    """What a `Profile` holds, and more, summed over blocks of inputs."""
+
+    def __init__(self, model: Model, profile: Profile) -> None:
+        self.model, self.profile = model, profile
+        self.numbers = {name: j for j, name in enumerate(number_parts(model.encoder))}
+        self.counts, self.totals = np.zeros_like(profile.counts), np.zeros_like(profile.totals)
+        self.prototypes, self.novel = np.zeros_like(profile.prototypes), 0
+        self.missing: Counter[str] = Counter()
+        self.unseen: Counter[str] = Counter()
+        self.samples: dict[str, str] = {}
+
+    def add(self, block: Encoded) -> None:
+        model, features = self.model, block.features
+        if not len(features):
+            return
+        for name, j in self.numbers.items():
+            values = features[:, model.encoder.groups[name].start]
+            known = values[~block.missing[name]] if name in block.missing else values
+            self.counts[j] += histogram(known, self.profile.edges[j])
+        self.totals += features[:, : len(self.totals)].sum(0, np.float64)
+        for counter, masks in (self.missing, block.missing), (self.unseen, block.unseen):
+            counter.update({name: int(mask.sum()) for name, mask in masks.items()})
+        self.samples = block.samples | self.samples
+        with threads_for(features.size * len(self.prototypes)):
+            self.prototypes += nearest_counts(model.network, features)
+        self.novel += int((model.novelty_of(block) > model.detector.threshold).sum())
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        """The rows of training, and those counted here."""
+        return int(self.profile.prototypes.sum()), int(self.prototypes.sum())
+
+
+def drift(model: Model, batches: Iterable[Any], profile: Profile) -> pd.DataFrame:
+    """One row for each input column, with the `COLUMNS`. `batches` are blocks of raw inputs.
+
+    `size` is the share of rows that moved, and `p_value` is the column's own. In attrs are the
+    verdict "drifted", "rows", and two plain dicts that `pd.DataFrame` takes: the mix of
+    "prototypes", and the share of "novel" inputs. Both hold before, now and a verdict.
+    """
+    now, encoder = Counts(model, profile), model.encoder
+    for block in batches:
+        now.add(encoder.encode(block))
+    n, m = now.sizes
+    if not m:
+        raise RBFlowError(f"There is no {encoder.noun} to compare with the training data.")
+    level = FALSE_ALARMS / (len(encoder.groups) + 2)
+
+    found = {}
+    for column in getattr(encoder, "columns", ()):
+        name = column.name
+        if name not in encoder.groups:
+            found[name] = {"drifted": False, "change": "The model does not use this column."}
+            continue
+        before, missing = (
+            profile.totals[encoder.groups[name]][column.blanks].sum(),
+            now.missing[name],
+        )
+        text = (
+            f"Missing in {_share(missing / m)} of rows, against {_share(before / n)} in training."
+        )
+        gaps = shifts.of_share(before, n, missing, m, rise=False)._replace(text=text)
+        values = _numbers(column, now) if name in now.numbers else _categories(column, now)
+        shares = {"missing_before": before / n, "missing_now": missing / m}
+        found[name] = _verdict([*values, gaps], level) | shares | {"unseen": now.unseen[name] / m}
+    table = pd.DataFrame(list(found.values()), pd.Index(found, name="column"), list(COLUMNS))
+    table = table.astype(COLUMNS)
+
+    mix = shifts.of_mix(profile.prototypes, now.prototypes, model.summary.center_labels)
+    mix = mix._replace(text=f"{_share(mix.size)} of the {encoder.noun}s moved to other prototypes.")
+    prototypes = {
+        "center": list(range(len(now.prototypes))),
+        "before": (profile.prototypes / n).tolist(),
+        "now": (now.prototypes / m).tolist(),
+        **_verdict([mix], level),
+    }
+    rate, probes = model.detector.false_alarm_rate, min(n, MAX_PROBES)
+    rise = shifts.of_share(max(rate * probes, 1), probes, now.novel, m, rise=True)
+    text = (
+        f"{_share(now.novel / m)} of the {encoder.noun}s are novel, against a usual {_share(rate)}."
+    )
+    rise = rise._replace(text=text, large=rise.size >= shifts.LARGE)
+    novel = {"before": rate, "now": now.novel / m, **_verdict([rise], level)}
+    drifted = bool(table["drifted"].any() or prototypes["drifted"] or novel["drifted"])
+    table.attrs = {"drifted": drifted, "rows": m, "prototypes": prototypes, "novel": novel}
+    return table
+
+
+def _verdict(tests: list[Shift], level: float) -> dict[str, Any]:
+    """From several tests of one thing, corrected for their number."""
+    tests = sorted(tests, key=lambda test: -test.size)
+    clear = [test for test in tests if test.p_value * len(tests) < level]
+    change = " ".join(test.text for test in clear if test.large)
+    otherwise = "A change too small to matter." if clear else "No change beyond chance."
+    return {
+        "drifted": bool(change),
+        "size": float(tests[0].size),
+        "p_value": min(min(test.p_value for test in tests) * len(tests), 1.0),
+        "change": change or otherwise,
+    }
+
+
+def _numbers(column: NumberColumn, counts: Counts) -> list[Shift]:
+    j = counts.numbers[column.name]
+    before, now, edges = counts.profile.counts[j], counts.counts[j], counts.profile.edges[j]
+    n, m, beyond = int(before.sum()), int(now.sum()), int(now[0] + now[-1])
+    if not n or not m:
+        return []
+    old, new = 1 - before.cumsum()[:-1] / n, 1 - now.cumsum()[:-1] / m
+    at = int(np.abs(new - old).argmax())
+    edge, low, high = _shown(column, edges[[at, 1, -1]])
+    words = ("Later", "Earlier") if column.role == "date" else ("Higher", "Lower")
+    rises = (new - old).max(), (old - new).max()
+    way = words[int(np.argmax(rises))] if 2 * min(rises) < max(rises) else "Spread differently"
+    moved = (
+        f"{way}: {_share(new[at])} of the values are {'above' if at else 'at least'} {edge}, "
+        f"against {_share(old[at])} in training."
+    )
+    outside = f"{_share(beyond / m)} of the values lie outside the training range, {low} to {high}."
+    return [
+        shifts.of_histogram(before, now)._replace(text=moved),
+        # Two training values lie outside the range of the others.
+        shifts.of_share(2, n, beyond, m, rise=True)._replace(text=outside),
+    ]
+
+
+def _categories(column: CategoryColumn, counts: Counts) -> list[Shift]:
+    part, (n, m) = counts.model.encoder.groups[column.name], counts.sizes
+    own = np.setdiff1d(np.arange(len(column.categories)), column.blanks)
+    unseen, names = counts.unseen[column.name], [repr(column.categories[i]) for i in own]
+
+    def mix(totals: NDArray, others: int) -> NDArray:
+        return np.append(totals[own], totals[len(column.categories) :].sum() + others)
+
+    before, now = mix(counts.profile.totals[part], 0), mix(counts.totals[part], unseen)
+    old, new = before / max(before.sum(), 1), now / max(now.sum(), 1)
+    at = int(np.abs(new - old).argmax())
+    moved = (
+        f"The share of {[*names, 'rare and new categories'][at]} is {_share(new[at])}, against "
+        f"{_share(old[at])} in training."
+    )
+    novel = (
+        f"{_share(unseen / m)} of rows hold a category that training did not have, such as "
+        f"{counts.samples.get(column.name)!r}."
+    )
+    # New categories are as common as those seen once (Good and Turing), which are at most these.
+    once = len(column.rare) + int((before[:-1] == 1).sum())
+    return [
+        shifts.of_mix(before, now)._replace(text=moved),
+        shifts.of_share(once, n, unseen, m, rise=True)._replace(text=novel),
+    ]
+
+
+def _shown(column: NumberColumn, scaled: NDArray) -> list[str]:
+    values = pd.Series(column.decode(np.pad(scaled[:, None], ((0, 0), (0, column.width - 1)))))
+    return [as_text(value).removesuffix(" 00:00:00") for value in values]
+
+
+def _share(share: float) -> str:
+    return f"{abs(share):.1%}" if 1e-9 < share < 0.095 else f"{abs(share):.0%}"

@@ -1,0 +1,1 @@
+"""The exemplar network, whose centers are training rows."""

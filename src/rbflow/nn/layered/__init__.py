@@ -1,0 +1,1 @@
+"""The network of the papers: RBF layers under a linear output layer."""

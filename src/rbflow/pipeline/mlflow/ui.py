@@ -1,0 +1,84 @@
+"""`rbflow ui`: MLflow's own server, on this workspace's store and for this machine only."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+import webbrowser
+from urllib.request import ProxyHandler, build_opener
+
+import mlflow
+
+from rbflow.errors import RBFlowError
+from rbflow.pipeline.mlflow.store import experiment_id, store_uri
+from rbflow.pipeline.workspace import Workspace
+
+# These features are not needed to compare runs, and the first would start several more processes.
+_QUIET = {
+    "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    "MLFLOW_ENABLE_AI_GATEWAY": "false",
+    "UVICORN_LOG_LEVEL": "warning",
+}
+# As the page's Share button stores a view. A metric that no run has gets no column.
+_WIDTHS = {
+    "attributes.`Run Name`": 380,
+    "metrics.`rbf.accuracy`": 130,
+    "metrics.`rbf.rmse`": 130,
+    "attributes.`Dataset`": 300,
+}
+_VIEW = {"selectedColumns": [*_WIDTHS], "columnOrder": [*_WIDTHS], "columnWidths": _WIDTHS}
+
+
+def serve_ui(workspace: Workspace, experiment: str, port: int, browser: bool) -> None:
+    """Serve until interrupted."""
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError as error:
+        raise RBFlowError(
+            f"Port {port} cannot be used ({os.strerror(error.errno or 0)}). Choose another "
+            "with --port."
+        ) from None
+    options = ["--backend-store-uri", store_uri(workspace), f"--port={port}", "--workers=1"]
+    runs = _list_of_runs(workspace, experiment)
+    command = [sys.executable, "-m", "mlflow", "server", "--host=127.0.0.1", *options]
+    env = _QUIET | dict(os.environ)
+    log = workspace.cache / "ui.log"  # Its notices are of options that `rbflow ui` does not have.
+    # In a session of its own it does not get Ctrl+C, which it would answer with tracebacks.
+    with (
+        log.open("wb") as file,
+        subprocess.Popen(
+            command, cwd=workspace.root, env=env, stdout=file, stderr=file, start_new_session=True
+        ) as server,
+    ):
+        for stop in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
+            signal.signal(stop, signal.default_int_handler)
+        try:
+            address = f"http://127.0.0.1:{port}"
+            while server.poll() is None and not _answers(address):
+                time.sleep(0.3)
+            if server.poll() is None:
+                print(f"The runs are at {address}/{runs}\nPress Ctrl+C to stop.", flush=True)
+                if browser:
+                    webbrowser.open(f"{address}/{runs}")
+            raise RBFlowError(f"The MLflow server ended with code {server.wait()}. See {log}.")
+        except KeyboardInterrupt:
+            server.terminate()
+
+
+def _list_of_runs(workspace: Workspace, name: str) -> str:
+    """MLflow's front page is about language models, and its own list of runs shows no metric."""
+    experiment = experiment_id(workspace, name)
+    client = mlflow.MlflowClient(store_uri(workspace))
+    client.set_experiment_tag(experiment, "mlflow.sharedViewState.rbflow", json.dumps(_VIEW))
+    return f"#/experiments/{experiment}/runs?workflowType=machine_learning&viewStateShareKey=rbflow"
+
+
+def _answers(address: str) -> bool:
+    try:
+        build_opener(ProxyHandler({})).open(f"{address}/health", timeout=5).close()
+    except OSError:
+        return False
+    return True

@@ -1,0 +1,182 @@
+"""Stage 1: find or download the data, and note its hash.
+
+DVC runs this stage every time, since `builtin:iris` or `uci:53` is no path that it could watch.
+So it is quick, and it writes the same bytes for the same data.
+"""
+
+import hashlib
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rbflow.errors import RBFlowError, suggestion
+from rbflow.findings import report
+from rbflow.pipeline.mlflow.server import check_server
+from rbflow.pipeline.workspace import NAMED_SOURCES, Workspace, write_json
+from rbflow.pipeline.workspace.params import Params
+from rbflow.pipeline.workspace.params_file import mend_for_dvc
+from rbflow.pipeline.workspace.stamps import write_stamps
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_NAMED_IMAGES = ("builtin:digit-images", "torchvision:")
+
+
+def run(workspace: Workspace, params: Params) -> None:
+    check_server()
+    mend_for_dvc(workspace)
+    workspace.clear_abandoned()
+    with workspace.writing("stamps") as folder:
+        write_stamps(folder, params, _weights_hash(workspace, params))
+    with workspace.writing("fetch") as folder:
+        found = {"source": _fetch(params.data.source, folder / "source.parquet", workspace, params)}
+        if (test := params.data.test_source) is not None:
+            # A test table may have no header, and is only read beside the training table.
+            images = found["source"]["kind"] == "image"
+            copy = folder / "test_source.parquet"
+            found["test_source"] = _fetch(test, copy, workspace, params, may_list_images=images)
+        if len({entry["kind"] for entry in found.values()}) > 1:
+            raise RBFlowError("data.source and data.test_source must both be tables, or images.")
+        _check_split(found["source"]["kind"], params)
+        write_json(folder / "sources.json", found)
+    for entry in found.values():
+        print(f"{entry['name']}: sha256 {entry['sha256'][:12]}")
+
+
+def check_exists(path: Path, key: str) -> None:
+    if not path.exists():
+        near = [other.name for other in path.parent.iterdir()] if path.parent.is_dir() else []
+        raise RBFlowError(
+            f"There is no file or folder {path}.{suggestion(path.name, near)} Set {key} to a "
+            "path, builtin:NAME, uci:ID or torchvision:NAME."
+        )
+
+
+def _check_split(kind: str, params: Params) -> None:
+    repeats = params.cross_validation.repeats
+    if kind == "image" and params.prepare.group is not None:
+        raise RBFlowError(
+            "prepare.group is for tables. Put each group's images in train/ or in test/ instead."
+        )
+    if kind == "image" and params.data.weight is not None:
+        raise RBFlowError("data.weight is for tables. For images, set train.class_weight.")
+    if repeats and (kind == "image" or params.prepare.ordered):
+        raise RBFlowError(
+            "Cross-validation is for tables whose rows may be shuffled, not for images or "
+            "prepare.ordered. Set cross_validation.repeats to 0."
+        )
+
+
+def _weights_hash(workspace: Workspace, params: Params) -> str | None:
+    if params.weights_file is None:
+        return None
+    files = [workspace.locate(params.weights_file)]
+    if params.weights_file == params.embed.backbone:  # It tells the architecture.
+        files.append(files[0].with_name("config.json"))
+    return " ".join(_sha256(file) for file in files if file.is_file())  # `embed` reports a lack.
+
+
+def _fetch(
+    source: str, copy: Path, workspace: Workspace, params: Params, may_list_images: bool = True
+) -> dict[str, str]:
+    """A user's table stays where it is. Other tables, and lists of images, go to `copy`."""
+    path = None if source.startswith(NAMED_SOURCES) else workspace.locate(source)
+    if path:
+        check_exists(path, f"data.{copy.stem} in params.yaml")
+    if path.is_dir() if path else source.startswith(_NAMED_IMAGES):
+        from rbflow.data.images.manifests import list_images
+
+        images = list_images(path or source, workspace.cache)
+    elif path:
+        digest = _sha256(path)
+        images = _listed_images(path, digest, workspace, params) if may_list_images else None
+        if images is None:
+            return {"name": source, "kind": "table", "sha256": digest}
+    else:
+        table, target = _named_table(source, workspace, params)
+        table.to_parquet(copy)
+        return {"name": source, "kind": "table", "sha256": _content_hash(table), "target": target}
+    workspace.write_manifest(images, copy)
+    return {"name": source, "kind": "image", "sha256": _content_hash(images.drop(columns="path"))}
+
+
+def _named_table(source: str, workspace: Workspace, params: Params) -> tuple["pd.DataFrame", str]:
+    scheme, _, name = source.partition(":")
+    data = params.data
+    if scheme == "uci":
+        from rbflow.data.sources.uci import fetch_uci
+
+        if not name.isdecimal() or not int(name):
+            raise RBFlowError(f"A UCI source is its number, as in uci:53; got {source!r}.")
+        wishes = params.prepare
+        return fetch_uci(
+            int(name),
+            workspace.cache,
+            data.target,
+            timeout=data.timeout,
+            retries=data.retries,
+            options=params.reading,
+            group=wishes.group,
+            keep=[*wishes.keep, *wishes.drop, *wishes.categorical, *filter(None, [data.weight])],
+        )
+    from rbflow.data.sources.builtin import builtin_table
+
+    table, target = builtin_table(name)
+    if params.reading.missing:
+        report(f"data.missing has no effect on {source}, which is not read from a file.")
+    if data.target not in (None, target):
+        raise RBFlowError(
+            f"The target of {source} is {target!r}, not {data.target!r}. "
+            "Set data.target to null in params.yaml."
+        )
+    return table, target
+
+
+def _listed_images(
+    path: Path, digest: str, workspace: Workspace, params: Params
+) -> "pd.DataFrame | None":
+    """The images that the table at `path` names, or None if it is an ordinary table."""
+    column = params.data.image_column
+    if column is None:
+        return None
+    if column == "auto":
+        # A table that was found to be ordinary is remembered: a workbook is slow to open.
+        asked = hashlib.sha256(repr((digest, params.reading)).encode()).hexdigest()
+        ordinary = workspace.cache / "tables" / asked
+        if ordinary.exists() or not _names_an_image(path, params):
+            ordinary.mkdir(parents=True, exist_ok=True)
+            return None
+    from rbflow.data.images.manifests import list_table_images
+    from rbflow.data.tables.reading import read_labelled
+    from rbflow.data.targets import looks_like_measurements, measurements
+
+    table, target = read_labelled(path, params.data.target, params.reading)
+    images = list_table_images(table, target, path.parent, workspace.cache, column)
+    task = params.data.task
+    numbers = task == "regression" or (task == "auto" and looks_like_measurements(table[target]))
+    if images is None or not numbers:
+        return images
+    # Read here, where the table's spelling and its row numbers are known.
+    values = measurements(table[target], "Correct or empty the cell, or set data.task.")
+    return images.assign(label=list(map(str, values.tolist())))
+
+
+def _names_an_image(path: Path, params: Params) -> bool:
+    """Whether a cell in the table's first rows does. It saves reading a large table twice."""
+    from rbflow.data.images.decoding import is_image
+    from rbflow.data.tables.formats import open_table
+
+    known = [] if params.data.target is None else [params.data.target]
+    with open_table(path, params.reading, known) as table:
+        columns = [column for block in islice(table.blocks, 1) for column in block.columns]
+    return any(is_image(str(cell).strip()) for part in columns for cell in part[:20].to_pylist())
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _content_hash(table: "pd.DataFrame") -> str:
+    return hashlib.sha256(table.to_csv(index=False, lineterminator="\n").encode()).hexdigest()

@@ -1,0 +1,1 @@
+"""How answers and experiments are shown to a person."""

@@ -1,0 +1,132 @@
+"""All that the report needs to know about one experiment."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from rbflow.inspection.reference import evenly
+from rbflow.views.report.subject import Subject
+
+if TYPE_CHECKING:
+    from rbflow.model.fitted import Model
+
+# A center or a group of fewer rows all but copies them, so it goes when examples do.
+LEAST_ANONYMOUS_ROWS = 5
+_SAMPLED_ROWS = 100_000
+_SAMPLED_OUTPUTS = 4_000_000
+
+
+@dataclass(frozen=True)
+class Results:
+    """A trained model, its test rows, and how it and the baselines did on them.
+
+    `labels` names every class, the model's own first. `y` and `predictions` are codes into it or,
+    where there are no labels, numbers.
+    `names` holds each test row's number or image path. `metrics`, `predictions` and
+    `cross_validation` are keyed by model, and the network's key is "rbf".
+    `rows` are a table's test rows as they were read, and `groups` some of their columns.
+    `of_interest` is a class's label.
+    """
+
+    model: "Model"
+    metrics: dict[str, dict[str, Any]]
+    features: NDArray[np.float32]
+    y: NDArray[Any]
+    labels: list[str]
+    names: Any
+    predictions: dict[str, NDArray[Any]]
+    source: str
+    columns: list[dict[str, str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    cross_validation: dict[str, list[float]] | None = None
+    include_examples: bool = True
+    rows: pd.DataFrame | None = None
+    groups: Sequence[str] = ()
+    of_interest: Any = None
+
+    @property
+    def shows_examples(self) -> bool:
+        """Whether single rows and images, from training or test, may appear."""
+        return self.include_examples and self.model.has_examples
+
+    @property
+    def largest_share(self) -> float:
+        """The accuracy of always answering with the test rows' commonest class."""
+        return float(np.bincount(self.y).max() / len(self.y))
+
+    @cached_property
+    def subject(self) -> Subject:
+        return Subject.of(self.model, self.of_interest)
+
+    @property
+    def noun(self) -> str:
+        return self.model.encoder.noun
+
+    @property
+    def target(self) -> str:
+        return self.subject.target
+
+    @property
+    def stakes(self) -> str:
+        """What the user called the model's costs."""
+        asked = self.model.provenance.parameters
+        return "class weights" if asked.get("class_weight") and not asked.get("costs") else "costs"
+
+    @property
+    def binary(self) -> bool:
+        return self.model.task.n_outputs == 2
+
+    @property
+    def positive(self) -> int:
+        return self.subject.positive
+
+    def named(self, code: int) -> str:
+        return self.subject.named(self.labels[code])
+
+    def amount(self, number: Any, sign: str = "") -> str:
+        return self.subject.amount(number, sign)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        return self.model.encoder.decode(self.features) if self.rows is None else self.rows
+
+    @cached_property
+    def sample(self) -> NDArray[np.int64]:
+        """The test rows that curves and groups are drawn from: all, unless they are very many."""
+        most = min(_SAMPLED_ROWS, _SAMPLED_OUTPUTS // self.model.task.n_outputs)
+        return evenly(np.arange(len(self.y)), most)
+
+    @cached_property
+    def outputs(self) -> NDArray[np.float64]:
+        """Of the sample."""
+        return self.model.outputs(self.features[self.sample])
+
+    @cached_property
+    def probabilities(self) -> NDArray[np.float64]:
+        """Of the sample."""
+        return softmax(self.outputs, axis=1)
+
+    @property
+    def likeliest(self) -> NDArray[np.int64]:
+        """Of every test row."""
+        return self._of_all[0]
+
+    @property
+    def chances(self) -> NDArray[np.float64]:
+        """Of the class of interest, for every test row."""
+        return self._of_all[1]
+
+    @cached_property
+    def _of_all(self) -> list[NDArray[Any]]:
+        blocks: Any = [self.probabilities]
+        if len(self.sample) < len(self.y):
+            parts = np.array_split(self.features, 1 + len(self.y) // len(self.sample))
+            blocks = map(self.model.probabilities, parts)
+        found = [(p.argmax(1), p[:, self.positive].copy()) for p in blocks]
+        return [np.concatenate(part) for part in zip(*found, strict=True)]
