@@ -48,6 +48,13 @@ def check_count(name: str, count: object) -> None:
         raise RBFlowError(f"{name} must be a whole number above 0; got {count!r}.")
 
 
+def check_flags(**flags: object) -> None:
+    """Text such as "no" is true to Python, so only booleans are taken, NumPy's too."""
+    for name, flag in flags.items():
+        if type(flag).__name__ != "bool":
+            raise RBFlowError(f"{name} must be True or False; got {flag!r}.")
+
+
 def setting(key: str, argument: str | None = None) -> str:
     """How a message names a setting: by its `key` in params.yaml, or as the Python `argument`.
 

@@ -36,12 +36,14 @@ from rbflow.model.summary import Summary
 from rbflow.nn.devices import resolve_device, to_tensor
 from rbflow.nn.exemplar.network import ExemplarNetwork
 from rbflow.nn.layered.network import RBFNetwork
+from rbflow.storage.old_columns import upgrade_columns
+from rbflow.storage.old_tasks import upgrade_task
 from rbflow.tasks import TASKS
 
 # Format 2 added angular layers. Format 3 added regression, exemplar networks and conformal scores.
 # Format 4 added checksums, costs, durations, groups, importances, the profile for drift, and what
 # edits need.
-FORMAT = 4
+FORMAT = 5
 NETWORKS = {network.kind: network for network in (RBFNetwork, ExemplarNetwork)}
 FILES = ("model.json", "weights.safetensors", "examples.safetensors", "examples.json")
 _ROW_ARRAYS = (
@@ -156,6 +158,9 @@ def _read(folder: Path, backbone: nn.Module | None, device: str) -> Model:
             if digest != stored["sha256"][name]:
                 raise ValueError(f"{name} does not match its checksum")
     weights = _read_tensors(folder / "weights.safetensors")
+    if stored["format"] < 5:
+        upgrade_columns(stored, weights)
+        upgrade_task(stored, weights)
     with torch.random.fork_rng(devices=[]):
         network = NETWORKS[stored.get("network_kind", "layered")](**stored["network"]).double()
     network.load_state_dict(weights["network"])

@@ -1,0 +1,7 @@
+"""Brings the columns of formats 1 to 4 up to format 5, in place."""
+
+from typing import Any
+
+
+def upgrade_columns(stored: dict[str, Any], weights: dict[str, Any]) -> None:
+    """`stored` is model.json, and `weights` holds the groups of weights.safetensors."""
