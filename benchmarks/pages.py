@@ -1,22 +1,24 @@
-"""Writing a measured table into its marked place in the docs."""
+"""Printing a measured table, and writing it into its marked place in the manual."""
 
 import re
-from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 DOCS = Path(__file__).parents[1] / "docs"
+Table = list[dict[str, Any]]
 
 
-def write_table(page: str, name: str, rows: Sequence[Mapping[str, object]]) -> None:
-    """`write_rows`, with the keys as the header."""
-    write_rows(page, name, list(rows[0]), [list(row.values()) for row in rows])
-
-
-def write_rows(page: str, name: str, header: list[str], rows: Sequence[Sequence[object]]) -> None:
-    """Replace what stands between `<!-- name -->` and `<!-- end -->`."""
-    lines = [header, ["---"] * len(header), *rows]
+def publish(name: str, rows: Table | pd.DataFrame, docs: bool) -> None:
+    """With `docs`, it replaces what stands between `<!-- name -->` and `<!-- end -->`."""
+    frame = pd.DataFrame(rows, dtype=object).fillna("")
+    if frame.index.name:
+        frame = frame.reset_index()
+    lines = [frame.columns, ["---"] * frame.shape[1], *frame.to_numpy()]
     table = "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
-    print(table, flush=True)
-    marked = rf"(?s)(<!-- {name} -->\n).*?(<!-- end -->)"
-    text = re.sub(marked, rf"\g<1>{table}\g<2>", (DOCS / page).read_text(encoding="utf-8"))
-    (DOCS / page).write_text(text, encoding="utf-8")
+    print(f"<!-- {name} -->\n{table}<!-- end -->\n", flush=True)
+    marked = re.compile(rf"(?s)(<!-- {re.escape(name)} -->\n).*?(<!-- end -->)")
+    for page in DOCS.rglob("*.md") if docs else ():
+        if marked.search(text := page.read_text(encoding="utf-8")):
+            page.write_text(marked.sub(lambda at: at[1] + table + at[2], text), encoding="utf-8")

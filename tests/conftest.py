@@ -12,8 +12,7 @@ for name in ("MLFLOW_TRACKING_URI", "MLFLOW_RUN_ID", "DVC_ROOT"):
 
 @pytest.fixture(scope="session")
 def real_data():
-    """The folder of real data sets that the benchmarks use. A test that needs it skips without."""
-    folder = Path(os.environ.get("RBFLOW_DATA", Path(__file__).parents[2] / "shared" / "data"))
-    if not folder.is_dir():
-        pytest.skip(f"No real data in {folder}")
-    return folder
+    """The benchmarks' data folder, which RBFLOW_DATA names. A test that needs it skips without."""
+    if not os.environ.get("RBFLOW_DATA"):
+        pytest.skip("RBFLOW_DATA does not name the folder of real data")
+    return Path(os.environ["RBFLOW_DATA"])

@@ -1,11 +1,14 @@
 """LightGBM, CatBoost and the Explainable Boosting Machine, each on one thread and raw columns."""
 
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import train_test_split
+
+from benchmarks.run import Run
 
 Predict = Callable[[pd.DataFrame], np.ndarray]  # Numbers, or probabilities of the sorted classes.
 
@@ -69,3 +72,10 @@ def _predictor(model: Any, coded: Callable[[pd.DataFrame], pd.DataFrame]) -> Pre
 
 
 PEERS = {"LightGBM": lightgbm, "CatBoost": catboost, "EBM": ebm}
+_PACKAGES = {"LightGBM": "lightgbm", "CatBoost": "catboost", "EBM": "interpret"}
+
+
+def peers(run: Run, *names: str) -> list[str]:
+    """Those of `names` that are installed, and that `--peers` allows."""
+    wanted = names if run.peers is None else run.peers
+    return [name for name in names if name in wanted and find_spec(_PACKAGES[name])]

@@ -1,0 +1,9 @@
+"""Tables of numbers, categories and missing values, beside gradient boosting.
+
+The peers are the packages lightgbm, catboost and interpret-core. `mapie` needs that package.
+"""
+
+from benchmarks.mixed.accuracy import classes, numbers, stability, threads
+from benchmarks.mixed.coverage import intervals, mapie, sets
+
+BENCHMARKS = (classes, numbers, intervals, sets, mapie, stability, threads)

@@ -1,0 +1,84 @@
+"""Loss and time beside the peers, and what the seed and the number of threads change."""
+
+import os
+import subprocess
+import sys
+from itertools import combinations
+from statistics import median
+from time import perf_counter
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy.stats import gmean
+from threadpoolctl import threadpool_limits
+
+from benchmarks.mixed.results import results
+from benchmarks.pages import Table
+from benchmarks.peers import PEERS, peers
+from benchmarks.run import Run
+from benchmarks.tables import CLASSES, NUMBERS, split
+from rbflow import RBFClassifier
+
+
+def classes(run: Run) -> dict[str, pd.DataFrame]:
+    return _compared(results(run, ["rbflow", *peers(run, *PEERS)], CLASSES))
+
+
+def numbers(run: Run) -> dict[str, pd.DataFrame]:
+    return _compared(results(run, ["rbflow", *peers(run, "LightGBM", "CatBoost")], NUMBERS))
+
+
+def _compared(found: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Losses are over LightGBM's, if that ran."""
+    loss, seconds = (
+        found.pivot_table(value, "table", "model", sort=False) for value in ("loss", "seconds")
+    )
+    shown = loss.map("{:,.5g}".format)
+    if "LightGBM" in loss:
+        ratios = loss.drop(columns="LightGBM").div(loss["LightGBM"], axis=0)
+        ratios.loc["geometric mean"] = gmean(ratios)
+        if "mlc_churn" in loss.index:
+            ratios.loc["without mlc_churn"] = gmean(ratios[:-1].drop("mlc_churn"))
+        shown, own_losses = ratios.map("{:.3f}".format), shown["LightGBM"]
+        shown.insert(0, "LightGBM's loss", own_losses)
+
+    own = found[found["model"] == "rbflow"].groupby("table", sort=False)
+    seconds.loc["geometric mean"] = gmean(seconds)
+    cost = seconds.map("{:.1f}".format).add_suffix(", s")
+    cost["recipes"] = own["recipe"].agg(lambda recipes: ", ".join(dict.fromkeys(recipes)))
+    cost["centers"] = own["centers"].agg(lambda counts: ", ".join(f"{n:.0f}" for n in counts))
+    cost["top five"] = own["top five"].mean().map("{:.0%}".format)
+    return {"loss": shown, "cost": cost}
+
+
+def stability(run: Run) -> Table:
+    """The share of decisions on which two seeds differ, on one split of credit_data."""
+    s, row = split(run, "credit_data"), {"": "decisions that change"}
+    fits = {
+        "rbflow": lambda X, y, seed: RBFClassifier(random_state=seed).fit(X, y).predict_proba,
+        **{name: PEERS[name] for name in peers(run, "LightGBM", "CatBoost")},
+    }
+    for name, fit in fits.items():
+        refused = [fit(s.X, s.y, seed)(s.X_test)[:, 0] >= 1 / 6 for seed in range(5)]
+        row[name] = f"{np.mean([a != b for a, b in combinations(refused, 2)]):.1%}"
+    return [row]
+
+
+def threads(run: Run) -> Table:
+    """Whether allowing more threads slows a fit while another program holds a core."""
+    s, cores = split(run, "credit_data"), os.cpu_count() or 1
+    seconds: dict[int, list[float]] = {cores: [], 1: []}
+    busy = subprocess.Popen([sys.executable, "-c", "while True: pass"])
+    try:
+        for count in [*seconds] * 3:
+            torch.set_num_threads(count)
+            with threadpool_limits(count):
+                start = perf_counter()
+                RBFClassifier().fit(s.X, s.y)
+                seconds[count].append(perf_counter() - start)
+    finally:
+        busy.kill()
+    one, every = median(seconds[1]), median(seconds[cores])
+    row = {"one thread, s": f"{one:.1f}", f"{cores} threads, s": f"{every:.1f}"}
+    return [row | {"ratio": f"{every / one:.2f}"}]
