@@ -62,6 +62,8 @@ class TableEncoder(Encoder):
         keep: Iterable[str] = (),
         drop: Iterable[str] = (),
         categorical: Iterable[str] = (),
+        targets: NDArray[Any] | None = None,
+        weights: NDArray[Any] | None = None,
     ) -> "TableEncoder":
         """Choose each column's role, and learn its encoding.
 
@@ -298,6 +300,59 @@ class TableEncoder(Encoder):
                 for c, part in zip(self.used, self.groups.values(), strict=True)
             }
         )
+
+    def cells(self, X: Any) -> pd.DataFrame:
+        """The parsed cells of the used and the constant columns, as float64 or as text."""
+        (frame, at, spelling), found = self._opened(X), {}
+        for c in self.columns:
+            if isinstance(c, NumberColumn):
+                found[c.name] = pd.Series(c.read(frame.iloc[:, at[c.name]], spelling))
+            elif c.role in ("category", "constant"):
+                own = frame.iloc[:, at[c.name]] if c.name in at else pd.Series([""] * len(frame))
+                codes, values = distinct(own)
+                texts = np.array(as_cells(values, spelling).to_pylist(), object)
+                found[c.name] = pd.Series(texts[codes], dtype=object)
+        return pd.DataFrame(found)
+
+    def refit(
+        self, cells: pd.DataFrame, targets: Any = None, weights: Any = None
+    ) -> "TableEncoder":
+        """Every column fitted again from these cells alone."""
+        columns = []
+        for c in self.columns:
+            if isinstance(c, NumberColumn):
+                numbers = cells[c.name].to_numpy(float)
+                c = NumberColumn.fit(c.name, c.role, numbers, "auto", c.unit, list(c.codes))
+            elif isinstance(c, CategoryColumn):
+                c = CategoryColumn.fit(c.name, cells[c.name].value_counts().to_dict())
+            elif c.role == "constant" and c.name in cells:
+                c = fit_column(cells[c.name], self.spelling, "auto", "auto")
+            columns.append(c)
+        return replace(self, columns=columns)
+
+    def retyped(self, cells: pd.DataFrame) -> pd.DataFrame:
+        """The cells that `refit` was given, in the types of the encoder that it made."""
+        cells = cells[
+            [c.name for c in self.columns if c.name in self.groups or c.role == "constant"]
+        ]
+        texts = [c for c in self.used if c.role != "category" and cells[c.name].dtype.kind != "f"]
+        return cells.assign(**{c.name: c.read(cells[c.name], self.spelling) for c in texts})  # type: ignore[union-attr]
+
+    def from_cells(self, cells: pd.DataFrame) -> NDArray[np.float32]:
+        cells, out = self.retyped(cells), np.zeros((len(cells), self.n_features), np.float32)
+        for c in self.used:
+            own = out[:, self.groups[c.name]]
+            if isinstance(c, NumberColumn):
+                replace(c, role="number").encode(cells[c.name], Spelling(), own)
+            else:
+                slots = c.slots(cells[c.name], self.spelling)
+                own[np.flatnonzero(slots >= 0), slots[slots >= 0]] = 1
+        return out
+
+    def cells_of(self, features: NDArray[Any]) -> pd.DataFrame:
+        """The cells, as nearly as the features give them back."""
+        found = self.decode(features)
+        return self.cells(found.assign(**{c.name: "" for c in self.columns if c.name not in found}))
 
     def pooled(self, X: Any, features: np.ndarray) -> pd.DataFrame:
         """The rare categories in X, which `decode` cannot tell apart. Other cells are missing."""

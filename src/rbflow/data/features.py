@@ -46,6 +46,14 @@ class Encoder(Protocol):
     def from_dict(cls, stored: Mapping[str, Any], **context: Any) -> Self:
         """`context` holds the saved `tensors`, the `device`, and any `backbone` of the user's."""
 
+    def informed(self, cells: pd.DataFrame | None) -> Self:
+        """With what the examples' cells show and `to_dict` leaves out, such as rare names."""
+        return self
+
+    def anonymous(self) -> Self:
+        """Without that. The features of any input stay the same."""
+        return self
+
     def tensors(self) -> dict[str, "Tensor"]:
         """The part of the saved state that does not belong in JSON."""
         return {}
