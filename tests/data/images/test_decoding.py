@@ -22,9 +22,6 @@ from rbflow.data.images.decoding import (
 from rbflow.data.images.framing import Framing, PixelFile
 from rbflow.errors import RBFlowError
 
-SAMPLES = Path(__file__).parents[4] / "shared/data/image-formats"
-needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason="needs ../shared/data")
-
 # Four colors, so that every rotation and mirror image differs.
 QUARTERS = np.array([[(250, 10, 10), (10, 250, 10)], [(10, 10, 250), (128, 128, 128)]], np.uint8)
 UPRIGHT = QUARTERS.repeat(32, 0).repeat(48, 1)
@@ -107,17 +104,16 @@ def test_an_embedded_color_profile_is_applied():
     assert difference(seen, UPRIGHT[..., [1, 0, 2]]) < 2
 
 
-@needs_samples
-def test_real_images_agree_in_every_orientation():
-    first, *others = (open_image(path) for path in sorted(SAMPLES.glob("Landscape_*")))
+def test_real_images_agree_in_every_orientation(real_data):
+    first, *others = map(open_image, sorted(real_data.glob("image-formats/Landscape_*")))
     assert len(others) == 8
     assert max(difference(image, first) for image in others) < 6  # each shows its own number
 
 
-@needs_samples
-def test_every_sample_is_a_picture_and_not_a_blank():
-    assert find_images(SAMPLES) == sorted(SAMPLES.iterdir(), key=Path.as_posix)
-    for path in SAMPLES.iterdir():
+def test_every_sample_is_a_picture_and_not_a_blank(real_data):
+    samples = real_data / "image-formats"
+    assert find_images(samples) == sorted(samples.iterdir(), key=Path.as_posix)
+    for path in samples.iterdir():
         seen = open_image(path)
         assert seen.mode == "RGB"
         assert np.asarray(seen).std() > 10, path.name

@@ -124,3 +124,16 @@ def test_numpys_booleans_and_object_arrays_stand_for_pythons(model):
     pd.testing.assert_frame_equal(found, model.decide(TABLE, probabilities=True))
     with pytest.raises(RBFlowError, match="per_class must be true or false"):
         model.decide(TABLE, per_class="no")
+
+
+@pytest.mark.parametrize("kind", [pl.Categorical, pl.Enum(["y", "x", "never"])])
+@pytest.mark.parametrize("level", [pl.CompatLevel.oldest(), pl.CompatLevel.newest()])
+def test_categories_from_polars_are_read_by_every_route(kind, level):
+    plain = TABLE.assign(c=TABLE["c"].mask(TABLE.index == 3))
+    polars = pl.from_pandas(plain).with_columns(pl.col("c").cast(kind))
+    arrow, encoder = polars.to_arrow(compat_level=level), TableEncoder.fit(plain)
+    on_arrow = pd.DataFrame({n: pd.arrays.ArrowExtensionArray(arrow[n]) for n in plain})
+    chunked = pa.concat_tables([arrow[:9], arrow[9:]])
+    for table in polars, arrow, pa.table(polars), arrow.to_batches()[0], chunked, on_arrow:
+        features = TableEncoder.fit(table).transform(table)
+        np.testing.assert_array_equal(features, encoder.transform(plain))

@@ -1,7 +1,6 @@
 """Real files, untouched. They are no part of the project, so these tests skip without them."""
 
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,9 +9,6 @@ import pytest
 from rbflow.data.audit import check_target, leak_warnings
 from rbflow.data.encoder import TableEncoder
 from rbflow.data.tables.reading import iter_rows, read_labelled
-
-FOLDER = Path(__file__).parents[4] / "shared" / "data" / "as-published"
-pytestmark = pytest.mark.skipif(not FOLDER.is_dir(), reason="needs ../shared/data")
 
 PENGUIN_EXTRAS = ["Sample Number", "Region", "Stage", "Individual ID", "Comments"]
 # file: (target, rows, classes, number columns, columns set aside)
@@ -32,27 +28,26 @@ FILES = {
 }
 
 
-@cache
-def read(file, target):
-    return read_labelled(FOLDER / file, target)
+read = cache(read_labelled)
 
 
 @pytest.mark.parametrize("file", FILES)
-def test_a_published_file_needs_only_its_target(file):
+def test_a_published_file_needs_only_its_target(real_data, file):
     named, rows, classes, numbers, aside = FILES[file]
-    table, target = read(file, named)
+    table, target = read(path := real_data / "as-published" / file, named)
     check_target(table[target], target)
     encoder = TableEncoder.fit(table.drop(columns=target))
     assert (len(table), table[target].nunique()) == (rows, classes)
     assert sum(column.role == "number" for column in encoder.columns) == numbers
     assert [name for name in encoder.input_names if name not in encoder.groups] == aside
     assert leak_warnings(encoder, table, table[target]) == []
-    streamed = [encoder.transform(frame) for frame in iter_rows(FOLDER / file, encoder)]
+    streamed = [encoder.transform(frame) for frame in iter_rows(path, encoder)]
     np.testing.assert_array_equal(np.concatenate(streamed), encoder.transform(table))
 
 
 @pytest.mark.parametrize("suffix", ["xlsx", "arff"])
-def test_the_dry_bean_files_give_one_table(suffix):
-    ours, csv = (read(f"Dry_Bean_Dataset.{end}", "Class")[0] for end in (suffix, "csv"))
+def test_the_dry_bean_files_give_one_table(real_data, suffix):
+    stem = real_data / "as-published" / "Dry_Bean_Dataset"
+    ours, csv = (read(stem.with_suffix(f".{end}"), "Class")[0] for end in (suffix, "csv"))
     # The CSV was saved with ten digits.
     pd.testing.assert_frame_equal(ours.set_axis(csv.index), csv, rtol=1e-9, atol=1e-9)

@@ -14,6 +14,7 @@ from rbflow.data.encoder import TableEncoder
 from rbflow.data.tables import formats
 from rbflow.data.tables.reading import ReadOptions, iter_rows, read_labelled
 from rbflow.errors import RBFlowError
+from rbflow.findings import collected
 
 CLEAN = "size,city,kind\n1.5,Zürich,a\n1200.25,Leeds,b\n,Leeds,a\n-3,Zürich,b\n"
 TABLE = pd.DataFrame(
@@ -303,3 +304,37 @@ def test_older_and_open_workbooks_read_as_a_new_one_does(tmp_path):
     )
     for other in others:
         assert_frame_equal(other, new)
+
+
+ERRORS = [
+    *("#VALUE!", "#DIV/0!", "#NAME?", "#SPILL!", "#Num!", "#WERT!", "#NV", "#¡VALOR!", "#¿NOMBRE?"),
+    *("#N/D", "#ДЕЛ/0!", "#ΔΙΑΙΡ./0!", "#DĚLENÍ_NULOU!", "#YOK", "Err:502", "######"),
+]
+
+
+@pytest.mark.parametrize("error", ERRORS)
+def test_a_spreadsheets_error_is_a_missing_value(write, error):
+    path = write(f"x,day,y\n{error},2024-01-02,a\n1.5,{error},b\n2.5,2024-01-05,a\n3,,{error}\n")
+    with collected() as told:
+        table = read(path, "y")
+    np.testing.assert_array_equal(table["x"], [np.nan, 1.5, 2.5])
+    assert table["day"].isna().tolist() == [False, True, False]
+    assert sum(f"spreadsheet errors such as {error}" in note for note in told) == 3
+    encoder = TableEncoder.fit(table[["x"]])
+    with collected() as told:
+        features = encoder.transform(next(iter_rows(path, encoder)))
+    np.testing.assert_array_equal(features[:3], encoder.transform(table))
+    assert error in told[0]
+
+
+def test_hashtags_and_numbered_labels_are_no_errors(write):
+    table = read(write("tag,rank,y\n#WOW!,#1,#YES!\nnice,#2,#no\n#OK?,#3,#no\n"), "y")
+    assert table.to_numpy().tolist()[::2] == [["#WOW!", "#1", "#YES!"], ["#OK?", "#3", "#no"]]
+
+
+@pytest.mark.parametrize("code", ["06450", "00", "020 794 609"])
+def test_a_code_keeps_its_leading_zeros_wherever_it_is(write, tmp_path, small_blocks, code):
+    codes = ["60614"] * 7 + [code]
+    pd.DataFrame({"zip": codes, "y": "a"}).to_parquet(tmp_path / "t.parquet")
+    for path in write("zip,y\n" + "".join(f"{c},a\n" for c in codes)), tmp_path / "t.parquet":
+        assert list(read(path, "y")["zip"]) == codes

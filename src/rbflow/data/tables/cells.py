@@ -20,12 +20,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from rbflow.data.tables.zones import in_utc
 from rbflow.errors import RBFlowError
 from rbflow.findings import report
 
 MISSING_WORDS = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", r"\n"}
     | {"?", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
+)
+# What a spreadsheet shows for a failed formula, in any language: #VALUE!, #¿NOMBRE?, #N/D, Err:502.
+_ERROR = (
+    r"^(#[¡¿]?[\p{Lu}\p{Lo}][\p{Lu}\p{Lo}_./0 ]*[!?]|#\p{Lu}/\p{Lu}|#{3,}|Err:\d{3}"
+    r"|#(NV|YOK|HIÁNYZIK|NENÍ_K_DISPOZICI|NEDOSTUPNÝ|GETTING_DATA)"
+    r"|#(?i:(value|div/0|ref|num|null|type)!|name\?|error!?))$"
 )
 _USUAL_MISSING = pa.array([*MISSING_WORDS, *map(str.upper, MISSING_WORDS)])
 
@@ -52,17 +59,21 @@ _REWRITES = (
 )
 _DAY_AND_MONTH = r"^(?P<first>\d\d?)[/-](?P<second>\d\d?)[/-](\d{4}|\d\d)(?:$|[ ,T])"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_WEEKDAY = r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
 _CLOCK = r"(,?[ T]\d\d?:\d\d.*)?$"
+_YEAR_LAST = rf"^{_WEEKDAY}({_MONTH} +\d\d?) (\d\d:\d\d.*) (\d{{4}})$"  # As `date` prints it.
 _DATE = (
     r"(?i)^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}-(0[1-9]|1[0-2])|\d\d?[/-]\d\d?[/-](\d{4}|\d\d)"
     r"|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d"
-    rf"|(\w+day,? )?(\d\d?\.?[ -]{_MONTH}[ -](\d{{4}}|\d\d)|{_MONTH}( \d\d?,? |[ -])\d{{4}}))"
+    rf"|({_WEEKDAY})?(\d\d?\.?[ -]{_MONTH}[ -](\d{{4}}|\d\d)|{_MONTH}( \d\d?,? |[ -])\d{{4}}))"
     + _CLOCK
+    + f"|{_YEAR_LAST}"
 )
 
 
 _MAY_BE_VALUE = re.compile(
-    rf"[\W\d]|(?i:inf)|(?=.*\d)({CURRENCY_CODES}|[A-Z]{{0,3}}[^\w ]|P[\dT]|(?i:{_MONTH}|\w+day))"
+    r"[\W\d]|(?i:inf)|Err:"
+    rf"|(?=.*\d)({CURRENCY_CODES}|[A-Z]{{0,3}}[^\w ]|P[\dT]|(?i:{_MONTH}|{_WEEKDAY}))"
 )
 
 
@@ -123,12 +134,26 @@ def starts_with_words(cells: pa.Array) -> bool:
 
 
 def is_missing(cells: pa.Array) -> NDArray[np.bool_]:
-    return _numpy(pc.is_in(pc.utf8_lower(cells), pa.array(list(MISSING_WORDS))))
+    return _numpy(pc.is_in(pc.utf8_lower(cells), pa.array(list(MISSING_WORDS)))) | is_error(cells)
+
+
+def is_error(cells: pa.Array) -> NDArray[np.bool_]:
+    """Which cells are a spreadsheet's errors. Most columns need no pattern to tell."""
+    found = _numpy(pc.or_(pc.starts_with(cells, "#"), pc.starts_with(cells, "Err:")))
+    return matches(cells, _ERROR) if found.any() else found
+
+
+def report_errors(column: object, cells: pa.Array) -> None:
+    if len(errors := cells.filter(is_error(cells))):
+        report(
+            f"Column {str(column)!r} has spreadsheet errors such as {errors[0].as_py()}, which are "
+            "read as missing values."
+        )
 
 
 def has_codes(cells: pa.Array) -> bool:
     """Whether some cell is digits that a number would not give back: 007, or 16 and more."""
-    return bool(matches(cells, r"^(0\d+|\d{16,})$").any())
+    return bool(matches(cells, r"^(0\d+|0\d*( \d+)+|\d{16,})$").any())
 
 
 def parse_numbers(cells: pa.Array, decimal: str | None) -> tuple[NDArray, NDArray[np.bool_]]:
@@ -190,13 +215,14 @@ def parse_dates(
     if dated.any():
         text = _with_centuries(cells.filter(dated), last_year or date.today().year + 1)
         for pattern, replacement in (
+            (f"(?i){_YEAR_LAST}", r"\2 \5 \4"),
             (r"^(\d\d?)\.(\d\d?)\.(\d{4})", r"\3-\2-\1"),
             (r"^(\d\d?)[/-](\d\d?)[/-](\d{4})", r"\3-\2-\1" if order == "dmy" else r"\3-\1-\2"),
         ):
             text = pc.replace_substring_regex(text, pattern, replacement)
         possible = ~matches(text, r"^\d{4}[-/.](1[3-9]|[2-9]\d)")  # pandas would swap these
         text = pc.if_else(possible, text, None).to_pandas()
-        days[dated] = to_days(pd.to_datetime(text, format="mixed", errors="coerce", utc=True))
+        days[dated] = to_days(in_utc(text))
     return days, np.isnan(days) & ~is_missing(cells)
 
 

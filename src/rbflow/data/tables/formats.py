@@ -25,7 +25,7 @@ from rbflow.data.options import ReadOptions
 from rbflow.data.tables import names
 from rbflow.data.tables.cells import as_text
 from rbflow.data.tables.layout import Layout, Record, find_layout, find_separator
-from rbflow.data.tables.workbooks import Sheets, loaded_sheets, streamed_sheets
+from rbflow.data.tables.workbooks import Sheet, loaded_sheets, streamed_sheets
 from rbflow.errors import RBFlowError, setting, suggestion
 
 BLOCK_CELLS = 250_000
@@ -50,7 +50,7 @@ class OpenTable:
     separator: str | None = None
     notes: list[str] = field(default_factory=list)
     categorical: list[int] = field(default_factory=list)  # positions, where the format says so
-    doubts: list[str] = field(default_factory=list)  # Notes on cells that might have been data.
+    warnings: list[str] = field(default_factory=list)  # Of cells that might have been data.
     captioned: bool = False
 
 
@@ -154,27 +154,20 @@ def _records(lines: Iterable[str], separator: str, file: str) -> Iterator[Record
 
 
 def _workbook(
-    sheets_of: Callable[[IO[bytes]], Sheets],
+    sheets_of: Callable[[IO[bytes]], dict[str, Sheet]],
     stream: IO[bytes],
     file: str,
     options: ReadOptions,
     known: Sequence[str],
     captions: bool,
 ) -> OpenTable:
-    sheets = sheets_of(stream)
-
-    def records(title: str) -> Iterator[Record]:
-        for number, row in enumerate(sheets[title](), 1):
-            yield number, [as_text(value) for value in row] or ["", ""]
-
-    heads = {}
-    for title in sheets:
-        with closing(records(title)) as rows:  # type: ignore[type-var]
+    sheets, heads = sheets_of(stream), {}
+    for title, sheet in sheets.items():
+        with closing(sheet.records()) as rows:
             heads[title] = list(islice((record for record in rows if any(record[1])), HEAD_ROWS))
     title = _choose_sheet(heads, file, options.sheet, known)
     layout = _layout(heads[title], file, options, known, captions)
-    body = (record for record in records(title) if record[0] >= layout.first_row)
-    table = _table(layout, body, file, None)
+    table = _table(layout, sheets[title].body(layout.first_row), file, None)
     if len(sheets) > 1:
         table.notes.append(f"Read the sheet {title!r}; {setting('data.sheet')} chooses another.")
     return table
@@ -299,12 +292,12 @@ def _table(layout: Layout, body: Iterator[Record], file: str, separator: str | N
         )
     table.captioned = layout.captioned
     if layout.row_names:
-        table.doubts.append(
+        table.warnings.append(
             "The header is one name short, so each row's first cell is left out as its name. If it "
             "is another column that has no name, add one."
         )
     if layout.header_rows > 1:
-        table.doubts.append(
+        table.warnings.append(
             f"Read the first {layout.header_rows} rows of the table as its header; "
             f"{setting('data.header')} names a single row."
         )

@@ -88,8 +88,12 @@ def _converted(frame: nw.DataFrame[Any]) -> pd.DataFrame:
 
 
 def _from_arrow(column: Any) -> pd.Series:
-    if pa.types.is_dictionary(column.type):  # pandas takes only signed codes.
-        return _from_arrow(column.cast(column.type.value_type)).astype("category")
+    if pa.types.is_dictionary(column.type):
+        # pandas takes only signed codes, and Arrow cannot look up the string views of Polars.
+        values = column.type.value_type
+        values = pa.large_string() if pa.types.is_string_view(values) else values
+        plain = column.cast(pa.dictionary(pa.int64(), values)).cast(values)
+        return plain.to_pandas().astype("category")
     return column.to_pandas()
 
 

@@ -25,7 +25,7 @@ from rbflow.data.tables.cells import Spelling
 from rbflow.data.tables.formats import Block, OpenTable, is_typed, joined, open_table, text_of
 from rbflow.data.tables.notations import SAMPLE, notations
 from rbflow.errors import RBFlowError, setting
-from rbflow.findings import report
+from rbflow.findings import once_each, report
 from rbflow.progress import progress
 
 _AUTO = ReadOptions()
@@ -43,6 +43,7 @@ class Expected(Protocol):
     def spelling(self) -> Spelling: ...
 
 
+@once_each()
 def read_labelled(
     path: str | os.PathLike[str],
     target: str | None = None,
@@ -97,24 +98,27 @@ def read_labelled(
             if (found := notations(column[:SAMPLE].to_pylist()))
         }
         blocks = progress(chain([first], table.blocks), f"Reading {path.name}")
-        rows, parts, late = _gather(blocks, verbatim, spelling)
+        rows, parts, late = _gather(blocks, header, verbatim, spelling)
     if late:  # numbers until some later block: their text is needed after all
         with open_table(path, options, known, captions) as again:
             for block in again.blocks:
                 for j in late:
                     parts[j].append(_blanked(block.columns[j], spelling))
     text = {j: pa.chunked_array(p) for j, p in enumerate(parts) if isinstance(p[0], pa.Array)}
-    shown = [c for j, column in text.items() if j != position for c in column.chunks]
+    # Only the rows past the first block may have shown the order of dates.
+    shown = (c for j in text.keys() - {position} for c in text[j].chunks if not is_typed(c))
     spelling = replace(
-        _completed(spelling, shown),
+        spelling,
+        date_order=spelling.date_order or cells.shown_date_order(shown),
         target_position=position,
         captioned=table.captioned,
         notations=signs,
     )
+    text[position] = _without_errors(target, text[position])
     columns = {}
     for j, name in enumerate(header):
         if j in text:
-            columns[name] = _from_text(text.pop(j), spelling, verbatim=j in verbatim)
+            columns[name] = _from_text(name, text.pop(j), spelling, verbatim=j in verbatim)
         else:
             columns[name] = _narrowed(np.concatenate(parts[j]))
         if j in table.categorical and j != position:
@@ -125,11 +129,11 @@ def read_labelled(
     for j, name in enumerate(header if notes else ()):  # a footer's words may have gone with it
         if j not in verbatim and frame[name].dtype.kind == "O":
             left = pa.chunked_array([pa.array(frame[name].fillna("").tolist(), pa.string())])
-            frame[name] = pd.Series(_from_text(left, spelling, verbatim=False)).array
+            frame[name] = pd.Series(_from_text(name, left, spelling, verbatim=False)).array
     frame.attrs = {
         "file": path.name,
         "spelling": asdict(spelling),
-        "notes": table.notes + table.doubts + notes,
+        "notes": table.notes + table.warnings + notes,
     }
     report(*frame.attrs["notes"])
     return frame, target
@@ -148,7 +152,7 @@ def iter_rows(
     path, keep_text = Path(path), list(keep_text)
     needed = list(encoder.groups)
     with open_table(path, options, needed, encoder.spelling.captioned) as table:
-        report(*table.doubts)
+        report(*table.warnings)
         expected = list(encoder.input_names)
         if len(table.names) == len(expected) + 1:  # with no header, the extra one is the target
             position = encoder.spelling.target_position
@@ -237,14 +241,8 @@ def _spelling(
     return Spelling(table.separator, decimal, order, missing, last_year=earlier.last_year)
 
 
-def _completed(spelling: Spelling, columns: list[pa.Array]) -> Spelling:
-    """With the order of dates, if only the rows past the first block showed it."""
-    text = (column for column in columns if not is_typed(column))
-    return replace(spelling, date_order=spelling.date_order or cells.shown_date_order(text))
-
-
 def _gather(
-    blocks: Iterable[Block], verbatim: set[int], spelling: Spelling
+    blocks: Iterable[Block], header: list[str], verbatim: set[int], spelling: Spelling
 ) -> tuple[NDArray[np.int64], list[list], set[int]]:
     """(row numbers, each column's pieces, the columns to read again as text).
 
@@ -262,6 +260,7 @@ def _gather(
             column = _blanked(text_of(column) if j in verbatim else column, spelling)
             numbers = None if j in text or is_typed(column) else _numbers(column, spelling)
             if numbers is not None:
+                cells.report_errors(header[j], column)
                 parts[j].append(numbers)
             elif j in text or not rows:
                 text.add(j)
@@ -291,16 +290,30 @@ def _narrowed(values: NDArray[np.float64]) -> NDArray:
     return values.astype(np.int64) if whole else values
 
 
-def _from_text(column: pa.ChunkedArray, spelling: Spelling, verbatim: bool) -> NDArray | pd.Series:
+def _without_errors(name: str, labels: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A failed formula is no label. Among hashtags, or with no other label, #WOW! is one."""
+    values = pc.unique(labels)
+    errors = cells.is_error(values)
+    if errors.all() or cells.matches(values, "^#")[~errors].any():
+        return labels
+    cells.report_errors(name, values)
+    return pc.if_else(pc.is_in(labels, values.filter(errors)), "", labels)
+
+
+def _from_text(
+    name: str, column: pa.ChunkedArray, spelling: Spelling, verbatim: bool
+) -> NDArray | pd.Series:
     if is_typed(column):
         return column.to_pandas()
     values = pc.unique(column)
     codes = pc.index_in(column, values).to_numpy()
     if not verbatim and not cells.starts_with_words(values):
         if (numbers := _numbers(values, spelling)) is not None:
+            cells.report_errors(name, values)
             return _narrowed(numbers[codes])
         days, unread = cells.parse_dates(values, spelling.date_order, spelling.last_year)
         if not unread.any():
+            cells.report_errors(name, values)
             return cells.from_days(days)[codes]
     text = [cells.as_text(value) or None for value in values.to_pylist()]
     return pa.array(text, pa.large_string()).take(codes).to_pandas()

@@ -89,9 +89,11 @@ def _parsed(
         # A streamed file's numbers seldom repeat, so they never become Python strings.
         text = pa.table({"": column})[0].combine_chunks()
         text = cells.blanked(pc.utf8_trim_whitespace(text.fill_null("")), spelling)
+        cells.report_errors(column.name, text)
         return _numbers(text, spelling.decimal, unit)
     codes, values = distinct(column)
     text = as_cells(values, spelling)
+    cells.report_errors(column.name, text)
     if role == "date":
         parsed, unread = cells.parse_dates(text, spelling.date_order, spelling.last_year)
     elif role == "duration":
