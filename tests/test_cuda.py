@@ -21,7 +21,7 @@ def test_a_table_is_fitted_as_well_as_on_a_cpu_and_a_seed_repeats(estimator, rec
     X, y = TABLES[estimator]
     on_gpu, again, on_cpu = (
         estimator(recipe=recipe, device=device).fit(
-            X[:3000], y[:3000], None, 1 + (X[:3000, 0] > 0.5)
+            X[:3000], y[:3000], sample_weight=1 + (X[:3000, 0] > 0.5)
         )
         for device in ("cuda", "cuda", "cpu")
     )

@@ -31,5 +31,6 @@ def test_released_names_import_from_where_they_were(module):
 @pytest.mark.parametrize("fit", FITS, ids=lambda fit: str(fit["options"]))
 def test_a_seed_gives_the_probabilities_that_it_gave_in_the_release(fit):
     X, y = load_iris(return_X_y=True)
-    model = RBFClassifier(**fit["options"]).fit(X[::2], y[::2])
+    recipe = "refined" if "epochs" in fit["options"] else "auto"  # As the changelog says.
+    model = RBFClassifier(**fit["options"], recipe=recipe).fit(X[::2], y[::2])
     np.testing.assert_allclose(model.predict_proba(X[1::16]), fit["probabilities"], atol=1e-3)

@@ -222,7 +222,7 @@ def test_groups_stay_apart_after_an_edit():
     rows = rng.normal(size=(40, 6)).repeat(10, 0) + rng.normal(0, 0.01, (400, 6))
     y, groups = rng.integers(2, size=40).repeat(10), np.arange(200) // 10
     model = RBFClassifier(30, metric="euclidean", recipe="solved", width=1.0, n_folds=3)
-    model.fit(rows[:200], y[:200], groups).add(rows[200:], y[200:], groups)
+    model.fit(rows[:200], y[:200], groups=groups).add(rows[200:], y[200:], groups=groups)
     assert len(np.unique(model.model_.examples.groups)) == 40
     found = model.suspects()
     assert (found["label"] == found["suggested"]).mean() < 0.7

@@ -1,10 +1,10 @@
 """What the four estimators share: scikit-learn's interface to a `Model`."""
 
 import os
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -15,19 +15,29 @@ from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
 from rbflow.data.targets import row_weights
-from rbflow.errors import RBFlowError
-from rbflow.estimators import editing
+from rbflow.errors import RBFlowError, check_flags
+from rbflow.findings import once_each
 from rbflow.inspection import answers
 from rbflow.inspection.examples import ExampleIndex
 from rbflow.inspection.explanations import Explainer, Explanation
 from rbflow.inspection.prototypes import Prototype, Prototypes
 from rbflow.model.fitted import Model
+from rbflow.nn.modes import standard_modes
 from rbflow.progress import show_progress
 from rbflow.settings import ClusterSettings, TrainSettings, ValidationSettings
 from rbflow.storage import save_model
 from rbflow.tasks.base import Task
 from rbflow.training.data import Plan, Targets
 from rbflow.training.editing import relabel, remove
+
+
+class Labelled(NamedTuple):
+    """The positions of the rows that have a target and a weight, and what was given for them."""
+
+    rows: NDArray[np.int64]
+    values: NDArray[Any]
+    groups: NDArray[Any] | None
+    weights: NDArray[np.float64] | None
 
 
 class RBFEstimator(BaseEstimator):
@@ -71,6 +81,7 @@ class RBFEstimator(BaseEstimator):
         """
         return self._fitted.model_.novelty(self._inputs(X))
 
+    @standard_modes()
     def explain(
         self,
         X: Any,
@@ -106,6 +117,7 @@ class RBFEstimator(BaseEstimator):
         rules = {"label": label, "threshold": threshold, "positive": positive, "costs": costs}
         return self._fitted._explainer.explain(self._inputs(X), top, **rules)
 
+    @standard_modes()
     def similar(
         self, X: Any, k: int = 5, *, label: Any = None, farthest: bool = False
     ) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
@@ -129,8 +141,10 @@ class RBFEstimator(BaseEstimator):
         indices : ndarray of shape (n_samples, k)
             Positions among the training examples, for `examples`.
         """
+        check_flags(farthest=farthest)
         return self._fitted._index.similar(self._inputs(X), k, label=label, farthest=farthest)
 
+    @standard_modes()
     def typical(self, label: Any = None, k: int = 5, *, least: bool = False) -> NDArray[np.int64]:
         """Find the training examples of a class that the model finds the most or least typical.
 
@@ -148,8 +162,10 @@ class RBFEstimator(BaseEstimator):
         ndarray of shape (k,)
             Positions among the training examples, for `examples`.
         """
+        check_flags(least=least)
         return self._fitted._index.typical(label, k, least=least)
 
+    @standard_modes()
     def suspects(self, k: int | None = None) -> pd.DataFrame:
         """Rank the training examples by how likely they are to be mislabelled.
 
@@ -167,6 +183,7 @@ class RBFEstimator(BaseEstimator):
         """
         return self._fitted._index.suspects(k)
 
+    @standard_modes()
     def prototypes(self) -> list[Prototype]:
         """Describe every center of the network.
 
@@ -193,6 +210,7 @@ class RBFEstimator(BaseEstimator):
         """
         return self._fitted._index.rows(indices)
 
+    @standard_modes()
     def drift(self, X: Any) -> pd.DataFrame:
         """Find out whether new inputs differ from the training data, by enough to matter.
 
@@ -210,7 +228,7 @@ class RBFEstimator(BaseEstimator):
         """
         return answers.drift(self._fitted.model_, [self._inputs(X)])
 
-    def add(self, X: Any, y: Any = None, groups: Any = None, sample_weight: Any = None) -> Self:
+    def add(self, X: Any, y: Any = None, *, groups: Any = None, sample_weight: Any = None) -> Self:
         """Learn from more examples, which may be of new classes. The old inputs are not needed.
 
         The network is fitted again on the stored features and the new ones. The new examples get
@@ -232,8 +250,9 @@ class RBFEstimator(BaseEstimator):
         self
             The edited estimator. After an error, it is as it was.
         """
-        with self._fitted._progress():
-            return self._adopt(editing.added(self, X, y, groups, sample_weight))
+        self._fitted.model_.examples  # noqa: B018  Without them, refuse before reading anything.
+        with self._working():
+            return self._adopt(self._added(X, y, groups, sample_weight))
 
     def remove(self, indices: ArrayLike) -> Self:
         """Forget training examples, and fit the network again without them.
@@ -251,7 +270,7 @@ class RBFEstimator(BaseEstimator):
         self
             The edited estimator. After an error, it is as it was.
         """
-        with self._fitted._progress():
+        with self._fitted._working():
             return self._adopt(remove(self.model_, indices))
 
     def relabel(self, indices: ArrayLike, labels: Any) -> Self:
@@ -269,8 +288,14 @@ class RBFEstimator(BaseEstimator):
         self
             The edited estimator. After an error, it is as it was.
         """
-        with self._fitted._progress():
-            return self._adopt(relabel(self.model_, indices, editing.corrections(self, labels)))
+        column = self._target_column(labels if np.ndim(labels) else [labels])
+        if (missing := column.isna().to_numpy()).any():
+            raise RBFlowError(
+                f"The label at position {missing.argmax()} is NaN. To forget a row, use remove."
+            )
+        with self._fitted._working():
+            values = self._read_targets(column) if len(column) else column.to_numpy()
+            return self._adopt(relabel(self.model_, indices, values))
 
     def save(self, path: str | os.PathLike[str], examples: bool = True) -> None:
         """Write the model as a folder that `rbflow.load` opens.
@@ -281,7 +306,9 @@ class RBFEstimator(BaseEstimator):
             A new or empty folder, or one that holds a model to replace.
         examples : bool, default=True
             Keep the training examples, which `similar`, `typical`, `suspects` and edits need.
+            A model whose centers are the features of training rows cannot do without them.
         """
+        check_flags(examples=examples)
         model = self._fitted.model_
         save_model(model if examples else model.without_examples(), path)
 
@@ -297,8 +324,16 @@ class RBFEstimator(BaseEstimator):
     def _inputs(self, X: Any) -> Any:
         return X
 
-    def _progress(self) -> AbstractContextManager[None]:
-        return show_progress(delay=0) if getattr(self, "verbose", False) else nullcontext()
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        """The setting of a fit or an edit."""
+        check_flags(verbose=self.verbose)
+        progress = show_progress(delay=0) if self.verbose else nullcontext()
+        with standard_modes(), once_each(), progress:
+            yield
+
+    def _added(self, X: Any, y: Any, groups: Any, sample_weight: Any) -> Model:
+        raise NotImplementedError
 
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral) and int(self.random_state) >= 0:
@@ -318,30 +353,37 @@ class RBFEstimator(BaseEstimator):
         column.attrs = getattr(y, "attrs", {})
         return column
 
-    def _targets(
-        self, y: Any, rows: int, seed: int, sample_weight: Any, **splitting: Any
-    ) -> tuple[Targets, NDArray[np.int64] | None]:
-        """The targets of the rows that count, and their positions unless all of them do."""
+    def _labelled(self, y: Any, count: int, groups: Any, sample_weight: Any) -> Labelled:
         if y is None:
-            raise RBFlowError("fit requires y to be passed, but the target y is None.")
-        if len(column := self._target_column(y)) != rows:
-            raise RBFlowError(f"X has {rows:,} rows, but y has {len(column):,} labels.")
-        name = None if getattr(y, "name", None) in (None, "") else str(y.name)
-        values = self._read_targets(column)
+            raise RBFlowError(
+                "Each example needs its target: this requires y to be passed, but the target y is "
+                "None."
+            )
+        if len(column := self._target_column(y if np.ndim(y) else [y])) != count:
+            raise RBFlowError(f"X has {count:,} rows, but y has {len(column):,} labels.")
+        if groups is not None and len(groups := np.asarray(groups)) != count:
+            raise RBFlowError(f"There are {len(groups):,} groups for {count:,} rows.")
+        values, weights = self._read_targets(column), sample_weight
         if values.dtype == object and (given := np.asarray(y)).dtype.kind in "US":
             values = given.ravel()  # pandas has no such type, and `classes_` should keep it.
-        counts = ~pd.isna(values)
-        if sample_weight is not None:
-            splitting["weights"] = row_weights(sample_weight, rows, "sample_weight")
-            counts &= splitting["weights"] > 0
-        for key, part in splitting.items():
-            if part is not None and len(part := np.asarray(part)) != rows:
-                raise RBFlowError(f"There are {len(part):,} {key} for {rows:,} rows.")
-            splitting[key] = None if part is None else part[counts]
-        validation = ValidationSettings.among(self.get_params(deep=False))
-        how = {"task_type": self._task, "name": name, **splitting}
-        kept = None if counts.all() else np.flatnonzero(counts)
-        return Targets.of(values[counts], validation, seed, **how), kept
+        weights = None if weights is None else row_weights(weights, count, "sample_weight")
+        rows = np.flatnonzero(~pd.isna(values) & (True if weights is None else weights > 0))
+        if not len(rows):
+            raise RBFlowError("No example has both a target and a weight above 0.")
+        groups, weights = (None if part is None else part[rows] for part in (groups, weights))
+        return Labelled(rows, values[rows], groups, weights)
+
+    def _targets(self, y: Any, labelled: Labelled, seed: int, folds: Any = None) -> Targets:
+        return Targets.of(
+            labelled.values,
+            ValidationSettings.among(self.get_params(deep=False)),
+            seed,
+            task_type=self._task,
+            name=None if getattr(y, "name", None) in (None, "") else str(y.name),
+            weights=labelled.weights,
+            groups=labelled.groups,
+            folds=None if folds is None else np.asarray(folds)[labelled.rows],
+        )
 
     def _plan(self, given: Mapping[str, Any]) -> Plan:
         settings = ClusterSettings.among(given), TrainSettings.among(given)
@@ -355,6 +397,12 @@ class RBFEstimator(BaseEstimator):
         self.novelty_threshold_ = model.detector.threshold
         self._explainer, self._index = Explainer(model), ExampleIndex(model)
         return self
+
+    def _restore(self, model: Model, given: Mapping[str, Any]) -> Self:
+        """Become a stored model, with the parameters that it was fitted with."""
+        known = self.get_params(deep=False)
+        self.set_params(**{name: value for name, value in given.items() if name in known})
+        return self._adopt(model)
 
     def _stored_parameters(self) -> dict[str, Any]:
         """The parameters that JSON can hold, so that a loaded model can be cloned and refitted."""

@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from rbflow.data.audit import class_warnings
 from rbflow.data.targets import looks_like_measurements
-from rbflow.errors import RBFlowError
+from rbflow.errors import RBFlowError, check_flags
 from rbflow.estimators.base import RBFEstimator
 from rbflow.findings import report
 from rbflow.model.fitted import Model
@@ -58,6 +58,7 @@ class Classifier(ClassifierMixin, RBFEstimator):
         ndarray of bool, of shape (n_samples, n_classes)
             The columns follow `classes_`.
         """
+        check_flags(per_class=per_class)
         model = self._fitted.model_
         return model.sets(model.encode(self._inputs(X)).features, coverage, per_class)
 

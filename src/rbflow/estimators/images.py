@@ -1,7 +1,8 @@
 """The CNN-RBF for images, as scikit-learn estimators."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,25 +14,21 @@ from torch import nn
 
 from rbflow.data.images import Images
 from rbflow.data.images.decoding import as_images
-from rbflow.data.images.embedding import DEFAULT_BACKBONE, fit_encoder
-from rbflow.data.images.encoder import ImageEncoder
+from rbflow.data.images.depths import check_depths, image_depths
+from rbflow.data.images.embedding import DEFAULT_BACKBONE, cached_embeddings, fit_encoder
+from rbflow.data.images.encoder import Embedded, ImageEncoder
 from rbflow.data.images.manifests import image_digests, list_images
 from rbflow.data.images.splits import check_images, given_split
 from rbflow.estimators.base import RBFEstimator
 from rbflow.estimators.classifier import Classifier
 from rbflow.estimators.docstrings import documented
 from rbflow.estimators.regressor import Regressor
-from rbflow.findings import once_each
+from rbflow.findings import report
 from rbflow.model.fitted import Model
-from rbflow.settings import (
-    EmbedSettings,
-    FineTuneSettings,
-)
+from rbflow.settings import EmbedSettings, FineTuneSettings
 from rbflow.training.data import TrainingSet
+from rbflow.training.editing import BUDGET, add
 from rbflow.training.fit import fit_model
-
-# These steer whatever is trained: the whole CNN when it is fine-tuned, and otherwise the head.
-_BUDGET = ("epochs", "batch_size", "learning_rate", "weight_decay", "patience")
 
 
 class ImageEstimator(RBFEstimator):
@@ -90,7 +87,7 @@ class ImageEstimator(RBFEstimator):
     ) -> None:
         self._keep_arguments(locals())
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, *, sample_weight: Any = None) -> Self:
         """Embed the images and fit the network, with the CNN if that is fine-tuned.
 
         Parameters
@@ -110,19 +107,16 @@ class ImageEstimator(RBFEstimator):
         """
         given = self._stored_parameters() | {"enabled": self.fine_tune}
         budget: dict[str, Any] = {
-            name: value for name in _BUDGET if (value := given.pop(name)) != "auto"
+            name: value for name in BUDGET if (value := given.pop(name)) != "auto"
         }
         plan = self._plan(given | {"class_weight": self.class_weight, "costs": self.costs})
         embed, tuning = EmbedSettings.among(given), FineTuneSettings.among(given | budget)
-        with TemporaryDirectory(prefix="rbflow-") as scratch, self._progress(), once_each():
-            cache, test, folds = Path(self.cache or scratch).expanduser(), None, None
-            if y is None and isinstance(X, str | os.PathLike):
-                listed, test, folds = given_split(list_images(X, cache))
-                X, y = listed["path"], listed["label"].to_numpy()
-            sources = as_images(X)
-            targets, kept = self._targets(y, len(sources), plan.seed, sample_weight, folds=folds)
-            sources = sources if kept is None else [sources[i] for i in kept]
-            images = Images(sources, image_digests(sources, cache), cache)
+        with self._working(), self._cache() as cache:
+            sources, y, test, folds = _listed(X, y, cache)
+            labelled = self._labelled(y, len(sources), None, sample_weight)
+            targets = self._targets(y, labelled, plan.seed, folds)
+            kept = labelled.rows if len(labelled.rows) < len(sources) else None
+            images = _images(sources, labelled.rows, cache)
             check_images(images, targets.y.tolist(), test)
             module = self.backbone if isinstance(self.backbone, nn.Module) else None
             run: dict[str, Any] = {"module": module, "seed": plan.seed, "device": self.device}
@@ -131,23 +125,59 @@ class ImageEstimator(RBFEstimator):
                 plan = replace(plan, finetune=tuning)
             else:
                 plan = replace(plan, train=replace(plan.train, **budget))
-            files = all(isinstance(image, str | os.PathLike) for image in sources)
-            names = np.array([os.fspath(image) for image in sources]) if files else None
-            data = TrainingSet(encoder, features, targets, names, images, positions=kept)
-            return super()._adopt(fit_model(data, plan))
+            data = TrainingSet(encoder, features, targets, _names(images), images, positions=kept)
+            return self._adopt(fit_model(data, plan))
 
-    def _adopt(self, model: Model) -> Self:
+    def _added(self, X: Any, y: Any, groups: Any, sample_weight: Any) -> Model:
+        encoder = self.model_.encoder
+        assert isinstance(encoder, ImageEncoder)
+        with self._cache() as cache:
+            sources, y, test, _ = _listed(X, y, cache)
+            if test is not None and len(test):
+                report(f"Left out the {len(test):,} test image(s) of {os.fspath(X)}.")
+            rows, *labelled = given = self._labelled(y, len(sources), groups, sample_weight)
+            images = _images(sources, rows, cache)
+            check_images(images, given.values.tolist())
+            check_depths(images.sources, image_depths(images), encoder.blueprint.bits)
+            embedded = Embedded(images.sources, cached_embeddings(encoder, images))
+        return add(self.model_, embedded, *labelled, names=_names(images))
+
+    @contextmanager
+    def _cache(self) -> Iterator[Path]:
+        with TemporaryDirectory(prefix="rbflow-") as scratch:
+            yield Path(self.cache or scratch).expanduser()
+
+    def _restore(self, model: Model, given: Mapping[str, Any]) -> Self:
         """A stored model keeps its backbone when it is refitted, whatever "auto" has become."""
         assert isinstance(model.encoder, ImageEncoder)
         plan = model.encoder.blueprint
+        super()._restore(model, given)
         if self.backbone == "auto" and plan.library == "timm" and plan.name != DEFAULT_BACKBONE:
             self.backbone = plan.name
-        return super()._adopt(model)
+        return self
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
         return tags
+
+
+def _listed(X: Any, y: Any, cache: Path) -> tuple[Any, Any, Any, Any]:
+    """The images and their targets and, for a folder of classes, its test images and folds."""
+    if y is not None or not isinstance(X, str | os.PathLike):
+        return as_images(X), y, None, None
+    listed, test, folds = given_split(list_images(X, cache))
+    return as_images(listed["path"]), listed["label"].to_numpy(), test, folds
+
+
+def _images(sources: Any, rows: Any, cache: Path) -> Images:
+    sources = sources if len(rows) == len(sources) else [sources[row] for row in rows]
+    return Images(sources, image_digests(sources, cache), cache)
+
+
+def _names(images: Images) -> Any:
+    files = all(isinstance(image, str | os.PathLike) for image in images.sources)
+    return np.array([os.fspath(image) for image in images.sources]) if files else None
 
 
 @documented

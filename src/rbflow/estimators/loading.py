@@ -38,7 +38,4 @@ def load(
     model = load_model(path, backbone, device)
     estimator = getattr(rbflow, ESTIMATORS[model.encoder.kind, model.task.name])()
     given = {**model.provenance.parameters, "device": device}
-    given |= {} if backbone is None else {"backbone": backbone}
-    known = estimator.get_params(deep=False)
-    estimator.set_params(**{name: value for name, value in given.items() if name in known})
-    return estimator._adopt(model)
+    return estimator._restore(model, given | ({} if backbone is None else {"backbone": backbone}))

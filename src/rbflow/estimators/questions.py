@@ -12,14 +12,17 @@ from rbflow.data.tables.names import find_column
 from rbflow.errors import RBFlowError
 from rbflow.estimators.base import RBFEstimator
 from rbflow.inspection import answers
+from rbflow.nn.modes import standard_modes
 
 
 class TableQuestions(RBFEstimator):
     @property
+    @standard_modes()
     def feature_importances_(self) -> NDArray[np.float64]:
         """One for each input column, in their order. They sum to 1."""
         return answers.importances(self._fitted.model_).to_numpy()
 
+    @standard_modes()
     def effect(self, column: str | int, label: Any = None) -> pd.DataFrame:
         """Trace how the prediction moves with one column, where the training rows are.
 
@@ -38,6 +41,7 @@ class TableQuestions(RBFEstimator):
         """
         return answers.effect(self._fitted.model_, column, label)
 
+    @standard_modes()
     def contributions(self, X: Any, label: Any = None) -> pd.DataFrame:
         """Split each prediction over the columns, as Shapley values.
 
@@ -57,6 +61,7 @@ class TableQuestions(RBFEstimator):
         """
         return answers.contributions(self._fitted.model_, self._inputs(X), label)
 
+    @standard_modes()
     def counterfactual(self, X: Any, to: Any, vary: Iterable[str] | None = None) -> pd.DataFrame:
         """Change few columns of each row, so that the model gives another answer.
 
@@ -77,6 +82,7 @@ class TableQuestions(RBFEstimator):
         """
         return answers.counterfactual(self._fitted.model_, self._inputs(X), to, vary)
 
+    @standard_modes()
     def group_scores(self, X: Any, y: Any, by: Any) -> pd.DataFrame:
         """Score the model for each value of some columns, on rows that it was not fitted on.
 
@@ -98,6 +104,7 @@ class TableQuestions(RBFEstimator):
         table = as_frame(self._inputs(X))
         return answers.group_scores(self._fitted.model_, table, self._truth(table, y), by)
 
+    @standard_modes()
     def weak_segments(self, X: Any, y: Any) -> pd.DataFrame:
         """Find where the model errs clearly more than elsewhere, on rows that it was not fitted on.
 

@@ -15,10 +15,11 @@ from rbflow.estimators.classifier import Classifier
 from rbflow.estimators.docstrings import documented
 from rbflow.estimators.questions import TableQuestions
 from rbflow.estimators.regressor import Regressor
-from rbflow.findings import once_each, report
+from rbflow.findings import report
 from rbflow.model.fitted import Model
 from rbflow.tasks import Classification
 from rbflow.training.data import TrainingSet
+from rbflow.training.editing import add
 from rbflow.training.fit import fit_model
 
 
@@ -67,8 +68,7 @@ class TableEstimator(TableQuestions):
     ) -> None:
         self._keep_arguments(locals())
 
-    @once_each()
-    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, *, groups: Any = None, sample_weight: Any = None) -> Self:
         """Fit the network, and settle every "auto" on validation folds of X.
 
         Parameters
@@ -89,20 +89,25 @@ class TableEstimator(TableQuestions):
         """
         given = self.get_params(deep=False)
         plan, table = self._plan(given), _as_table(X)
-        _doubt_groups(groups)
-        targets, kept = self._targets(y, len(table), plan.seed, sample_weight, groups=groups)
-        if kept is not None:
-            table = table.take(kept, axis=0)
-        roles = {name: given[name] for name in ("scaling", "keep", "drop", "categorical")}
-        encoder = TableEncoder.fit(table, **roles)
-        report(*column_warnings(encoder, as_frame(table), targets.y, self._task is Classification))
-        numbered = isinstance(X, pd.DataFrame) and not isinstance(X.index, pd.MultiIndex)
-        names = table.index.to_numpy() if numbered else None
-        features = encoder.transform(table)
-        pooled = encoder.pooled(table, features)
-        data = TrainingSet(encoder, features, targets, names, pooled=pooled, positions=kept)
-        with self._progress():
+        with self._working():
+            labelled = self._labelled(y, len(table), groups, sample_weight)
+            targets = self._targets(y, labelled, plan.seed)
+            kept = labelled.rows if len(labelled.rows) < len(table) else None
+            table = table if kept is None else table.take(kept, axis=0)
+            roles = {name: given[name] for name in ("scaling", "keep", "drop", "categorical")}
+            encoder = TableEncoder.fit(table, **roles)
+            classes = self._task is Classification
+            report(*column_warnings(encoder, as_frame(table), targets.y, classes))
+            features, names = encoder.transform(table), _names(X, table)
+            pooled = encoder.pooled(table, features)
+            data = TrainingSet(encoder, features, targets, names, pooled=pooled, positions=kept)
             return self._adopt(fit_model(data, plan))
+
+    def _added(self, X: Any, y: Any, groups: Any, sample_weight: Any) -> Model:
+        table = self._inputs(X)
+        rows, *labelled = self._labelled(y, len(table), groups, sample_weight)
+        table = table.take(rows, axis=0)
+        return add(self.model_, table, *labelled, names=_names(X, table))
 
     def _adopt(self, model: Model) -> Self:
         assert isinstance(model.encoder, TableEncoder)
@@ -182,14 +187,10 @@ class RBFRegressor(Regressor, TableEstimator):
     """
 
 
-def _doubt_groups(groups: Any) -> None:
-    """Most estimators take sample_weight as their third argument, and these take groups."""
-    values = pd.Series(np.ravel([] if groups is None else groups)).dropna()
-    if values.dtype.kind == "f" and len(values) and ((values % 1).any() or values.nunique() < 5):
-        report(
-            "The third argument of fit is groups, and these look like weights. If they are, pass "
-            "them as sample_weight=."
-        )
+def _names(X: Any, table: Any) -> Any:
+    """The index of the `table` that was read from X, if X has one of its own."""
+    named = isinstance(X, pd.DataFrame) and not isinstance(X.index, pd.MultiIndex)
+    return table.index.to_numpy() if named else None
 
 
 def _as_table(X: Any) -> Any:

@@ -18,18 +18,22 @@ from torch import Tensor
 from rbflow import __version__
 from rbflow.atomic import atomic_file
 from rbflow.data.tables.values import LARGEST_VALUE
-from rbflow.errors import RBFlowError
+from rbflow.errors import RBFlowError, check_flags
 from rbflow.export import categories
 from rbflow.export.inputs import Columns, Pixels
 from rbflow.export.outputs import Predictor
 from rbflow.model.fitted import Model
+from rbflow.nn.modes import standard_modes
 from rbflow.tasks import Regression
 
 _OPSET = 18  # Without categories, older runtimes will do.
 _FRONTS: dict[str, type[Columns] | type[Pixels]] = {"table": Columns, "image": Pixels}
 
 
-def export_onnx(model: Model, path: str | os.PathLike[str], novelty: bool = False) -> str:
+@standard_modes()
+def export_onnx(
+    model: Model, path: str | os.PathLike[str], novelty: bool = False, *, include_rows: bool = False
+) -> str:
     """Write a model as one ONNX file, which runs without rbflow or PyTorch.
 
     Parameters
@@ -41,12 +45,19 @@ def export_onnx(model: Model, path: str | os.PathLike[str], novelty: bool = Fals
     novelty : bool, default=False
         Add a last output with the novelty score of the model without its examples. The metadata
         has its threshold.
+    include_rows : bool, default=False
+        Write the file even if the model's centers are the features of training rows, which anyone
+        who has the file can then read.
 
     Returns
     -------
     str
         A description of the file's inputs and outputs, which the file also holds.
     """
+    check_flags(novelty=novelty, include_rows=include_rows)
+    if not include_rows:
+        model.check_shareable("To write them anyway, give include_rows=True or --include-rows.")
+    model = model.without_examples(check=False) if novelty else model
     front = _FRONTS[model.encoder.kind](model)
     exported = _traced(Predictor(front, model, novelty), front.samples())
     if isinstance(front, Columns) and front.categories:

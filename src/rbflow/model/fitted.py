@@ -20,11 +20,13 @@ from rbflow.model.costs import Costs
 from rbflow.model.decisions import decide, probabilities_of
 from rbflow.model.examples import Examples
 from rbflow.model.novelty import Novelty
+from rbflow.model.privacy import are_rows, blurred, blurred_range, distinct_rows
 from rbflow.model.profile import Profile
 from rbflow.model.summary import Summary
 from rbflow.nn.base import Network
 from rbflow.nn.blocks import map_blocks
-from rbflow.nn.devices import full_precision, resolve_device, to_tensor
+from rbflow.nn.devices import resolve_device, to_tensor
+from rbflow.nn.modes import standard_modes
 from rbflow.nn.threads import threads_for
 from rbflow.tasks.base import Task
 from rbflow.tasks.classification import Classification
@@ -42,6 +44,7 @@ class Provenance:
     findings: list[str] = field(default_factory=list)
     chosen_on: int | None = None  # After an edit: how many examples chose the recipe.
     fine_tuned: bool = False  # Whether the encoder was trained on the examples.
+    row_centers: int = 0  # In a model without examples: how many centers may be their features.
 
 
 @dataclass(frozen=True)
@@ -79,10 +82,10 @@ class Model:
         table = decide(self, self.encode(X), **rules)
         return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
 
+    @standard_modes()
     def encode(self, X: Any, tally: Tally | None = None) -> Encoded:
         """What is odd about X is reported or, for one block of many, added to the `tally`."""
-        with full_precision():
-            encoded = self.encoder.encode(X)
+        encoded = self.encoder.encode(X)
         (own := tally or self.tally()).add(encoded)
         if tally is None:
             report(*own.findings())
@@ -95,6 +98,7 @@ class Model:
     def habits(self) -> Habits:
         return self.encoder.habits(self.summary.mean_features, self.summary.feature_range)
 
+    @standard_modes()
     def outputs(self, features: Matrix) -> NDArray[np.float64]:
         with threads_for(features.size * len(self.summary.support)):
             return self.network.scores(self.tensor(features)).cpu().numpy()
@@ -133,7 +137,7 @@ class Model:
     def probabilities(self, features: Matrix) -> NDArray[np.float64]:
         return probabilities_of(self.outputs(features))
 
-    @full_precision()
+    @standard_modes()
     def novelty_of(self, inputs: Encoded | Matrix) -> NDArray[np.float64]:
         """Bare features do not show which cells were missing or unseen."""
         encoded = inputs if isinstance(inputs, Encoded) else Encoded(inputs)
@@ -160,8 +164,44 @@ class Model:
             state["network"].to(resolve_device(state.pop("device", "cpu")))
         vars(self).update(state)
 
-    def without_examples(self) -> "Model":
-        return replace(self, stored_examples=None, detector=self.detector.without_rows())
+    @cached_property
+    def row_centers(self) -> int:
+        """How many of the network's centers are a training row's features."""
+        if (examples := self.stored_examples) is None:
+            return self.provenance.row_centers
+        if examples.center_rows is not None:  # The network holds only their embeddings.
+            return 0
+        return int(are_rows(self.network.points, to_tensor(examples.features)).sum())
+
+    def check_shareable(self, alternative: str) -> None:
+        if self.row_centers:
+            recipe = "exemplar" if self.encoder.groups else "refined"
+            raise RBFlowError(
+                f"{self.row_centers:,} of this model's {len(self.summary.support):,} centers are "
+                f"the features of training {self.encoder.noun}s, which a copy would give away. To "
+                f"fit a model that can be shared, set {setting('train.recipe')} to {recipe!r} or, "
+                f"in params.yaml, train.keep_examples to false. {alternative}"
+            )
+
+    @standard_modes()
+    def without_examples(self, *, check: bool = True) -> "Model":
+        """A model that predicts the same, in which all else that stood for few rows is blurred."""
+        if check:
+            self.check_shareable("Or else keep the examples.")
+        if (examples := self.stored_examples) is None:
+            return self
+        rows, network = distinct_rows(examples.features), self.network
+        if examples.center_rows is not None:  # Its points serve only to be shown.
+            (network := deepcopy(network)).points.copy_(blurred(network.points, rows))
+        landmarks = blurred(to_tensor(self.detector.landmarks), rows).numpy()
+        return replace(
+            self,
+            network=network,
+            summary=replace(self.summary, feature_range=blurred_range(rows).numpy()),
+            detector=replace(self.detector.without_rows(), landmarks=landmarks),
+            stored_examples=None,
+            provenance=replace(self.provenance, row_centers=self.row_centers),
+        )
 
     @property
     def has_examples(self) -> bool:

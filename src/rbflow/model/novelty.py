@@ -17,16 +17,21 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from rbflow.errors import setting
+from rbflow.findings import report
+from rbflow.model.privacy import blurred, distinct_rows
 from rbflow.nn.blocks import map_blocks
 from rbflow.nn.devices import to_tensor
 from rbflow.nn.layered.discriminant import discriminant_projection, middle_of_classes
+from rbflow.nn.modes import seeded
 from rbflow.nn.neighbours import neighbours
 from rbflow.nn.threads import threads_for
 
 MAX_REFERENCES = 60_000  # beyond this, a random sample stands for the training rows
-MAX_PROBES = 3000
+MAX_PROBES = 3000  # The rows that set a threshold, unless it takes more for ALARMS to exceed it.
+ALARMS = 20
 BOUNDS_SHARE = 0.3
-LEAST_MARGIN = 0.02  # Of a feature's range.
+LEAST_MARGIN, USUAL_MARGIN = 0.02, 0.25  # Of a feature's range. Only the rate can ask for more.
 FISHER_WEIGHT = 0.25
 FISHER_ROWS = 10_000  # Enough for a covariance.
 FISHER_FEATURES = range(16, 4097)  # Fewer give no useful angle, and more too large a covariance.
@@ -42,7 +47,7 @@ class Novelty:
     false_alarm_rate: float
     reference_rows: NDArray[np.int64] | None
     bounds: NDArray[np.float32] | None = None  # (2, d). A row with a feature beyond them is novel.
-    heeds_cells: bool = False  # Whether blank rows and unseen categories are. From format 4.
+    heeds_cells: bool = True  # Whether blank rows and unseen categories are.
     fisher: NDArray[np.float32] | None = None  # (d, 1 + k): an origin, then Fisher's projection.
 
     @classmethod
@@ -63,7 +68,16 @@ class Novelty:
         rng = np.random.default_rng(0)
         references = np.sort(rng.permutation(len(x))[:MAX_REFERENCES])
         validated = folds.max() >= 0
-        probes = rng.permutation(np.flatnonzero(folds >= 0) if validated else len(x))[:MAX_PROBES]
+        own = rate * (1 - BOUNDS_SHARE) if bounded else rate
+        probes = rng.permutation(np.flatnonzero(folds >= 0) if validated else len(x))
+        probes = probes[: max(MAX_PROBES, math.ceil(ALARMS / own))]
+        if (len(probes) + 1) * own < 1:
+            report(
+                f"{setting('train.false_alarm_rate')} is {rate:g}, which takes "
+                f"{math.ceil(1 / own) - 1:,} held-out examples to guarantee, and there are "
+                f"{len(probes):,}. The novelty threshold is extrapolated, so more inputs may be "
+                "flagged. Raise the rate, or give more examples."
+            )
         classes = classes if validated and x.shape[1] in FISHER_FEATURES else None
         to_rows, to_landmarks, fisher = [], [], None
         for fold in np.unique(folds[probes]):
@@ -74,9 +88,9 @@ class Novelty:
             fisher = None if classes is None else _fisher(x, classes, others)
             to_landmark, learned = _to_landmarks(queries, landmarks[fold].to(x), fisher)
             to_rows.append(learned + (to_row if fisher is None else (to_row + to_landmark) / 2))
-            to_landmarks.append(learned + to_landmark)
+            shared = blurred(landmarks[fold], distinct_rows(x[others].cpu().numpy()).to(x))
+            to_landmarks.append(torch.add(*_to_landmarks(queries, shared.to(x), fisher)))
         bounds = _bounds(x, rate * BOUNDS_SHARE) if bounded else None
-        own = rate * (1 - BOUNDS_SHARE) if bounded else rate
         row, landmark = (_threshold(torch.cat(found), own) for found in (to_rows, to_landmarks))
         whole = None if classes is None else _fisher(x, classes, references).cpu().numpy()
         parts = float(rate), references, bounds, True, whole
@@ -137,8 +151,7 @@ def _fisher(x: Tensor, classes: Tensor, rows: NDArray[np.int64]) -> Tensor:
     """Of the network's own kind, but it must be there whichever recipe wins."""
     some = to_tensor(np.random.default_rng(0).permutation(rows)[:FISHER_ROWS], x.device)
     x, classes = x[some], classes[some]
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
+    with seeded(0, x.device):
         size = min(x.shape[1], max(64, len(classes.unique()) + 16))
         projection = discriminant_projection(x, classes, size).nan_to_num(0, 0, 0)
     return torch.cat([middle_of_classes(x, classes)[:, None], projection], 1)
@@ -151,7 +164,10 @@ def _bounds(x: Tensor, rate: float) -> NDArray[np.float32]:
     span = high[0] - low[0]
     gaps = torch.cat([high[0] - high[1], low[1] - low[0]]) / span.repeat(2).clamp(min=1e-30)
     excess = x.new_zeros(len(x)).scatter_reduce(0, torch.cat([top[0], bottom[0]]), gaps, "amax")
-    margin = min(max(_threshold(excess, rate), LEAST_MARGIN), 0.25) * span
+    needed = float(excess.kthvalue(max(int(len(x) * (1 - rate)), 1)).values)
+    if len(x) * rate < BOUNDS_SHARE:  # Too few rows for the whole rate, of which this is a share.
+        needed = _threshold(excess, rate)
+    margin = max(min(max(_quantile(excess, rate), LEAST_MARGIN), USUAL_MARGIN), needed) * span
     return torch.stack([low[0] - margin, high[0] + margin]).cpu().numpy()
 
 
@@ -161,7 +177,17 @@ def _excess(x: Tensor, low: Tensor, high: Tensor) -> Tensor:
     return map_blocks(lambda v: (torch.maximum(low - v, v - high) / span).amax(1), x, len(span))
 
 
+def _quantile(values: Tensor, rate: float) -> float:
+    """The conformal quantile, or the highest value if there are too few for that."""
+    position = min(math.ceil((len(values) + 1) * (1 - rate)), len(values))
+    return float(values.kthvalue(position).values)
+
+
 def _threshold(distances: Tensor, rate: float) -> float:
-    """The conformal quantile: a new ordinary row exceeds it with probability at most `rate`."""
-    position = min(math.ceil((len(distances) + 1) * (1 - rate)), len(distances))
-    return float(distances.sort().values[position - 1])
+    """A new ordinary row exceeds it with probability at most `rate`.
+
+    Past the farthest of the `distances`, it follows an exponential tail through the farthest few.
+    """
+    tail = distances.topk(min(ALARMS, len(distances))).values
+    shortfall = max(-math.log((len(distances) + 1) * rate), 0)
+    return _quantile(distances, rate) + shortfall * float(tail.mean() - tail[-1])

@@ -36,6 +36,7 @@ from rbflow.model.summary import Summary
 from rbflow.nn.devices import resolve_device, to_tensor
 from rbflow.nn.exemplar.network import ExemplarNetwork
 from rbflow.nn.layered.network import RBFNetwork
+from rbflow.nn.modes import standard_modes
 from rbflow.storage.old_columns import upgrade_columns
 from rbflow.storage.old_tasks import upgrade_task
 from rbflow.tasks import TASKS
@@ -105,6 +106,7 @@ def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
         _write_json(scratch / "model.json", description, indent=1)
 
 
+@standard_modes()
 def load_model(
     folder: str | os.PathLike[str], backbone: nn.Module | None = None, device: str = "auto"
 ) -> Model:
@@ -181,13 +183,14 @@ def _read(folder: Path, backbone: nn.Module | None, device: str) -> Model:
     elif examples and stored["format"] < 3 and stored["parameters"].get("calibrate", True):
         held = np.isfinite(examples.doubt)  # The doubts are the same scores.
         conformal = Sets(examples.doubt[held], examples.labels[held]) if held.any() else None
+    novelty = {"heeds_cells": False} | stored["novelty"]
     context = {"tensors": weights.get("encoder"), "backbone": backbone, "device": device}
     model = Model(
         encoder_type(stored["kind"]).from_dict(stored["encoder"], **context),
         task,
         network.to(resolve_device(device)).eval().requires_grad_(False),
         Summary(**_arrays(weights["head"])),
-        Novelty(**_arrays(weights["novelty"]), reference_rows=references, **stored["novelty"]),
+        Novelty(**_arrays(weights["novelty"]), reference_rows=references, **novelty),
         examples,
         Provenance(
             **{part.name: stored[part.name] for part in fields(Provenance) if part.name in stored}

@@ -113,3 +113,4 @@ class Plan:
     seed: int = 0
     device: str = "auto"
     parameters: dict[str, Any] = field(default_factory=dict)
+    shareable: bool = False  # Whether to choose only among networks that hold no row's features.

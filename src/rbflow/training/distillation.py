@@ -27,7 +27,7 @@ MIX, SHIFT, NOISE = 0.5, 0.7, 0.2  # The longest moves of a synthetic row.
 
 
 class Distilled(Refined):
-    name = "taught"  # `choice_` was released with this name.
+    name = "taught"
 
 
 def distil(validation: Validation, trials: list[Trial]) -> Trial | None:
@@ -36,25 +36,26 @@ def distil(validation: Validation, trials: list[Trial]) -> Trial | None:
     They are the solved network, alone or averaged with the refined one. Each fold's student learns
     from that fold's teachers, so its outputs on the held-out rows are its own, and honest.
     """
-    finished = {trial.recipe.name: trial for trial in trials if not trial.abandoned}
+    finished = [trial for trial in trials if not trial.abandoned]
     model = next((trial.recipe for trial in trials if isinstance(trial.recipe, Refined)), None)
-    solved = finished.get("solved")
+    peer = next((trial for trial in finished if isinstance(trial.recipe, Refined)), None)
+    solved = next((trial for trial in finished if not trial.recipe.readable), None)
     if not (model and solved and solved.networks and "many" in validation.placement.sets):
         return None
     if validation.rows.x.shape[1] > MAX_FEATURES or validation.task.n_outputs == 1:
         return None
-    panels = [[solved], [finished["refined"], solved]] if "refined" in finished else [[solved]]
-    mean, panel = min(((_mean_of(validation, p), p) for p in panels), key=lambda x: x[0].score)
+    options = [[solved], [peer, solved]] if peer else [[solved]]
+    mean, ensemble = min(((_mean_of(validation, p), p) for p in options), key=lambda x: x[0].score)
     # A student of the leading network's own shape can gain even where its teachers hardly do.
-    shaped = "refined" in finished and mean.score < WORTH_TRYING * finished["refined"].score
-    if not all(mean.beats(t, 2) for t in finished.values() if t.recipe.readable) and not shaped:
+    shaped = peer and mean.score < WORTH_TRYING * peer.score
+    if not all(mean.beats(t, 2) for t in finished if t.recipe.readable) and not shaped:
         return None
 
     recipe = Distilled(**vars(replace(model, epochs=EPOCHS, batch_size=256, noise=0)))
     problems = validation.problems(recipe)
     students, runs = zip(
         *(
-            _lessons(recipe, problem, panel, [trial.networks[fold] for trial in panel])
+            _lessons(recipe, problem, ensemble, [trial.networks[fold] for trial in ensemble])
             for fold, problem in enumerate(problems)
         ),
         strict=True,
@@ -65,15 +66,15 @@ def distil(validation: Validation, trials: list[Trial]) -> Trial | None:
         history.append(epoch_record(records, trial))
 
     def finish() -> Fitted:
-        teachers = [one.recipe.fit(validation.whole(one.recipe)).network for one in panel]
-        student, run = _lessons(recipe, validation.whole(recipe), panel, teachers)
+        teachers = [one.recipe.fit(validation.whole(one.recipe)).network for one in ensemble]
+        student, run = _lessons(recipe, validation.whole(recipe), ensemble, teachers)
         return Fitted(student, list(progress(run, "Distilling", EPOCHS)))
 
     return replace(trial, history=history, finish=finish)
 
 
 def _lessons(
-    recipe: Distilled, problem: Problem, panel: list[Trial], teachers: list[Network]
+    recipe: Distilled, problem: Problem, ensemble: list[Trial], teachers: list[Network]
 ) -> tuple[RBFNetwork, Iterator[Epoch]]:
     """A student, which starts from the last teacher's metric, and the epochs that train it."""
     rows, features = problem.rows, problem.rows.x.shape[1]
@@ -81,7 +82,7 @@ def _lessons(
     x = synthetic_rows(rows, count, torch.Generator(rows.x.device).manual_seed(problem.seed))
     answers = [
         (teacher.scores(x) * trial.judgement.scale).float().softmax(1)
-        for teacher, trial in zip(teachers, panel, strict=True)
+        for teacher, trial in zip(teachers, ensemble, strict=True)
     ]
     metric = None
     if teachers[-1].shape["projection"] is None:

@@ -34,7 +34,8 @@ from rbflow.training.recipes.registry import candidate_recipes
 
 GROWTH = 2  # With this many times more or fewer examples, the recipe is chosen again.
 FEW_IMAGES = 10
-_TUNING = ("epochs", "batch_size", "learning_rate", "weight_decay", "patience")
+# These steer whatever is trained: the whole CNN when it is fine-tuned, and otherwise the head.
+BUDGET = ("epochs", "batch_size", "learning_rate", "weight_decay", "patience")
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ def add(
     how: Any = {"n_folds": 1, "validation_fraction": old.rows["held"].mean(), "groups": groups}
     rows = {
         "target": pd.Series(values, index, object),
-        "name": index if names is None else list(names),
+        "name": index if names is None else np.asarray(names).tolist(),
         "group": np.where(codes < 0, -1 - index, codes + max(old.rows["group"].max() + 1, 0)),
         "weight": old.rows["weight"].mean() if weights is None else weights,
         "held": make_folds(model.task.split_labels(values), **how) == 0,
@@ -184,7 +185,7 @@ def _refit(model: Model, draft: _Draft) -> Model:
     rows, old, earlier = draft.rows, model.examples, model.provenance
     given = {name: value for name, value in earlier.parameters.items() if value != "auto"}
     if model.fine_tuned:  # These steered the CNN.
-        given = {name: value for name, value in given.items() if name not in _TUNING}
+        given = {name: value for name, value in given.items() if name not in BUDGET}
     seed = given["random_state"] if isinstance(given.get("random_state"), int) else 0
     targets = _targets(model, rows, ValidationSettings.among(given), seed)
     chosen_on = earlier.chosen_on or len(old.labels)

@@ -31,7 +31,7 @@ from rbflow.settings import FineTuneSettings, TrainSettings
 from rbflow.tasks.base import Task
 from rbflow.training.centers import Centers, Placement, place_centers
 from rbflow.training.data import Plan, Targets, TrainingSet
-from rbflow.training.recipes.base import Problem, Shape
+from rbflow.training.recipes.base import Problem, Shape, changed
 from rbflow.training.recipes.discriminant import Discriminant
 from rbflow.training.recipes.refined import Refined, RefinedEmbeddings
 from rbflow.training.selection import Selection
@@ -173,14 +173,14 @@ def _frozen_solution(train: TrainSettings, shape: Shape) -> Discriminant | None:
     """
     if shape.outputs == 1 or train.recipe not in ("auto", Discriminant.name):
         return None
-    return Discriminant.propose(replace(train, kmeans_weight="auto"), shape)
+    train = replace(train, kmeans_weight="auto")
+    return Discriminant.propose(train, shape) if Discriminant.accepts(changed(train)) else None
 
 
 def _head_recipe(train: TrainSettings, pretrained: bool, shape: Shape) -> Refined:
     """A pretrained backbone gets the refined head, and an untrained one the paper's, unfitted."""
     kernel = "quadratic" if train.kernel == "auto" and not pretrained else train.kernel
     recipe = RefinedEmbeddings.propose(replace(train, refine=True, kernel=kernel), shape)
-    assert recipe
     return recipe if pretrained else replace(recipe, epochs=0)
 
 

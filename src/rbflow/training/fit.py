@@ -21,8 +21,8 @@ from rbflow.model.held_out import HeldOut
 from rbflow.model.novelty import FISHER_FEATURES, Novelty
 from rbflow.model.profile import Profile
 from rbflow.model.summary import Summary
-from rbflow.nn.devices import full_precision, to_tensor
-from rbflow.nn.exemplar.network import ExemplarNetwork
+from rbflow.nn.devices import to_tensor
+from rbflow.nn.modes import standard_modes
 from rbflow.nn.refine import Epoch
 from rbflow.nn.threads import threads_for
 from rbflow.training.centers import Placement, place_centers
@@ -42,7 +42,7 @@ def fit_model(
     on_epoch: Callable[[Epoch], None] | None = None,
 ) -> Model:
     """The pipeline passes the `placement` that it cached. `on_epoch` follows fine-tuning."""
-    with collected() as findings, full_precision(), naming_exhaustion():
+    with collected() as findings, standard_modes(), naming_exhaustion():
         costs = decision_costs(data.targets.task, data.targets.y, plan.train)
         # Weights in the loss would bend the probabilities. They act in the decision instead.
         plan = replace(plan, train=replace(plan.train, class_weight=None))
@@ -96,11 +96,11 @@ def _finish(data: TrainingSet, plan: Plan, chosen: Selection) -> Model:
     examples = replace(examples, groups=targets.groups, weights=targets.weights, panel=panel)
     if data.pooled is not None and not data.pooled.empty:
         examples = replace(examples, pooled=data.pooled)
-    if isinstance(network, ExemplarNetwork) or task.n_outputs == 1:
+    if chosen.center_rows is not None or task.n_outputs == 1:
         around = around_centers(AVERAGED_ROWS)
         summary = replace(summary, center_targets=task.typical_targets(targets.y, around))
-    if isinstance(network, ExemplarNetwork):
-        network.averages.copy_(to_tensor(np.stack([X[some].mean(0) for some in around])))
+    if chosen.center_rows is not None:
+        network.points.copy_(to_tensor(np.stack([X[some].mean(0) for some in around])))
         if examples.pooled is not None:
             cells = examples.pooled.iloc[chosen.center_rows].to_dict("records")
             cells = [{k: v for k, v in row.items() if isinstance(v, str)} for row in cells]

@@ -14,9 +14,8 @@ from rbflow.training.centers import Placement
 from rbflow.training.data import Plan, TrainingSet
 from rbflow.training.distillation import distil
 from rbflow.training.importance import importances
-from rbflow.training.recipes.base import Shape, Trial, Validation
-from rbflow.training.recipes.registry import candidate_recipes
-from rbflow.training.recipes.solved import FEW_ROWS
+from rbflow.training.recipes.base import FEW_ROWS, Shape, Trial, Validation
+from rbflow.training.recipes.registry import candidate_recipes, shareable
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,7 @@ def select(data: TrainingSet, plan: Plan, placement: Placement) -> Selection:
     validation = Validation(task, rows, folds, placement, plan.seed, targets.further_folds)
     shape = Shape(*data.features.shape, task.n_outputs, plan.cluster, bool(validation.indices))  # type: ignore[call-arg]
     recipes = candidate_recipes(plan.train, data.encoder.kind, task.name, shape)
+    recipes = shareable(recipes, validation) if plan.shareable else recipes
     trials: list[Trial] = []
     for recipe in progress(recipes if validation.indices else (), "Trying recipes"):
         trials.append(recipe.validate(validation, _best(trials) if trials else None))

@@ -6,7 +6,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from rbflow.errors import RBFlowError, suggestion
+from rbflow.errors import RBFlowError, check_flags, suggestion
 from rbflow.nn.blocks import map_blocks
 from rbflow.nn.kernels import KERNELS
 from rbflow.nn.metrics import ALL, METRICS, Distances
@@ -43,7 +43,6 @@ class RBFLayer(nn.Module):
         unit length before R_j applies.
     """
 
-    angular = False  # also for layers that were pickled without it
     origin: Tensor
 
     def __init__(
@@ -60,6 +59,7 @@ class RBFLayer(nn.Module):
         angular: bool = False,
     ) -> None:
         super().__init__()
+        check_flags(shared_width=shared_width, angular=angular)
         for name, given, known in ("kernel", kernel, KERNELS), ("metric", metric, METRICS):
             if given not in known:
                 raise RBFlowError(

@@ -16,11 +16,15 @@ from rbflow.nn.base import Network
 from rbflow.nn.devices import to_tensor
 from rbflow.nn.distributed import from_first
 from rbflow.nn.refine import Epoch, Rows
-from rbflow.settings import ClusterSettings, TrainSettings
+from rbflow.settings import ClusterSettings, Settings, TrainSettings
 from rbflow.tasks.base import Judgement, Task
 from rbflow.training.centers import Centers, Placement
 
 SAMPLE = 4096  # Enough rows for a mean distance or the main directions.
+FEW_ROWS = 600  # Up to here, a whole search is as quick as a short trial.
+ANY: Any = None  # In `Recipe.takes`: every value of a setting.
+# The settings that no recipe reads, or that all accept.
+_GENERAL = "recipe n_centers patience class_weight costs calibrate false_alarm_rate"
 
 
 class Shape(NamedTuple):
@@ -167,15 +171,39 @@ class Recipe(ABC):
     """
 
     name: ClassVar[str]
+    takes: ClassVar[Mapping[str, Any]]  # The values that it honours, for each setting of a network.
     centers: ClassVar[str] = "few"  # The set that it wants from the `Placement`.
     search_rows: ClassVar[int] = 200_000  # The most rows in a fold's fit. The final fit has all.
     margin: ClassVar[float] = 0.98  # It gives way to a score under this fraction of its own.
     readable: ClassVar[bool] = True  # Whether a few of its centers explain a prediction.
+    moves_centers: ClassVar[bool] = True  # If not, its network holds the centers as placed.
+    # While it leads, a search goes on only if its short trial comes within this factor.
+    promising: ClassVar[float] = 1.0
+    seldom_beaten: ClassVar[bool] = False  # While it leads, every rival first gets a short trial.
+
+    @classmethod
+    def accepts(cls, given: Mapping[str, Any]) -> bool:
+        """Whether it honours all the settings that the user changed."""
+        allowed = dict.fromkeys(_GENERAL.split(), ANY) | dict(cls.takes)
+        return all(
+            name in allowed and (allowed[name] is ANY or value in allowed[name])
+            for name, value in given.items()
+        )
+
+    @classmethod
+    def is_wanted(cls, given: Mapping[str, Any]) -> bool:
+        """Whether these settings put it first, among any recipes."""
+        return False
+
+    @classmethod
+    def suits(cls, shape: Shape) -> bool:
+        """Whether it is worth trying on such data, unless it is asked for by name."""
+        return True
 
     @classmethod
     @abstractmethod
-    def propose(cls, settings: TrainSettings, shape: Shape) -> Self | None:
-        """The recipe with every "auto" filled in, or None if `settings` rule it out."""
+    def propose(cls, settings: TrainSettings, shape: Shape) -> Self:
+        """The recipe with every "auto" filled in, for settings that it accepts."""
 
     @abstractmethod
     def fit(self, problem: Problem) -> Fitted: ...
@@ -204,3 +232,9 @@ class Recipe(ABC):
     def filled(cls, settings: TrainSettings, defaults: Mapping[str, Any]) -> Self:
         given = {name: value for name, value in vars(settings).items() if value != "auto"}
         return cls.from_dict({**defaults, **given})
+
+
+def changed(*sections: Settings) -> dict[str, Any]:
+    """The settings that differ from their defaults."""
+    parts = ((part, getattr(one, part.name)) for one in sections for part in fields(one))
+    return {part.name: value for part, value in parts if value != part.default}

@@ -1,7 +1,8 @@
 """For embeddings and small tables: few centers under Fisher's projection, with nothing trained."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -10,10 +11,8 @@ from rbflow.nn.calibration import inverse_temperature
 from rbflow.nn.layered.discriminant import PRIOR_ROWS, discriminant_projection, middle_of_classes
 from rbflow.nn.layered.network import RBFNetwork
 from rbflow.settings import TrainSettings
-from rbflow.training.recipes.base import Fitted, Problem, Shape, Trial, Validation
-from rbflow.training.recipes.layered import Layered, asks_for_descent, asks_for_solve
-from rbflow.training.recipes.refined import RefinedEmbeddings
-from rbflow.training.recipes.solved import FEW_ROWS
+from rbflow.training.recipes.base import ANY, FEW_ROWS, Fitted, Problem, Shape, Trial, Validation
+from rbflow.training.recipes.layered import SHAPE, Layered, narrow
 
 MIN_ANGULAR = 16  # A narrower projection cannot spare the dimension that length takes.
 MAX_WHITENED = 4096  # The features' covariance is a square of this side.
@@ -28,16 +27,20 @@ class Discriminant(Layered):
     prior_rows: float = PRIOR_ROWS  # How strongly the covariance is shrunk.
 
     name = "discriminant"
+    takes = SHAPE | {"metric": ["euclidean"], "projection": ANY}
+    moves_centers = False
 
     @classmethod
-    def propose(cls, settings: TrainSettings, shape: Shape) -> Self | None:
-        recipe = cls.filled(settings, RefinedEmbeddings.defaults(settings, shape))
-        other = asks_for_descent(settings) or asks_for_solve(settings)
-        if other or recipe.metric != "euclidean" or (size := recipe.projection) is None:
-            return None
-        if settings.projection == "auto":  # With nothing to train, it affords every discriminant.
-            size = min(shape.features, max(size, shape.outputs + 16))
-        return replace(recipe, projection=size, angular=size >= MIN_ANGULAR)
+    def accepts(cls, given: Mapping[str, Any]) -> bool:
+        return given.get("projection", "auto") is not None and super().accepts(given)
+
+    @classmethod
+    def propose(cls, settings: TrainSettings, shape: Shape) -> Self:
+        # With nothing to train, it affords every discriminant.
+        size = min(shape.features, max(narrow(shape), shape.outputs + 16))
+        defaults = {"kernel": "gaussian", "metric": "euclidean", "projection": size}
+        recipe = cls.filled(settings, defaults)
+        return replace(recipe, angular=(recipe.projection or 0) >= MIN_ANGULAR)
 
     def fit(self, problem: Problem) -> Fitted:
         network = self.start(problem)
@@ -70,11 +73,12 @@ class TableDiscriminant(Discriminant):
     margin = 0.7  # It makes one choice on the folds. The solved network's many flatter its score.
 
     @classmethod
-    def propose(cls, settings: TrainSettings, shape: Shape) -> Self | None:
-        if settings.recipe == "auto" and (shape.rows > FEW_ROWS or not shape.validated):
-            return None
-        recipe = super().propose(settings, shape)
-        return recipe and replace(recipe, angular=False, shared_width=True)
+    def suits(cls, shape: Shape) -> bool:
+        return shape.rows <= FEW_ROWS and shape.validated
+
+    @classmethod
+    def propose(cls, settings: TrainSettings, shape: Shape) -> Self:
+        return replace(super().propose(settings, shape), angular=False, shared_width=True)
 
     @torch.no_grad()
     def fit(self, problem: Problem) -> Fitted:

@@ -6,7 +6,7 @@ trained again on all rows, for the number of epochs that validation chose.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -28,8 +28,7 @@ from rbflow.nn.refine import Epoch, Rows
 from rbflow.progress import progress
 from rbflow.settings import TrainSettings
 from rbflow.training.centers import central_rows
-from rbflow.training.recipes.base import Fitted, Problem, Recipe, Shape, Trial, Validation
-from rbflow.training.recipes.layered import asks_for_descent, asks_for_solve
+from rbflow.training.recipes.base import ANY, Fitted, Problem, Recipe, Shape, Trial, Validation
 
 MAX_FEATURES, MAX_OUTPUTS, MAX_CENTERS = 1024, 64, 256  # For "auto" to try this recipe.
 LEAST_MEMBERS = 10
@@ -66,43 +65,35 @@ class Exemplar(Recipe):
     weight_step: float = 1.5
 
     name = "exemplar"
+    takes = dict.fromkeys(["epochs", "batch_size", "learning_rate", "projection"], ANY)
+    takes |= {"kernel": ["gaussian"], "refine": [True]}
+    promising, seldom_beaten = 0.95, True
     usual_centers: ClassVar[int] = 48
     most_epochs: ClassVar[int] = 100
 
     @classmethod
-    def propose(cls, settings: TrainSettings, shape: Shape) -> Self | None:
-        cluster, given = shape.cluster, shape.cluster.n_centers != "auto"
-        count = int(cluster.n_centers) if given else cls._usual_centers(shape)
-        # It has no use for these settings. Without a name, it also gives way to the others.
-        own: Any = dict.fromkeys(["epochs", "batch_size", "learning_rate", "refine"], "auto")
-        if (
-            asks_for_descent(replace(settings, **own))
-            or asks_for_solve(settings)
-            or settings.kernel not in ("auto", "gaussian")
-            or {settings.metric, settings.width, settings.shared_width} != {"auto"}
-            or settings.schedule != "one_cycle"
-            or (cluster.center_init, cluster.classwise) != ("kmeans", True)
-        ):
-            return None
-        if settings.recipe == "auto" and (
-            asks_for_descent(settings)
-            or settings.projection != "auto"
-            or not (shape.validated and shape.outputs <= count <= MAX_CENTERS)
-            or shape.features > MAX_FEATURES
-            or shape.outputs > MAX_OUTPUTS
-        ):
-            return None
+    def accepts(cls, given: Mapping[str, Any]) -> bool:
+        """Its centers stay training rows, so a wish to refine them does not select it."""
+        return super().accepts(given) and ("recipe" in given or "refine" not in given)
+
+    @classmethod
+    def suits(cls, shape: Shape) -> bool:
+        small = shape.features <= MAX_FEATURES and shape.outputs <= MAX_OUTPUTS
+        return small and shape.validated and shape.outputs <= cls._count(shape) <= MAX_CENTERS
+
+    @classmethod
+    def propose(cls, settings: TrainSettings, shape: Shape) -> Self:
         if settings.batch_size == "full":
             settings = replace(settings, batch_size=shape.rows)
         if settings.projection is None:
             settings = replace(settings, projection=shape.features)
-        return cls.filled(
-            settings, {"n_centers": count, "resizes": not given} | cls.defaults(shape)
-        )
+        sizes = {"n_centers": cls._count(shape), "resizes": shape.cluster.n_centers == "auto"}
+        return cls.filled(settings, sizes | cls.defaults(shape))
 
     @classmethod
-    def _usual_centers(cls, shape: Shape) -> int:
-        return max(min(cls.usual_centers, shape.rows // 4), FEW_CENTERS * shape.outputs)
+    def _count(cls, shape: Shape) -> int:
+        usual = max(min(cls.usual_centers, shape.rows // 4), FEW_CENTERS * shape.outputs)
+        return usual if shape.cluster.n_centers == "auto" else shape.cluster.n_centers
 
     @classmethod
     def defaults(cls, shape: Shape, steps: int = 1200) -> dict[str, Any]:

@@ -9,12 +9,14 @@ from torch import Tensor
 from rbflow.nn.blocks import map_blocks
 from rbflow.nn.layered.network import RBFNetwork
 from rbflow.nn.layered.solve import RidgeSolver
+from rbflow.nn.modes import seeded
 from rbflow.nn.threads import threads_for
-from rbflow.settings import TrainSettings
 from rbflow.tasks.base import Task
-from rbflow.training.recipes.base import Problem, Recipe
+from rbflow.training.recipes.base import ANY, Problem, Recipe, Shape
 
 WIDE = 128  # More features than this are projected, and their shared metric stays diagonal.
+# The settings that every recipe for this network takes.
+SHAPE = dict.fromkeys(["kernel", "width", "shared_width", "center_init", "classwise"], ANY)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,8 +39,7 @@ class Layered(Recipe):
         x, (points, labels) = problem.rows.x, problem.centers
         names = "kernel", "rank", "projection", "shared_width", "angular"
         options = {name: getattr(self, name) for name in names}
-        with torch.random.fork_rng(devices=[]), torch.no_grad():
-            torch.default_generator.manual_seed(problem.seed)
+        with seeded(problem.seed, x.device), torch.no_grad():
             sizes = x.shape[1], len(labels), problem.task.n_outputs, self.n_layers
             network = RBFNetwork(*sizes, metric=self.metric or "euclidean", **options).to(x.device)
             self.start_projection(network, problem, metric)
@@ -92,18 +93,6 @@ def set_output(network: RBFNetwork, task: Task, weight: Tensor, bias: Tensor) ->
     network.log_scale.fill_(math.log(task.least_squares_scale))
 
 
-def asks_for_solve(settings: TrainSettings) -> bool:
-    return settings.refine is False or settings.solve is True or settings.ridge != "auto"
-
-
-def asks_for_descent(settings: TrainSettings) -> bool:
-    """Whoever sets what only gradient descent uses means the network to be trained."""
-    own = "epochs", "batch_size", "learning_rate", "weight_decay", "noise", "kmeans_weight", "rank"
-    return settings.refine is not False and (
-        any(getattr(settings, name) != "auto" for name in own)
-        or settings.refine is True
-        or settings.solve is False
-        or settings.metric == "local"
-        or settings.output_init == "random"
-        or settings.n_layers > 1
-    )
+def narrow(shape: Shape) -> int:
+    """The size of a projection of many features."""
+    return min(shape.features, max(64, min(shape.outputs + 16, 256)))

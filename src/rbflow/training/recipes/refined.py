@@ -15,13 +15,25 @@ from rbflow.nn.refine import Descent, Epoch, Rows, descend, diverged
 from rbflow.nn.threads import threads_for
 from rbflow.progress import progress
 from rbflow.settings import TrainSettings
-from rbflow.training.recipes.base import SAMPLE, Fitted, Problem, Recipe, Shape, Trial, Validation
-from rbflow.training.recipes.layered import WIDE, Layered, ridge_solver, set_output
+from rbflow.training.recipes.base import (
+    ANY,
+    SAMPLE,
+    Fitted,
+    Problem,
+    Recipe,
+    Shape,
+    Trial,
+    Validation,
+)
+from rbflow.training.recipes.layered import SHAPE, WIDE, Layered, narrow, ridge_solver, set_output
 
 MAX_NOISE, NOISE_PER_SPACING = 0.3, 0.75
 START_RIDGE = 0.1  # Refinement starts better from weights that do not oscillate.
-PROMISING = 1.0  # A short trial must come within this factor of the exemplars' score.
-_BRIEF_ROWS = 30_000  # How many rows that trial sees.
+_BRIEF_ROWS = 30_000  # How many rows a short trial sees.
+_SETTINGS = (
+    "metric rank projection n_layers solve ridge output_init epochs batch_size learning_rate "
+    "schedule weight_decay noise kmeans_weight"
+)
 UPSET = 1.1  # A training loss this far above the best epoch's is the peak learning rate's doing.
 
 
@@ -39,11 +51,11 @@ class Refined(Layered):
     kmeans_weight: float = 0.0
 
     name = "refined"
+    takes = SHAPE | dict.fromkeys(_SETTINGS.split(), ANY) | {"refine": [True]}
+    promising = 2.5  # The table suits a plain distance, where many centers gain much more.
 
     @classmethod
-    def propose(cls, settings: TrainSettings, shape: Shape) -> Self | None:
-        if settings.refine is False:
-            return None
+    def propose(cls, settings: TrainSettings, shape: Shape) -> Self:
         if settings.batch_size == "full":
             settings = replace(settings, batch_size=shape.rows)
         return cls.filled(settings, cls.defaults(settings, shape))
@@ -56,7 +68,7 @@ class Refined(Layered):
             "kernel": "gaussian",
             "metric": "local",
             "rank": 2,
-            "projection": None if plain else features if features <= WIDE else _narrow(shape),
+            "projection": None if plain else features if features <= WIDE else narrow(shape),
             "solve": settings.ridge != "auto" or shape.outputs == 1,  # Votes make a poor number.
             "epochs": min(max(math.ceil(500_000 / rows), 3), 30),
             "batch_size": min(max(rows // 8, 32), 256 if rows < 200_000 else 1024),
@@ -80,10 +92,10 @@ class Refined(Layered):
 
         The final fit runs a whole schedule of that length, so that it does not end at a high rate.
         """
-        if leader and leader.recipe.name == "exemplar":
+        if leader and leader.recipe.seldom_beaten:
             brief = replace(self, epochs=min(self.epochs, _BRIEF_ROWS // len(validation.rows) + 1))
             trial = Recipe.validate(brief, validation.first_fold, None)
-            if trial.ratio_to(leader) > PROMISING:
+            if trial.ratio_to(leader) > 1:
                 return replace(trial, abandoned=True)
         problems = validation.problems(self)
         networks = list(map(self._solved_start, problems))
@@ -166,7 +178,7 @@ class RefinedEmbeddings(Refined):
     @classmethod
     def defaults(cls, settings: TrainSettings, shape: Shape) -> dict[str, Any]:
         own = {"metric": "euclidean", "noise": 0.7, "kmeans_weight": 0.3}
-        return super().defaults(settings, shape) | own | {"projection": _narrow(shape)}
+        return super().defaults(settings, shape) | own | {"projection": narrow(shape)}
 
 
 def epoch_record(records: Sequence[Epoch], trial: Trial) -> Epoch:
@@ -174,10 +186,6 @@ def epoch_record(records: Sequence[Epoch], trial: Trial) -> Epoch:
     means = {key: sum(record[key] for record in records) / len(records) for key in records[0]}
     measured = {f"validation_{key}": value for key, value in trial.judgement.metrics.items()}
     return means | {"epoch": records[0]["epoch"]} | measured
-
-
-def _narrow(shape: Shape) -> int:
-    return min(shape.features, max(64, min(shape.outputs + 16, 256)))
 
 
 def _spacing(problem: Problem) -> float:

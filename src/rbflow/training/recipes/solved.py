@@ -1,7 +1,7 @@
 """Many centers under one metric, with the output layer in closed form."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
@@ -18,25 +18,24 @@ from rbflow.nn.metrics import Diagonal, Full
 from rbflow.progress import progress
 from rbflow.settings import TrainSettings
 from rbflow.training.centers import Centers
-from rbflow.training.recipes.base import SAMPLE, Fitted, Problem, Shape, Trial, Validation
-from rbflow.training.recipes.layered import (
-    WIDE,
-    Layered,
-    asks_for_descent,
-    ridge_solver,
-    set_output,
+from rbflow.training.recipes.base import (
+    ANY,
+    FEW_ROWS,
+    SAMPLE,
+    Fitted,
+    Problem,
+    Shape,
+    Trial,
+    Validation,
 )
+from rbflow.training.recipes.layered import SHAPE, WIDE, Layered, ridge_solver, set_output
 
 RIDGES = (1e1, 1e0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7)
 SPREAD_STEP, SPREAD_RANGE = 4.0, (1 / 5000, 20)
 METRIC_STEPS = 4
 GENTLE_METRIC, SHARP_METRIC = (0.5, 0.05), (1.0, 0.02)  # Power and shrinkage.
 WORTHWHILE = 0.98  # A costlier model must bring the score down to this fraction.
-FEW_ROWS = 600  # Up to here, the whole search is as quick as a short trial.
 TRIAL_CENTERS = 250
-# The search goes on if a short trial's score is within this factor of the leading recipe's. Where
-# the refined network leads, the table suits a plain distance, and many centers gain much more.
-PROMISING = {"exemplar": 0.95, "refined": 2.5}
 
 
 class _Point(NamedTuple):
@@ -59,13 +58,23 @@ class Solved(Layered):
     name = "solved"
     centers = "many"
     search_rows = 15_000
-    readable = False
+    readable = moves_centers = False
+    takes = SHAPE | {"projection": ANY, "ridge": ANY, "solve": [True]}
+    takes |= {"metric": ["euclidean", "diagonal", "full"]}
 
     @classmethod
-    def propose(cls, settings: TrainSettings, shape: Shape) -> Self | None:
-        defaults: dict[str, Any] = {"kernel": "inverse_quadratic", "metric": None}
-        defaults["shared_width"] = True
-        return None if asks_for_descent(settings) else cls.filled(settings, defaults)
+    def accepts(cls, given: Mapping[str, Any]) -> bool:
+        """With refinement turned off, its settings no longer count."""
+        return given.get("refine") is False or super().accepts(given)
+
+    @classmethod
+    def is_wanted(cls, given: Mapping[str, Any]) -> bool:
+        return given.get("refine") is False or given.get("solve") is True or "ridge" in given
+
+    @classmethod
+    def propose(cls, settings: TrainSettings, shape: Shape) -> Self:
+        defaults = {"kernel": "inverse_quadratic", "metric": None, "shared_width": True}
+        return cls.filled(settings, defaults)
 
     def fit(self, problem: Problem) -> Fitted:
         """The metric is learned on the way, in the steps that validation took."""
@@ -85,7 +94,7 @@ class Solved(Layered):
             return super().validate(validation, leader)
         if leader and len(validation.rows) > FEW_ROWS:
             trial = self._short_trial(validation)
-            if trial.ratio_to(leader) > PROMISING.get(leader.recipe.name, 1.0):
+            if trial.ratio_to(leader) > leader.recipe.promising:
                 return replace(trial, abandoned=True)
         problems = validation.problems(self)
         best = self._best_ridge(validation, problems, [self.start(p).double() for p in problems])

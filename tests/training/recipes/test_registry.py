@@ -1,0 +1,47 @@
+import pytest
+
+from rbflow.settings import ClusterSettings, TrainSettings
+from rbflow.training.recipes.base import Shape
+from rbflow.training.recipes.registry import candidate_recipes
+
+
+def candidates(kind="table", task="classification", **settings):
+    shape = Shape(500, 10, 1 if task == "regression" else 2, ClusterSettings.among(settings))
+    return candidate_recipes(TrainSettings.among(settings), kind, task, shape)
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+@pytest.mark.parametrize(
+    "given",
+    [{"epochs": 20}, {"batch_size": 16}, {"learning_rate": 0.01}, {"projection": 3}],
+    ids=str,
+)
+def test_a_setting_that_the_default_family_takes_leaves_it_first_and_is_kept(task, given):
+    first = candidates(task=task, **given)[0]
+    assert first.name == candidates(task=task)[0].name == "exemplar"
+    assert given.items() <= first.to_dict().items()
+
+
+@pytest.mark.parametrize(
+    ("settings", "names"),
+    [
+        ({}, "exemplar discriminant solved"),
+        ({"epochs": 20}, "exemplar"),
+        ({"kernel": "linear"}, "refined discriminant solved"),
+        ({"center_init": "sample"}, "refined discriminant solved"),
+        ({"metric": "full"}, "refined solved"),
+        ({"epochs": 20, "width": 2.0}, "refined"),
+        ({"noise": 0}, "refined"),
+        ({"refine": True}, "refined"),
+        ({"n_layers": 2}, "refined"),
+        ({"ridge": 0}, "solved refined"),
+        ({"refine": False, "n_layers": 2, "epochs": 3}, "solved"),
+        ({"recipe": "exemplar", "refine": True}, "exemplar"),
+        ({"kind": "image"}, "discriminant refined"),
+        ({"kind": "image", "projection": None}, "refined"),
+        ({"kind": "image", "solve": True}, "solved refined"),
+    ],
+    ids=str,
+)
+def test_settings_leave_the_recipes_that_take_them(settings, names):
+    assert [one.name for one in candidates(**settings)] == names.split()
