@@ -122,3 +122,12 @@ def test_the_quick_check_finds_a_jpeg_that_lacks_only_its_end(tmp_path, progress
     Image.fromarray(pixels).save(whole, progressive=progressive)
     cut.write_bytes(whole.read_bytes()[:-200])
     assert broken_images([str(whole), str(cut)]) == [str(cut)]
+
+
+def test_copies_of_an_image_are_on_one_side_of_a_drawn_split(images, tmp_path):
+    folder = images(*both_classes(count=10))
+    for path in list(folder.glob("*/*.jpg")):
+        Image.open(path).save(path.with_suffix(".png"))
+    split = split_images(list_images(folder, tmp_path), tmp_path)
+    train, test = ({path[:-4] for path in part["path"]} for part in (split.train, split.test))
+    assert (len(train), len(test), len(train & test)) == (14, 6, 0)

@@ -156,12 +156,10 @@ def test_a_faulty_table_is_not_retried(server, tmp_path, csv, roles, cause):
     assert server.requests == 2
 
 
-def test_a_cache_without_types_is_completed_or_else_used_with_a_note(server, tmp_path):
-    describe(server, ROLES, categorical=["x"])
+def test_a_cache_that_does_not_describe_the_columns_is_fetched_again(server, tmp_path):
     uci.fetch_uci(7, tmp_path)
-    (tmp_path / "uci" / "uci-7.categorical.json").unlink()
-    server.faults = ["502"]
-    assert "prepare.categorical" in uci.fetch_uci(7, tmp_path)[0].attrs["notes"][0]
+    (tmp_path / "uci" / "uci-7.columns.json").unlink()
+    describe(server, ROLES, categorical=["x"])
     assert uci.fetch_uci(7, tmp_path)[0]["x"].dtype == "category"
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import binomtest, ttest_1samp
+from scipy.stats import binomtest, fisher_exact, ttest_1samp
 
 from rbflow import RBFlowError
 from rbflow.inspection.groups import group_scores, weak_segments
@@ -73,3 +73,32 @@ def test_even_errors_seldom_raise_an_alarm(known, classes):
     X = known.draw(400, 5)
     assert sum(len(segments(known, classes, X, [False] * 400, seed)) for seed in range(10, 70)) <= 3
     assert segments(known, classes, X[:10], [True] * 10, 0).empty
+
+
+def test_a_later_segment_is_shown_among_the_rows_in_which_it_was_tested(known):
+    """Among all rows, women fare no worse than men: the men include the weakest segment."""
+    rng, n = np.random.default_rng(0), 2000
+    deck, sex = rng.choice(["lower", "upper"], n, p=[0.2, 0.8]), rng.choice(["f", "m"], n)
+    sex[deck == "lower"] = "m"
+    wrong = rng.random(n) < np.select([deck == "lower", sex == "f"], [0.7, 0.25], 0.05)
+    X, outputs = pd.DataFrame({"deck": deck, "sex": sex}), np.tile([1.0, 0.0], (n, 1))
+    first, second = weak_segments(known.fit(2), outputs, wrong.astype(int), X).itertuples()
+    assert (first.segment, first.rows + first.rest_rows) == ("deck is lower", n)
+    assert second.segment == "sex is f, among the rows not listed above"
+    women, men = (wrong[(deck == "upper") & (sex == one)] for one in "fm")
+    assert (second.rows, second.rest_rows) == (len(women), len(men))
+    assert (second.score, second.rest) == (women.mean(), men.mean())
+    counts = [[rows.sum(), (~rows).sum()] for rows in (women, men)]
+    trials = second.p_value / fisher_exact(counts, alternative="greater").pvalue
+    assert trials == pytest.approx(2 * 4)
+
+
+def test_a_difference_too_small_to_list_hides_no_rows_from_the_next_comparison(known):
+    model, rng, n = known.fit(), np.random.default_rng(0), 20_000
+    X = pd.DataFrame({"half": rng.choice(["a", "b"], n), "few": np.arange(n) < 60})
+    errors = rng.normal(1, 0.05, n) + 0.15 * (X["half"] == "a") + X["few"]
+    outputs = np.zeros((n, 1))
+    found = weak_segments(model, outputs, model.choose(outputs) + errors, X)
+    assert found[["segment", "rows", "rest_rows"]].to_numpy().tolist() == [
+        ["few is True", 60, n - 60]
+    ]

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rbflow.data.images import Images
-from rbflow.data.images.decoding import open_image, pixel_digest
+from rbflow.data.images.decoding import pixel_digest
 from rbflow.data.images.memo import remembered
 from rbflow.data.splits import split_rows
 from rbflow.errors import ListingError, RBFlowError
@@ -40,7 +40,7 @@ def split_images(
     ordered: bool = False,
     stratify: Callable[[Any], NDArray[Any]] = np.asarray,
 ) -> ImageSplit:
-    """Check every image, then split. Where the source has no test set, one is drawn."""
+    """Check every image, then split. A test set that is drawn has no copy of a training image."""
     pictures = _picture_digests(list(manifest["path"]), list(manifest["digest"]), cache)
     skipped = list(manifest["path"][pictures == ""])
     notes = []
@@ -55,8 +55,9 @@ def split_images(
 
     train, test, folds = given_split(usable)
     if test.empty:
+        labels, copies = stratify(usable["label"]), usable["picture"]
         rows = split_rows(
-            stratify(usable["label"]), test_fraction=test_fraction, seed=seed, ordered=ordered
+            labels, test_fraction=test_fraction, seed=seed, groups=copies, ordered=ordered
         )
         train, test = usable.iloc[rows[0]], usable.iloc[rows[1]]
     elif (test["split"] == "val").all():
@@ -109,21 +110,14 @@ def repeats(train: pd.DataFrame, test: pd.DataFrame) -> list[str]:
         notes.append(f"Identical training images have different labels: {_some(disputed)}.")
     if copies := list(train["path"][train["picture"].duplicated() & ~torn]):
         notes.append(
-            f"The training set has {_count(copies)} identical to an earlier one, which flatters "
-            f"validation: {_some(copies)}."
+            f"The training set has {_count(copies)} identical to an earlier one: {_some(copies)}."
         )
     return notes
 
 
 def broken_images(paths: Sequence[str]) -> list[str]:
     """Those of `paths` that do not decode, for a caller that has no cache."""
-    broken = []
-    for path in progress(paths, "Checking images"):
-        try:
-            open_image(path, at_least=1)  # The coarsest decoding still reads to the file's end.
-        except RBFlowError:
-            broken.append(path)
-    return broken
+    return [path for path in progress(paths, "Checking images") if not _picture_digest(path)]
 
 
 def unreadable(paths: list[str], total: int, remedy: str) -> RBFlowError:
@@ -150,7 +144,7 @@ def _picture_digest(path: str) -> bytes:
 
 def _fault(path: str) -> str:
     try:
-        open_image(path, at_least=256)
+        pixel_digest(path, at_least=256)
     except RBFlowError as error:
         return f"{str(error).rstrip('.')}."
     return f"{path} changed while it was being checked."

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import socket
 import sys
 import tarfile
 from collections.abc import Iterable, Iterator
@@ -16,6 +15,7 @@ from filelock import FileLock
 from PIL import Image
 
 from rbflow.atomic import atomic_file
+from rbflow.data.sources import socket_timeout
 from rbflow.errors import RBFlowError, suggestion
 from rbflow.progress import progress
 
@@ -87,10 +87,9 @@ def _torchvision(name: str, folder: Path) -> Iterator[Row]:
 def _download(name: str, root: Path, selection: dict[str, Any]) -> Any:
     from torchvision import datasets
 
-    supplied, patience = root.exists(), socket.getdefaulttimeout()
-    socket.setdefaulttimeout(TIMEOUT_SECONDS)  # torchvision has no timeout of its own.
+    supplied = root.exists()
     try:
-        with redirect_stdout(sys.stderr):
+        with socket_timeout(TIMEOUT_SECONDS), redirect_stdout(sys.stderr):
             return getattr(datasets, name)(root, download=True, **selection)
     except (OSError, RuntimeError, EOFError, HTTPException, tarfile.TarError) as error:
         if not supplied:  # torchvision would take a half-extracted folder for a whole one.
@@ -99,8 +98,6 @@ def _download(name: str, root: Path, selection: dict[str, Any]) -> Any:
             f"torchvision:{name} could not be fetched: {' '.join(str(error).split())} "
             f"Check the network, or put the set in {root} as torchvision lays it out."
         ) from error
-    finally:
-        socket.setdefaulttimeout(patience)
 
 
 def _as_files(images: np.ndarray, folder: Path) -> Iterable[Path]:

@@ -1,11 +1,9 @@
 """Tables from the UCI repository, through ucimlrepo, which has no timeout, retry or cache."""
 
 import json
-import socket
 import ssl
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from dataclasses import replace
 from http.client import HTTPException
 from pathlib import Path
@@ -15,6 +13,7 @@ from urllib.request import urlretrieve
 import pandas as pd
 
 from rbflow.atomic import atomic_file
+from rbflow.data.sources import socket_timeout
 from rbflow.data.tables import names
 from rbflow.data.tables.reading import ReadOptions, read_labelled
 from rbflow.errors import RBFlowError
@@ -41,20 +40,20 @@ def fetch_uci(
     away.
     """
     source, file = f"uci:{uci_id}", cache / "uci" / f"uci-{uci_id}.csv"
-    roles, categories = _cached(uci_id, file, timeout, retries)
+    described = file.with_suffix(".columns.json")  # It is written last.
+    if not (file.exists() and described.exists()):
+        _download_patiently(uci_id, file, timeout, retries)
+    columns = json.loads(described.read_bytes())
+    roles = {column["name"]: column["role"] for column in columns}
+    categories = [column["name"] for column in columns if column.get("type") == "Categorical"]
     groups = [] if group is None else [group]
     table, target = read_labelled(
         file,
         target or _only_target(roles, source),
         replace(options, separator=",", decimal=".", header=1, encoding="utf-8"),
-        keep_text=[*(categories or []), *groups],
+        keep_text=[*categories, *groups],
     )
-    if categories is None:
-        table.attrs["notes"].append(
-            f"UCI could not be asked which columns of the cached {source} are categorical. Name "
-            "any that hold numbers in prepare.categorical."
-        )
-    for name in _columns(table, categories or [], but=[target]):
+    for name in _columns(table, categories, but=[target]):
         table[name] = table[name].astype("category")
     listed = [name for name, role in roles.items() if role != "Feature"]
     if others := _columns(table, listed, but=[target, *_columns(table, [*groups, *keep])]):
@@ -89,27 +88,13 @@ def _only_target(roles: dict[str, str], source: str) -> str:
     return targets[0]
 
 
-def _cached(
-    uci_id: int, file: Path, timeout: float, retries: int
-) -> tuple[dict[str, str], list[str] | None]:
-    """Each column's role, and the categorical columns. An old cache does not know the latter."""
-    roles, categories = file.with_suffix(".json"), file.with_suffix(".categorical.json")
-    if not (file.exists() and roles.exists()):
-        _download_patiently(uci_id, file, timeout, retries)
-    elif not categories.exists():
-        with suppress(RBFlowError):
-            _download_patiently(uci_id, file, timeout, retries=0)
-    known = json.loads(categories.read_bytes()) if categories.exists() else None
-    return json.loads(roles.read_bytes()), known
-
-
 def _download_patiently(uci_id: int, file: Path, timeout: float, retries: int) -> None:
     from ucimlrepo.fetch import DatasetNotFoundError
 
     for attempt in range(retries + 1):
         time.sleep(min(FIRST_PAUSE * 2 ** (attempt - 1), 30) if attempt else 0)
         try:
-            with _socket_timeout(timeout):
+            with socket_timeout(timeout):
                 return _download(uci_id, file)
         except (DatasetNotFoundError, OSError, HTTPException, ValueError, KeyError, TypeError) as e:
             # ucimlrepo hides a network's failure behind its own words, even "not found".
@@ -152,24 +137,8 @@ def _download(uci_id: int, file: Path) -> None:
     # ucimlrepo's own frame has lost the labels NA and 01, so the bytes are fetched as they are.
     with atomic_file(file) as scratch:
         urlretrieve(found.metadata.data_url, scratch)
-    variables = found.variables.to_dict("records")
-    records = {
-        ".json": {column["name"]: column["role"] for column in variables},
-        ".categorical.json": [c["name"] for c in variables if c.get("type") == "Categorical"],
-    }
-    for suffix, record in records.items():
-        with atomic_file(file.with_suffix(suffix)) as scratch:
-            scratch.write_text(json.dumps(record), encoding="utf-8")
-
-
-@contextmanager
-def _socket_timeout(seconds: float) -> Iterator[None]:
-    before = socket.getdefaulttimeout()
-    socket.setdefaulttimeout(seconds)
-    try:
-        yield
-    finally:
-        socket.setdefaulttimeout(before)
+    with atomic_file(file.with_suffix(".columns.json")) as scratch:
+        found.variables.to_json(scratch, orient="records")
 
 
 def _describe(error: Exception) -> str:

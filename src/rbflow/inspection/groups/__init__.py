@@ -116,8 +116,9 @@ class Condition(NamedTuple):
 def weak_segments(model: Model, outputs: Array, y: NDArray, table: pd.DataFrame) -> pd.DataFrame:
     """Up to five segments with clearly more error than the `rest`, the clearest first.
 
-    The `metric` is "error_rate" or "mae". The `p_value` is corrected for all segments that could
-    have been named. Each segment is sought among the rows that no earlier one holds.
+    Each is tested among the rows that no earlier one holds, and all its figures are of those rows:
+    `rows` inside it and `rest_rows` outside. The `metric` is "error_rate" or "mae". The `p_value`
+    is corrected for all segments that could have been named.
     """
     predicted, y = _answers(model, outputs, y, table)
     numbers = isinstance(model.task, Regression)
@@ -127,20 +128,23 @@ def weak_segments(model: Model, outputs: Array, y: NDArray, table: pd.DataFrame)
         for name, column in table.items()
         for condition in _conditions(str(name), binned(model, column, SEGMENT_RANGES))
     ]
-    left = evenly(np.arange(len(y)), SEARCHED_ROWS)
+    left = np.arange(len(y))
     found: list[tuple[Any, ...]] = []
     while conditions and len(found) < SEGMENTS and len(left) >= 2 * LEAST_ROWS:
-        holds = np.array([condition.holds(left) for condition in conditions])
-        chosen, p_value = _weakest(holds, losses[left], numbers)
-        rows = np.logical_and.reduce([conditions[i].holds() for i in chosen])
+        searched = evenly(left, SEARCHED_ROWS)
+        holds = np.array([condition.holds(searched) for condition in conditions])
+        if not (chosen := [conditions[i] for i in _weakest(holds, losses[searched], numbers)]):
+            break
+        inside, own = np.all([condition.holds(left) for condition in chosen], 0), losses[left]
+        p_value = _trials(len(chosen), len(conditions)) * _p_value(inside, own, numbers)
         if p_value >= FALSE_ALARMS:
             break
-        left, rest = left[~rows[left]], losses[~rows].mean()
-        count, *score = (_size if numbers else _rate)(losses[rows])
-        if score[0] >= LEAST_RATIO * rest:
-            text = " and ".join(conditions[i].text for i in chosen)
-            found.append((text, count, "mae" if numbers else "error_rate", *score, rest, p_value))
-    header = ["segment", "rows", "metric", "score", "low", "high", "rest", "p_value"]
+        text = " and ".join(condition.text for condition in chosen)
+        text += ", among the rows not listed above" if found else ""
+        count, *score = (_size if numbers else _rate)(own[inside])
+        metric, left = "mae" if numbers else "error_rate", left[~inside]
+        found.append((text, count, metric, *score, losses[left].mean(), p_value, len(left)))
+    header = ["segment", "rows", "metric", "score", "low", "high", "rest", "p_value", "rest_rows"]
     return pd.DataFrame(found, columns=header)
 
 
@@ -157,39 +161,48 @@ def _conditions(name: str, bins: Bins) -> Iterator[Condition]:
         yield Condition(f"{name} is {words}", bins.codes, code, code)
 
 
-def _weakest(holds: Mask, losses: Array, numbers: bool) -> tuple[list[int], float]:
-    """One or two of the conditions (conditions, rows), and their p-value after Bonferroni.
+def _trials(size: int, conditions: int) -> int:
+    """Bonferroni's factor. Half of the false alarms go to single conditions, and half to pairs."""
+    return 2 * conditions if size == 1 else conditions**2
 
-    Half of the false alarms go to single conditions. A pair must be worse than each of its halves.
+
+def _weakest(holds: Mask, losses: Array, numbers: bool) -> list[int]:
+    """One or two of the conditions (conditions, rows), or none if no segment has enough error.
+
+    A pair must be worse than each of its halves.
     """
     count, n = holds.shape
-    ranks = (rankdata(losses) - (n + 1) / 2).astype(np.float32)
+    ranks, shares = rankdata(losses) - (n + 1) / 2, losses / (losses.sum() or 1)
+    terms = np.array([np.ones(n), ranks, shares], np.float32)[:, None]
 
-    def z_scores(some: Mask) -> Array:
+    def z_scores(some: Mask, ratio: float = LEAST_RATIO) -> Array:
         """Up to a factor, of the rank sums of each of `some` with each condition."""
-        sizes, sums = np.zeros((2, len(some), count))
+        sizes, sums, errors = totals = np.zeros((3, len(some), count))
         for start in range(0, n, 2048):
-            a, b = (m[:, start : start + 2048].astype(np.float32) for m in (some, holds))
-            sizes, sums = sizes + a @ b.T, sums + a * ranks[start : start + 2048] @ b.T
+            a, b, c = (m[..., start : start + 2048] for m in (some, holds, terms))
+            totals += a * c @ b.T.astype(np.float32)
         enough = (sizes >= LEAST_ROWS) & (n - sizes >= LEAST_ROWS)
+        enough &= errors * (n - sizes) >= ratio * (1 - errors) * sizes
         return np.where(enough, sums / np.sqrt(sizes * (n - sizes) + 1), -np.inf)
 
     def p_value(inside: Mask, among: Any = slice(None)) -> float:
         return _p_value(inside[among], losses[among], numbers)
 
-    singles = z_scores(np.ones((1, n), bool))[0]
-    leading = np.argsort(-singles, kind="stable")[:LEADING]
-    pairs, options = z_scores(holds[leading]), [([int(leading[0])], 1.0)]
-    for i in leading[:5].tolist():
-        options += [([i], 2 * count * p_value(holds[i]))] if singles[i] > 0 else []
+    singles = z_scores(every := np.ones((1, n), bool))[0]
+    options = [[i] for i in np.argsort(-singles, kind="stable")[:5].tolist() if singles[i] > 0]
+    leading = np.argsort(-z_scores(every, 0)[0], kind="stable")
+    pairs = z_scores(holds[leading[:LEADING]])
     for flat in np.argsort(-pairs, None, "stable")[:10].tolist():
         i, j = int(leading[flat // count]), flat % count
-        both = holds[i] & holds[j]
-        beyond_halves = max(p_value(both, holds[i]), p_value(both, holds[j]))
+        beyond_halves = max(p_value(holds[i], holds[j]), p_value(holds[j], holds[i]))
         if pairs.flat[flat] > 0 and beyond_halves * count < FALSE_ALARMS:
-            options.append((sorted([i, j]), count * count * p_value(both)))
+            options.append(sorted([i, j]))
     # Where p-values underflow to 0, a pair that passed is the better.
-    return min(options, key=lambda option: (option[1], -len(option[0])))
+    return min(
+        options,
+        key=lambda some: (_trials(len(some), count) * p_value(holds[some].all(0)), -len(some)),
+        default=[],
+    )
 
 
 def _p_value(inside: Mask, losses: Array, numbers: bool) -> float:
