@@ -52,8 +52,8 @@ def test_predicting_never_imports_the_training_code(module):
     assert not [name for name in reached if name.startswith("rbflow.training")]
 
 
-def test_the_library_imports_without_dvc_mlflow_or_pydantic():
+def test_the_library_imports_without_dvc_or_mlflow():
     lower = [parts for parts in FILES if LEVELS[parts[0]] < LEVELS["pipeline"]]
     names = [".".join(["rbflow", *parts]).removesuffix(".__init__") for parts in lower]
-    block = "import sys; sys.modules.update(dvc=None, mlflow=None, pydantic=None)"
+    block = "import sys; sys.modules.update(dvc=None, mlflow=None)"
     subprocess.run([sys.executable, "-c", f"{block}; import {', '.join(names)}"], check=True)

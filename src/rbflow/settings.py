@@ -3,11 +3,12 @@
 "auto" leaves a choice to the data. docs/parameters.md describes each field.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from math import isfinite
-from numbers import Integral, Real
-from typing import Any, ClassVar, Literal, Self, get_args, get_origin, get_type_hints
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields, is_dataclass
+from functools import cache
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args, get_origin
+
+from pydantic import Field, InstanceOf, TypeAdapter, ValidationError
 
 from rbflow.errors import RBFlowError, setting, suggestion
 
@@ -15,17 +16,24 @@ Auto = Literal["auto"]
 Kernel = Literal["gaussian", "inverse_quadratic", "quadratic", "linear", "thin_plate"]
 Metric = Literal["euclidean", "diagonal", "full", "local"]
 
+# Each type ends in the words that an error uses for it.
+Flag = Annotated[bool, "true or false"]
+Text = Annotated[str, "text"]
+ByClass = Annotated[InstanceOf[Mapping[Any, Any]], "a mapping"]
+Whole = Annotated[int, Field(ge=0), "a whole number from 0"]
+Count = Annotated[int, Field(gt=0), "a whole number above 0"]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), "a number from 0"]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), "a number above 0"]
+Fraction = Annotated[float, Field(gt=0, lt=1), "a fraction above 0 and below 1"]
+
+_adapter = cache(TypeAdapter)
+
 
 @dataclass(frozen=True)
 class Settings:
-    """Checks every field against its annotation and range, and reports all faults together.
-
-    Numbers must not be negative.
-    """
+    """Checks every field against its annotation, and reports all faults together."""
 
     section: ClassVar[str] = ""  # In params.yaml.
-    positive: ClassVar[tuple[str, ...]] = ()
-    below_one: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     def among(cls, given: Mapping[str, Any]) -> Self:
@@ -33,68 +41,57 @@ class Settings:
         return cls(**{part.name: given[part.name] for part in fields(cls) if part.name in given})
 
     def __post_init__(self) -> None:
-        hints = get_type_hints(type(self))
-        for name, value in vars(self).items():
-            if type(value).__module__ == "numpy" and not value.shape:  # As from a grid search.
-                object.__setattr__(self, name, value.item())
-        faults = [self._fault(field.name, hints[field.name]) for field in fields(self)]
-        if any(faults):
-            raise RBFlowError(" ".join(filter(None, faults)))
+        faults = []
+        for part in (part for part in fields(self) if not is_dataclass(part.type)):
+            value = getattr(self, part.name)
+            if getattr(value, "shape", None) == ():  # A NumPy scalar, as from a grid search.
+                value = value.item()
+            try:
+                value = _adapter(part.type).validate_python(value, strict=True)
+                object.__setattr__(self, part.name, value)
+            except ValidationError as error:
+                faults.append(self._fault(part.name, part.type, error.errors()[0]["input"]))
+        if faults:
+            raise RBFlowError(" ".join(faults))
 
-    def _fault(self, name: str, hint: Any) -> str:
-        value = getattr(self, name)
-        options = get_args(hint) if get_origin(hint) not in (None, Literal) else (hint,)
-        words = [word for kind in options if get_origin(kind) is Literal for word in get_args(kind)]
-        kinds = [get_origin(kind) or kind for kind in options if get_origin(kind) is not Literal]
-        if isinstance(value, str) and value in words:
-            return ""
-        if any(self._fits(name, value, kind) for kind in kinds):
-            return ""
-        bounds = "above 0" if name in self.positive else "from 0"
-        bounds += " and below 1" if name in self.below_one else ""
-        described = {
-            int: f"a whole number {bounds}",
-            float: f"a number {bounds}",
-            bool: "true or false",
-            str: "text",
-            Mapping: "a mapping",
-            type(None): "null",
-        }
-        allowed = " or ".join([*map(repr, words), *(described[kind] for kind in kinds)])
+    def _fault(self, name: str, hint: Any, value: Any) -> str:
+        kinds = list(_kinds(hint))
+        words = [word for kind in kinds if get_origin(kind) is Literal for word in get_args(kind)]
+        others = [get_args(kind)[-1] for kind in kinds if get_origin(kind) is Annotated]
+        allowed = [*map(repr, words), *others, *(["null"] if type(None) in kinds else [])]
         key = setting(f"{self.section}.{name}".lstrip("."), name.replace("enabled", "fine_tune"))
-        return f"{key} must be {allowed}; got {value!r}.{suggestion(value, words)}"
+        return f"{key} must be {' or '.join(allowed)}; got {value!r}.{suggestion(value, words)}"
 
-    def _fits(self, name: str, value: Any, kind: type) -> bool:
-        if kind not in (int, float):
-            return isinstance(value, kind)
-        if isinstance(value, bool) or not isinstance(value, Integral if kind is int else Real):
-            return False
-        number = float(value)
-        high_enough = number > 0 if name in self.positive else number >= 0
-        return isfinite(number) and high_enough and (number < 1 or name not in self.below_one)
+
+def _kinds(hint: Any) -> Iterator[Any]:
+    """The literals and the described types within a union or a tuple."""
+    parts = get_args(hint)
+    if not parts or isinstance(parts[-1], str):
+        yield hint
+    else:
+        for part in parts:
+            yield from _kinds(part)
 
 
 @dataclass(frozen=True)
 class ValidationSettings(Settings):
     """Which training rows judge the choices: folds, one holdout, or none."""
 
-    n_folds: int | Auto = "auto"
-    validation_fraction: float = 0.2
+    n_folds: Whole | Auto = "auto"
+    validation_fraction: Annotated[float, Field(ge=0, lt=1), "a fraction from 0, below 1"] = 0.2
 
     section = "prepare"
-    below_one = ("validation_fraction",)
 
 
 @dataclass(frozen=True)
 class ClusterSettings(Settings):
     """Phase 1: where the centers start."""
 
-    n_centers: int | Auto = "auto"
+    n_centers: Count | Auto = "auto"
     center_init: Literal["kmeans", "sample", "random"] = "kmeans"
-    classwise: bool = True
+    classwise: Flag = True
 
     section = "cluster"
-    positive = ("n_centers",)
 
 
 @dataclass(frozen=True)
@@ -104,72 +101,59 @@ class TrainSettings(Settings):
     recipe: Literal["auto", "exemplar", "refined", "solved", "discriminant"] = "auto"
     kernel: Kernel | Auto = "auto"
     metric: Metric | Auto = "auto"
-    rank: int | Literal["auto", "full"] = "auto"
-    projection: int | Auto | None = "auto"
-    width: float | Auto = "auto"
-    shared_width: bool | Auto = "auto"
-    n_layers: int = 1
-    solve: bool | Auto = "auto"
-    ridge: float | Auto = "auto"
-    refine: bool | Auto = "auto"
+    rank: Whole | Literal["auto", "full"] = "auto"
+    projection: Count | Auto | None = "auto"
+    width: Positive | Auto = "auto"
+    shared_width: Flag | Auto = "auto"
+    n_layers: Count = 1
+    solve: Flag | Auto = "auto"
+    ridge: Amount | Auto = "auto"
+    refine: Flag | Auto = "auto"
     output_init: Literal["class", "random"] = "class"
-    epochs: int | Auto = "auto"
-    batch_size: int | Literal["auto", "full"] = "auto"
-    learning_rate: float | Auto = "auto"
+    epochs: Count | Auto = "auto"
+    batch_size: Count | Literal["auto", "full"] = "auto"
+    learning_rate: Positive | Auto = "auto"
     schedule: Literal["one_cycle", "constant"] = "one_cycle"
-    weight_decay: float | Auto = "auto"
-    noise: float | Auto = "auto"
-    patience: int | None = 10
-    kmeans_weight: float | Auto = "auto"
-    class_weight: Literal["balanced"] | Mapping[Any, float] | None = None
-    costs: Mapping[Any, Any] | None = None
-    calibrate: bool = True
-    false_alarm_rate: float = 0.05
+    weight_decay: Amount | Auto = "auto"
+    noise: Amount | Auto = "auto"
+    patience: Count | None = 10
+    kmeans_weight: Amount | Auto = "auto"
+    class_weight: Literal["balanced"] | ByClass | None = None
+    costs: ByClass | None = None
+    calibrate: Flag = True
+    false_alarm_rate: Fraction = 0.05
 
     section = "train"
-    positive = (
-        "projection",
-        "width",
-        "n_layers",
-        "epochs",
-        "batch_size",
-        "learning_rate",
-        "patience",
-        "false_alarm_rate",
-    )
-    below_one = ("false_alarm_rate",)
 
 
 @dataclass(frozen=True)
 class EmbedSettings(Settings):
     """The CNN. `weights` is "pretrained", "random" or a file."""
 
-    backbone: str = "auto"
-    weights: str = "pretrained"
-    image_size: int | Auto = "auto"
+    backbone: Text = "auto"
+    weights: Text = "pretrained"
+    image_size: Count | Auto = "auto"
     precision: Literal["auto", "float32"] = "auto"
 
     section = "embed"
-    positive = ("image_size",)
 
 
 @dataclass(frozen=True)
 class FineTuneSettings(Settings):
     """The settings for training the CNN, which the RBF head and its softmax twin both get."""
 
-    enabled: bool | Auto = "auto"
-    epochs: int | Auto = "auto"
-    batch_size: int | Auto = "auto"
-    learning_rate: float | Auto = "auto"
-    weight_decay: float = 0.05
-    unfreeze: int | Literal["all"] = "all"
+    enabled: Flag | Auto = "auto"
+    epochs: Count | Auto = "auto"
+    batch_size: Count | Auto = "auto"
+    learning_rate: Positive | Auto = "auto"
+    weight_decay: Amount = 0.05
+    unfreeze: Count | Literal["all"] = "all"
     augment: Literal["auto", "none", "shift", "crop", "autoaugment"] = "auto"
-    flip: bool | Auto = "auto"
-    mixed_precision: bool | Auto = "auto"
-    patience: int | None = 5
+    flip: Flag | Auto = "auto"
+    mixed_precision: Flag | Auto = "auto"
+    patience: Count | None = 5
 
     section = "finetune"
-    positive = ("epochs", "batch_size", "learning_rate", "unfreeze", "patience")
 
     def applies(self, pretrained: bool) -> bool:
         """Whether the CNN is trained. By default, if it is untrained or `unfreeze` is a count."""

@@ -1,11 +1,11 @@
 """params.yaml: its sections, read and checked. docs/parameters.md describes each key."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
+from pydantic import BeforeValidator, Field
 from ruamel.yaml import YAML, SafeConstructor, YAMLError
 
 from rbflow.data.options import ReadOptions
@@ -13,153 +13,116 @@ from rbflow.errors import RBFlowError, naming_keys, suggestion
 from rbflow.settings import (
     Auto,
     ClusterSettings,
+    Count,
     EmbedSettings,
     FineTuneSettings,
+    Flag,
+    Fraction,
+    Positive,
     Settings,
     TrainSettings,
+    Whole,
 )
 
 if TYPE_CHECKING:
     from rbflow.training.data import Plan
 
-BASELINES = ("svm", "knn", "mlp", "boosting", "linear", "softmax")
 # As in nn/vision/backbones.py, which takes seconds to import.
 WEIGHT_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
 
 
-@dataclass(frozen=True)
-class Section(Settings):
-    """Settings that hold names. YAML reads the name 2024 as a number, and one name as no list."""
+def _as_name(value: Any) -> Any:
+    """YAML reads the name 2024 as a number."""
+    return str(value) if type(value) in (int, float) else value
 
-    names: ClassVar[tuple[str, ...]] = ()
 
-    def __post_init__(self) -> None:
-        for key in fields(self):
-            value = getattr(self, key.name)
-            if isinstance(key.default, tuple):
-                items = value if isinstance(value, list | tuple) else [value]
-                value = tuple(str(item) for item in items if item is not None)
-            elif key.name in self.names and type(value) in (int, float):
-                value = str(value)
-            object.__setattr__(self, key.name, value)
-        super().__post_init__()
+def _as_names(value: Any) -> tuple[str, ...]:
+    """One name needs no list around it."""
+    items = value if isinstance(value, list | tuple) else [value]
+    return tuple(str(item) for item in items if item is not None)
 
-    def _fault(self, name: str, hint: Any) -> str:
-        return "" if hint == tuple[str, ...] else super()._fault(name, hint)
+
+Name = Annotated[str, BeforeValidator(_as_name), "text"]
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
+Baseline = Literal["svm", "knn", "mlp", "boosting", "linear", "softmax"]
+Device = Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$"), "auto, cpu, cuda or cuda:N"]
 
 
 @dataclass(frozen=True)
-class DataParams(Section):
-    source: str = "builtin:iris"
-    target: str | None = None
+class DataParams(Settings):
+    source: Name = "builtin:iris"
+    target: Name | None = None
     task: Literal["auto", "classification", "regression"] = "auto"
-    weight: str | None = None
-    test_source: str | None = None
-    image_column: str | None = "auto"
-    timeout: float = 30
-    retries: int = 3
+    weight: Name | None = None
+    test_source: Name | None = None
+    image_column: Name | None = "auto"
+    timeout: Positive = 30
+    retries: Whole = 3
 
     section = "data"
-    names = ("source", "target", "weight", "test_source", "image_column")
-    positive = ("timeout",)
 
 
 @dataclass(frozen=True)
-class PrepareParams(Section):
-    test_size: float = 0.3
-    ordered: bool = False
-    group: str | None = None
-    n_folds: int | Auto = "auto"
-    validation_fraction: float = 0.2
+class PrepareParams(Settings):
+    test_size: Fraction | Count = 0.3
+    ordered: Flag = False
+    group: Name | None = None
+    n_folds: Whole | Auto = "auto"
+    validation_fraction: Fraction = 0.2
     scaling: Literal["auto", "zscore", "none"] = "auto"
-    keep: tuple[str, ...] = ()
-    drop: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
-    skip_broken: bool = False
+    keep: Names = ()
+    drop: Names = ()
+    categorical: Names = ()
+    skip_broken: Flag = False
 
     section = "prepare"
-    names = ("group",)
-    positive = ("test_size", "validation_fraction")
-    below_one = ("validation_fraction",)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.test_size >= 1 and not isinstance(self.test_size, int):
-            raise RBFlowError(
-                "prepare.test_size must be a fraction below 1 or a whole number of rows; "
-                f"got {self.test_size!r}."
-            )
 
 
 @dataclass(frozen=True)
-class SavingParams(Section):
-    keep_examples: bool = True
+class SavingParams(Settings):
+    keep_examples: Flag = True
 
     section = "train"
 
 
 @dataclass(frozen=True)
-class BaselineParams(Section):
-    models: tuple[str, ...] = BASELINES
-    max_rows: int | Auto | None = "auto"
+class BaselineParams(Settings):
+    models: Annotated[tuple[Baseline, ...], BeforeValidator(_as_names)] = get_args(Baseline)
+    max_rows: Count | Auto | None = "auto"
 
     section = "baselines"
-    positive = ("max_rows",)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        for name in self.models:
-            if name not in BASELINES:
-                raise RBFlowError(
-                    f"baselines.models must be among {', '.join(BASELINES)}; got {name!r}."
-                    f"{suggestion(name, BASELINES)}"
-                )
 
 
 @dataclass(frozen=True)
-class CrossValidationParams(Section):
-    repeats: int = 0
-    n_folds: int = 5
+class CrossValidationParams(Settings):
+    repeats: Whole = 0
+    n_folds: Annotated[int, Field(ge=2), "at least 2, and a whole number"] = 5
 
     section = "cross_validation"
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.n_folds < 2:
-            raise RBFlowError(f"cross_validation.n_folds must be at least 2; got {self.n_folds}.")
-
 
 @dataclass(frozen=True)
-class ReportParams(Section):
-    groups: tuple[str, ...] = ()
-    class_of_interest: str | None = None
+class ReportParams(Settings):
+    groups: Names = ()
+    class_of_interest: Name | None = None
 
     section = "report"
-    names = ("class_of_interest",)
 
 
 @dataclass(frozen=True)
-class ComputeParams(Section):
-    device: str = "auto"
-    processes: int = 1
+class ComputeParams(Settings):
+    device: Device = "auto"
+    processes: Count = 1
 
     section = "compute"
-    positive = ("processes",)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", self.device):
-            raise RBFlowError(
-                f"compute.device must be auto, cpu, cuda or cuda:N; got {self.device!r}."
-            )
 
 
 @dataclass(frozen=True)
-class Params(Section):
+class Params(Settings):
     """Each field of settings is the section of its name, or a part of the one in its metadata."""
 
-    seed: int = 0
-    experiment: str = "rbflow"
+    seed: Annotated[int, Field(ge=0, lt=2**32), "below 2^32, and a whole number from 0"] = 0
+    experiment: Annotated[Name, Field(pattern=r"\S"), "a name, such as rbflow"] = "rbflow"
     data: DataParams = field(default_factory=DataParams)
     reading: ReadOptions = field(default_factory=ReadOptions, metadata={"section": "data"})
     prepare: PrepareParams = field(default_factory=PrepareParams)
@@ -172,15 +135,6 @@ class Params(Section):
     cross_validation: CrossValidationParams = field(default_factory=CrossValidationParams)
     report: ReportParams = field(default_factory=ReportParams)
     compute: ComputeParams = field(default_factory=ComputeParams)
-
-    names = ("experiment",)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.seed >= 2**32:
-            raise RBFlowError(f"seed must be below 2^32; got {self.seed}.")
-        if not self.experiment.strip():
-            raise RBFlowError("experiment must be a name, such as rbflow.")
 
     @property
     def weights_file(self) -> str | None:
