@@ -18,7 +18,8 @@ from rbflow.comparison.families import FAMILIES, Family
 from rbflow.comparison.svm import Margins
 from rbflow.data.splits import split_rows
 from rbflow.errors import RBFlowError, suggestion
-from rbflow.tasks import Regression, Task
+from rbflow.tasks import Task
+from rbflow.tasks.losses import NumberLoss
 from rbflow.training.data import Targets
 
 _JUDGED_ROWS = 5_000
@@ -41,11 +42,13 @@ class Baseline:
     def predict(self, X: np.ndarray) -> np.ndarray:
         with _threads(X):
             found = self.estimator.predict(_inputs(X, self.layout))
-        return self.task.predict(found[:, None]) if isinstance(self.task, Regression) else found
+        if isinstance(loss := self.task.loss, NumberLoss):
+            return (loss.origin + loss.unit * found.astype(float)).clip(*loss.limits)
+        return found
 
     def probabilities(self, X: np.ndarray) -> np.ndarray | None:
         """(n, n_classes). Near a boundary, an SVM's likeliest class may not be its prediction."""
-        if isinstance(self.task, Regression):
+        if not self.task.has_classes:
             return None
         if self.margins:
             return self.margins.probabilities(self.estimator, X)
@@ -76,8 +79,8 @@ def fit_baseline(
     if name not in (families := FAMILIES[task.name]):
         raise RBFlowError(f"There is no baseline {name!r}.{suggestion(name, families)}")
     family, y, labels = families[name], targets.y, task.split_labels(targets.y)
-    if isinstance(task, Regression):
-        y = (y.clip(task.fences[0], task.fences[1]) - task.origin) / task.unit
+    if isinstance(task.loss, NumberLoss):
+        y = (y - task.loss.origin) / task.loss.unit
     # libsvm drops a class whose weight is zero, and then mislabels its pairwise values.
     weights = targets.row_weights(class_weight).astype(float).clip(1e-9)
     limit = family.max_rows[kind] if max_rows == "auto" else max_rows
@@ -96,6 +99,8 @@ def fit_baseline(
     estimator, layout = clone(family.estimator), None if family.grid else layout
     if "random_state" in estimator.get_params():
         estimator.set_params(random_state=seed)
+    if family.grid is None:
+        estimator.set_params(loss=task.loss.boosting_objective)
     if layout:
         estimator.set_params(categorical_features=[role == "category" for *_, role in layout])
     X = _inputs(X, layout)

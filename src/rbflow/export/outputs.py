@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from rbflow.export.inputs import Columns, Pixels
 from rbflow.model.fitted import Model
 from rbflow.model.novelty import FISHER_WEIGHT, fisher_directions
-from rbflow.tasks import Regression
 
 
 class Predictor(nn.Module):
@@ -20,22 +19,19 @@ class Predictor(nn.Module):
 
     def __init__(self, front: Columns | Pixels, model: Model, novelty: bool) -> None:
         super().__init__()
-        self.front, self.network, task = front, copy.deepcopy(model.network).cpu(), model.task
-        units = (task.origin, task.unit) if isinstance(task, Regression) else ()
-        self.units = torch.tensor(units, dtype=torch.float64)
+        self.front, self.network, self.task = front, copy.deepcopy(model.network).cpu(), model.task
         self.costs, self.detector = model.costs, model.detector.without_rows() if novelty else None
 
     @property
     def names(self) -> list[str]:
-        answer = ["prediction"] if len(self.units) else ["code", "probabilities"]
+        answer = ["code", "probabilities"] if self.task.has_classes else ["prediction"]
         return answer + ["novelty"] * bool(self.detector)
 
     def forward(self, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
         outputs = self.network(x := self.front(*inputs).double())
         novelty = (self._novelty(x, inputs),) if self.detector else ()
-        if len(self.units):
-            return self.units[0] + self.units[1] * outputs[:, 0], *novelty
-        return self._merits(outputs).argmax(1), outputs.softmax(1), *novelty
+        chosen = (self._merits(outputs).argmax(1),) if self.task.has_classes else ()
+        return *chosen, self.task.loss.inverse_link(outputs), *novelty
 
     def _merits(self, outputs: Tensor) -> Tensor:
         if self.costs is None:

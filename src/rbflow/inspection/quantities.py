@@ -19,7 +19,7 @@ def label_code(model: Model, label: Any) -> int | None:
 def quantity(model: Model, outputs: Tensor, code: int) -> Tensor:
     """The class's log-odds ln(p / (1 - p)), or the predicted number."""
     if isinstance(model.task, Regression):
-        return model.task.origin + model.task.unit * outputs[:, 0].double()
+        return model.task.loss.inverse_link(outputs)
     if outputs.shape[1] == 2:
         return outputs[:, code] - outputs[:, 1 - code]
     others = torch.cat([outputs.T[:code], outputs.T[code + 1 :]])

@@ -57,18 +57,34 @@ class Noise:
 
 @dataclass(frozen=True)
 class Intervals(Noise):
-    """A score is a held-out row's absolute error, over its noise."""
+    """`errors` are the held-out rows' targets less their predictions, over their noise, in order.
 
+    A score is the size of one. No interval reaches past the `ends`.
+    """
+
+    errors: Array
     scores: Array
+    ends: Array
 
-    def predict(self, features: Array, predicted: Array, coverage: float, signed: bool) -> Array:
-        """Unless the target is `signed`, an interval stops at zero."""
-        limit, step = quantile(self.scores, coverage), 1 + 2**22 // features.shape[1]
-        blocks = (slice(start, start + step) for start in range(0, max(len(features), 1), step))
+    def predict(self, features: Array, predicted: Array, coverage: float) -> Array:
+        half = quantile(self.scores, coverage)
+        return self._moved(features, predicted, [-half, half])
+
+    def quantile(self, features: Array, predicted: Array, level: float) -> Array:
+        """The number that each target stays under, with the probability `level`."""
+        step = float(np.median(self.errors))
+        if level != 0.5:
+            quantile(self.scores, abs(2 * level - 1))  # It refuses what too few rows cannot show.
+            place = math.ceil(round((len(self.errors) + 2) * max(level, 1 - level), 9)) - 1
+            step = self.errors[place - 1 if level > 0.5 else -place]
+        return self._moved(features, predicted, [step])[:, 0]
+
+    def _moved(self, features: Array, predicted: Array, steps: list[float]) -> Array:
+        size, center = 1 + 2**22 // features.shape[1], predicted[:, None]
+        blocks = (slice(start, start + size) for start in range(0, max(len(features), 1), size))
         noise = [self.of_terms(self.terms(features[rows], predicted[rows])) for rows in blocks]
-        half = limit * np.concatenate(noise)
-        least = -np.inf if signed else predicted.clip(max=0)
-        return np.column_stack([np.maximum(predicted - half, least), predicted + half])
+        moved = center + np.outer(np.concatenate(noise), steps)
+        return moved.clip(center.clip(max=self.ends[0]), center.clip(min=self.ends[1]))
 
 
 CONFORMAL: dict[str, type[Sets] | type[Intervals]] = {

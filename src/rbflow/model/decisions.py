@@ -111,18 +111,18 @@ def _numbers(
     """prediction and, with a `coverage`, low and high. They are NaN where `withheld`.
 
     With `costs` for each unit over and under, the prediction is the quantile under / (over + under)
-    of the target, which is one end of an interval.
+    of the target.
     """
     outputs = model.outputs(features)
     columns = {"prediction": model.task.predict(outputs)}
-    if costs is not None and (lean := _lean(costs)):
-        columns["prediction"] = model.intervals(features, abs(lean), outputs)[:, int(lean > 0)]
+    if costs is not None:
+        columns["prediction"] = model.quantile(features, _level(costs), outputs)
     if coverage is not None:
         columns["low"], columns["high"] = model.intervals(features, coverage, outputs).T
     return {name: np.where(withheld, np.nan, values) for name, values in columns.items()}, {}
 
 
-def _lean(costs: Any) -> float:
+def _level(costs: Any) -> float:
     both = {"over": 1, "under": 1, **costs} if isinstance(costs, Mapping) else {}
     if len(both) != 2 or not all(
         isinstance(c, Real) and 0 < float(c) < np.inf for c in both.values()
@@ -131,7 +131,7 @@ def _lean(costs: Any) -> float:
             "For a number, costs are those of each unit too high and too low, both above 0, as in "
             f"{{over: 1, under: 3}}; got {costs!r}."
         )
-    return (both["under"] - both["over"]) / (both["under"] + both["over"])
+    return both["under"] / (both["under"] + both["over"])
 
 
 def _labels(

@@ -116,7 +116,11 @@ class Model:
         """`outputs` are those of the features, if the caller has them."""
         assert isinstance(self.task, Regression) and isinstance(self._scores, Intervals)
         predicted = self.task.predict(self.outputs(features) if outputs is None else outputs)
-        return self._scores.predict(features, predicted, coverage, self.task.signed)
+        return self._scores.predict(features, predicted, coverage)
+
+    def quantile(self, features: Matrix, level: float, outputs: Any) -> NDArray[Any]:
+        assert isinstance(self._scores, Intervals)
+        return self._scores.quantile(features, self.task.predict(outputs), level)
 
     def sets(
         self, features: Matrix, coverage: float, per_class: bool = False, outputs: Any = None

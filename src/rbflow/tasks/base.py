@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from rbflow.tasks.losses import Loss
+
 if TYPE_CHECKING:
     from torch import Tensor
 
@@ -39,7 +41,9 @@ class Answer(NamedTuple):
 class Task(ABC):
     """Everything that depends on the kind of target. `y` always holds coded targets."""
 
+    loss: Loss
     name: ClassVar[str]
+    has_classes: ClassVar[bool]
     least_squares_scale: ClassVar[float]  # From least-squares outputs to the task's own.
     doubts_extrapolation: ClassVar[bool]  # Whether a row beyond the training range is novel.
 
@@ -47,6 +51,11 @@ class Task(ABC):
     @abstractmethod
     def fit(cls, targets: NDArray[Any]) -> Self:
         """The task for these training targets, as the user gave them."""
+
+    @staticmethod
+    def learned(targets: NDArray[Any], features: NDArray[np.float32] | None) -> NDArray[Any]:
+        """The targets to learn: those given, unless one is plainly mistyped."""
+        return targets
 
     @property
     @abstractmethod
@@ -79,9 +88,8 @@ class Task(ABC):
     def row_weights(self, y: NDArray[Any], class_weight: Any) -> NDArray[np.float32]:
         """Each row's weight in the loss, with a mean of one."""
 
-    @abstractmethod
     def losses(self, outputs: "Tensor", y: "Tensor") -> "Tensor":
-        """The training loss of each row. The outputs lie along the second axis."""
+        return self.loss(outputs, y)
 
     @abstractmethod
     def constant_output(self, y: "Tensor", weights: "Tensor") -> "Tensor":

@@ -1,7 +1,7 @@
 """One class for each input. Outputs are logits, and targets are positions among the classes."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf
 from numbers import Real
@@ -14,6 +14,7 @@ from rbflow.data.limits import MAX_CLASSES
 from rbflow.errors import RBFlowError, setting, suggestion
 from rbflow.findings import report
 from rbflow.tasks.base import Answer, Judgement, Task
+from rbflow.tasks.losses import Loss, fit_loss, load_loss
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -24,8 +25,10 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, eq=False)
 class Classification(Task):
     classes: NDArray[Any]
+    loss: Loss = field(default_factory=lambda: fit_loss("classification", np.arange(2)))
 
     name = "classification"
+    has_classes = True
     least_squares_scale = 8.0  # Those outputs lie near 0 and 1, which is too flat for a softmax.
     doubts_extrapolation = False
 
@@ -116,12 +119,6 @@ class Classification(Task):
         weights = self.class_weights(y, class_weight)[y]
         return (weights / weights.mean()).astype(np.float32)
 
-    def losses(self, outputs: "Tensor", y: "Tensor") -> "Tensor":
-        """Cross-entropy. `y` may also hold probabilities, as in distillation."""
-        from torch.nn.functional import cross_entropy
-
-        return cross_entropy(outputs, y, reduction="none")
-
     def constant_output(self, y: "Tensor", weights: "Tensor") -> "Tensor":
         counts = y.cpu().bincount(weights.cpu(), self.n_outputs).to(weights) + 0.5
         return (counts / counts.sum()).log()
@@ -174,8 +171,9 @@ class Classification(Task):
         return y == strata
 
     def to_dict(self) -> dict[str, Any]:
-        return {"classes": self.classes.tolist(), "classes_dtype": self.classes.dtype.str}
+        classes = {"classes": self.classes.tolist(), "classes_dtype": self.classes.dtype.str}
+        return classes | {"loss": self.loss.to_dict()}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(np.array(stored["classes"], stored["classes_dtype"]))
+        return cls(np.array(stored["classes"], stored["classes_dtype"]), load_loss(stored["loss"]))

@@ -1,14 +1,16 @@
-"""One number for each input. The output is that number's z-score, and targets stay as they are."""
+"""One number for each input. Its loss says what the output means, and targets stay as they are."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rbflow.data.typos import without_typos
 from rbflow.errors import RBFlowError, setting
 from rbflow.tasks.base import Answer, Judgement, Task
+from rbflow.tasks.losses import NumberLoss, fit_loss, load_loss
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -16,22 +18,16 @@ if TYPE_CHECKING:
     from rbflow.nn.layered.network import RBFNetwork
 
 STRATA = 8
-FENCE = 2.0  # Spans of the middle 90% of the distinct targets, beyond which a target is an outlier.
-HUBER = 4.0  # In z-scores. The loss is the squared error up to here, and grows linearly beyond.
 
 
 @dataclass(frozen=True)
 class Regression(Task):
-    """`origin` and `unit` are the mean and standard deviation, with outliers held at `fences`."""
-
-    origin: float
-    unit: float
-    fences: list[float]
+    loss: NumberLoss
     edges: list[float]  # Between the strata, which are quantile groups.
-    means: list[float]  # Of the strata, as z-scores.
-    signed: bool  # Whether any training target was negative.
+    means: list[float]  # Of the strata, as outputs.
 
     name = "regression"
+    has_classes = False
     least_squares_scale = 1.0
     doubts_extrapolation = True
 
@@ -41,16 +37,20 @@ class Regression(Task):
         if len(y) < 2:
             name = setting("The training set", "y")
             raise RBFlowError(f"{name} has only {len(y)} sample, and a regressor needs two.")
-        distinct = np.unique(y)  # So that many zeros do not make outliers of all other values.
-        low, high = np.quantile(distinct, [0.05, 0.95], method="nearest")
-        fences = [float(low - FENCE * (high - low)), float(high + FENCE * (high - low))]
-        held = y.clip(fences[0], fences[1])
-        origin, unit = float(held.mean()), float(np.ptp(held) and held.std()) or 1.0
+        loss = fit_loss(cls.name, y)
         edges = np.unique(np.quantile(y, np.arange(1, STRATA) / STRATA, method="lower"))
-        edges = edges[edges < distinct[-1]]
+        edges = edges[edges < y.max()]
         strata = np.searchsorted(edges, y)
-        means = np.bincount(strata, (held - origin) / unit) / np.bincount(strata)
-        return cls(origin, unit, fences, edges.tolist(), means.tolist(), bool(distinct[0] < 0))
+        means = np.bincount(strata, loss.link(y)) / np.bincount(strata)
+        return cls(loss, edges.tolist(), means.tolist())
+
+    @staticmethod
+    def learned(targets: NDArray[Any], features: NDArray[np.float32] | None) -> NDArray[Any]:
+        return without_typos(np.asarray(targets, np.float64), features)
+
+    @property
+    def unit(self) -> float:
+        return self.loss.unit
 
     @property
     def n_outputs(self) -> int:
@@ -82,12 +82,6 @@ class Regression(Task):
             )
         return np.ones(len(y), np.float32)
 
-    def losses(self, outputs: "Tensor", y: "Tensor") -> "Tensor":
-        from torch.nn.functional import huber_loss
-
-        z = ((y.clamp(*self.fences) - self.origin) / self.unit).to(outputs)
-        return 2 * huber_loss(outputs[:, 0], z, reduction="none", delta=HUBER)
-
     def constant_output(self, y: "Tensor", weights: "Tensor") -> "Tensor":
         return weights @ self.votes(y) / weights.sum()
 
@@ -95,7 +89,7 @@ class Regression(Task):
         return self.least_squares_targets(y).float()
 
     def least_squares_targets(self, y: "Tensor") -> "Tensor":
-        return ((y.clamp(*self.fences) - self.origin) / self.unit)[:, None]
+        return self.loss.link(y)[:, None]
 
     def start_votes(self, network: "RBFNetwork", strata: "Tensor", x: "Tensor") -> None:
         """Each center pulls toward its stratum's mean, by its share of a usual activation."""
@@ -107,22 +101,28 @@ class Regression(Task):
         network.output.bias.data.zero_()
 
     def judge(self, outputs: "Tensor", y: "Tensor", weights: "Tensor") -> Judgement:
+        """By the loss of the predictions, which is less than the outputs' beyond a limit."""
+        outputs = outputs.clamp(*map(self.loss.link, self.loss.limits))
         errors = self.losses(outputs, y) * weights / weights.mean().clamp(min=1e-30)
         return Judgement(float(errors.mean()), 1.0, {"loss": float(errors.mean())}, errors)
 
     def predict(self, outputs: NDArray[np.floating]) -> NDArray[np.float64]:
-        return self.origin + self.unit * outputs[:, 0].astype(np.float64)
+        import torch
+
+        return self.loss.inverse_link(torch.tensor(outputs)).numpy()
 
     def answers(self, outputs: NDArray[np.floating], chosen: NDArray[Any]) -> list[Answer]:
-        contrast = np.array([self.unit])
-        return [Answer(y, None, None, contrast, self.origin) for y in chosen.tolist()]
+        """Where a limit holds the prediction, the origin makes up the difference."""
+        origins = (self.predict(outputs) - self.unit * outputs[:, 0]).tolist()
+        pairs = zip(chosen.tolist(), origins, strict=True)
+        return [Answer(y, None, None, np.array([self.unit]), origin) for y, origin in pairs]
 
     def typical_targets(self, y: NDArray[Any], rows: list[list[int]]) -> NDArray[Any] | None:
-        return np.array([y[some].mean() if some else self.origin for some in rows])
+        return np.array([y[some].mean() if some else self.loss.origin for some in rows])
 
     def to_dict(self) -> dict[str, Any]:
-        return {"numbers": asdict(self)}
+        return {"loss": self.loss.to_dict(), "edges": self.edges, "means": self.means}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(**stored["numbers"])
+        return cls(load_loss(stored["loss"]), stored["edges"], stored["means"])

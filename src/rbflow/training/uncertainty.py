@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from rbflow.model.conformal import Array, Intervals, Noise, Sets
 from rbflow.model.held_out import HeldOut
+from rbflow.tasks import Regression
 
 TIE = 0.05  # Log probabilities that vary less than this from row to row count as tied.
 MAX_SCORES = 20_000  # For the noise model.
@@ -63,7 +65,9 @@ def fit_intervals(held_out: HeldOut, scale: float) -> Intervals:
     with threadpool_limits(1):  # For the reason that nn/threads.py gives.
         options = {penalty: cross_fitted(penalty) for penalty in PENALTIES}
         best = min(options, key=lambda p: np.mean(np.log(options[p]) + sizes / options[p]))
-        return Intervals(**vars(fitted(folds >= 0, best)), scores=np.sort(errors / options[best]))
+        noise, signed = fitted(folds >= 0, best), (y - predicted) / options[best]
+    ends = np.array(cast(Regression, held_out.task).loss.limits)
+    return Intervals(**vars(noise), errors=np.sort(signed), scores=np.sort(abs(signed)), ends=ends)
 
 
 def _gamma_regression(terms: Array, sizes: Array, ridge: Array) -> Array:

@@ -1,0 +1,98 @@
+"""Which equal rows are copies, and which are separate cases that happen to be alike.
+
+A copy vouches for its original, so the two must stay on one side of every split. Rows that are
+equal by chance are evidence, and must not. Chance also makes near misses, which differ in a single
+column, and copying makes none. So the near misses tell how many repeats to expect.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Hashes = NDArray[np.uint64]
+
+EXCESS = 3  # A class with this many times the repeats that chance explains has copies.
+FEW_CASES, OFTEN = 50, 8  # So few distinct inputs, each seen so often, are all that there are.
+MOST_PIECES = 20_000
+
+
+def feature_hashes(features: NDArray[np.float32], columns: Iterable[slice]) -> list[Hashes]:
+    """A hash of each row, for each column."""
+    factors = np.random.default_rng(0).integers(2**63, size=features.shape[1], dtype=np.uint64)
+    parts = (((features[:, part] + 0).view(np.uint32), factors[part] | 1) for part in columns)
+    return [np.einsum("nd,d->n", bits, own, dtype=np.uint64) for bits, own in parts]
+
+
+def find_copies(
+    columns: Sequence[Hashes], y: NDArray[Any], classes: NDArray[Any]
+) -> NDArray[np.int64] | None:
+    """A code that each row shares with its copies alone, or None if there are no copies.
+
+    Each of the `classes` is judged apart, since only one of them may have been oversampled.
+    """
+    columns = [*columns, pd.factorize(y)[0].astype(np.uint64)]
+    whole = _combined(columns)
+    _, first, codes, counts = np.unique(whole, True, True, True)
+    if len(first) == len(y) or _all_cases_are_known(columns[:-1]):
+        return None
+    expected = np.zeros(len(first))
+    for place, column in enumerate(columns):
+        alike = _sizes(column)[first] / len(y)
+        near = _sizes(whole - _mixed(column, place))[first] - counts
+        expected = np.maximum(expected, near * alike / np.maximum(1 - alike, 1e-9))
+    rows = pd.DataFrame({"count": counts, "repeats": counts > 1, "chance": -np.expm1(-expected)})
+    by_class = rows.groupby(np.asarray(classes)[first])
+    copied = by_class["repeats"].transform("sum") > EXCESS * by_class["chance"].transform("sum")
+    # One row that makes up much of a table is its commonest case, such as an idle customer.
+    common = counts > np.maximum(len(y) / 50, 10 * by_class["count"].transform("median"))
+    if not (copied := (copied & rows["repeats"] & ~common).to_numpy()).any():
+        return None
+    return pd.factorize(np.where(copied[codes], codes, -1 - np.arange(len(y))))[0]
+
+
+def equal_embeddings(features: NDArray[np.float32]) -> NDArray[np.int64] | None:
+    """As `find_copies`, for images. Two batches may embed one image a rounding error apart."""
+    order = np.argsort(features @ np.random.default_rng(0).normal(size=features.shape[1]))
+    steps = np.linalg.norm(np.diff(features[order], axis=0), axis=1)
+    apart = steps > 1e-4 * np.linalg.norm(features[order[1:]], axis=1)
+    return None if apart.all() else np.cumsum([0, *apart])[np.argsort(order)]
+
+
+def count_pieces(
+    columns: Sequence[Hashes], y: NDArray[Any], weights: NDArray[np.float64]
+) -> NDArray[np.int64] | None:
+    """How many cases each row stands for, if the weights are the counts of a summary table.
+
+    Such a table lists an input once for each of its targets. Held out whole, a row would be judged
+    by a model that saw only the other targets of that input.
+    """
+    inputs, targets = _combined(columns), pd.factorize(y)[0].astype(np.uint64)
+    repeated = _sizes(_combined([inputs, targets]))
+    mixed = (_sizes(inputs) > repeated) & (repeated == 1)
+    if np.average(mixed, weights=weights) < 0.5 or targets.max() >= len(y) / 2:
+        return None
+    counts = weights / weights.min() if (weights % 1).any() else weights
+    counts = counts * min(1, max(MOST_PIECES, 2 * len(y)) / counts.sum())
+    return None if counts.max() < 1.5 else counts.round().clip(min=1).astype(np.int64)
+
+
+def _all_cases_are_known(inputs: Sequence[Hashes]) -> bool:
+    counts = np.unique_counts(_combined(inputs)).counts
+    return bool(np.median(counts) >= OFTEN and (len(counts) <= FEW_CASES or len(inputs) <= 2))
+
+
+def _mixed(column: Hashes, place: int) -> Hashes:
+    return pd.util.hash_array(pd.util.hash_array(column) + np.uint64(place))
+
+
+def _combined(columns: Sequence[Hashes]) -> Hashes:
+    """A sum, so that one column can be taken out again."""
+    return sum(map(_mixed, columns, range(len(columns))), np.zeros_like(columns[0]))
+
+
+def _sizes(hashes: Hashes) -> NDArray[np.int64]:
+    codes = pd.factorize(hashes)[0]
+    return np.bincount(codes)[codes]
