@@ -11,6 +11,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from rbflow.errors import RBFlowError
 
@@ -82,6 +84,17 @@ def make_folds(
     held = folds >= 0
     folds[held] = np.unique(folds[held], return_inverse=True)[1]
     return folds
+
+
+def joined(groups: ArrayLike | None, copies: NDArray[np.int64] | None) -> ArrayLike | None:
+    """Groups that also keep each row with its copies, unless that would chain most into one."""
+    if groups is None or copies is None:
+        return copies if groups is None else groups
+    units = _Units.of(copies, groups).of_row
+    size = units.max() + copies.max() + 2
+    links = coo_array((np.ones(len(units)), (units, units.max() + 1 + copies)), (size, size))
+    merged = connected_components(links, directed=False)[1][units]
+    return groups if np.bincount(merged).max() > len(units) / 2 else merged
 
 
 def kept_together(count: int, groups: ArrayLike | None, ordered: bool) -> NDArray[np.int64] | None:

@@ -373,7 +373,9 @@ class RBFEstimator(BaseEstimator):
         groups, weights = (None if part is None else part[rows] for part in (groups, weights))
         return Labelled(rows, values[rows], groups, weights)
 
-    def _targets(self, y: Any, labelled: Labelled, seed: int, folds: Any = None) -> Targets:
+    def _targets(
+        self, y: Any, labelled: Labelled, seed: int, folds: Any = None, **inputs: Any
+    ) -> Targets:
         return Targets.of(
             labelled.values,
             ValidationSettings.among(self.get_params(deep=False)),
@@ -383,6 +385,7 @@ class RBFEstimator(BaseEstimator):
             weights=labelled.weights,
             groups=labelled.groups,
             folds=None if folds is None else np.asarray(folds)[labelled.rows],
+            **inputs,
         )
 
     def _plan(self, given: Mapping[str, Any]) -> Plan:

@@ -114,13 +114,14 @@ class ImageEstimator(RBFEstimator):
         with self._working(), self._cache() as cache:
             sources, y, test, folds = _listed(X, y, cache)
             labelled = self._labelled(y, len(sources), None, sample_weight)
-            targets = self._targets(y, labelled, plan.seed, folds)
+            self._task.fit(labelled.values)  # Bad targets should not wait for the CNN.
             kept = labelled.rows if len(labelled.rows) < len(sources) else None
             images = _images(sources, labelled.rows, cache)
-            check_images(images, targets.y.tolist(), test)
+            check_images(images, labelled.values.tolist(), test)
             module = self.backbone if isinstance(self.backbone, nn.Module) else None
             run: dict[str, Any] = {"module": module, "seed": plan.seed, "device": self.device}
             encoder, features = fit_encoder(images, embed, **run, brisk=tuning.brisk)
+            targets = self._targets(y, labelled, plan.seed, folds, features=features)
             if tuning.applies(encoder.pretrained):
                 plan = replace(plan, finetune=tuning)
             else:

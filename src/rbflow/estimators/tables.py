@@ -91,14 +91,15 @@ class TableEstimator(TableQuestions):
         plan, table = self._plan(given), _as_table(X)
         with self._working():
             labelled = self._labelled(y, len(table), groups, sample_weight)
-            targets = self._targets(y, labelled, plan.seed)
             kept = labelled.rows if len(labelled.rows) < len(table) else None
             table = table if kept is None else table.take(kept, axis=0)
             roles = {name: given[name] for name in ("scaling", "keep", "drop", "categorical")}
             encoder = TableEncoder.fit(table, **roles)
             classes = self._task is Classification
-            report(*column_warnings(encoder, as_frame(table), targets.y, classes))
             features, names = encoder.transform(table), _names(X, table)
+            inputs = {"features": features, "columns": encoder.groups}
+            targets = self._targets(y, labelled, plan.seed, **inputs)
+            report(*column_warnings(encoder, as_frame(table), targets.y, classes))
             pooled = encoder.pooled(table, features)
             data = TrainingSet(encoder, features, targets, names, pooled=pooled, positions=kept)
             return self._adopt(fit_model(data, plan))

@@ -1,6 +1,7 @@
 """The inputs of a fit. `prepare` builds the targets too, so this module does not import torch."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,6 +24,8 @@ class Targets:
     """Coded targets, their weights, and for each row the fold that it validates, or -1.
 
     Where a table is so large that one holdout judges the choices, `further_folds` adds four more.
+    If a target is mistyped, `y` has what the other rows predict for it, and `given` the original.
+    If the weights are counts, `pieces` says how many cases each row stands for.
     """
 
     task: Task
@@ -32,6 +35,8 @@ class Targets:
     weights: NDArray[np.float64] | None = None
     further_folds: NDArray[np.int64] | None = None
     groups: NDArray[np.int64] | None = None  # As `kept_together` gives them.
+    given: NDArray[Any] | None = None
+    pieces: NDArray[np.int64] | None = None
 
     @classmethod
     def of(
@@ -46,18 +51,43 @@ class Targets:
         groups: Any = None,
         ordered: bool = False,
         folds: NDArray[np.int64] | None = None,
+        features: NDArray[np.float32] | None = None,
+        columns: Mapping[str, slice] | None = None,
     ) -> "Targets":
-        """Folds are drawn unless the data brings its own."""
-        from rbflow.data.splits import complete_folds, kept_together, make_folds
+        """Folds are drawn unless the data brings its own.
 
-        task, further = task_type.fit(values), None
-        y = task.encode(values)
+        The `features`, with a table's `columns` among them, show copies and mistyped targets.
+        """
+        from rbflow.data.copies import count_pieces, equal_embeddings, feature_hashes, find_copies
+        from rbflow.data.splits import complete_folds, joined, kept_together, make_folds
+
+        task = task_type.fit(learned := task_type.learned(values, features))
+        y, given = task.encode(learned), task.encode(values)
+        labels, copies, pieces, further = task.split_labels(y), None, None, None
+        if features is not None and columns:
+            copies = find_copies(hashes := feature_hashes(features, columns.values()), y, labels)
+            if weights is not None and groups is None and not ordered:
+                pieces = count_pieces(hashes, y, weights)
+        elif features is not None:
+            groups = joined(groups, equal_embeddings(features))
         if folds is None:
-            labels, how = task.split_labels(y), {"seed": seed, "groups": groups}
+            how = {"seed": seed, "groups": joined(groups, copies)}
             folds = make_folds(labels, **vars(validation), **how, ordered=ordered)
             if validation.n_folds == "auto" and folds.max() == 0 and not ordered:
                 further = complete_folds(labels, folds, **how)
-        return cls(task, y, folds, name, weights, further, kept_together(len(y), groups, ordered))
+        pieces = pieces if validation.n_folds and validation.validation_fraction else None
+        parts = weights, further, kept_together(len(y), groups, ordered)
+        return cls(task, y, folds, name, *parts, given if (y != given).any() else None, pieces)
+
+    def written_out(self, seed: int) -> tuple[NDArray[np.intp], "Targets"]:
+        """The row behind each case, and the cases' targets. Most rows are one case each."""
+        rows = np.arange(len(self.y))
+        if self.pieces is None or self.weights is None:
+            return rows, self
+        rows = rows.repeat(self.pieces)
+        how: Any = {"task_type": type(self.task), "weights": (self.weights / self.pieces)[rows]}
+        cases = self.of(self.task.decode(self.y[rows]), ValidationSettings(), seed, **how)
+        return rows, replace(cases, task=self.task, y=self.y[rows], name=self.name, given=None)
 
     @property
     def strata(self) -> NDArray[np.int64]:

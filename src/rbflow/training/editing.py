@@ -187,7 +187,7 @@ def _refit(model: Model, draft: _Draft) -> Model:
     if model.fine_tuned:  # These steered the CNN.
         given = {name: value for name, value in given.items() if name not in BUDGET}
     seed = given["random_state"] if isinstance(given.get("random_state"), int) else 0
-    targets = _targets(model, rows, ValidationSettings.among(given), seed)
+    targets = _targets(model, draft, ValidationSettings.among(given), seed)
     chosen_on = earlier.chosen_on or len(old.labels)
     keeps_recipe = 1 / GROWTH < len(rows) / chosen_on < GROWTH
     plan = _plan(model, draft, targets, given, seed, keeps_recipe)
@@ -210,10 +210,10 @@ def _refit(model: Model, draft: _Draft) -> Model:
     )
 
 
-def _targets(model: Model, rows: pd.DataFrame, settings: ValidationSettings, seed: int) -> Targets:
+def _targets(model: Model, draft: _Draft, settings: ValidationSettings, seed: int) -> Targets:
     """A fine-tuned CNN's features flatter the images that it was trained on, so only the others
     validate."""
-    task, values = model.task, np.array(rows["target"].tolist())
+    task, rows, values = model.task, draft.rows, np.array(draft.rows["target"].tolist())
     if isinstance(task, Classification):
         if rows["target"].nunique() < 2:
             raise RBFlowError(
@@ -224,6 +224,7 @@ def _targets(model: Model, rows: pd.DataFrame, settings: ValidationSettings, see
             cast = values.astype(task.classes.dtype)
             values = cast if cast.tolist() == values.tolist() else values
     how: dict[str, Any] = {"task_type": type(task), "name": model.target}
+    how |= {"features": draft.features, "columns": draft.encoder.groups}
     if model.examples.weights is not None or (rows["weight"] != 1).any():
         how["weights"] = rows["weight"].to_numpy(np.float64)
     how["ordered"] = ordered = bool(_asked(model, "ordered"))

@@ -1,6 +1,6 @@
 """The order of a fit, which the estimators and the pipeline both follow.
 
-1. `Targets.of` codes the targets and draws folds, and an encoder is fitted (`prepare`, `embed`).
+1. An encoder is fitted, and `Targets.of` codes the targets and draws folds (`prepare`, `embed`).
 2. `place_centers` places candidate centers (`cluster`).
 3. A network is chosen on the folds, or trained together with its CNN (`train`).
 4. It is calibrated on held-out outputs, and becomes a `Model`.
@@ -17,7 +17,6 @@ from rbflow.findings import collected, report
 from rbflow.model.costs import decision_costs
 from rbflow.model.examples import PER_CENTER, Examples, nearest_to_centers
 from rbflow.model.fitted import Model, Provenance
-from rbflow.model.held_out import HeldOut
 from rbflow.model.novelty import FISHER_FEATURES, Novelty
 from rbflow.model.profile import Profile
 from rbflow.model.summary import Summary
@@ -25,12 +24,10 @@ from rbflow.nn.devices import to_tensor
 from rbflow.nn.modes import standard_modes
 from rbflow.nn.refine import Epoch
 from rbflow.nn.threads import threads_for
+from rbflow.training.calibration import calibrate
 from rbflow.training.centers import Placement, place_centers
 from rbflow.training.data import Plan, TrainingSet
-from rbflow.training.doubts import panel_doubts
-from rbflow.training.intercepts import with_class_shares
 from rbflow.training.selection import Selection, select
-from rbflow.training.uncertainty import FITS
 
 AVERAGED_ROWS = 10  # They stand in for a center's own row, in a model without examples.
 
@@ -66,22 +63,12 @@ def fit_model(
 def _finish(data: TrainingSet, plan: Plan, chosen: Selection) -> Model:
     targets, task, network, X = data.targets, data.targets.task, chosen.network, data.features
     rows = targets.rows(X, None, plan.device)
-    doubts = np.full(len(X), np.nan, np.float32), np.full(len(X), -1, targets.y.dtype)
-    conformal = None
     tuned = data.tuned or plan.finetune is not None
     # Linear models suit a frozen CNN's features. Fine-tuning has shaped them by these very labels.
     linear = task.n_outputs > 1 and not (data.encoder.groups or tuned)
     linear &= X.shape[1] in FISHER_FEATURES
     panel = linear and targets.groups is None  # It leaves out one row at a time.
-    if chosen.held_out is not None:
-        validated = rows if chosen.folds.min() >= 0 else rows[to_tensor(chosen.folds >= 0)]
-        held_out = HeldOut(task, chosen.folds, validated, chosen.held_out.to(rows.x))
-        if plan.train.calibrate and task.n_outputs > 1:
-            held_out = with_class_shares(network, held_out, rows)
-        scale = held_out.judgement.scale if plan.train.calibrate else 1.0
-        network.log_scale.add_(np.log(scale))
-        doubts = panel_doubts(held_out, rows.x, rows.y) if panel else held_out.doubts()
-        conformal = FITS[task.name](held_out, scale)
+    *doubts, conformal = calibrate(chosen, data, plan, panel)
     summary = Summary.of(network, X, chosen.center_labels, chosen.votes, task, targets.y)
     alarms = plan.train.false_alarm_rate, task.doubts_extrapolation
     classes = rows.y if linear and plan.cluster.center_init != "random" else None
@@ -91,7 +78,8 @@ def _finish(data: TrainingSet, plan: Plan, chosen: Selection) -> Model:
     def around_centers(count: int) -> list[list[int]]:
         return nearest_to_centers(network, summary.center_labels, X, targets.strata, count)
 
-    examples = Examples(np.require(X, requirements=["C", "E"]), targets.y, *doubts, data.names)
+    labels = targets.y if targets.given is None else targets.given
+    examples = Examples(np.require(X, requirements=["C", "E"]), labels, *doubts, data.names)
     examples = replace(examples, center_rows=chosen.center_rows, positions=data.positions)
     examples = replace(examples, groups=targets.groups, weights=targets.weights, panel=panel)
     if data.pooled is not None and not data.pooled.empty:

@@ -1,4 +1,4 @@
-"""Intercepts for a classifier whose probabilities do not average to the classes' shares.
+"""Intercepts for a network whose predictions do not average to its targets.
 
 A temperature scales the biases along with the evidence. Where there is little evidence, it ends far
 from one, and then distorts the biases of a network that was fitted again on all rows.
@@ -8,16 +8,17 @@ import math
 from dataclasses import replace
 
 import torch
+from scipy.optimize import brentq
 from torch import Tensor
 
 from rbflow.model.held_out import HeldOut
 from rbflow.nn.base import Network
 from rbflow.nn.devices import to_tensor
 from rbflow.nn.refine import Rows
-from rbflow.tasks.base import Judgement
+from rbflow.tasks.base import Judgement, Task
 
 ENOUGH_ROWS = 20_000
-TOLERANCE = 0.01  # A share may be missed by this much, and under strong evidence by chance too.
+TOLERANCE = 0.01  # A share or a total may be missed by this much.
 WEAK = 0.9  # Weak evidence leaves this much of the log loss of guessing by the shares.
 FEW = 10  # A class of fewer rows was seldom sampled at its true rate.
 LEAST_SCALE = 1e-3  # For outputs of unit spread.
@@ -44,6 +45,19 @@ def with_class_shares(network: Network, held_out: HeldOut, rows: Rows) -> HeldOu
     intercepts = _logistic((outputs - mean) * scale, rows, free_scale=False)[1]
     network.double().shift(intercepts / scale - mean)
     return held_out
+
+
+@torch.no_grad()
+def match_total(network: Network, task: Task, rows: Rows) -> None:
+    """If the predictions would miss the total of the numbers in `rows`, shift them to meet it."""
+    outputs, weights = network.scores(rows.x).double(), rows.weights.double()
+
+    def excess(shift: float) -> float:
+        return float(weights @ (task.loss.inverse_link(outputs + shift) - rows.y))
+
+    if abs(excess(0)) > TOLERANCE * abs(float(weights @ rows.y)):
+        reach = 1 + float((outputs - task.least_squares_targets(rows.y)).abs().max())
+        network.double().shift(outputs.new_tensor([brentq(excess, -reach, reach)]))
 
 
 def _sample(rows: Rows) -> Rows:

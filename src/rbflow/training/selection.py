@@ -10,7 +10,7 @@ from torch import Tensor
 from rbflow.nn.base import Network
 from rbflow.nn.refine import Epoch
 from rbflow.progress import progress
-from rbflow.training.centers import Placement
+from rbflow.training.centers import Placement, place_centers
 from rbflow.training.data import Plan, TrainingSet
 from rbflow.training.distillation import distil
 from rbflow.training.importance import importances
@@ -42,10 +42,13 @@ class Selection:
 
 def select(data: TrainingSet, plan: Plan, placement: Placement) -> Selection:
     """Without folds, the preferred recipe is taken untried."""
-    targets, task, folds = data.targets, data.targets.task, data.targets.folds
-    rows = targets.rows(data.features, None, plan.device)
+    (owners, targets), X = data.targets.written_out(plan.seed), data.features
+    task, folds, landmarks = targets.task, targets.folds, placement.get("few")
+    if targets is not data.targets:
+        placement = place_centers(X := X[owners], targets, data.encoder.kind, plan)
+    rows = targets.rows(X, None, plan.device)
     validation = Validation(task, rows, folds, placement, plan.seed, targets.further_folds)
-    shape = Shape(*data.features.shape, task.n_outputs, plan.cluster, bool(validation.indices))  # type: ignore[call-arg]
+    shape = Shape(*X.shape, task.n_outputs, plan.cluster, bool(validation.indices))  # type: ignore[call-arg]
     recipes = candidate_recipes(plan.train, data.encoder.kind, task.name, shape)
     recipes = shareable(recipes, validation) if plan.shareable else recipes
     trials: list[Trial] = []
@@ -74,12 +77,12 @@ def select(data: TrainingSet, plan: Plan, placement: Placement) -> Selection:
         validation.whole(recipe).centers.labels.numpy() if at is None else targets.strata[at],
         held_out,
         folds,
-        [centers.points for centers in placement.get("few")],
+        [centers.points for centers in landmarks],
         recipe.votes,
         fitted.history,
         recipe.to_dict(),
         list(map(_described, trials)),
-        at,
+        None if at is None else owners[at],
         importances(*tried) if data.encoder.groups else None,
     )
 

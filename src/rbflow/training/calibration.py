@@ -1,0 +1,50 @@
+"""A chosen network's last adjustments, and what its held-out outputs say about its errors."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rbflow.findings import report
+from rbflow.model.conformal import Intervals, Sets
+from rbflow.model.held_out import HeldOut
+from rbflow.nn.devices import to_tensor
+from rbflow.training.data import Plan, TrainingSet
+from rbflow.training.doubts import panel_doubts
+from rbflow.training.intercepts import match_total, with_class_shares
+from rbflow.training.selection import Selection
+from rbflow.training.uncertainty import FITS
+
+
+def calibrate(
+    chosen: Selection, data: TrainingSet, plan: Plan, panel: bool
+) -> tuple[NDArray[np.float32], NDArray[Any], Sets | Intervals | None]:
+    """Adjust the network in place. Returns `HeldOut.doubts`, and the conformal scores."""
+    (owners, cases), network = data.targets.written_out(plan.seed), chosen.network
+    task, y, given = cases.task, data.targets.y, data.targets.given
+    rows = cases.rows(
+        data.features if len(owners) == len(y) else data.features[owners], None, plan.device
+    )
+    scores, suggested = np.full(len(y), np.nan, np.float32), np.full(len(y), -1, y.dtype)
+    conformal = None
+    if not task.has_classes:
+        match_total(network, task, rows)
+    if chosen.held_out is not None:
+        validated = rows if chosen.folds.min() >= 0 else rows[to_tensor(chosen.folds >= 0)]
+        held_out = HeldOut(task, chosen.folds, validated, chosen.held_out.to(rows.x))
+        if plan.train.calibrate and task.has_classes:
+            held_out = with_class_shares(network, held_out, rows)
+        scale = held_out.judgement.scale if plan.train.calibrate else 1.0
+        network.log_scale.add_(np.log(scale))
+        found = panel_doubts(held_out, rows.x, rows.y) if panel else held_out.doubts()
+        scores[owners], suggested[owners] = found
+        conformal = FITS[task.name](held_out, scale)
+    if given is not None:
+        typos = np.flatnonzero(given != y)
+        expected = task.least_squares_targets(to_tensor(y[typos]))
+        scores[typos], suggested[typos] = task.losses(expected, to_tensor(given[typos])), y[typos]
+        report(
+            f"{len(typos)} target(s) look mistyped, being far from all others and from what their "
+            "inputs suggest. They were not learned, and they head the list of suspects."
+        )
+    return scores, suggested, conformal
