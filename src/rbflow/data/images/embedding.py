@@ -17,8 +17,8 @@ from rbflow.data.images.encoder import ImageEncoder
 from rbflow.data.images.memo import remembered
 from rbflow.errors import RBFlowError
 from rbflow.findings import collected
-from rbflow.nn.devices import full_precision
 from rbflow.nn.distributed import all_sum, shard, world_size
+from rbflow.nn.modes import standard_modes
 from rbflow.nn.vision.backbones import Backbone, load_backbone
 from rbflow.progress import progress, show_progress
 from rbflow.settings import EmbedSettings
@@ -26,9 +26,7 @@ from rbflow.settings import EmbedSettings
 DEFAULT_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
 DEFAULT_SIZE = 224  # Its own 518 pixels take five times as many patches.
 _PATCH = 14
-_FALLBACK = (
-    "resnet50"  # For the sizes, weights files and learning rates that the default cannot take.
-)
+_FALLBACK = "resnet50"  # For sizes, weights files and learning rates that the default cannot take.
 _TINY = 48  # Pixels a side, up to which gray images are nothing like ImageNet's images.
 _CHUNK = 256  # Images that a process embeds between two writes to the cache.
 
@@ -39,6 +37,7 @@ def encode_images(encoder: ImageEncoder, images: Images) -> Matrix:
     return encoder.normalise(cached_embeddings(encoder, images))
 
 
+@standard_modes()
 def fit_encoder(
     images: Images,
     settings: EmbedSettings,
@@ -61,7 +60,7 @@ def fit_encoder(
     return encoder, encoder.normalise(embeddings)
 
 
-@full_precision()
+@standard_modes()
 def cached_embeddings(encoder: ImageEncoder, listed: Images) -> Matrix:
     """`encoder.embed`, through the cache. Processes share the work, and all get the whole."""
     images, digests, cache = listed

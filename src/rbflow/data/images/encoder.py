@@ -25,6 +25,7 @@ from rbflow.data.images.depths import check_depths
 from rbflow.data.images.framing import Framing
 from rbflow.errors import RBFlowError
 from rbflow.nn.devices import resolve_device
+from rbflow.nn.modes import standard_modes
 from rbflow.nn.vision.attribution import heat_map
 from rbflow.nn.vision.backbones import Backbone, Blueprint, restore_backbone
 from rbflow.nn.vision.feature_maps import Place, last_map
@@ -190,6 +191,7 @@ class ImageEncoder(Encoder):
             for image, pull in zip(pixels, pulls, strict=True)
         ]
 
+    @standard_modes()
     def module(self) -> Features:
         """A float32 copy of everything between a view and the features."""
         return Features(copy.deepcopy(self.backbone), self.mean).eval()

@@ -6,12 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from rbflow.nn.modes import standard_modes
 from rbflow.nn.vision.feature_maps import Place, last_map, watched
 
 _STEPS = 8
 
 
-@torch.enable_grad()
+@standard_modes()
 def heat_map(
     backbone: nn.Module,
     mean: Tensor,
@@ -27,7 +28,8 @@ def heat_map(
     b, the cells add up to v . (e - mean), which is what the image gains over the mean.
     """
     place = place or last_map(backbone, pixels.shape[-1])
-    maps = [pixels := pixels.detach().contiguous().requires_grad_()]
+    pixels = pixels.detach().clone(memory_format=torch.contiguous_format)
+    maps = [pixels.requires_grad_()]
     embedding = watched(backbone, pixels, lambda at, a: maps.append(a) if at == place else None)
     features = F.normalize(embedding.detach() - mean)
     direction = torch.zeros_like(features)

@@ -2,7 +2,6 @@
 
 import copy
 import json
-import pickle
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -11,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from rbflow.errors import RBFlowError, setting, suggestion
 from rbflow.findings import report
+from rbflow.nn.modes import seeded, standard_modes
 from rbflow.nn.vision.small_cnn import small_cnn
 
 WEIGHT_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
@@ -66,7 +67,7 @@ class Backbone(nn.Module):
         """The number of features, which only a forward pass tells reliably."""
         name, size = self.blueprint.name, self.blueprint.size
         try:
-            _, width = self(torch.zeros(1, 3, size, size)).shape
+            _, width = self(self.pixel_mean.new_zeros(1, 3, size, size)).shape
         except (RuntimeError, ValueError, AssertionError, AttributeError, TypeError) as error:
             raise RBFlowError(
                 f"{name} must turn (n, 3, {size}, {size}) pixels into one tensor of features, but: "
@@ -80,6 +81,7 @@ class Backbone(nn.Module):
         return _blocks(self.net)
 
 
+@standard_modes()
 def load_backbone(
     backbone: str | nn.Module, weights: str = "pretrained", size: int | None = None, seed: int = 0
 ) -> Backbone:
@@ -90,8 +92,7 @@ def load_backbone(
     if isinstance(backbone, str) and backbone.lower().endswith(WEIGHT_SUFFIXES):
         backbone, weights = _architecture_of(_existing(backbone, "backbone")), backbone
     file = None if weights in ("pretrained", "random") else _existing(weights, "weights")
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed, torch.device("cpu")):
         if isinstance(backbone, nn.Module):
             net = copy.deepcopy(backbone).cpu().float()
             blueprint = Blueprint("user", type(net).__name__, weights != "random")
@@ -107,6 +108,7 @@ def load_backbone(
     return Backbone(net, blueprint)
 
 
+@standard_modes()
 def restore_backbone(
     blueprint: Blueprint, weights: Mapping[str, Tensor], module: nn.Module | None = None
 ) -> Backbone:
@@ -281,24 +283,13 @@ def _config_beside(file: Path) -> dict[str, Any]:
 
 
 def _read_weights(file: Path) -> Mapping[str, Tensor]:
-    from safetensors import SafetensorError
-    from safetensors.torch import load_file
-
     try:
         if file.suffix.lower() == ".safetensors":
             return load_file(file)
         stored = torch.load(file, map_location="cpu", weights_only=True)
         stored = stored.get("state_dict", stored.get("model", stored))
         return {name.removeprefix("module."): tensor for name, tensor in stored.items()}
-    except (
-        SafetensorError,
-        pickle.UnpicklingError,
-        RuntimeError,
-        OSError,
-        EOFError,
-        LookupError,
-        AttributeError,
-    ) as error:
+    except Exception as error:  # Unpickling a damaged file may raise anything.
         raise RBFlowError(
             f"{file} is not a whole file of weights. Save them with safetensors, or with "
             "torch.save(model.state_dict(), file)."

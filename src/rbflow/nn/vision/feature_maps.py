@@ -10,6 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from rbflow.nn.modes import standard_modes
+
 _COARSEST = 4  # A map with fewer cells a side says too little about where.
 _MARGIN = 1.05  # By which a quarter of a map must follow its own quarter of the image.
 
@@ -53,7 +55,7 @@ def watched(backbone: nn.Module, pixels: Tensor, see: Callable[[Place, Tensor], 
             one.remove()
 
 
-@torch.enable_grad()
+@standard_modes()
 def last_map(backbone: nn.Module, size: int) -> Place:
     """The last output that is laid out as the image is, and on which the embedding depends.
 
@@ -88,11 +90,8 @@ def last_map(backbone: nn.Module, size: int) -> Place:
     for place, output in reversed(outputs.items()):
         if place in true:
             [gradient] = torch.autograd.grad(score, output, retain_graph=True, allow_unused=True)
-            if (
-                gradient is not None
-                and (cells := place.as_map(gradient)) is not None
-                and cells.any()
-            ):
+            cells = None if gradient is None else place.as_map(gradient)
+            if cells is not None and cells.any():
                 return place
     return Place()
 

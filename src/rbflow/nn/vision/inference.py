@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from rbflow.nn.modes import standard_modes
 from rbflow.nn.vision.backbones import Backbone
 
 # On a CPU, a batch whose activations stay in cache beats a larger one.
@@ -23,7 +24,7 @@ def has_bfloat16(device: torch.device) -> bool:
 
 def as_pixels(images: NDArray[np.uint8], device: torch.device) -> Tensor:
     """(n, h, w, 3) bytes as (n, 3, h, w) floats in [0, 1], which are then channels-last."""
-    return torch.from_numpy(images).to(device, non_blocking=True).permute(0, 3, 1, 2) / 255
+    return torch.from_numpy(images).to(device, non_blocking=True).permute(0, 3, 1, 2).float() / 255
 
 
 class FastBackbone:
@@ -48,9 +49,7 @@ class FastBackbone:
     @torch.no_grad()
     def __call__(self, images: NDArray[np.uint8]) -> Tensor:
         pixels = as_pixels(images, self.device).contiguous(memory_format=self.layout)
-        if not self.bfloat16:
-            return self.module(pixels)
-        with torch.autocast(self.device.type, torch.bfloat16):
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
             return self.module(pixels).float()
 
 
@@ -64,6 +63,7 @@ def best_layout(backbone: Backbone) -> torch.memory_format:
     return torch.channels_last
 
 
+@standard_modes()
 @torch.no_grad()
 def _fastest(backbone: Backbone) -> tuple[Backbone, torch.memory_format]:
     from torch.fx.experimental.optimization import fuse

@@ -2,8 +2,7 @@
 
 import io
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from rbflow.atomic import atomic_file
 from rbflow.errors import DivergedError, RBFlowError, setting
 from rbflow.nn.distributed import all_sum, from_first, rank, shard, world_size
 from rbflow.nn.layered.network import RBFNetwork
+from rbflow.nn.modes import seeded
 from rbflow.nn.refine import Epoch, one_cycle
 from rbflow.nn.vision.augment import Augmentation, auto_augment, warp
 from rbflow.nn.vision.backbones import Backbone
@@ -161,7 +161,7 @@ class JointTraining:
         batches = order.tensor_split(max(len(order) // max(budget.batch_size, 2 * world_size()), 1))
         self.model.train(not self.model.backbone.blueprint.pretrained)
         totals = torch.zeros(2, device=self.device)
-        with _seeded(self.device, generator.initial_seed() * world_size() + rank()):  # for dropout
+        with seeded(generator.initial_seed() * world_size() + rank(), self.device):  # for dropout
             for step, rows in enumerate(progress(batches, f"Epoch {epoch + 1}/{budget.epochs}")):
                 factor = one_cycle((epoch + step / len(batches)) / budget.epochs)
                 for group in self.optimiser.param_groups:
@@ -260,18 +260,6 @@ class JointTraining:
 
 
 _RESUMED = ("model", "optimiser", "scaler")
-
-
-@contextmanager
-def _seeded(device: torch.device, seed: int) -> Iterator[None]:
-    """Seed the generators of the CPU and of `device`, and no other, and restore them afterwards."""
-    cards = [device] if device.type == "cuda" else []
-    with torch.random.fork_rng(devices=cards):
-        torch.default_generator.manual_seed(seed)
-        for card in cards:
-            with torch.cuda.device(card):
-                torch.cuda.manual_seed(seed)
-        yield
 
 
 def _best(history: list[Epoch]) -> Epoch:
