@@ -11,13 +11,13 @@ from pathlib import Path
 import torch
 from threadpoolctl import threadpool_limits
 
-from benchmarks import dense, mixed
+from benchmarks import dense, images, mixed, pipeline, questions
 from benchmarks.pages import publish
 from benchmarks.run import Run
 
 BENCHMARKS = {
     f"{group.__name__.removeprefix('benchmarks.')}.{benchmark.__name__}": benchmark
-    for group in (mixed, dense)
+    for group in (mixed, dense, images, questions, pipeline)
     for benchmark in group.BENCHMARKS
 }
 ONLY_BY_NAME = ("images.paper",)  # It needs a GPU.
@@ -29,7 +29,7 @@ def main() -> None:
     add("names", nargs="+", metavar="NAME", help=f"of {', '.join(BENCHMARKS)}")
     add("--data", type=Path, default=os.environ.get("RBFLOW_DATA"), help="default: $RBFLOW_DATA")
     add("--tables", nargs="+", default=[], help="only these data sets")
-    add("--seeds", nargs="+", type=int, default=[0, 1, 2], help="of the mixed tables' splits")
+    add("--seeds", nargs="+", type=int, default=[0, 1, 2], help="where several are run")
     add("--peers", nargs="*", help="only these peers, of those that are installed")
     add("--out", type=Path, help="a CSV file for the result of each table, seed and model")
     add("--cache", type=Path, default=Path(".rbflow/benchmarks"), help="lets a stopped run go on")

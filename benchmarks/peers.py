@@ -72,7 +72,7 @@ def _predictor(model: Any, coded: Callable[[pd.DataFrame], pd.DataFrame]) -> Pre
 
 
 PEERS = {"LightGBM": lightgbm, "CatBoost": catboost, "EBM": ebm}
-_PACKAGES = {"LightGBM": "lightgbm", "CatBoost": "catboost", "EBM": "interpret"}
+_PACKAGES = {"LightGBM": "lightgbm", "CatBoost": "catboost", "EBM": "interpret", "DiCE": "dice_ml"}
 
 
 def peers(run: Run, *names: str) -> list[str]:

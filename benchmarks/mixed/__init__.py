@@ -3,7 +3,7 @@
 The peers are the packages lightgbm, catboost and interpret-core. `mapie` needs that package.
 """
 
-from benchmarks.mixed.accuracy import classes, numbers, stability, threads
+from benchmarks.mixed.accuracy import ablation, classes, numbers, stability, threads
 from benchmarks.mixed.coverage import intervals, mapie, sets
 
-BENCHMARKS = (classes, numbers, intervals, sets, mapie, stability, threads)
+BENCHMARKS = (classes, numbers, intervals, sets, mapie, ablation, stability, threads)

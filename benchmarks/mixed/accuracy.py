@@ -1,11 +1,15 @@
-"""Loss and time beside the peers, and what the seed and the number of threads change."""
+"""Loss and time beside the peers, and what the recipe's parts, the seed and threads change."""
 
 import os
 import subprocess
 import sys
+from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from statistics import median
 from time import perf_counter
+from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -13,12 +17,22 @@ import torch
 from scipy.stats import gmean
 from threadpoolctl import threadpool_limits
 
-from benchmarks.mixed.results import results
+from benchmarks.mixed.results import measure, results
 from benchmarks.pages import Table
 from benchmarks.peers import PEERS, peers
-from benchmarks.run import Run
+from benchmarks.run import Result, Run
 from benchmarks.tables import CLASSES, NUMBERS, split
 from rbflow import RBFClassifier
+
+ABLATIONS: dict[str, dict[str, Any]] = {
+    "The whole recipe, with 48 centers": {},
+    "Straight lines for curves": {"intervals": 1},
+    "One curve for each column": {"curves": 1},
+    "No penalties": {"lasso": 0.0, "ramp_lasso": 0.0},
+    "No moving average": {"averaging": 1e-9},
+    "No dropout of centers": {"dropout": 0.0},
+    "16 centers": {"n_centers": 16},
+}
 
 
 def classes(run: Run) -> dict[str, pd.DataFrame]:
@@ -50,6 +64,36 @@ def _compared(found: pd.DataFrame) -> dict[str, pd.DataFrame]:
     cost["centers"] = own["centers"].agg(lambda counts: ", ".join(f"{n:.0f}" for n in counts))
     cost["top five"] = own["top five"].mean().map("{:.0%}".format)
     return {"loss": shown, "cost": cost}
+
+
+def ablation(run: Run) -> Table:
+    """One part of the exemplar recipe is changed at a time, on the first split."""
+    from rbflow.training.recipes.exemplar import Exemplar
+
+    def variant(changes: dict[str, Any], table: str) -> Result:
+        def propose(*given: Any) -> Exemplar:
+            return replace(defaults(*given), resizes=False, **changes)
+
+        with patch.object(Exemplar, "propose", propose):
+            return measure(run, "rbflow", table, 0, recipe="exemplar")
+
+    peer = results(replace(run, seeds=[0]), ["LightGBM"], CLASSES).set_index("table")["loss"]
+    defaults, rows = Exemplar.propose, []
+    for name, changes in ABLATIONS.items():
+        own = (
+            run.result(f"rbflow, {name}", t, 0, partial(variant, changes, t)) for t in peer.index
+        )
+        found = pd.DataFrame(own, peer.index)
+        ratios = found["loss"] / peer
+        rows.append(
+            {
+                "variant": name,
+                "log loss over LightGBM's": f"{gmean(ratios):.3f}",
+                "worst table": f"{ratios.idxmax()}, {ratios.max():.3f}",
+                "top five": f"{found['top five'].mean():.0%}",
+            }
+        )
+    return rows
 
 
 def stability(run: Run) -> Table:

@@ -19,21 +19,21 @@ LEVELS = (0.8, 0.9, 0.95)
 def results(run: Run, models: list[str], tables: Iterable[str]) -> pd.DataFrame:
     """A row for each table, seed and model. On a split the models run one after another."""
     return pd.DataFrame(
-        run.result(model, table, seed, partial(_measure, run, model, table, seed))
+        run.result(model, table, seed, partial(measure, run, model, table, seed))
         for table in run.chosen(tables)
         for seed in run.seeds
         for model in models
     )
 
 
-def _measure(run: Run, name: str, table: str, seed: int) -> Result:
+def measure(run: Run, name: str, table: str, seed: int, **options: Any) -> Result:
     s, numbers = split(run, table, seed), table in NUMBERS
     loss = partial(root_mean_squared_error if numbers else log_loss, s.y_test)
     if name in PEERS:
         predict, seconds = timed(PEERS[name], s.X, s.y, seed)
         return {"loss": loss(predict(s.X_test)), "seconds": seconds}
     kind = RBFRegressor if numbers else RBFClassifier
-    model, seconds = timed(kind(random_state=seed).fit, s.X, s.y)
+    model, seconds = timed(kind(random_state=seed, **options).fit, s.X, s.y)
     return {
         "loss": loss((model.predict if numbers else model.predict_proba)(s.X_test)),
         "seconds": seconds,

@@ -1,16 +1,16 @@
 """Contributions beside SHAP's model-agnostic explainers, and how their time grows."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import torch
-from pages import write_table
-from questions_models import PAGE, fitted, kept, timed, title
 
+from benchmarks.pages import Table
+from benchmarks.questions.models import fitted
+from benchmarks.run import Run, timed
 from rbflow import RBFRegressor
 from rbflow.inspection import contributions as ours
 from rbflow.inspection.quantities import quantity
@@ -21,19 +21,18 @@ ROWS, COMPARED = 50, 6
 ENUMERATED = 13  # Columns. With more, the truth is sampled from 32 times as many orders.
 
 
-def contributions(data: Path) -> None:
-    cases = [*((table, "auto") for table in TABLES), ("credit_data", "refined")]
-    write_table(PAGE, "contributions", [_beside_shap(*case, data) for case in cases])
+def contributions(run: Run) -> Table:
+    return [_beside_shap(run, table) for table in run.chosen([*TABLES, "credit_data, refined"])]
 
 
-def _beside_shap(table: str, recipe: str, data: Path) -> dict[str, Any]:
+def _beside_shap(run: Run, table: str) -> dict[str, Any]:
     import shap
 
-    estimator, s = fitted(table, data, recipe)
+    estimator, s = fitted(run, table)
     model, X = estimator.model_, s.X_test[:ROWS]
     used, code = list(model.encoder.groups), model.task.n_outputs - 1
     label = model.classes[code] if code else None
-    found, seconds = timed(ours.contributions, model, X, label)
+    found, seconds = timed(estimator.contributions, X, label)
     predict, background, rows = _coded(model, X[:COMPARED], code)
     masker = shap.maskers.Independent(background, max_samples=len(background))
     explainer = shap.Explainer(predict, masker, seed=0)
@@ -47,7 +46,7 @@ def _beside_shap(table: str, recipe: str, data: Path) -> dict[str, Any]:
     truth = theirs
     if not found.attrs["exact"]:
         with patch.multiple(ours, NARROW=ENUMERATED, PATHS=32 * ours.PATHS):
-            truth = ours.contributions(model, X[:COMPARED], label)[used].to_numpy()
+            truth = estimator.contributions(X[:COMPARED], label)[used].to_numpy()
 
     def error(values: np.ndarray) -> float:
         return float(np.linalg.norm(values - truth) / np.linalg.norm(truth))
@@ -57,8 +56,8 @@ def _beside_shap(table: str, recipe: str, data: Path) -> dict[str, Any]:
         each = 2 * len(used) + 1
         orders = max(1, round(500 // each * (error(theirs) / own) ** 2))
         matched, matched_seconds = peer(rows, max_evals=orders * each)
-    row = {
-        "table": title(table, recipe),
+    return {
+        "table": table,
         "columns": len(used),
         "error": f"{own:.2%}" if own > 1e-4 else f"{own:.0e}",
         "ms a row": f"{1000 * seconds / ROWS:.1f}",
@@ -66,8 +65,6 @@ def _beside_shap(table: str, recipe: str, data: Path) -> dict[str, Any]:
         "SHAP matched: error, ms": f"{error(matched):.2%}, {1000 * matched_seconds:,.0f}",
         "times as fast": f"{matched_seconds / seconds * ROWS:.1f}",
     }
-    print(row, flush=True)
-    return row
 
 
 def _coded(model: Model, X: pd.DataFrame, code: int) -> tuple[Callable, np.ndarray, np.ndarray]:
@@ -89,20 +86,19 @@ def _coded(model: Model, X: pd.DataFrame, code: int) -> tuple[Callable, np.ndarr
     return predict, *np.split(np.column_stack(codes).astype(float), [len(background)])
 
 
-def growth(data: Path) -> None:
+def growth(run: Run) -> Table:
     rows = []
     for columns in 20, 200:
         X = np.random.default_rng(0).normal(size=(1000, columns))
         y = X[:, :5].sum(1) + X[:, 0] * X[:, 1]
-        estimator = RBFRegressor(64, recipe="exemplar", epochs=3, random_state=0)
-        model = kept(f"wide.{columns}", lambda e=estimator, X=X, y=y: e.fit(X, y)).model_
-        shapley = timed(ours.contributions, model, X[:20])[1] / 20
-        average = timed(ours.outputs_at_average, model, model.encoder.transform(X[:200]))[1] / 200
+        model = RBFRegressor(64, recipe="exemplar", epochs=3).fit(X, y)
+        shapley = timed(model.contributions, X[:20])[1] / 20
+        explanation = timed(model.explain, X[:200])[1] / 200
         rows.append(
             {
                 "columns": columns,
                 "contributions, ms a row": f"{1000 * shapley:.0f}",
-                "an explanation's feature effects, ms a row": f"{1000 * average:.2f}",
+                "an explanation, ms a row": f"{1000 * explanation:.2f}",
             }
         )
-    write_table(PAGE, "growth", rows)
+    return rows

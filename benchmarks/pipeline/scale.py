@@ -1,9 +1,5 @@
-"""Time and peak memory on large made-up data: tables through the pipeline, and embeddings.
+"""Time and peak memory, on Linux or macOS: to a first result, and on large made-up data."""
 
-python benchmarks/scale.py [rows] [embeddings]        (on Linux or macOS)
-"""
-
-import argparse
 import json
 import os
 import resource
@@ -16,12 +12,12 @@ from tempfile import TemporaryDirectory
 from typing import ClassVar
 
 import numpy as np
-from pages import write_rows
 from ruamel.yaml import YAML
 
+from benchmarks.pages import Table
+from benchmarks.run import Run
 from rbflow.pipeline import STAGES
 
-PAGE = "benchmarks-pipeline.md"
 GIGABYTE = 1e9 if sys.platform == "darwin" else 1e9 / 1024  # in the units of ru_maxrss
 FEATURES, CLASSES, BASELINE_ROWS = 50, 10, 2000
 
@@ -31,6 +27,23 @@ class Embeddings:
 
     kind = "image"
     groups: ClassVar[dict[str, slice]] = {}
+
+
+def fit(run: Run) -> Table:
+    """`rbflow fit` beside `dvc repro`, for the same model, each in a new folder."""
+    given = [run.file("as-published/penguins.csv"), "--target", "species"]
+
+    def seconds(*command: object, cwd: str) -> float:
+        start = time.perf_counter()
+        subprocess.run(list(map(str, command)), cwd=cwd, check=True, capture_output=True)
+        return time.perf_counter() - start
+
+    with TemporaryDirectory() as first, TemporaryDirectory() as second:
+        seconds("rbflow", "init", ".", "--data", *given, cwd=first)
+        dvc = seconds("dvc", "repro", cwd=first)
+        own = seconds("rbflow", "fit", *given, "--out", "penguins", cwd=second)
+    times = {"`dvc repro`, s": f"{dvc:.1f}", "`rbflow fit`, s": f"{own:.1f}"}
+    return [times | {"ratio": f"{own / dvc:.2f}"}]
 
 
 def write_table(file: Path, n_rows: int) -> None:
@@ -62,7 +75,7 @@ def measured(command: list[str], folder: Path) -> tuple[float, float]:
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / GIGABYTE
 
 
-def pipeline(n_rows: int) -> tuple[dict[str, tuple[float, float]], dict]:
+def pipeline(n_rows: int) -> dict[str, tuple[float, float]]:
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
         write_table(folder / "table.csv", n_rows)
@@ -73,23 +86,23 @@ def pipeline(n_rows: int) -> tuple[dict[str, tuple[float, float]], dict]:
         costs = {name: measured(["dvc", "repro", "--single-item", name], folder) for name in STAGES}
         seconds, peaks = zip(*costs.values(), strict=True)
         metrics = json.loads((folder / "reports" / "metrics.json").read_bytes())
-        return costs | {"all": (sum(seconds), max(peaks))}, metrics
+        print(f"{n_rows:,} rows: {metrics['rbf']['accuracy']:.1%} right", file=sys.stderr)
+        return costs | {"all": (sum(seconds), max(peaks))}
 
 
-def rows(small: int = 100_000, large: int = 1_000_000) -> None:
-    (few, few_metrics), (many, many_metrics) = pipeline(small), pipeline(large)
-    sizes = [f"{small:,} rows", f"{large:,} rows"]
-    write_rows(
-        PAGE,
-        "rows",
-        ["stage", *(f"{n}, CPU s" for n in sizes), "ratio", *(f"{n}, peak GB" for n in sizes)],
-        [
-            [name, f"{a:.0f}", f"{b:.0f}", f"{b / a:.1f}", f"{low:.2f}", f"{high:.2f}"]
-            for name, (a, low), (b, high) in zip(few, few.values(), many.values(), strict=True)
-        ],
-    )
-    for size, metrics in zip(sizes, (few_metrics, many_metrics), strict=True):
-        print(f"{size}: {metrics['rbf']['accuracy']:.1%} right")
+def rows(run: Run, small: int = 100_000, large: int = 1_000_000) -> Table:
+    few, many = pipeline(small), pipeline(large)
+    return [
+        {
+            "stage": name,
+            f"{small:,} rows, CPU s": f"{few[name][0]:.0f}",
+            f"{large:,} rows, CPU s": f"{many[name][0]:.0f}",
+            "ratio": f"{many[name][0] / few[name][0]:.1f}",
+            f"{small:,} rows, peak GB": f"{few[name][1]:.2f}",
+            f"{large:,} rows, peak GB": f"{many[name][1]:.2f}",
+        }
+        for name in few
+    ]
 
 
 def fit_embeddings(n_rows: int, n_features: int = 512, n_classes: int = 1000) -> list[str]:
@@ -126,21 +139,10 @@ def fit_embeddings(n_rows: int, n_features: int = 512, n_classes: int = 1000) ->
     return [f"{n_rows:,}", f"{len(model.centers):,}", *seconds, f"{peak:.2f}", *accuracies]
 
 
-def embeddings() -> None:
+def embeddings(run: Run) -> Table:
     # A process for each size, since a process's peak memory never falls.
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         found = list(pool.map(fit_embeddings, (50_000, 200_000)))
     times = ["cluster, CPU s", "train, CPU s", "predict 10,000, CPU s"]
     header = ["embeddings", "centers", *times, "peak GB", "accuracy", "nearest class mean"]
-    write_rows(PAGE, "embeddings", header, found)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", metavar="rows|embeddings", help="the default is both")
-    for name in parser.parse_args().tables or ("rows", "embeddings"):
-        {"rows": rows, "embeddings": embeddings}[name]()
-
-
-if __name__ == "__main__":
-    main()
+    return [dict(zip(header, row, strict=True)) for row in found]

@@ -3,15 +3,15 @@
 import random
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from io import StringIO
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pages import write_table
-from questions_models import PAGE, fitted, timed
 
-from rbflow.inspection.counterfactuals import counterfactual
+from benchmarks.pages import Table
+from benchmarks.peers import peers
+from benchmarks.questions.models import fitted
+from benchmarks.run import Run, timed
 
 ROWS = 30
 # The table, the goal, the columns that may vary, and DiCE's methods.
@@ -22,22 +22,21 @@ CASES = [
 ]
 
 
-def counterfactuals(data: Path) -> None:
+def counterfactuals(run: Run) -> Table:
     rows = []
     for table, to, vary, methods in CASES:
-        estimator, s = fitted(table, data)
-        model, X = estimator.model_, s.X_test.dropna()  # DiCE takes no missing values.
+        model, s = fitted(run, table)
+        X = s.X_test.dropna()  # DiCE takes no missing values.
         X = X[~_reached(model, X, to)][:ROWS]
-        results = {"rbflow": timed(counterfactual, model, X, to, vary)}
-        for method in methods:
-            results[f"DiCE, {method}"] = _dice(estimator, s.X.assign(y=s.y), X, to, vary, method)
+        results = {"rbflow": timed(model.counterfactual, X, to, vary=vary)}
+        for method in methods if peers(run, "DiCE") else ():
+            results[f"DiCE, {method}"] = _dice(model, s.X.assign(y=s.y), X, to, vary, method)
         for name, (found, seconds) in results.items():
             case = {"table": table + (f" ({', '.join(vary)})" if vary else ""), "method": name}
             times = {"ms a row": f"{1000 * seconds / len(X):,.0f}"}
             times["over rbflow's"] = f"{seconds / results['rbflow'][1]:.1f}"
             rows.append(case | _scores(model, s.X, X, found, to) | times)
-            print(rows[-1], flush=True)
-    write_table(PAGE, "counterfactuals", rows)
+    return rows
 
 
 def _reached(model: Any, X: pd.DataFrame, to: Any) -> np.ndarray:
@@ -54,7 +53,7 @@ def _scores(
     before = X.loc[found.index]
     moves = (found[numbers] - before[numbers]).abs() / training[numbers].std()
     others = found.drop(columns=numbers).astype(str) != before.drop(columns=numbers).astype(str)
-    familiar = model.novelty(found) <= model.novelty(before).clip(model.detector.threshold)
+    familiar = model.novelty(found) <= model.novelty(before).clip(model.novelty_threshold_)
     return {
         "found": f"{len(found) / len(X):.0%}",
         "found and not novel": f"{familiar.sum() / len(X):.0%}",

@@ -1,0 +1,7 @@
+"""The answers to questions about a model. The peers are the packages shap and dice-ml."""
+
+from benchmarks.questions.alarms import drift, images, segments
+from benchmarks.questions.changes import counterfactuals
+from benchmarks.questions.shapley import contributions, growth
+
+BENCHMARKS = (contributions, growth, counterfactuals, drift, images, segments)
