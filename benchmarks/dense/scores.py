@@ -36,7 +36,7 @@ def accuracy(run: Run) -> dict[str, Any]:
 
 def _measure(run: Run, table: str, seed: int) -> Result:
     from rbflow.comparison.baselines import fit_baseline
-    from rbflow.data.splits import make_folds
+    from rbflow.data.splits import Split
     from rbflow.training.data import Targets
 
     s = split(run, table, seed)
@@ -51,7 +51,11 @@ def _measure(run: Run, table: str, seed: int) -> Result:
         "faithful": 100 * np.mean(faithful),
     }
     encoder, y = rbf.model_.encoder, np.searchsorted(rbf.classes_, s.y)
-    X, X_test, folds = encoder.transform(s.X), encoder.transform(s.X_test), make_folds(y, seed=seed)
+    X, X_test, folds = (
+        encoder.transform(s.X),
+        encoder.transform(s.X_test),
+        Split.of(y).folds(seed=seed),
+    )
     targets = Targets(rbf.model_.task, y, folds)
     for name in PEERS:
         fit = partial(fit_baseline, name.lower(), X, targets, layout=encoder.layout, seed=seed)

@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 from rbflow.comparison import baselines
 from rbflow.comparison.boosting import native_columns
 from rbflow.data.encoder import TableEncoder
-from rbflow.data.splits import make_folds
+from rbflow.data.splits import Split
 from rbflow.errors import RBFlowError
 from rbflow.settings import ValidationSettings
 from rbflow.tasks import Classification, Regression
@@ -99,7 +99,7 @@ def test_the_frozen_softmax_is_logistic_regression(class_weight):
     )
     X = normalize(X).astype(np.float32)
     softmax = fit_baseline(
-        "softmax", X, y, np.arange(3), make_folds(y), kind="image", class_weight=class_weight
+        "softmax", X, y, np.arange(3), Split.of(y).folds(), kind="image", class_weight=class_weight
     )
     peer = LogisticRegression(
         C=softmax.facts["choice"]["C"], class_weight=class_weight, tol=1e-7
@@ -111,7 +111,7 @@ def test_the_frozen_softmax_is_logistic_regression(class_weight):
 def test_validation_chooses_a_weak_penalty_for_a_faint_signal():
     y = (np.arange(200) % 4 == 0).astype(np.int64)
     X = (0.02 * y[:, None]).astype(np.float32)
-    softmax = fit_baseline("softmax", X, y, np.arange(2), make_folds(y), kind="image")
+    softmax = fit_baseline("softmax", X, y, np.arange(2), Split.of(y).folds(), kind="image")
     assert softmax.facts["choice"]["C"] >= 1000
     assert (softmax.probabilities(X).argmax(1) == y).all()
 

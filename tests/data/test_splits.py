@@ -1,8 +1,17 @@
 import numpy as np
 import pytest
 
-from rbflow.data.splits import make_folds, split_rows
+from rbflow.data.splits import Split
 from rbflow.errors import RBFlowError
+
+
+def split_rows(y, test_fraction=0.3, seed=0, groups=None, ordered=False):
+    tested = Split.of(y, groups, ordered=ordered).test_rows(test_fraction, seed)
+    return np.flatnonzero(~tested), np.flatnonzero(tested)
+
+
+def make_folds(y, n_folds="auto", groups=None, ordered=False):
+    return Split.of(y, groups, ordered=ordered).folds(n_folds)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -60,3 +69,11 @@ def test_an_impossible_size_names_its_parameter(size):
 def test_a_split_that_would_take_a_class_away_is_refused():
     with pytest.raises(RBFlowError, match=r"two groups.*prepare\.group"):
         split_rows([0, 0, 1, 1], groups=list("aabb"))
+
+
+def test_groups_and_copies_join_unless_most_rows_would_be_one_unit():
+    groups, y = [0, 0, 1, 1, 2, 2, 3, 3, None, None], np.zeros(10)
+    copies = [0, 1, 1, 2, 3, 4, 5, 6, 7, 8]
+    assert Split.of(y, groups, copies).units.tolist() == [0, 0, 0, 0, 1, 1, 2, 2, 3, 4]
+    chain = [0, 1, 1, 2, 2, 3, 3, 4, 5, 6]
+    assert Split.of(y, groups, chain).units.tolist() == [0, 0, 1, 1, 2, 2, 3, 3, 4, 5]

@@ -14,7 +14,7 @@ from rbflow.data.images import Images
 from rbflow.data.images.embedding import fit_encoder
 from rbflow.data.images.encoder import ImageEncoder
 from rbflow.data.images.manifests import image_digests
-from rbflow.data.splits import make_folds
+from rbflow.data.splits import Split
 from rbflow.errors import DivergedError, RBFlowError, RBFlowWarning
 from rbflow.nn.devices import to_tensor
 from rbflow.nn.distributed import process_group, rank
@@ -123,7 +123,7 @@ def test_training_stops_early_and_keeps_its_best_epoch(tmp_path):
     settings = replace(QUICK, epochs=30, patience=2)
     model = tuned(tmp_path, settings, y=noise, train={"calibrate": False})  # No intercepts.
     assert len(model.provenance.history) < 30
-    held_out = make_folds(noise) == 0
+    held_out = Split.of(noise).folds() == 0
     right = model.outputs(model.encoder.transform(IMAGES[:N])).argmax(1) == noise
     assert right[held_out].mean() == max(
         epoch["validation_accuracy"] for epoch in model.provenance.history

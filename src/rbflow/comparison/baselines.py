@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from rbflow.comparison.boosting import Layout, native_columns, search_boosting, uneven
 from rbflow.comparison.families import FAMILIES, Family
 from rbflow.comparison.svm import Margins
-from rbflow.data.splits import split_rows
+from rbflow.data.splits import Split
 from rbflow.errors import RBFlowError, suggestion
 from rbflow.tasks import Task
 from rbflow.tasks.losses import NumberLoss
@@ -75,6 +75,8 @@ def fit_baseline(
     With no folds, the grid's first setting is taken. Past `max_rows` (None: no limit) a stratified
     sample stands in for the rows. Weights steer every search and fit, the KNN's only by class.
     """
+    owners, targets = targets.written_out(seed)
+    X = X if len(owners) == len(X) else X[owners]
     task, folds, start = targets.task, targets.folds, perf_counter()
     if name not in (families := FAMILIES[task.name]):
         raise RBFlowError(f"There is no baseline {name!r}.{suggestion(name, families)}")
@@ -153,4 +155,4 @@ def _sample(rows: np.ndarray, y: np.ndarray, limit: int | None, seed: int) -> np
     """`limit` of `rows` in the classes' proportions, with no class left out."""
     if limit is None or len(rows) <= max(limit, len(np.unique(y[rows]))):
         return rows
-    return rows[split_rows(y[rows], test_fraction=len(rows) - limit, seed=seed)[0]]
+    return rows[~Split.of(y[rows]).test_rows(len(rows) - limit, seed)]

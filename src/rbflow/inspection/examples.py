@@ -9,7 +9,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 
 from rbflow.data.features import Matrix
-from rbflow.data.splits import kept_together, make_folds
+from rbflow.data.splits import Split
 from rbflow.errors import RBFlowError, check_count
 from rbflow.findings import report
 from rbflow.model.fitted import Model
@@ -123,13 +123,13 @@ def _cross_fitted(model: Model) -> HeldOut:
         shape = Shape(len(X), X.shape[1], task.n_outputs, validated=False)
         recipe = candidate_recipes(TrainSettings(), kind, task.name, shape)[0]
     if (groups := model.examples.groups) is None:
-        groups = kept_together(len(y), None, asked.get("ordered", False))
+        groups = Split.of(y, ordered=asked.get("ordered", False)).kept_together()
         if asked.get("group"):
             report(
                 f"This model was stored without its groups of {asked['group']!r}, so rows of one "
                 "group vouch for each other, and the scores flatter. Train it again."
             )
-    folds = make_folds(task.split_labels(y), n_folds=5, groups=groups)
+    folds = Split.of(task.split_labels(y), groups).folds(5)
     if folds.max() < 0:
         raise RBFlowError("No example can be held out, as each class lies in a single group.")
     targets = Targets(task, y, folds, weights=model.examples.weights)

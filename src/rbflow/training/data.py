@@ -34,7 +34,7 @@ class Targets:
     name: str | None = None
     weights: NDArray[np.float64] | None = None
     further_folds: NDArray[np.int64] | None = None
-    groups: NDArray[np.int64] | None = None  # As `kept_together` gives them.
+    groups: NDArray[np.int64] | None = None  # As `Split.kept_together` gives them.
     given: NDArray[Any] | None = None
     pieces: NDArray[np.int64] | None = None
 
@@ -59,7 +59,7 @@ class Targets:
         The `features`, with a table's `columns` among them, show copies and mistyped targets.
         """
         from rbflow.data.copies import count_pieces, equal_embeddings, feature_hashes, find_copies
-        from rbflow.data.splits import complete_folds, joined, kept_together, make_folds
+        from rbflow.data.splits import Split
 
         task = task_type.fit(learned := task_type.learned(values, features))
         y, given = task.encode(learned), task.encode(values)
@@ -69,14 +69,14 @@ class Targets:
             if weights is not None and groups is None and not ordered:
                 pieces = count_pieces(hashes, y, weights)
         elif features is not None:
-            groups = joined(groups, equal_embeddings(features))
+            groups = Split.of(labels, groups, equal_embeddings(features)).units
         if folds is None:
-            how = {"seed": seed, "groups": joined(groups, copies)}
-            folds = make_folds(labels, **vars(validation), **how, ordered=ordered)
+            split = Split.of(labels, groups, copies, ordered=ordered)
+            folds = split.folds(validation.n_folds, validation.validation_fraction, seed)
             if validation.n_folds == "auto" and folds.max() == 0 and not ordered:
-                further = complete_folds(labels, folds, **how)
+                further = split.further_folds(folds, seed)
         pieces = pieces if validation.n_folds and validation.validation_fraction else None
-        parts = weights, further, kept_together(len(y), groups, ordered)
+        parts = weights, further, Split.of(labels, groups, ordered=ordered).kept_together()
         return cls(task, y, folds, name, *parts, given if (y != given).any() else None, pieces)
 
     def written_out(self, seed: int) -> tuple[NDArray[np.intp], "Targets"]:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from rbflow.data.columns.revision import extended, pruned
 from rbflow.data.encoder import TableEncoder
 from rbflow.data.features import Encoder, Matrix
-from rbflow.data.splits import make_folds
+from rbflow.data.splits import Split
 from rbflow.errors import RBFlowError
 from rbflow.findings import collected, report
 from rbflow.model.examples import nearest_to_centers
@@ -100,13 +100,13 @@ def add(
         report("This model was validated on groups. Each added example counts as one of its own.")
     codes = np.full(len(index), -1) if groups is None else pd.factorize(np.asarray(groups))[0]
     # Only as many are held out as of the old examples, or they would count for more than those.
-    how: Any = {"n_folds": 1, "validation_fraction": old.rows["held"].mean(), "groups": groups}
+    split = Split.of(model.task.split_labels(values), groups)
     rows = {
         "target": pd.Series(values, index, object),
         "name": index if names is None else np.asarray(names).tolist(),
         "group": np.where(codes < 0, -1 - index, codes + max(old.rows["group"].max() + 1, 0)),
         "weight": old.rows["weight"].mean() if weights is None else weights,
-        "held": make_folds(model.task.split_labels(values), **how) == 0,
+        "held": split.folds(1, old.rows["held"].mean()) == 0,
     }
     both = pd.concat([old.rows, pd.DataFrame(rows, index)])
     pooled = pd.concat([old.pooled.astype(object), pooled.astype(object)], ignore_index=True)

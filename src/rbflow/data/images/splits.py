@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from rbflow.data.images import Images
 from rbflow.data.images.decoding import pixel_digest
 from rbflow.data.images.memo import remembered
-from rbflow.data.splits import split_rows
+from rbflow.data.splits import Split
 from rbflow.errors import ListingError, RBFlowError
 from rbflow.findings import report
 from rbflow.progress import progress
@@ -55,11 +55,9 @@ def split_images(
 
     train, test, folds = given_split(usable)
     if test.empty:
-        labels, copies = stratify(usable["label"]), usable["picture"]
-        rows = split_rows(
-            labels, test_fraction=test_fraction, seed=seed, groups=copies, ordered=ordered
-        )
-        train, test = usable.iloc[rows[0]], usable.iloc[rows[1]]
+        split = Split.of(stratify(usable["label"]), usable["picture"], ordered=ordered)
+        tested = split.test_rows(test_fraction, seed)
+        train, test = usable[~tested], usable[tested]
     elif (test["split"] == "val").all():
         notes.append(
             "There are no labelled test images, so the validation images are the test set."

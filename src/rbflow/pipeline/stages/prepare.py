@@ -9,7 +9,7 @@ import pandas as pd
 from rbflow.data.audit import class_warnings, column_warnings, duplicate_warnings
 from rbflow.data.checks import Tally
 from rbflow.data.encoder import TableEncoder
-from rbflow.data.splits import make_folds, split_rows
+from rbflow.data.splits import Split
 from rbflow.data.tables.names import find_column
 from rbflow.data.tables.reading import read_labelled
 from rbflow.errors import RBFlowError
@@ -76,14 +76,10 @@ def _prepare_table(
     elif all_rows:
         train, test = table, table.iloc[:0]
     else:
-        rows = split_rows(
-            task.split_labels(table[target]),
-            test_fraction=params.prepare.test_size,
-            seed=params.seed,
-            groups=_groups(table, params),
-            ordered=params.prepare.ordered,
-        )
-        train, test = table.iloc[rows[0]], table.iloc[rows[1]]
+        labels, groups = task.split_labels(table[target]), _groups(table, params)
+        split = Split.of(labels, groups, ordered=params.prepare.ordered)
+        tested = split.test_rows(params.prepare.test_size, params.seed)
+        train, test = table[~tested], table[tested]
     del table  # A large one should not stay in memory beside its two parts.
     encoder = _fit_encoder(train, roles, params)
     inputs = train.drop(columns=target)
@@ -194,7 +190,7 @@ def _write_resamples(folder: Path, table: pd.DataFrame, roles: _Roles, params: P
     for repeat in range(settings.repeats):
         seed = params.seed + repeat
         labels = roles.task.split_labels(table[roles.target])
-        folds = make_folds(labels, n_folds=settings.n_folds, seed=seed, groups=groups)
+        folds = Split.of(labels, groups).folds(settings.n_folds, seed=seed)
         for fold in range(folds.max() + 1):
             split = folder / f"split-{repeat:03}-{fold:03}"
             split.mkdir()
