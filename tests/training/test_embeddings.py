@@ -13,6 +13,7 @@ from rbflow import RBFlowWarning
 from rbflow.data.features import Encoder
 from rbflow.inspection.examples import ExampleIndex
 from rbflow.settings import TrainSettings, ValidationSettings
+from rbflow.training.cross_fitting import cross_fit
 from rbflow.training.data import Plan, Targets, TrainingSet
 from rbflow.training.doubts import means_left_out, ridge_left_out
 from rbflow.training.editing import add
@@ -79,7 +80,7 @@ def test_one_added_image_makes_a_class_and_costs_the_others_little():
 def test_swapped_look_alikes_are_doubted_before_odd_images(n_folds):
     y, swapped = np.arange(360) % 12, np.arange(360) < 24
     X = np.r_[embeddings(y[:300], 0), embeddings(y[300:], 1, noise=8)]
-    found = ExampleIndex(fit(X, y ^ swapped, n_folds)).suspects().sort_values("index")
+    found = ExampleIndex(fit(X, y ^ swapped, n_folds), cross_fit).suspects().sort_values("index")
     assert average_precision_score(swapped, found["score"]) > 0.85
     assert (found["suggested"] == y)[swapped].mean() > 0.9
 

@@ -27,6 +27,7 @@ from rbflow.progress import show_progress
 from rbflow.settings import ClusterSettings, TrainSettings, ValidationSettings
 from rbflow.storage import save_model
 from rbflow.tasks.base import Task
+from rbflow.training.cross_fitting import cross_fit
 from rbflow.training.data import Plan, Targets
 from rbflow.training.editing import relabel, remove
 
@@ -398,7 +399,7 @@ class RBFEstimator(BaseEstimator):
         self.choice_ = model.choice
         self.history_ = model.provenance.history
         self.novelty_threshold_ = model.detector.threshold
-        self._explainer, self._index = Explainer(model), ExampleIndex(model)
+        self._explainer, self._index = Explainer(model), ExampleIndex(model, cross_fit)
         return self
 
     def _restore(self, model: Model, given: Mapping[str, Any]) -> Self:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rbflow.data.copies import feature_hashes
 from rbflow.data.tables.frames import as_frame
 from rbflow.data.tables.names import find_column
 from rbflow.data.targets import measurements
@@ -20,12 +21,11 @@ from rbflow.inspection import counterfactuals, effects, groups
 from rbflow.inspection import drift as drifting
 from rbflow.inspection.quantities import label_code
 from rbflow.inspection.reference import input_name, table_encoder
+from rbflow.model import importance
 from rbflow.model.fitted import Model
 from rbflow.model.profile import Profile
+from rbflow.nn.refine import Rows
 from rbflow.tasks import Regression
-from rbflow.training import importance
-from rbflow.training.centers import fingerprints
-from rbflow.training.data import Targets
 
 
 def importances(model: Model) -> pd.Series:
@@ -33,9 +33,7 @@ def importances(model: Model) -> pd.Series:
     encoder, found = table_encoder(model, "Importances"), model.importances
     if found is None:
         X, y = model.examples.features, model.examples.labels
-        rows = Targets(model.task, y, np.zeros(len(y), int)).rows(
-            X, None, model.network.log_scale.device
-        )
+        rows = Rows(*map(model.tensor, (X, y, np.ones(len(y), "f4"))), model.task.losses)
         found = importance.importances([model.network], rows, np.zeros(len(y), int), encoder.groups)
         report(
             "This model is from before importances were stored, so these are measured on its "
@@ -122,9 +120,9 @@ def _scored(model: Model, table: pd.DataFrame, y: pd.Series, by: pd.DataFrame) -
 
 def _mostly_among(rows: np.ndarray, training: np.ndarray) -> bool:
     """In a table of few distinct rows, new ones repeat them too, which says nothing."""
-    prints = fingerprints(training)
+    [prints], [own] = (feature_hashes(X, [slice(None)]) for X in (training, rows))
     distinct = len(np.unique(prints)) > 0.9 * len(prints)
-    return distinct and len(rows) > 0 and bool(np.isin(fingerprints(rows), prints).mean() > 0.5)
+    return distinct and len(rows) > 0 and bool(np.isin(own, prints).mean() > 0.5)
 
 
 def _unit(model: Model, label: Any) -> str:

@@ -1,5 +1,6 @@
 """Questions about a model's training examples: which are similar, typical or mislabelled."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -9,30 +10,25 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 
 from rbflow.data.features import Matrix
-from rbflow.data.splits import Split
-from rbflow.errors import RBFlowError, check_count
-from rbflow.findings import report
+from rbflow.errors import check_count
 from rbflow.model.fitted import Model
-from rbflow.model.held_out import HeldOut
 from rbflow.nn.devices import to_tensor
 from rbflow.nn.neighbours import neighbours
-from rbflow.nn.threads import threads_for
-from rbflow.settings import ClusterSettings, TrainSettings
-from rbflow.training.centers import place_centers
-from rbflow.training.data import Plan, Targets
-from rbflow.training.doubts import panel_doubts
-from rbflow.training.recipes.base import Shape, Validation
-from rbflow.training.recipes.registry import candidate_recipes, stored_recipe
 
 SUREST = 0.15  # The share of a class among which typical examples are sought.
 SURE = 0.1  # A loss below which the model is as sure as matters: a probability of 0.9.
 
+CrossFit = Callable[[Model], tuple[NDArray[np.float32], NDArray[Any]]]
+
 
 class ExampleIndex:
-    """Keeps what is costly to find out about the examples. Rows are known by their position."""
+    """Keeps what is costly to find out about the examples. Rows are known by their position.
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    Without `cross_fit`, only the rows that the fit held out can be suspects.
+    """
+
+    def __init__(self, model: Model, cross_fit: CrossFit | None = None) -> None:
+        self.model, self.cross_fit = model, cross_fit
 
     def similar(
         self, X: Any, k: int = 5, *, label: Any = None, farthest: bool = False
@@ -66,10 +62,9 @@ class ExampleIndex:
         """Training rows by their loss under networks that were not fitted on them."""
         if k is not None:
             check_count("k", k)
-        doubt, suggested = self._doubts
-        rows = np.argsort(-doubt, kind="stable")[: np.isfinite(doubt).sum()][:k]
-        labels = self.model.task.decode(suggested[rows])
-        return self._listing(rows).assign(suggested=labels, score=doubt[rows])
+        order, scores, suggested = self._ranking
+        labels = self.model.task.decode(suggested[rows := order[:k]])
+        return self._listing(rows).assign(suggested=labels, score=scores[rows])
 
     def rows(self, indices: ArrayLike) -> pd.DataFrame:
         """Each row's index, name and label, then any columns that the model uses."""
@@ -104,40 +99,15 @@ class ExampleIndex:
         return self.model.shared(self.model.examples.features)
 
     @cached_property
-    def _doubts(self) -> tuple[NDArray[np.float32], NDArray[Any]]:
-        examples = self.model.examples
-        if self.model.all_held_out:
-            return examples.doubt, examples.suggested
-        with threads_for():
-            held_out, tensor = _cross_fitted(self.model), self.model.tensor
-            if examples.panel:
-                return panel_doubts(held_out, tensor(examples.features), tensor(examples.labels))
-            return held_out.doubts()
+    def _ranking(self) -> tuple[NDArray[np.intp], NDArray[np.float32], NDArray[Any]]:
+        """The rows that have a score, in order, and every row's score and suggested target.
 
-
-def _cross_fitted(model: Model) -> HeldOut:
-    """Outputs for every training row, from five networks that each leave a fifth out."""
-    X, y = model.examples.features, model.examples.labels
-    task, kind, asked = model.task, model.encoder.kind, model.provenance.parameters
-    if not (recipe := stored_recipe(model.provenance.recipe, kind, task.name)):
-        shape = Shape(len(X), X.shape[1], task.n_outputs, validated=False)
-        recipe = candidate_recipes(TrainSettings(), kind, task.name, shape)[0]
-    if (groups := model.examples.groups) is None:
-        groups = Split.of(y, ordered=asked.get("ordered", False)).kept_together()
-        if asked.get("group"):
-            report(
-                f"This model was stored without its groups of {asked['group']!r}, so rows of one "
-                "group vouch for each other, and the scores flatter. Train it again."
-            )
-    folds = Split.of(task.split_labels(y), groups).folds(5)
-    if folds.max() < 0:
-        raise RBFlowError("No example can be held out, as each class lies in a single group.")
-    targets = Targets(task, y, folds, weights=model.examples.weights)
-    # Random centers can outnumber the distinct rows, which k-means refuses.
-    count = min(len(model.summary.support), len(np.unique(X[:50_000], axis=0)))
-    plan = Plan(ClusterSettings(count), device=str(model.network.log_scale.device))
-    rows = targets.rows(X, None, plan.device)
-    validation = Validation(task, rows, targets.folds, place_centers(X, targets, kind, plan), 0)
-    trial = validation.score(recipe, [recipe.fit(p).network for p in validation.problems(recipe)])
-    validated = rows[model.tensor(targets.folds >= 0)]
-    return HeldOut(task, targets.folds, validated, validation.in_row_order(trial.outputs))
+        A mistyped target comes first, although a real one in a long tail may be missed by more.
+        """
+        model, examples = self.model, self.model.examples
+        scores, suggested = examples.doubt, examples.suggested
+        if self.cross_fit and not model.all_held_out:
+            scores, suggested = self.cross_fit(model)
+        mistyped = model.task.learned(examples.labels, examples.features) != examples.labels
+        order = np.lexsort((-scores, ~mistyped))
+        return order[np.isfinite(scores[order])], scores, suggested

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
+from rbflow.model.importance import importances
 from rbflow.nn.base import Network
 from rbflow.nn.refine import Epoch
 from rbflow.progress import progress
 from rbflow.training.centers import Placement, place_centers
 from rbflow.training.data import Plan, TrainingSet
 from rbflow.training.distillation import distil
-from rbflow.training.importance import importances
 from rbflow.training.recipes.base import FEW_ROWS, Shape, Trial, Validation
 from rbflow.training.recipes.registry import candidate_recipes, shareable
 

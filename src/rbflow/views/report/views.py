@@ -20,6 +20,7 @@ from rbflow.inspection.examples import ExampleIndex
 from rbflow.inspection.explanations import Explainer
 from rbflow.nn.kernels import KERNELS
 from rbflow.tasks import Regression
+from rbflow.training.cross_fitting import cross_fit
 from rbflow.views.report.cases import (
     COVERAGE,
     Case,
@@ -57,7 +58,8 @@ class Viewer:
     """`positive` is the class of interest."""
 
     def __init__(self, model: "Model", positive: Any = None) -> None:
-        self.model, self.index, self.explainer = model, ExampleIndex(model), Explainer(model)
+        self.model, self.explainer = model, Explainer(model)
+        self.index = ExampleIndex(model, cross_fit)
         self.spread = model.task.unit if isinstance(model.task, Regression) else None
         self.subject = Subject.of(model, positive)
         self._codes = {str(label): code for code, label in enumerate(self.subject.classes)}

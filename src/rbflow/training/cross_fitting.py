@@ -1,0 +1,69 @@
+"""Label scores for every example of a model whose fit held only some of them out."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rbflow.errors import RBFlowError
+from rbflow.findings import report
+from rbflow.model.fitted import Model
+from rbflow.model.held_out import HeldOut
+from rbflow.nn.threads import threads_for
+from rbflow.settings import ClusterSettings, TrainSettings, ValidationSettings
+from rbflow.training.centers import place_centers
+from rbflow.training.data import Plan, Targets
+from rbflow.training.doubts import panel_doubts
+from rbflow.training.recipes.base import Shape, Validation
+from rbflow.training.recipes.registry import candidate_recipes, stored_recipe
+
+
+@threads_for()
+def cross_fit(model: Model) -> tuple[NDArray[np.float32], NDArray[Any]]:
+    """As `HeldOut.doubts`, from five networks that each leave a fifth of the examples out."""
+    examples, task, kind = model.examples, model.task, model.encoder.kind
+    owners, cases = _targets(model).written_out(0)
+    X = examples.features if len(owners) == len(examples.labels) else examples.features[owners]
+    if cases.further_folds is not None:
+        cases = replace(cases, folds=cases.further_folds, further_folds=None)
+    if cases.folds.max() < 0:
+        raise RBFlowError("No example can be held out, as each class lies in a single group.")
+    if not (recipe := stored_recipe(model.provenance.recipe, kind, task.name)):
+        shape = Shape(len(X), X.shape[1], task.n_outputs, validated=False)
+        recipe = candidate_recipes(TrainSettings(), kind, task.name, shape)[0]
+    # Random centers can outnumber the distinct rows, which k-means refuses.
+    count = min(len(model.summary.support), len(np.unique(X[:50_000], axis=0)))
+    plan = Plan(ClusterSettings(count), device=str(model.network.log_scale.device))
+    rows = cases.rows(X, None, plan.device)
+    validation = Validation(task, rows, cases.folds, place_centers(X, cases, kind, plan), 0)
+    trial = validation.score(recipe, [recipe.fit(p).network for p in validation.problems(recipe)])
+    # A mistyped target is not learned, but it is what is scored.
+    given = replace(rows, y=model.tensor(examples.labels[owners]))[model.tensor(cases.folds >= 0)]
+    held_out = HeldOut(task, cases.folds, given, validation.in_row_order(trial.outputs))
+    found = panel_doubts(held_out, rows.x, rows.y) if examples.panel else held_out.doubts()
+    first = np.unique(owners, return_index=True)[1]
+    return found[0][first], found[1][first]
+
+
+def _targets(model: Model) -> Targets:
+    """In five folds that keep copies, groups and stretches of time whole, as a fit's folds do."""
+    examples, asked = model.examples, model.provenance.parameters
+    if examples.groups is None and asked.get("group"):
+        report(
+            f"This model was stored without its groups of {asked['group']!r}, so rows of one "
+            "group vouch for each other, and the scores flatter. Train it again."
+        )
+    targets = Targets.of(
+        examples.labels,
+        ValidationSettings(n_folds=5),
+        0,
+        task_type=type(model.task),
+        weights=examples.weights,
+        groups=examples.groups,
+        ordered=examples.groups is None and asked.get("ordered", False),
+        features=examples.features,
+        columns=model.encoder.groups,
+    )
+    y = examples.labels if targets.given is None else targets.y
+    return replace(targets, task=model.task, y=y)
