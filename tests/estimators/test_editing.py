@@ -32,7 +32,7 @@ EXEMPLAR = {"recipe": "exemplar", "epochs": 3}
 
 
 def quick(**options):
-    return RBFClassifier(**{"recipe": "discriminant", "scaling": "none", "n_folds": 3} | options)
+    return RBFClassifier(**{"recipe": "discriminant", "n_folds": 3} | options)
 
 
 def reloaded(model, folder, **options):
@@ -73,7 +73,6 @@ def cnn():
 
 @pytest.mark.parametrize("options", [{}, {"class_weight": "balanced", "costs": {"b": 3}}, EXEMPLAR])
 def test_edits_give_the_model_of_a_fit_on_the_edited_rows(options, tmp_path):
-    """Without scaling the encoder learns nothing, so a plain fit is an exact oracle."""
     weights, wrong = np.linspace(1, 2, 150), np.where(np.arange(150) % 30, Y, "b")
     model = quick(**options).fit(X[:100], wrong[:100], sample_weight=weights[:100])
     model = reloaded(model, tmp_path)
@@ -91,7 +90,7 @@ def test_edits_give_the_model_of_a_fit_on_the_edited_rows(options, tmp_path):
 
 
 def test_an_edited_regressor_is_a_fit_on_the_edited_rows():
-    y, model = X @ [1.0, 2, 3, 4], RBFRegressor(8, recipe="solved", scaling="none", n_folds=2)
+    y, model = X @ [1.0, 2, 3, 4], RBFRegressor(8, recipe="solved", n_folds=2)
     model.fit(X[:100], np.r_[1e4, y[1:100]]).relabel(0, y[0]).add(X[100:], y[100:]).remove([149])
     fresh = clone(model).fit(X[:149], y[:149])
     np.testing.assert_allclose(model.predict_interval(X), fresh.predict_interval(X))
@@ -100,7 +99,7 @@ def test_an_edited_regressor_is_a_fit_on_the_edited_rows():
 def test_sets_and_false_alarms_keep_their_rates_after_a_new_class():
     rows, y = make_blobs(6000, 4, centers=4, cluster_std=4, random_state=0)
     old, new = (np.flatnonzero((y[:2400] == 3) == is_new) for is_new in (False, True))
-    model = quick(scaling="auto").fit(rows[old], y[old]).add(rows[new], y[new])
+    model = quick().fit(rows[old], y[old]).add(rows[new], y[new])
     covered = model.predict_set(rows[2400:], 0.9, per_class=True)[range(3600), y[2400:]]
     assert covered[y[2400:] == 3].mean() == pytest.approx(0.9, abs=0.05)
     assert model.decide(rows[2400:])["is_novel"].mean() == pytest.approx(0.05, abs=0.025)
@@ -138,11 +137,47 @@ def test_a_removed_row_is_nowhere_in_the_files(options, tmp_path):
     )
 
 
+@pytest.mark.parametrize("estimator", [RBFClassifier, RBFRegressor])
+def test_nothing_in_a_saved_model_is_computed_from_a_removed_row(estimator, tmp_path):
+    table, y = people(60)
+    y = y if estimator is RBFClassifier else table["age"].to_numpy() ** 2
+    other, other_y = table.copy(), y.copy()
+    other.iloc[1], other_y[1] = [np.nan, "York", "diver"], y[y != y[1]][0]
+    for name, data in {"one": (table, y), "other": (other, other_y)}.items():
+        model = estimator(epochs=3, n_folds=2).fit(*data)
+        reloaded(model, tmp_path / name).remove([1]).save(tmp_path / name)
+    for file in (tmp_path / "one").iterdir():
+        assert file.read_bytes() == (tmp_path / "other" / file.name).read_bytes(), file.name
+
+
+def test_the_recipe_is_chosen_again_without_a_removed_row():
+    model = RBFClassifier(kernel="inverse_quadratic", n_folds=2).fit(X[::3], Y[::3])
+    assert len(model.relabel([0], "b").model_.provenance.trials) == 1
+    assert len(model.remove([0]).model_.provenance.trials) >= 3
+
+
+@pytest.mark.parametrize(("first", "second"), [(2023, 2024), ("north", "south")])
+def test_a_constant_column_is_used_once_it_has_a_second_value(first, second, tmp_path):
+    table, _ = people(120)
+    y = np.r_[["a", "b"] * 30, ["c"] * 60]
+    table["site"] = [first] * 60 + [second] * 60
+    model = reloaded(quick().fit(table[:60], y[:60]), tmp_path)
+    model = reloaded(model.add(table[60:], y[60:]), tmp_path)
+    assert ((model.predict(table) == "c") == (y == "c")).all()
+    assert model.examples([0, 60])["site"].tolist() == [first, second]
+
+
+def test_examples_show_their_rare_categories(tmp_path):
+    table, y = people(120)
+    shown = reloaded(quick().fit(table, y), tmp_path).examples([0, 1, 9])
+    assert shown["town"].tolist() == ["Aberfan", "Bala", table["town"].iloc[9]]
+
+
 def test_new_categories_and_missing_values_are_learned():
     table, y = people(120)
     more = table[6:46].assign(town="Hull").reset_index(drop=True)
     more.loc[0, "town"], more.loc[1, "age"], more.loc[2, "job"] = "Flint", np.nan, None
-    model = quick(scaling="auto").fit(table, y).add(more, ["sailor"] * 40)
+    model = quick().fit(table, y).add(more, ["sailor"] * 40)
     assert (model.predict(table[50:].assign(town="Hull")) == "sailor").mean() > 0.9
     assert model.examples([121])[["age", "town"]].fillna(0).to_numpy().tolist() == [[0, "Hull"]]
     features = model.model_.encoder.transform(pd.concat([table, more]))
@@ -211,7 +246,7 @@ def test_a_failed_edit_leaves_the_model_as_it_was(edit, message):
 def test_an_edit_needs_a_fitted_model_with_examples(tmp_path):
     with pytest.raises(NotFittedError):
         quick().remove([0])
-    quick().fit(X, Y).save(tmp_path, examples=False)
+    quick(**EXEMPLAR).fit(X, Y).save(tmp_path, examples=False)
     with pytest.raises(RBFlowError, match="without its training examples"):
         load(tmp_path).add(X[:1], ["a"])
 
@@ -256,6 +291,8 @@ def test_a_fine_tuned_model_validates_only_on_images_that_its_cnn_never_saw(tmp_
     held = np.isfinite(model.model_.examples.doubt)
     assert (held[:40] == unseen).all() and held[40:].mean() == unseen.mean() == 0.2
     assert model.score(*squares(9, 2)) == 1
+    held = np.isfinite(model.add(*squares(40, 0, colors=2)).model_.examples.doubt)
+    assert not (held[70:] & ~unseen).any()  # No copy of an image that the CNN saw.
 
 
 def test_an_image_regressor_is_edited():
@@ -277,4 +314,4 @@ def test_released_models_are_edited(folder, tmp_path):
     after = model.examples(indices(model))
     before.loc[1, "label"] = other
     pd.testing.assert_frame_equal(after, before[1:].reset_index(drop=True))
-    assert model.model_.fine_tuned == (folder.parts[-3:-1] == ("format-1", "image"))
+    assert model.model_.provenance.fine_tuned == (folder.parts[-3:-1] == ("format-1", "image"))

@@ -17,7 +17,7 @@ RELEASED = Path(__file__).parents[1] / "released"
 
 @pytest.fixture(scope="module")
 def original():
-    return RBFClassifier(6, epochs=5, class_weight={0: 2}).fit(X, Y)
+    return RBFClassifier(6, recipe="refined", epochs=5, class_weight={0: 2}).fit(X, Y)
 
 
 @pytest.fixture
@@ -113,7 +113,7 @@ def test_a_failed_save_leaves_the_last_model(original, folder, monkeypatch):
     def full_disk(*_):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr("rbflow.storage.save_file", full_disk)
+    monkeypatch.setattr("rbflow.storage.save.save_file", full_disk)
     with pytest.raises(OSError, match="No space"):
         original.save(folder)
     assert (load(folder).predict(X) == original.predict(X)).all()

@@ -94,14 +94,14 @@ class TableEstimator(TableQuestions):
             kept = labelled.rows if len(labelled.rows) < len(table) else None
             table = table if kept is None else table.take(kept, axis=0)
             roles = {name: given[name] for name in ("scaling", "keep", "drop", "categorical")}
-            encoder = TableEncoder.fit(table, **roles)
+            coded = self._task.fit(labelled.values).encode(labelled.values)
+            encoder = TableEncoder.fit(table, **roles, targets=coded, weights=labelled.weights)
             classes = self._task is Classification
             features, names = encoder.transform(table), _names(X, table)
             inputs = {"features": features, "columns": encoder.groups}
             targets = self._targets(y, labelled, plan.seed, **inputs)
             report(*column_warnings(encoder, as_frame(table), targets.y, classes))
-            pooled = encoder.pooled(table, features)
-            data = TrainingSet(encoder, features, targets, names, pooled=pooled, positions=kept)
+            data = TrainingSet(encoder, features, targets, names, None, encoder.cells(table), kept)
             return self._adopt(fit_model(data, plan))
 
     def _added(self, X: Any, y: Any, groups: Any, sample_weight: Any) -> Model:

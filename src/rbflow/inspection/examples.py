@@ -70,7 +70,7 @@ class ExampleIndex:
         """Each row's index, name and label, then any columns that the model uses."""
         rows = self.model.examples.kept(indices)
         listing = self._listing(rows)
-        values = self.model.encoder.decode(self.model.examples.features[rows])
+        values = self.model.shown(rows)
         clashing = {name: f"{name} (column)" for name in listing}
         return pd.concat([listing, values.rename(columns=clashing)], axis=1)
 

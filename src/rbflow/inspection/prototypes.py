@@ -90,13 +90,12 @@ def describe_prototypes(model: Model) -> list[Prototype]:
             pairs = zip(own, near, strict=True)
             near = [[i, *(j for j in some if j != i)][: len(some)] for i, some in pairs]
             rows, targets = examples.given(own).tolist(), examples.labels[own]
+            values = model.shown(own).to_dict("records")
         else:  # On a small table, every row is a center of the solved network.
             for j, (center, some) in enumerate(zip(model.centers, near, strict=True)):
                 if some and np.array_equal(X[some[0]], center):
                     rows[j] = int(examples.given(some[0]))
                     targets[j] = examples.labels[some[0]]
-        for cells, rare in zip(values, examples.center_cells or (), strict=False):
-            cells.update(rare)
         pictures = [[examples.pictures[i] for i in some if i in examples.pictures] for some in near]
         near = [examples.given(some).tolist() for some in near]
     parts = model.task.decode(targets).tolist(), summary.support.tolist(), near, values, rows

@@ -23,10 +23,10 @@ class Examples:
 
     `labels` are coded targets. `doubt` and `suggested` are those of `HeldOut.doubts`. `names` holds
     each row's number in its file, or its image's path, and `pictures` a few JPEG thumbnails.
-    Where centers are training rows, `center_rows` says which, and `center_cells` has their rare
-    categories, which the features pool; `pooled` has those of every row. `positions` holds the
-    indices that users know the rows by, if some were left out or edited, and an added row's comes
-    after all `indices_used`. `groups` and `weights` are those of training, for any later folds.
+    `cells` are a table's, from which an edit fits its columns again. Where centers are training
+    rows, `center_rows` says which. `positions` holds the indices that users know the rows by, if
+    some were left out or edited, and an added row's comes after all `indices_used`. `groups` and
+    `weights` are those of training, for any later folds.
     """
 
     features: NDArray[np.float32]
@@ -36,13 +36,12 @@ class Examples:
     names: NDArray[Any] | None = None
     pictures: Mapping[int, bytes] = field(default_factory=dict, repr=False)
     center_rows: NDArray[np.int64] | None = None
-    center_cells: list[dict[str, str]] | None = None
     positions: NDArray[np.int64] | None = None
     groups: NDArray[np.int64] | None = None
     weights: NDArray[np.float64] | None = None
-    pooled: pd.DataFrame | None = None
+    cells: pd.DataFrame | None = field(default=None, repr=False)
     indices_used: int = 0
-    panel: bool = False  # Whether the doubts are those of training/doubts.py. From format 4.
+    panel: bool = False  # Whether the doubts are those of training/doubts.py.
 
     @property
     def next_index(self) -> int:

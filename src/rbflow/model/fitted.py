@@ -200,6 +200,7 @@ class Model:
         landmarks = blurred(to_tensor(self.detector.landmarks), rows).numpy()
         return replace(
             self,
+            encoder=self.encoder.anonymous(),
             network=network,
             summary=replace(self.summary, feature_range=blurred_range(rows).numpy()),
             detector=replace(self.detector.without_rows(), landmarks=landmarks),
@@ -231,11 +232,13 @@ class Model:
         strata = self.task.strata(self.examples.labels)
         return bool((np.isfinite(self.examples.doubt) | (np.bincount(strata)[strata] == 1)).all())
 
-    @property
-    def fine_tuned(self) -> bool:
-        """Before format 4, only its lack of a recipe shows it."""
-        unnamed = "name" not in self.provenance.recipe and not self.encoder.groups
-        return unnamed or self.provenance.fine_tuned
+    def shown(self, rows: Any) -> pd.DataFrame:
+        """Some examples' columns in the user's units, rare categories included."""
+        values, cells = self.encoder.decode(self.examples.features[rows]), self.examples.cells
+        for name in values:
+            if cells is not None and cells[name].dtype.kind != "f":
+                values[name] = [text or None for text in cells[name].iloc[rows]]
+        return values
 
     @property
     def centers(self) -> Matrix:

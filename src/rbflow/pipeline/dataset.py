@@ -104,12 +104,13 @@ class Dataset:
 
     def training_set(self, params: Params) -> TrainingSet:
         parts = self.features("train"), self.targets, self.names("train"), self.images("train")
-        pooled = None
-        if (file := self.folder / "pooled.parquet").exists():
+        encoder, cells = self.encoder(params), None
+        if (file := self.folder / "cells.parquet").exists():
             import pandas as pd
 
-            pooled = pd.read_parquet(file)
-        return TrainingSet(self.encoder(params), *parts, pooled)
+            cells = pd.read_parquet(file)
+            cells = cells.astype(dict.fromkeys(cells.select_dtypes(exclude="number"), object))
+        return TrainingSet(encoder.informed(cells), *parts, cells)
 
     def encoder(self, params: Params) -> "Encoder":
         from rbflow.data.encoder import TableEncoder

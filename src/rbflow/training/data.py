@@ -119,7 +119,7 @@ class Targets:
 class TrainingSet:
     """Encoded training rows. With `images`, the encoder can be trained as well.
 
-    `pooled` holds the columns whose rare categories share a feature. `positions` gives the rows'
+    `cells` are those of `TableEncoder.cells`, which the examples keep. `positions` gives the rows'
     places among those that the user passed, if some were left out.
     """
 
@@ -128,7 +128,7 @@ class TrainingSet:
     targets: Targets
     names: NDArray[Any] | None = None
     images: Images | None = None
-    pooled: "DataFrame | None" = None
+    cells: "DataFrame | None" = None
     positions: NDArray[np.int64] | None = None
     tuned: bool = False  # Whether the encoder was already fine-tuned on some of these rows.
 

@@ -1,29 +1,29 @@
 """Edits: a new model from the stored examples, with some added, removed or relabelled.
 
-The encoder is kept, so no old input is needed. The network is fitted anew on the stored features,
-with the stored settings, and so is everything that was measured of it.
+A table's columns are fitted anew on the stored cells, and a CNN is kept, so no old input is needed.
+The network is fitted anew with the stored settings, and so is everything that was measured of it.
 """
 
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rbflow.data.columns.revision import extended, pruned
+from rbflow.data.copies import equal_embeddings
 from rbflow.data.encoder import TableEncoder
-from rbflow.data.features import Encoder, Matrix
+from rbflow.data.features import Matrix
 from rbflow.data.splits import Split
 from rbflow.errors import RBFlowError
 from rbflow.findings import collected, report
 from rbflow.model.examples import nearest_to_centers
 from rbflow.model.fitted import Model
 from rbflow.settings import ClusterSettings, TrainSettings, ValidationSettings
-from rbflow.tasks import Classification
+from rbflow.tasks import Classification, Task
 from rbflow.training.centers import fingerprints
 from rbflow.training.data import Plan, Targets, TrainingSet
 from rbflow.training.fit import fit_model
@@ -38,37 +38,19 @@ FEW_IMAGES = 10
 BUDGET = ("epochs", "batch_size", "learning_rate", "weight_decay", "patience")
 
 
-@dataclass(frozen=True)
-class _Draft:
-    """The examples during an edit.
-
-    `rows` has each one's index, target, name, group and weight, and whether it was `held` out.
-    `sources` are the added images, by index.
-    """
-
-    encoder: Encoder
-    features: Matrix
-    rows: pd.DataFrame
-    pooled: pd.DataFrame
-    sources: Mapping[int, Any] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, model: Model) -> "_Draft":
-        examples = model.examples
-        index = examples.given(np.arange(len(examples.labels)))
-        rows = {
-            "target": pd.Series(model.task.decode(examples.labels).tolist(), index, object),
-            "name": index if examples.names is None else examples.names,
-            "group": -1 - index if examples.groups is None else examples.groups,
-            "weight": 1.0 if examples.weights is None else examples.weights,
-            "held": np.isfinite(examples.doubt),
-        }
-        pooled = examples.pooled
-        if pooled is None:  # Before format 4, only the centers' cells were stored.
-            known = examples.center_cells
-            pooled = pd.DataFrame(known, examples.center_rows if known else None)
-        pooled = pooled.reindex(range(len(index)))
-        return cls(model.encoder, examples.features, pd.DataFrame(rows, index), pooled)
+def _tables(model: Model) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """What is known of each example, by its index, and its cells or else its features."""
+    examples = model.examples
+    index = examples.given(np.arange(len(examples.labels)))
+    rows = {
+        "target": pd.Series(model.task.decode(examples.labels).tolist(), index, object),
+        "name": index if examples.names is None else examples.names,
+        "group": -1 - index if examples.groups is None else examples.groups,
+        "weight": 1.0 if examples.weights is None else examples.weights,
+        "held": np.isfinite(examples.doubt),
+    }
+    inputs = pd.DataFrame(examples.features) if examples.cells is None else examples.cells
+    return pd.DataFrame(rows, index), inputs
 
 
 def add(
@@ -81,20 +63,16 @@ def add(
     names: Sequence[Any] | None = None,
 ) -> Model:
     """X is anything that the encoder takes. `groups` are distinct from all earlier ones."""
-    old = _Draft.of(model)
+    (old, inputs), sources = _tables(model), {}
     index = model.examples.next_index + np.arange(len(targets))
-    encoder, features, sources = old.encoder, old.features, {}
-    if isinstance(encoder, TableEncoder):
-        encoder, features = extended(encoder, features, X)
+    if isinstance(encoder := model.encoder, TableEncoder):
         tally = model.tally()  # What is new is learned, but a column in another unit is a fault.
-        tally.add(replace(model.encoder.encode(X), unseen={}))
+        tally.add(replace(encoder.encode(X), unseen={}))
         report(*tally.findings())
-        pooled = encoder.pooled(X, added := encoder.transform(X))
-        names = _distinct_names(names, index, old.rows["name"])
+        added, names = encoder.cells(X), _distinct_names(names, index, old["name"])
     else:
-        added, pooled = encoder.transform(X), pd.DataFrame(index=range(len(index)))
+        added = pd.DataFrame(encoder.transform(X))
         sources = dict(zip(index.tolist(), X, strict=True))
-    _report_copies(features, added, old.rows.index)
     values = in_kind(model.task, targets)
     if groups is None and model.examples.groups is not None and not _asked(model, "ordered"):
         report("This model was validated on groups. Each added example counts as one of its own.")
@@ -104,32 +82,30 @@ def add(
     rows = {
         "target": pd.Series(values, index, object),
         "name": index if names is None else np.asarray(names).tolist(),
-        "group": np.where(codes < 0, -1 - index, codes + max(old.rows["group"].max() + 1, 0)),
-        "weight": old.rows["weight"].mean() if weights is None else weights,
-        "held": split.folds(1, old.rows["held"].mean()) == 0,
+        "group": np.where(codes < 0, -1 - index, codes + max(old["group"].max() + 1, 0)),
+        "weight": old["weight"].mean() if weights is None else weights,
+        "held": split.folds(1, old["held"].mean()) == 0,
     }
-    both = pd.concat([old.rows, pd.DataFrame(rows, index)])
-    pooled = pd.concat([old.pooled.astype(object), pooled.astype(object)], ignore_index=True)
-    return _refit(model, _Draft(encoder, np.concatenate([features, added]), both, pooled, sources))
+    both = pd.concat([old, pd.DataFrame(rows, index)])
+    edited = _refit(model, both, pd.concat([inputs, added], ignore_index=True), sources)
+    _report_copies(edited.examples.features, old.index)
+    return edited
 
 
 def remove(model: Model, indices: Any) -> Model:
-    old = _Draft.of(model)
-    kept = ~old.rows.index.isin(_checked(model, indices))
-    if kept.sum() < 2:
+    """A table's recipe is chosen again, since the removed rows had a say in it."""
+    rows, inputs = _tables(model)
+    if (kept := ~rows.index.isin(_checked(model, indices))).sum() < 2:
         raise RBFlowError(
             "That would leave fewer than two examples, which no model can learn from."
         )
-    encoder, features = old.encoder, old.features[kept]
-    if isinstance(encoder, TableEncoder):
-        encoder, features = pruned(encoder, old.features, old.pooled, kept)
-    pooled = old.pooled[kept].reset_index(drop=True)
-    return _refit(model, _Draft(encoder, features, old.rows[kept], pooled))
+    chooses = model.examples.cells is not None
+    return _refit(model, rows[kept], inputs[kept].reset_index(drop=True), {}, chooses)
 
 
 def relabel(model: Model, indices: Any, targets: NDArray[Any]) -> Model:
     """One target serves for all the `indices`."""
-    old, indices = _Draft.of(model), _checked(model, indices)
+    (rows, inputs), indices = _tables(model), _checked(model, indices)
     if len(targets) not in (1, len(indices)):
         raise RBFlowError(f"There are {len(targets):,} labels for {len(indices):,} indices.")
     values = in_kind(model.task, targets) * (len(indices) // len(targets))
@@ -137,9 +113,8 @@ def relabel(model: Model, indices: Any, targets: NDArray[Any]) -> Model:
     if (torn := wanted.groupby(level=0).nunique() > 1).any():
         raise RBFlowError(f"Example {torn.idxmax()} is given two labels. Give it one.")
     wanted = wanted[~wanted.index.duplicated()]
-    rows = old.rows.copy()
     rows.loc[wanted.index, "target"] = wanted
-    return _refit(model, replace(old, rows=rows))
+    return _refit(model, rows, inputs, {})
 
 
 def _checked(model: Model, indices: Any) -> NDArray[np.int64]:
@@ -164,15 +139,15 @@ def _distinct_names(names: Sequence[Any] | None, index: NDArray[Any], taken: pd.
     return next(free, [f"{number} (added)" for number in index])
 
 
-def _report_copies(old: Matrix, added: Matrix, index: pd.Index) -> None:
+def _report_copies(features: Matrix, index: pd.Index) -> None:
     """A few rows of a table may repeat by chance. Most of them do when a file is added twice."""
-    prints = fingerprints(old)
-    copies = np.isin(new := fingerprints(added), prints)
+    prints, new = np.split(fingerprints(features), [len(index)])
+    copies = np.isin(new, prints)
     usual = 1 - len(np.unique(prints)) / len(prints)
     if copies.mean() > min(0.2 + 2 * usual, 1):
         report(
-            f"{copies.sum():,} of the {len(added):,} added examples repeat ones that the model "
-            f"has, such as index {index[np.isin(prints, new)][0]}. Copies flatter validation. To "
+            f"{copies.sum():,} of the {len(new):,} added examples repeat ones that the model "
+            f"has, such as index {index[np.isin(prints, new)][0]}. Each now counts twice. To "
             "change a label, use relabel."
         )
 
@@ -181,25 +156,39 @@ def _asked(model: Model, name: str) -> Any:
     return model.provenance.parameters.get(name)
 
 
-def _refit(model: Model, draft: _Draft) -> Model:
-    rows, old, earlier = draft.rows, model.examples, model.provenance
+def _refit(
+    model: Model,
+    rows: pd.DataFrame,
+    inputs: pd.DataFrame,
+    sources: Mapping[int, Any],
+    chooses: bool = False,
+) -> Model:
+    """`sources` are the added images, by index. If it `chooses`, every recipe is tried again."""
+    old, earlier, encoder, cells = model.examples, model.provenance, model.encoder, None
     given = {name: value for name, value in earlier.parameters.items() if value != "auto"}
-    if model.fine_tuned:  # These steered the CNN.
+    if earlier.fine_tuned:  # These steered the CNN.
         given = {name: value for name, value in given.items() if name not in BUDGET}
     seed = given["random_state"] if isinstance(given.get("random_state"), int) else 0
-    targets = _targets(model, draft, ValidationSettings.among(given), seed)
-    chosen_on = earlier.chosen_on or len(old.labels)
-    keeps_recipe = 1 / GROWTH < len(rows) / chosen_on < GROWTH
-    plan = _plan(model, draft, targets, given, seed, keeps_recipe)
-    index = rows.index.to_numpy(np.int64)
-    names = rows["name"].to_numpy()
+    values, weights = _values(model.task, rows), rows["weight"].to_numpy(np.float64)
+    how: Any = {"weights": None if old.weights is None and (weights == 1).all() else weights}
+    if isinstance(encoder, TableEncoder):
+        encoder = encoder.refit(inputs, model.task.fit(values).encode(values), **how)
+        features = encoder.from_cells(cells := encoder.retyped(inputs))
+    else:
+        features = np.ascontiguousarray(inputs)
+    how |= {"features": features, "columns": encoder.groups, "name": model.target}
+    targets = _targets(model, rows, values, ValidationSettings.among(given), seed, how)
+    index, names = rows.index.to_numpy(np.int64), rows["name"].to_numpy()
     unnamed = old.names is None and names.tolist() == index.tolist()
-    parts = None if unnamed else names, None, draft.pooled.dropna(axis="columns", how="all"), index
-    data = TrainingSet(draft.encoder, draft.features, targets, *parts, model.fine_tuned)
+    parts = None if unnamed else names, None, cells, index, earlier.fine_tuned
+    data = TrainingSet(encoder, features, targets, *parts)
+    chosen_on = earlier.chosen_on or len(old.labels)
+    keeps_recipe = not chooses and 1 / GROWTH < len(rows) / chosen_on < GROWTH
+    plan = _plan(model, data, given, seed, keeps_recipe)
     with collected() as findings:
         edited = fit_model(data, plan)
         report_classes(model, edited)
-        pictures = _pictures(model, edited, draft.sources)
+        pictures = _pictures(model, edited, sources)
     report(*findings)
     count = max(old.next_index, int(index[-1]) + 1)
     chosen_on = chosen_on if keeps_recipe else len(rows)
@@ -210,10 +199,8 @@ def _refit(model: Model, draft: _Draft) -> Model:
     )
 
 
-def _targets(model: Model, draft: _Draft, settings: ValidationSettings, seed: int) -> Targets:
-    """A fine-tuned CNN's features flatter the images that it was trained on, so only the others
-    validate."""
-    task, rows, values = model.task, draft.rows, np.array(draft.rows["target"].tolist())
+def _values(task: Task, rows: pd.DataFrame) -> NDArray[Any]:
+    values = np.array(rows["target"].tolist())
     if isinstance(task, Classification):
         if rows["target"].nunique() < 2:
             raise RBFlowError(
@@ -223,10 +210,19 @@ def _targets(model: Model, draft: _Draft, settings: ValidationSettings, seed: in
         if task.classes.dtype.kind != "U":  # Text may have grown longer.
             cast = values.astype(task.classes.dtype)
             values = cast if cast.tolist() == values.tolist() else values
-    how: dict[str, Any] = {"task_type": type(task), "name": model.target}
-    how |= {"features": draft.features, "columns": draft.encoder.groups}
-    if model.examples.weights is not None or (rows["weight"] != 1).any():
-        how["weights"] = rows["weight"].to_numpy(np.float64)
+    return values
+
+
+def _targets(
+    model: Model,
+    rows: pd.DataFrame,
+    values: NDArray[Any],
+    settings: ValidationSettings,
+    seed: int,
+    how: dict[str, Any],
+) -> Targets:
+    """A fine-tuned CNN's features flatter the images that it was trained on, and their copies, so
+    only the others validate."""
     how["ordered"] = ordered = bool(_asked(model, "ordered"))
     # In ordered rows, the stored groups are stretches of time, which matter only around real ones.
     if (rows["group"] >= 0).any() and (not ordered or _asked(model, "group")):
@@ -236,30 +232,27 @@ def _targets(model: Model, draft: _Draft, settings: ValidationSettings, seed: in
             f"This model was stored without its groups of {_asked(model, 'group')!r}, so rows of "
             "one group vouch for each other, and its confidence is too high. Train it again."
         )
-    if model.fine_tuned:
-        learned = rows.groupby(task.split_labels(values))["held"].transform("mean") < 1
-        how["folds"] = np.where(rows["held"] & learned, 0, -1)
-    targets = Targets.of(values, settings, seed, **how)
+    if model.provenance.fine_tuned:
+        held, copies = rows["held"], equal_embeddings(how["features"])
+        held = held if copies is None else held.groupby(copies).transform("all")
+        learned = ~held.groupby(model.task.split_labels(values)).transform("all")
+        how["folds"] = np.where(held & learned, 0, -1)
+    targets = Targets.of(values, settings, seed, task_type=type(model.task), **how)
     if ordered and "groups" in how:
         return replace(targets, groups=pd.factorize(how["groups"])[0])
     return targets
 
 
 def _plan(
-    model: Model,
-    draft: _Draft,
-    targets: Targets,
-    given: dict[str, Any],
-    seed: int,
-    keeps_recipe: bool,
+    model: Model, data: TrainingSet, given: dict[str, Any], seed: int, keeps_recipe: bool
 ) -> Plan:
-    task, parameters = targets.task, model.provenance.parameters
+    task, parameters = data.targets.task, model.provenance.parameters
     cluster, train = ClusterSettings.among(given), TrainSettings.among(given)
     if isinstance(count := cluster.n_centers, int):  # New classes get as many as the old ones.
         count = max(count, math.ceil(count * task.n_outputs / model.task.n_outputs))
         parameters = parameters | {"n_centers": count}
         if cluster.center_init != "random":
-            count = min(count, len(np.unique(fingerprints(draft.features))))
+            count = min(count, len(np.unique(fingerprints(data.features))))
         cluster = replace(cluster, n_centers=count)
     if isinstance(task, Classification):
         known = set(map(str, task.classes.tolist()))
@@ -269,15 +262,15 @@ def _plan(
     # A trained head seldom predicts a class of few images, and validation is too coarse to see it.
     if (
         task.n_outputs > 1
-        and not draft.encoder.groups
-        and np.bincount(targets.y).min() < FEW_IMAGES
+        and not data.encoder.groups
+        and np.bincount(data.targets.y).min() < FEW_IMAGES
     ):
         recipe = Discriminant.name
     if recipe and train.recipe == "auto":
         with suppress(RBFlowError):  # Distillation needs the search, and settings may rule it out.
             same = replace(train, recipe=recipe)
-            shape = Shape(*draft.features.shape, task.n_outputs, cluster)  # type: ignore[call-arg]
-            candidate_recipes(same, draft.encoder.kind, task.name, shape)
+            shape = Shape(*data.features.shape, task.n_outputs, cluster)  # type: ignore[call-arg]
+            candidate_recipes(same, data.encoder.kind, task.name, shape)
             train = same
     return Plan(cluster, train, None, seed, str(model.network.log_scale.device), parameters)
 

@@ -78,28 +78,31 @@ def _finish(data: TrainingSet, plan: Plan, chosen: Selection) -> Model:
     def around_centers(count: int) -> list[list[int]]:
         return nearest_to_centers(network, summary.center_labels, X, targets.strata, count)
 
-    labels = targets.y if targets.given is None else targets.given
-    examples = Examples(np.require(X, requirements=["C", "E"]), labels, *doubts, data.names)
-    examples = replace(examples, center_rows=chosen.center_rows, positions=data.positions)
-    examples = replace(examples, groups=targets.groups, weights=targets.weights, panel=panel)
-    if data.pooled is not None and not data.pooled.empty:
-        examples = replace(examples, pooled=data.pooled)
     if chosen.center_rows is not None or task.n_outputs == 1:
         around = around_centers(AVERAGED_ROWS)
         summary = replace(summary, center_targets=task.typical_targets(targets.y, around))
     if chosen.center_rows is not None:
         network.points.copy_(to_tensor(np.stack([X[some].mean(0) for some in around])))
-        if examples.pooled is not None:
-            cells = examples.pooled.iloc[chosen.center_rows].to_dict("records")
-            cells = [{k: v for k, v in row.items() if isinstance(v, str)} for row in cells]
-            examples = replace(examples, center_cells=cells or None)
+    pictures = {}
     if data.images:  # The examples that stand for prototypes travel with the model.
         shown = [i for some in around_centers(PER_CENTER) for i in some]
-        found = {i: data.encoder.thumbnail(data.images.sources[i]) for i in shown}
-        examples = replace(examples, pictures={i: jpeg for i, jpeg in found.items() if jpeg})
-    provenance = Provenance(chosen.recipe, chosen.trials, chosen.history, plan.parameters)
-    provenance = replace(provenance, fine_tuned=tuned)
-    parts = network, summary, detector, examples, provenance
+        pictures = {i: data.encoder.thumbnail(data.images.sources[i]) for i in shown}
+    examples = Examples(
+        np.require(X, requirements=["C", "E"]),
+        targets.y if targets.given is None else targets.given,
+        *doubts,
+        data.names,
+        {i: jpeg for i, jpeg in pictures.items() if jpeg},
+        chosen.center_rows,
+        data.positions,
+        targets.groups,
+        targets.weights,
+        data.cells,
+        panel=panel,
+    )
+    story = chosen.recipe, chosen.trials, chosen.history, plan.parameters
+    parts = network, summary, detector, examples, Provenance(*story, fine_tuned=tuned)
     model = Model(data.encoder, task, *parts, targets.name, conformal)
-    profile = Profile.of(data.encoder, network, X)
-    return replace(model, importances=chosen.importances, profile=profile)
+    return replace(
+        model, importances=chosen.importances, profile=Profile.of(data.encoder, network, X)
+    )

@@ -163,8 +163,7 @@ def _write_table(
         if part == "train":
             extremes = np.stack([features.min(0), features.max(0)])
             tally = Tally(encoder.habits(features.mean(0, np.float64), extremes))
-            if not (pooled := encoder.pooled(inputs, features)).empty:
-                pooled.to_parquet(folder / "pooled.parquet")
+            encoder.cells(inputs).to_parquet(folder / "cells.parquet")
         else:
             tally.add(encoded)
             report(*(f"Among the test rows: {note}" for note in tally.findings()))

@@ -1,0 +1,65 @@
+"""Brings what an earlier release stored up to the present format. No other module knows of those.
+
+Format 2 added angular layers. Format 3 added regression, exemplar networks and conformal scores.
+Format 4 added checksums, costs, durations, groups, importances, the profile for drift, and what
+edits need. Format 5 added the examples' cells, and hashes the names of rare categories.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from rbflow.data.encoder import TableEncoder
+from rbflow.model.privacy import CROWD
+from rbflow.storage.old_columns import upgrade_columns
+from rbflow.storage.old_tasks import upgrade_task
+
+Parts = dict[str, Any]
+
+
+def has_checksums(stored: Parts) -> bool:
+    return stored["format"] > 3 or "sha256" in stored
+
+
+def upgrade(stored: Parts, weights: Parts, rows: Parts) -> None:
+    """Change, in place, model.json, the groups of weights, and the fields of any examples."""
+    for version, step in {3: _to_format_3, 4: _to_format_4, 5: _to_format_5}.items():
+        if stored["format"] < version:
+            step(stored, weights, rows)
+
+
+def _to_format_3(stored: Parts, weights: Parts, rows: Parts) -> None:
+    stored.update(task="classification", network_kind="layered")
+    held = np.isfinite(rows.get("doubt", []))
+    if held.any() and stored["parameters"].get("calibrate", True):  # These are the same scores.
+        scores, labels = (torch.from_numpy(rows[name][held]) for name in ("doubt", "labels"))
+        weights["conformal"] = {"scores": scores, "labels": labels}
+
+
+def _to_format_4(stored: Parts, weights: Parts, rows: Parts) -> None:
+    tuned = stored["kind"] == "image" and "name" not in stored["recipe"]
+    stored.update({"findings": [], "chosen_on": None, "fine_tuned": tuned} | stored)
+    stored["novelty"].setdefault("heeds_cells", False)
+
+
+def _to_format_5(stored: Parts, weights: Parts, rows: Parts) -> None:
+    upgrade_columns(stored, weights)
+    upgrade_task(stored, weights)
+    # Without the examples, any center that was never trained and stands for few may be one.
+    as_placed = not (rows or stored["fine_tuned"] or stored["recipe"].get("refine"))
+    stored["row_centers"] = int((weights["head"]["support"] < CROWD).sum()) * as_placed
+    pooled, of_centers = rows.pop("pooled", None) or {}, rows.pop("center_cells", None)
+    if rows and stored["kind"] == "table":
+        encoder = TableEncoder.from_dict(stored["encoder"])
+        if encoder.n_features != rows["features"].shape[1]:
+            raise ValueError("its files disagree on the number of features")
+        cells = encoder.cells_of(rows["features"])
+        # The features pool rare categories, whose names were stored for all rows or the centers'.
+        if of_centers and not pooled:
+            pooled = pd.DataFrame(of_centers, rows["center_rows"]).to_dict()
+        for name, texts in pooled.items():
+            known = {int(row): text for row, text in texts.items() if isinstance(text, str)}
+            cells.loc[list(known), name] = list(known.values())
+        rows["cells"] = cells
