@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from rbflow.data import audit
+from rbflow.data.codes import looks_like_measurements
 from rbflow.data.encoder import TableEncoder
-from rbflow.data.targets import looks_like_measurements
 from rbflow.errors import RBFlowError
 
 RNG = np.random.default_rng(0)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from rbflow.data.codes import looks_like_measurements
 from rbflow.data.columns.categories import CategoryColumn
 from rbflow.data.columns.numbers import Column, NumberColumn
 from rbflow.data.encoder import TableEncoder
@@ -14,7 +15,6 @@ from rbflow.data.limits import MAX_CLASSES
 from rbflow.data.tables import cells, names
 from rbflow.data.tables.cells import Spelling
 from rbflow.data.tables.values import distinct
-from rbflow.data.targets import looks_like_measurements
 from rbflow.errors import RBFlowError, setting
 
 MIN_TEST_ROWS = 5

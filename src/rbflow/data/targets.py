@@ -4,33 +4,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from pandas.api.types import is_numeric_dtype
 
-from rbflow.data.limits import MAX_CLASSES
 from rbflow.data.tables import cells
 from rbflow.data.tables.cells import Spelling
 from rbflow.data.tables.values import as_cells, cell_error, distinct, read_numbers
 from rbflow.errors import RBFlowError
 
 _SAMPLE = 100_000  # Distinct values that are enough to tell.
-
-
-def looks_like_measurements(labels: ArrayLike) -> bool:
-    """Whether the targets are numbers that seldom repeat. Grades and codes are not."""
-    counts = pd.Series(np.asarray(labels)).value_counts()
-    classes, scattered = len(counts), len(counts) > max(counts.sum() / 2, 10)
-    text = pa.array([str(label) for label in counts.index[:_SAMPLE]], pa.string())
-    values = cells.parse_numbers(text, cells.shown_decimal([text], "."))[0]
-    numbers = values[np.isfinite(values)]
-    if len(numbers) < 0.9 * len(text):
-        return bool(scattered and cells.shared_unit(text))
-    if scattered or classes > MAX_CLASSES:
-        return True
-    if (numbers != numbers.round()).any():
-        return bool(classes > 20 and counts.min() <= 2)
-    return bool(classes > 50 and (counts == 1).mean() >= 0.2 and np.ptp(numbers) > classes)
 
 
 def measurements(column: pd.Series, remedy: str) -> NDArray[np.float64]:

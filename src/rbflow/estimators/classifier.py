@@ -10,7 +10,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets
 
 from rbflow.data.audit import class_warnings
-from rbflow.data.targets import looks_like_measurements
+from rbflow.data.codes import looks_like_measurements
 from rbflow.errors import RBFlowError, check_flags
 from rbflow.estimators.base import RBFEstimator
 from rbflow.findings import report

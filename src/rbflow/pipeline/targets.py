@@ -1,46 +1,70 @@
 """Which task a column of targets sets, and the rows that have no part in it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from rbflow.data.audit import check_target
+from rbflow.data.codes import Inputs, looks_like_measurements
+from rbflow.data.encoder import TableEncoder
 from rbflow.data.tables.cells import looks_like_number
 from rbflow.data.tables.names import find_column
-from rbflow.data.targets import looks_like_measurements, measurements, row_weights
+from rbflow.data.targets import measurements, row_weights
 from rbflow.errors import RBFlowError
-from rbflow.findings import report
+from rbflow.findings import collected, report
 from rbflow.pipeline.workspace.params import Params
-from rbflow.tasks import TASKS, Regression, Task
+from rbflow.tasks import TASKS, Task
 
 _SOME_CLASSES = 4
 
 
-def choose_task(targets: pd.Series, params: Params, name: str = "the target") -> type[Task]:
-    """With `auto`, numbers that seldom repeat are measurements, and all else is classes."""
-    task, whose = params.data.task, name if name == "the target" else repr(name)
-    values = targets.drop_duplicates()
-    if task == "auto" and looks_like_measurements(targets):
-        task = "regression"
+def choose_task(targets: pd.Series, asked: str, inputs: Inputs | None = None) -> type[Task]:
+    """The task that was `asked` for or, for "auto", the one that the targets show."""
+    name = "the target" if inputs is None else str(targets.name)
+    whose, values = name if inputs is None else repr(name), targets.drop_duplicates()
+    if asked == "auto" and looks_like_measurements(targets, inputs):
+        asked = "regression"
         print(
             f"The values of {whose} look like measurements, so this is regression. If they are "
             "classes, set data.task to classification."
         )
-    elif task == "auto":
-        task = "classification"
-        if (
-            len(values) >= _SOME_CLASSES
-            and looks_like_number(pa.array(values.astype(str).tolist())).all()
-        ):
+    elif asked == "auto":
+        asked, text = "classification", pa.array(values.astype(str).tolist())
+        if len(values) >= _SOME_CLASSES and looks_like_number(text).all():
             print(
                 f"The {len(values):,} numbers in {whose} are taken for classes. If they are "
                 "measurements, set data.task to regression."
             )
-    if task == "classification":
+    if TASKS[asked].has_classes:
         check_target(targets, name)
     elif len(values) == 1:
         raise RBFlowError(f"Every value of {whose} is {values.iloc[0]}. Check data.target.")
-    return TASKS[task]
+    return TASKS[asked]
+
+
+def table_inputs(table: pd.DataFrame, target: str, params: Params) -> Inputs:
+    def features(rows: NDArray[np.intp]) -> NDArray[np.float32]:
+        inputs, asked = table.iloc[rows].drop(columns=target), params.prepare
+        with collected():
+            return TableEncoder.fit(inputs, keep=asked.keep, drop=asked.drop).transform(inputs)
+
+    return features
+
+
+def image_inputs(paths: Sequence[str]) -> Inputs:
+    """A few pixels of each image. One that cannot be read is reported later."""
+    from rbflow.data.images.decoding import open_image
+
+    def pixels(path: str) -> NDArray[np.float32]:
+        try:
+            return np.array(open_image(path, at_least=8).resize((8, 8)), np.float32).ravel()
+        except RBFlowError:
+            return np.zeros(8 * 8 * 3, np.float32)
+
+    return lambda rows: np.stack([pixels(paths[row]) for row in rows])
 
 
 def usable_rows(
@@ -48,7 +72,7 @@ def usable_rows(
 ) -> pd.DataFrame:
     """The rows that count, with numbers as numbers, and a finding on each kind that does not."""
     unused, attrs = {}, table.attrs
-    if task is Regression:
+    if not task.has_classes:
         remedy = "Correct or empty the cell, list the word in data.missing, or set data.task."
         table = table.assign(**{target: measurements(table[target], remedy)})
         unused["no target"] = table[target].isna().to_numpy()

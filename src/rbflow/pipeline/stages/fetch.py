@@ -30,12 +30,13 @@ def run(workspace: Workspace, params: Params) -> None:
     with workspace.writing("stamps") as folder:
         write_stamps(folder, params, _weights_hash(workspace, params))
     with workspace.writing("fetch") as folder:
-        found = {"source": _fetch(params.data.source, folder / "source.parquet", workspace, params)}
+        copy = folder / "source.parquet"
+        found = {"source": _fetch(params.data.source, copy, workspace, params, params.task)}
         if (test := params.data.test_source) is not None:
             # A test table may have no header, and is only read beside the training table.
-            images = found["source"]["kind"] == "image"
-            copy = folder / "test_source.parquet"
-            found["test_source"] = _fetch(test, copy, workspace, params, may_list_images=images)
+            first, copy = found["source"], folder / "test_source.parquet"
+            task = first.get("task", params.task) if first["kind"] == "image" else None
+            found["test_source"] = _fetch(test, copy, workspace, params, task)
         if len({entry["kind"] for entry in found.values()}) > 1:
             raise RBFlowError("data.source and data.test_source must both be tables, or images.")
         _check_split(found["source"]["kind"], params)
@@ -78,9 +79,12 @@ def _weights_hash(workspace: Workspace, params: Params) -> str | None:
 
 
 def _fetch(
-    source: str, copy: Path, workspace: Workspace, params: Params, may_list_images: bool = True
+    source: str, copy: Path, workspace: Workspace, params: Params, task: str | None
 ) -> dict[str, str]:
-    """A user's table stays where it is. Other tables, and lists of images, go to `copy`."""
+    """A user's table stays where it is. Other tables, and lists of images, go to `copy`.
+
+    A table is searched for images only if there is a `task` for them, which may be "auto".
+    """
     path = None if source.startswith(NAMED_SOURCES) else workspace.locate(source)
     if path:
         check_exists(path, f"data.{copy.stem} in params.yaml")
@@ -90,7 +94,7 @@ def _fetch(
         images = list_images(path or source, workspace.cache)
     elif path:
         digest = _sha256(path)
-        images = _listed_images(path, digest, workspace, params) if may_list_images else None
+        images = _listed_images(path, digest, workspace, params, task) if task else None
         if images is None:
             return {"name": source, "kind": "table", "sha256": digest}
     else:
@@ -98,7 +102,9 @@ def _fetch(
         table.to_parquet(copy)
         return {"name": source, "kind": "table", "sha256": _content_hash(table), "target": target}
     workspace.write_manifest(images, copy)
-    return {"name": source, "kind": "image", "sha256": _content_hash(images.drop(columns="path"))}
+    digest = _content_hash(images.drop(columns="path"))
+    task = images.attrs.get("task")
+    return {"name": source, "kind": "image", "sha256": digest} | ({"task": task} if task else {})
 
 
 def _named_table(source: str, workspace: Workspace, params: Params) -> tuple["pd.DataFrame", str]:
@@ -134,7 +140,7 @@ def _named_table(source: str, workspace: Workspace, params: Params) -> tuple["pd
 
 
 def _listed_images(
-    path: Path, digest: str, workspace: Workspace, params: Params
+    path: Path, digest: str, workspace: Workspace, params: Params, task: str
 ) -> "pd.DataFrame | None":
     """The images that the table at `path` names, or None if it is an ordinary table."""
     column = params.data.image_column
@@ -149,17 +155,21 @@ def _listed_images(
             return None
     from rbflow.data.images.manifests import list_table_images
     from rbflow.data.tables.reading import read_labelled
-    from rbflow.data.targets import looks_like_measurements, measurements
+    from rbflow.data.targets import measurements
+    from rbflow.pipeline.targets import choose_task, image_inputs
 
     table, target = read_labelled(path, params.data.target, params.reading)
     images = list_table_images(table, target, path.parent, workspace.cache, column)
-    task = params.data.task
-    numbers = task == "regression" or (task == "auto" and looks_like_measurements(table[target]))
-    if images is None or not numbers:
-        return images
-    # Read here, where the table's spelling and its row numbers are known.
-    values = measurements(table[target], "Correct or empty the cell, or set data.task.")
-    return images.assign(label=list(map(str, values.tolist())))
+    if images is None:
+        return None
+    # Settled here, where the table's spelling and its row numbers are known.
+    if task == "auto":
+        task = choose_task(table[target], task, image_inputs(list(images["path"]))).name
+    if task == "regression":
+        values = measurements(table[target], "Correct or empty the cell, or set data.task.")
+        images = images.assign(label=list(map(str, values.tolist())))
+    images.attrs = {"task": task}
+    return images
 
 
 def _names_an_image(path: Path, params: Params) -> bool:

@@ -15,7 +15,7 @@ from rbflow.data.tables.reading import read_labelled
 from rbflow.errors import RBFlowError
 from rbflow.findings import collected, report
 from rbflow.pipeline.dataset import TEST_ROWS, Dataset, features_file, write_targets
-from rbflow.pipeline.targets import choose_task, usable_rows, weight_column
+from rbflow.pipeline.targets import choose_task, table_inputs, usable_rows, weight_column
 from rbflow.pipeline.workspace import Record, Workspace, read_json, write_json
 from rbflow.pipeline.workspace.params import Params
 from rbflow.settings import ValidationSettings
@@ -57,7 +57,7 @@ def _prepare_table(
     folder: Path, resamples: Path, workspace: Workspace, params: Params, all_rows: bool
 ) -> None:
     table, target = _read(workspace, params, "source", params.data.target)
-    task = choose_task(table[target], params, target)
+    task = choose_task(table[target], params.task, table_inputs(table, target, params))
     roles = _Roles(task, target, weight_column(table, target, params))
     table = usable_rows(table, target, task, roles.weight)
     if params.cross_validation.repeats and not all_rows:
@@ -205,7 +205,7 @@ def _prepare_images(
 
     fetched = workspace.output_of("fetch")
     images = workspace.read_manifest(fetched / "source.parquet")
-    task = choose_task(images["label"], params)
+    task = choose_task(images["label"], workspace.sources["source"].get("task", params.task))
     if params.data.test_source is not None:
         given = workspace.read_manifest(fetched / "test_source.parquet")
         images = images.assign(split=images["split"].replace({"test": "train"}))

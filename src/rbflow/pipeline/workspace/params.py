@@ -137,6 +137,13 @@ class Params(Settings):
     compute: ComputeParams = field(default_factory=ComputeParams)
 
     @property
+    def task(self) -> str:
+        """data.task, unless that is "auto" and a setting fits classes alone."""
+        given = self.train.costs, self.train.class_weight, self.report.class_of_interest
+        classes = any(value is not None for value in given) or self.train.recipe == "discriminant"
+        return "classification" if classes and self.data.task == "auto" else self.data.task
+
+    @property
     def weights_file(self) -> str | None:
         """The file that the CNN is read from. One in embed.backbone comes before embed.weights."""
         if self.embed.backbone.lower().endswith(WEIGHT_SUFFIXES):

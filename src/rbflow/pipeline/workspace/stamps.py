@@ -19,6 +19,7 @@ from rbflow.pipeline.workspace.params import Params
 # More that dvc.yaml cannot name: a file that may not exist, a key that may be left out, and the
 # MLflow server, which has yet to get the run when it is a new one.
 BORROWED = {
+    "prepare": ["task"],
     "embed": ["weights", "brisk"],
     "baselines": ["train.class_weight", "train.costs", "compute.device"],
     "report": ["server"],
@@ -32,6 +33,7 @@ def write_stamps(folder: Path, params: Params, weights_hash: str | None) -> None
     server = os.environ.get("MLFLOW_TRACKING_URI", "").rpartition("@")[2].split("://")[-1]
     server_hash = hashlib.sha256(server.rstrip("/").encode()).hexdigest()
     values = params.flat() | {
+        "task": params.task,
         "weights": weights_hash,
         "brisk": params.finetune.brisk,
         "server": server_hash,
