@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from mlflow.exceptions import MlflowException
+from mlflow.pyfunc import scoring_server
 from PIL import Image
 
 from rbflow import CNNRBFClassifier, RBFClassifier, RBFRegressor
@@ -188,3 +189,26 @@ def test_a_logged_regressor_gives_intervals_and_a_classifier_sets(logged, table)
     np.testing.assert_allclose(found[["low", "high"]], regressor.predict_interval(rows, 0.8))
     far = served.predict(rows[:1].assign(age=900), {"abstain_on_novel": True})
     assert far["prediction"].tolist() == [None]
+
+
+@pytest.mark.parametrize(
+    ("classes", "kind"),
+    [([3, 7], "long"), ([False, True], "boolean"), ([1.0, 2.0], "double"), (["01", "1"], "string")],
+)
+def test_the_answers_have_the_types_of_the_signature(logged, table, classes, kind):
+    _, rows, _ = table
+    y = np.array(classes)[(rows["age"] > 45).astype(int)]
+    classifier = RBFClassifier(8, refine=False, n_folds=2).fit(rows, y)
+    model = mlflow.pyfunc.load_model(logged(classifier))
+    answers, declared = model.predict(rows), model.metadata.get_output_schema()
+    assert declared.input_dict()["label"].type.name == kind
+    assert mlflow.models.infer_signature(None, answers).outputs == declared
+    assert answers["label"].tolist() == classifier.predict(rows).tolist()
+
+
+def test_a_csv_request_keeps_categories_that_pandas_would_merge(logged):
+    rows = pd.DataFrame({"plan": ["None", "NA", "01", "1"] * 15, "size": np.arange(60) % 7})
+    y = rows["plan"].map({"None": "a", "NA": "b", "01": "c", "1": "d"})
+    model = mlflow.pyfunc.load_model(logged(RBFClassifier(8, refine=False, n_folds=2).fit(rows, y)))
+    reply = scoring_server.invocations(rows[:4].to_csv(index=False), "text/csv", model, None)
+    assert [row["label"] for row in json.loads(reply.response)["predictions"]] == list("abcd")

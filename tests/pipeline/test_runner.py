@@ -1,3 +1,4 @@
+import os
 import re
 import sys
 import time
@@ -31,11 +32,18 @@ def test_a_stage_imports_only_what_it_uses(iris, monkeypatch, stage, needed):
     assert imported & HEAVY <= needed
 
 
-def test_two_processes_give_the_model_of_one(iris):
+def test_two_processes_give_the_model_of_one(iris, tmp_path, monkeypatch):
     rows = load_iris(as_frame=True).data
     iris.set(train={"epochs": "auto"}).run("train")
     alone = rbflow.load(iris.workspace.model).predict_proba(rows)
     iris.set(compute={"processes": 2})
+    # As on Windows, whose PyTorch has no libuv for a TCP store.
+    (tmp_path / "sitecustomize.py").write_text(
+        "import torch.distributed as dist\n"
+        "def refuse(*args, **options): raise RuntimeError('built without libuv')\n"
+        "dist.TCPStore.__init__ = refuse\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(tmp_path), *sys.path]))
     assert iris.command("rbflow", "cluster").count("Placed") == 1
     assert iris.command("rbflow", "train").count("Saved") == 1
     shared = rbflow.load(iris.workspace.model).predict_proba(rows)

@@ -1,4 +1,4 @@
-"""Sums over the workers that torchrun started. Without torchrun there is one worker."""
+"""Sums over the workers that torchrun or the pipeline started. Otherwise there is one worker."""
 
 import os
 from collections.abc import Iterator
@@ -13,12 +13,29 @@ from torch import Tensor
 _SHARING: ContextVar[bool] = ContextVar("sharing", default=False)
 
 
+def worker_environments(count: int, folder: str) -> list[dict[str, str]]:
+    """The variables of `count` workers on this machine, which meet through a file in `folder`."""
+    shared = os.environ | {
+        "WORLD_SIZE": str(count),
+        "OMP_NUM_THREADS": str(max(torch.get_num_threads() // count, 1)),
+        "RBFLOW_RENDEZVOUS": f"{folder}/store",
+    }
+    return [shared | {"RANK": str(rank), "LOCAL_RANK": str(rank)} for rank in range(count)]
+
+
 @contextmanager
 def process_group() -> Iterator[None]:
-    """Share the work in this block among torchrun's workers, which all hold the same inputs."""
-    join = int(os.environ.get("WORLD_SIZE", 1)) > 1 and not dist.is_initialized()
-    if join:
-        dist.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo")
+    """Share the work in this block among the workers, which all hold the same inputs."""
+    count, file = int(os.environ.get("WORLD_SIZE", 1)), os.environ.get("RBFLOW_RENDEZVOUS")
+    if join := count > 1 and not dist.is_initialized():
+        # Windows has CUDA but no NCCL. Gloo sums tensors on a GPU too.
+        nccl = torch.cuda.is_available() and dist.is_nccl_available()
+        dist.init_process_group(
+            "cpu:gloo,cuda:nccl" if nccl else "gloo",
+            store=dist.FileStore(file, count) if file else None,
+            rank=int(os.environ["RANK"]),
+            world_size=count,
+        )
     token = _SHARING.set(dist.is_available() and dist.is_initialized())
     try:
         yield

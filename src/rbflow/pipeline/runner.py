@@ -1,9 +1,13 @@
-"""Running one stage, in this process or under torchrun."""
+"""Running one stage, in this process or in several."""
 
 import os
-from contextlib import ExitStack
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack, suppress
 from importlib import import_module
-from time import perf_counter
+from tempfile import TemporaryDirectory
+from time import perf_counter, sleep
 
 from rbflow.errors import RBFlowError, naming_keys
 from rbflow.findings import collected
@@ -15,8 +19,10 @@ from rbflow.progress import show_progress
 def run_stage(stage: str, workspace: Workspace, params: Params) -> None:
     """Import only what `stage` needs, run it, and save its record."""
     if "LOCAL_RANK" not in os.environ and _is_shared(stage, workspace, params):
-        _launch_workers(stage, workspace, params.compute.processes)
+        _run_workers(stage, workspace, params)
         return
+    if stage in ("fetch", "train") and os.environ.get("MLFLOW_TRACKING_URI") and is_first_worker():
+        _check_store(workspace, params)
     module = import_module(f"rbflow.pipeline.stages.{stage}")
     start = perf_counter()
     with show_progress(is_first_worker()), naming_keys(), collected(_warn), ExitStack() as stack:
@@ -43,26 +49,30 @@ def _is_shared(stage: str, workspace: Workspace, params: Params) -> bool:
     return stage in ("cluster", "train")
 
 
-def _launch_workers(stage: str, workspace: Workspace, processes: int) -> None:
-    """torchrun, which stops the other workers as soon as one of them dies."""
-    import logging
+def _check_store(workspace: Workspace, params: Params) -> None:
+    from rbflow.pipeline.mlflow.tracking import check_store
 
-    import torch
-    from torch.distributed import run as torchrun
-    from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
+    check_store(workspace, params)
 
-    os.environ["OMP_NUM_THREADS"] = str(max(torch.get_num_threads() // processes, 1))
-    logging.getLogger("torch.distributed.elastic").setLevel(logging.CRITICAL)
-    options = ["--standalone", "--local-addr=127.0.0.1", f"--nproc-per-node={processes}"]
-    try:
-        torchrun.run(torchrun.parse_args([*options, "--module", "rbflow", stage]))
-    except ChildFailedError as error:
+
+def _run_workers(stage: str, workspace: Workspace, params: Params) -> None:
+    """Stop all as soon as one dies. torchrun would, but needs libuv, which Windows builds lack."""
+    from rbflow.nn.distributed import worker_environments
+
+    for stop in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
+    command, workers = [sys.executable, "-m", "rbflow", stage], []
+    with TemporaryDirectory() as folder, ExitStack() as stack:
+        for env in worker_environments(params.compute.processes, folder):
+            workers.append(subprocess.Popen(command, env=env, start_new_session=True))
+            stack.callback(stack.enter_context(workers[-1]).terminate)
+        while not any(codes := [worker.poll() for worker in workers]) and None in codes:
+            sleep(0.1)
+    if code := next(filter(None, codes), None):
         if stage == "train":  # The first worker may have been stopped with a run open.
-            from rbflow.pipeline.mlflow.tracking import end_abandoned_runs
-
-            end_abandoned_runs(workspace)
-        worker, failure = error.get_first_failure()
+            with suppress(RBFlowError):
+                _check_store(workspace, params)
         raise RBFlowError(
-            f"Worker {worker} of {stage} ended with code {failure.exitcode}, so all were stopped. "
+            f"Worker {codes.index(code)} of {stage} ended with code {code}, so all were stopped. "
             "If it gave no reason above, it may have run out of memory: lower compute.processes."
-        ) from None
+        )

@@ -26,6 +26,6 @@ def test_a_dead_server_is_reported_before_training(iris, port, monkeypatch, sche
 def test_a_server_that_stalls_is_given_up_on(port, monkeypatch):
     port.listen()
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port.getsockname()[1]}")
-    monkeypatch.setattr(tracking_server, "_TIMEOUT_SECONDS", 0.1)
+    monkeypatch.setattr(tracking_server, "_TIMEOUT_SECONDS", 1)
     with pytest.raises(RBFlowError, match="timed out"):
         tracking_server.check_server()

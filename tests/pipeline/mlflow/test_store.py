@@ -35,7 +35,24 @@ def test_outside_the_workspace_a_relative_store_is_in_the_current_folder(
 ):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "runs")
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
     assert store_uri(iris.workspace) == (tmp_path / "runs").as_uri()
+
+
+@pytest.mark.parametrize("stage", ["fetch", "train"])
+@pytest.mark.parametrize(
+    ("uri", "problem"),
+    [("runs", "names a folder"), ("file:./runs", "names a folder"), ("htp://runs", "unsupported")],
+)
+def test_a_store_that_mlflow_refuses_is_reported_before_training(
+    iris, monkeypatch, stage, uri, problem
+):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+    monkeypatch.delenv("MLFLOW_ALLOW_FILE_STORE", raising=False)
+    shutil.rmtree(iris.workspace.model)
+    with pytest.raises(RBFlowError, match=problem):
+        iris.run(stage)
+    assert not iris.workspace.model.exists()
 
 
 def test_a_database_server_gets_the_workspaces_artifact_folder(temporary, tmp_path, monkeypatch):

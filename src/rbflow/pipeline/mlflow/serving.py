@@ -5,23 +5,26 @@ import io
 import logging
 import os
 import warnings
+from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from mlflow.exceptions import MlflowException
+from mlflow.models import ModelSignature
 from mlflow.pyfunc import scoring_server
+from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
 from rbflow.data.encoder import TableEncoder
 from rbflow.data.tables.frames import restore_numbers
 from rbflow.data.tables.names import locate
 from rbflow.errors import RBFlowError, RBFlowWarning
 from rbflow.findings import collected
+from rbflow.model.fitted import Model
 
 if TYPE_CHECKING:
     from rbflow.data.images.decoding import Decoded
-    from rbflow.model.fitted import Model
 
 _LOG = logging.getLogger("rbflow")
 _CSV = "rbflow.csv"
@@ -36,21 +39,33 @@ PARAMETERS: dict[str, tuple[str, Any]] = {
     "per_class": ("boolean", False),
     "margin": ("double", 0.0),
 }
-# For each task: the columns of the answer, before novelty and is_novel, and its parameters.
-SIGNATURES = {
-    "classification": ({"label": "string", "confidence": "double"}, list(PARAMETERS)),
-    "regression": ({"prediction": "double"}, ["abstain_on_novel", "coverage"]),
-}
+_LABEL_TYPES = {"integer": "long", "floating": "double", "boolean": "boolean"}
+
+
+def signature_of(model: Model) -> ModelSignature:
+    """It has no inputs: MLflow would enforce them, and refuse missing values among integers."""
+    outputs, parameters = {"prediction": "double"}, ["abstain_on_novel", "coverage"]
+    if model.task.has_classes:
+        label = _LABEL_TYPES.get(pd.api.types.infer_dtype(model.classes), "string")
+        outputs, parameters = {"label": label, "confidence": "double"}, list(PARAMETERS)
+    outputs |= {"novelty": "double", "is_novel": "boolean"}
+    return ModelSignature(
+        outputs=Schema([ColSpec(kind, name) for name, kind in outputs.items()]),
+        params=ParamSchema([ParamSpec(name, *PARAMETERS[name]) for name in parameters]),
+    )
 
 
 class ServedModel:
     """Turns the shapes in which MLflow delivers a request into the model's raw inputs."""
 
-    def __init__(self, model: "Model") -> None:
+    def __init__(self, model: Model) -> None:
         self.model = model
         for finding in model.warnings:
             _LOG.warning("In training: %s", finding)
-        used = model.encoder.used if isinstance(model.encoder, TableEncoder) else []
+        self._inputs: Callable[[Any], Any] = _images
+        used = []
+        if isinstance(model.encoder, TableEncoder):
+            self._inputs, used = self._table, model.encoder.used
         self._categories = [column.name for column in used if column.role == "category"]
         if self._categories:
             _keep_csv_text()
@@ -59,15 +74,14 @@ class ServedModel:
         given = {key: value for key, value in (params or {}).items() if value != PARAMETERS[key][1]}
         try:
             with collected(_tell):
-                inputs = {"table": self._table, "image": _images}[self.model.encoder.kind](data)
-                decisions = self.model.decide(inputs, **given)
+                decisions = self.model.decide(self._inputs(data), **given)
         except RBFlowError as error:
             # The server hides the message of any other exception behind a traceback.
             raise MlflowException.invalid_parameter_value(str(error)) from None
         # JSON has no NaN, so an abstention is None.
-        blank = [name for name in decisions if name == "label" or decisions[name].hasnans]
+        blank = [name for name in decisions if decisions[name].hasnans]
         cells = {n: decisions[n].astype(object).where(decisions[n].notna(), None) for n in blank}
-        return decisions.assign(**cells)
+        return decisions.infer_objects().assign(**cells)
 
     def _table(self, data: Any) -> Any:
         if not (self._categories and isinstance(data, pd.DataFrame) and _CSV in data.attrs):

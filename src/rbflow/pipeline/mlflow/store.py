@@ -8,6 +8,7 @@ from pathlib import Path
 
 import mlflow
 from filelock import FileLock
+from mlflow.environment_variables import MLFLOW_ALLOW_FILE_STORE
 from mlflow.store.db.db_types import DATABASE_ENGINES
 from mlflow.utils.file_utils import local_file_uri_to_path
 from mlflow.utils.uri import is_local_uri
@@ -32,6 +33,12 @@ def store_uri(workspace: Workspace) -> str:
         if _engine(uri) in DATABASE_ENGINES:
             _set_up_database(uri, workspace)
         elif is_local_uri(uri):
+            if not MLFLOW_ALLOW_FILE_STORE.get():
+                raise RBFlowError(
+                    f"MLFLOW_TRACKING_URI names a folder, {uri}, and MLflow now keeps runs in a "
+                    "database. Name one, as in sqlite:///runs.db, or unset the variable. To go on "
+                    "with the folder, set MLFLOW_ALLOW_FILE_STORE=true."
+                )
             return (here / local_file_uri_to_path(uri)).as_uri()
     return uri
 

@@ -7,6 +7,7 @@ opens the run earlier, to show its losses as they fall.
 
 import hashlib
 import os
+import re
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
@@ -18,10 +19,12 @@ import mlflow
 from filelock import FileLock, Timeout
 from mlflow.entities import Metric, Param, ViewType
 from mlflow.exceptions import MlflowException
+from mlflow.utils.git_utils import get_git_commit
 from sqlalchemy.exc import SQLAlchemyError
 
 from rbflow import __version__
 from rbflow.errors import RBFlowError
+from rbflow.pipeline.mlflow import mlflow_settings
 from rbflow.pipeline.mlflow.run_labels import dataset_inputs, run_name
 from rbflow.pipeline.mlflow.server import check_server
 from rbflow.pipeline.mlflow.store import experiment_id, store_uri
@@ -84,61 +87,61 @@ class Run:
 
 
 @contextmanager
-def open_run(workspace: Workspace, params: Params, *, resume: str | None = None) -> Iterator[Run]:
-    """A run with `params` that ends with the block. It is `resume`, if that awaits its report."""
+def open_experiment(workspace: Workspace, name: str) -> Iterator[tuple[mlflow.MlflowClient, str]]:
+    """A client and the experiment's id. Any fault of the store in the block becomes one message."""
     check_server()
     try:
         client = mlflow.MlflowClient(store_uri(workspace))
-        experiment = experiment_id(workspace, params.experiment)
-        with _writer(workspace, client, experiment) as writer:
-            tags = _tags(workspace) | {_WRITER: writer}
-            if resume and _awaits_report(client, resume, experiment, params):
-                run_id = resume
-                client.delete_tag(run_id, _AWAITS_REPORT)
-                client.set_tag(run_id, _WRITER, writer)
-                client.update_run(run_id, status="RUNNING")
-            else:
-                run_id = client.create_run(experiment, tags=tags).info.run_id
-            try:
-                run = Run(client, run_id)
-                run.rename(run_name(params, os.environ.get("DVC_EXP_NAME")))
-                run.log_params(params.flat())
-                client.log_inputs(run_id, dataset_inputs(workspace))
-                with _selected(client.tracking_uri, experiment):
-                    yield run
-            except BaseException as error:
-                with suppress(MlflowException, SQLAlchemyError):
-                    client.set_terminated(
-                        run_id, "FAILED" if isinstance(error, Exception) else "KILLED"
-                    )
-                raise
-            client.set_terminated(run_id)
-            client.delete_tag(run_id, _WRITER)
+        experiment = experiment_id(workspace, name)
+        # Logging a model takes no client, and looks in the environment.
+        with mlflow_settings(
+            MLFLOW_TRACKING_URI=client.tracking_uri,
+            MLFLOW_EXPERIMENT_ID=experiment,
+            MLFLOW_EXPERIMENT_NAME=None,
+        ):
+            yield client, experiment
     except (MlflowException, SQLAlchemyError) as error:
+        reason = re.sub(r"://\S*@", "://", str(error).strip().splitlines()[0].rstrip("."))
         raise RBFlowError(
-            f"MLflow could not record the run: {str(error).strip().splitlines()[0].rstrip('.')}. "
-            "Check MLFLOW_TRACKING_URI and the free disk space, then run the command again."
+            f"MLflow cannot record the run: {reason}. Check MLFLOW_TRACKING_URI and the free disk "
+            "space, then run the command again."
         ) from None
 
 
 @contextmanager
-def _selected(uri: str, experiment: str) -> Iterator[None]:
-    """Logging a model takes no client, and looks in the environment."""
-    before = os.environ.copy()
-    os.environ.pop("MLFLOW_EXPERIMENT_NAME", None)
-    os.environ.update(MLFLOW_TRACKING_URI=uri, MLFLOW_EXPERIMENT_ID=experiment)
-    try:
-        yield
-    finally:
-        os.environ.clear()
-        os.environ.update(before)
+def open_run(workspace: Workspace, params: Params, *, resume: str | None = None) -> Iterator[Run]:
+    """A run with `params` that ends with the block. It is `resume`, if that awaits its report."""
+    with (
+        open_experiment(workspace, params.experiment) as (client, experiment),
+        _writer(workspace, client, experiment) as writer,
+    ):
+        if resume and _awaits_report(client, resume, experiment, params):
+            run_id = resume
+            client.delete_tag(run_id, _AWAITS_REPORT)
+            client.set_tag(run_id, _WRITER, writer)
+            client.update_run(run_id, status="RUNNING")
+        else:
+            tags = _tags(workspace) | {_WRITER: writer}
+            run_id = client.create_run(experiment, tags=tags).info.run_id
+        try:
+            run = Run(client, run_id)
+            run.rename(run_name(params, os.environ.get("DVC_EXP_NAME")))
+            run.log_params(params.flat())
+            client.log_inputs(run_id, dataset_inputs(workspace))
+            yield run
+        except BaseException as error:
+            status = "FAILED" if isinstance(error, Exception) else "KILLED"
+            with suppress(MlflowException, SQLAlchemyError):
+                client.set_terminated(run_id, status)
+            raise
+        client.set_terminated(run_id)
+        client.delete_tag(run_id, _WRITER)
 
 
-def end_abandoned_runs(workspace: Workspace) -> None:
-    """For the process that outlives a writer. If MLflow cannot be reached, the next run does it."""
-    with suppress(MlflowException, SQLAlchemyError, RBFlowError):
-        check_server()
-        _sweep_writers(workspace, mlflow.MlflowClient(store_uri(workspace)))
+def check_store(workspace: Workspace, params: Params) -> None:
+    """Raise unless runs can be recorded, and end those that dead processes left running."""
+    with open_experiment(workspace, params.experiment) as (client, _):
+        _sweep_writers(workspace, client)
 
 
 def _sweep_writers(workspace: Workspace, client: mlflow.MlflowClient) -> Path:
@@ -180,8 +183,6 @@ def _awaits_report(
 
 
 def _tags(workspace: Workspace) -> dict[str, str]:
-    from mlflow.utils.git_utils import get_git_commit
-
     sources = workspace.sources
     tags = {
         "data.sha256": sources["source"]["sha256"],

@@ -10,10 +10,8 @@ import time
 import webbrowser
 from urllib.request import ProxyHandler, build_opener
 
-import mlflow
-
 from rbflow.errors import RBFlowError
-from rbflow.pipeline.mlflow.store import experiment_id, store_uri
+from rbflow.pipeline.mlflow.tracking import open_experiment
 from rbflow.pipeline.workspace import Workspace
 
 # These features are not needed to compare runs, and the first would start several more processes.
@@ -41,8 +39,11 @@ def serve_ui(workspace: Workspace, experiment: str, port: int, browser: bool) ->
             f"Port {port} cannot be used ({os.strerror(error.errno or 0)}). Choose another "
             "with --port."
         ) from None
-    options = ["--backend-store-uri", store_uri(workspace), f"--port={port}", "--workers=1"]
-    runs = _list_of_runs(workspace, experiment)
+    with open_experiment(workspace, experiment) as (client, number):
+        client.set_experiment_tag(number, "mlflow.sharedViewState.rbflow", json.dumps(_VIEW))
+    # MLflow's front page is about language models, and its own list of runs shows no metric.
+    runs = f"#/experiments/{number}/runs?workflowType=machine_learning&viewStateShareKey=rbflow"
+    options = ["--backend-store-uri", client.tracking_uri, f"--port={port}", "--workers=1"]
     command = [sys.executable, "-m", "mlflow", "server", "--host=127.0.0.1", *options]
     env = _QUIET | dict(os.environ)
     log = workspace.cache / "ui.log"  # Its notices are of options that `rbflow ui` does not have.
@@ -66,14 +67,6 @@ def serve_ui(workspace: Workspace, experiment: str, port: int, browser: bool) ->
             raise RBFlowError(f"The MLflow server ended with code {server.wait()}. See {log}.")
         except KeyboardInterrupt:
             server.terminate()
-
-
-def _list_of_runs(workspace: Workspace, name: str) -> str:
-    """MLflow's front page is about language models, and its own list of runs shows no metric."""
-    experiment = experiment_id(workspace, name)
-    client = mlflow.MlflowClient(store_uri(workspace))
-    client.set_experiment_tag(experiment, "mlflow.sharedViewState.rbflow", json.dumps(_VIEW))
-    return f"#/experiments/{experiment}/runs?workflowType=machine_learning&viewStateShareKey=rbflow"
 
 
 def _answers(address: str) -> bool:

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 
 from rbflow.errors import RBFlowError, suggestion
 from rbflow.findings import report
-from rbflow.pipeline.mlflow.server import check_server
 from rbflow.pipeline.workspace import NAMED_SOURCES, Workspace, write_json
 from rbflow.pipeline.workspace.params import Params
 from rbflow.pipeline.workspace.params_file import mend_for_dvc
@@ -24,7 +23,6 @@ _NAMED_IMAGES = ("builtin:digit-images", "torchvision:")
 
 
 def run(workspace: Workspace, params: Params) -> None:
-    check_server()
     mend_for_dvc(workspace)
     workspace.clear_abandoned()
     with workspace.writing("stamps") as folder:

@@ -4,7 +4,6 @@ from contextlib import ExitStack
 from time import perf_counter
 
 from rbflow.pipeline.dataset import Dataset
-from rbflow.pipeline.mlflow.server import check_server
 from rbflow.pipeline.workspace import Record, Workspace, is_first_worker
 from rbflow.pipeline.workspace.params import Params
 from rbflow.storage import save_model
@@ -13,7 +12,6 @@ from rbflow.training.fit import fit_model
 
 
 def run(workspace: Workspace, params: Params) -> Record | None:
-    check_server()
     data, record = Dataset.of(workspace), Record()
     placement = Placement.load(workspace.output_of("cluster") / "centers.safetensors")
     training_set, plan, start = data.training_set(params), data.plan(params), perf_counter()
