@@ -16,7 +16,7 @@ from benchmarks.tables import sample
 from rbflow import CNNRBFClassifier
 from rbflow.comparison.baselines import fit_baseline
 from rbflow.comparison.scores import mcnemar
-from rbflow.comparison.twin import train_twin
+from rbflow.comparison.softmax import train_softmax
 from rbflow.data.images import Images
 from rbflow.data.images.embedding import cached_embeddings, encode_images, fit_encoder
 from rbflow.data.images.encoder import Embedded
@@ -55,7 +55,7 @@ class ImageSet:
             head = fit_baseline("softmax", X, targets, kind="image")
             return head.probabilities(encode_images(encoder, test))
         data = TrainingSet(encoder, X, targets, images=images)
-        return softmax(train_twin(data, Plan(finetune=tuning, seed=seed)).outputs(test), 1)
+        return softmax(train_softmax(data, Plan(finetune=tuning, seed=seed)).outputs(test), 1)
 
     def compared(self, model: CNNRBFClassifier, probabilities: np.ndarray) -> dict[str, str]:
         rbf, other = model.predict(self.test(model)), model.classes_[probabilities.argmax(1)]

@@ -7,7 +7,7 @@ from scipy.stats import binomtest, ttest_1samp
 from sklearn import metrics as oracle
 from sklearn.metrics import log_loss
 
-from rbflow.comparison.contests import Answers, Classes, Numbers
+from rbflow.comparison.scorers import Classes, Numbers, Predictions
 from rbflow.comparison.scores import (
     calibration_error,
     evaluate,
@@ -99,12 +99,36 @@ def test_the_paired_tests_favour_the_model_with_the_lower_losses():
         np.where(np.eye(2)[y], p := rng.uniform(*ends, (300, 1)), 1 - p)
         for ends in [(0.7, 1), (0.6, 0.9)]
     )
-    duel = Classes().duel(y, Answers(y, sure), Answers(y, unsure))
+    duel = Classes(y).leads(Predictions(y, sure), Predictions(y, unsure))
     assert (duel["rbf_lead"], duel["p_value"]) == (0, 1)
     assert duel["log_loss_lead"] == pytest.approx(log_loss(y, unsure) - log_loss(y, sure))
     assert duel["log_loss_p_value"] < 1e-6
-    near, far = Answers(y + rng.normal(size=300)), Answers(y + rng.normal(0, 1.1, 300))
-    duel = Numbers().duel(y, near, far)
+    near, far = Predictions(y + rng.normal(size=300)), Predictions(y + rng.normal(0, 1.1, 300))
+    duel = Numbers(y).leads(near, far)
     squares = [(one.predicted - y) ** 2 for one in (near, far)]
     assert duel["p_value"] == pytest.approx(ttest_1samp(squares[0] - squares[1], 0).pvalue)
     assert duel["rbf_lead"] == pytest.approx(squares[1].mean() ** 0.5 - squares[0].mean() ** 0.5)
+
+
+def test_copies_of_the_test_rows_add_no_certainty():
+    rng, y = np.random.default_rng(0), np.arange(200) % 2
+    models = [np.where(np.eye(2)[y], p := rng.uniform(0.3, 1, (200, 1)), 1 - p) for _ in "ab"]
+    found = []
+    for rows in np.arange(200), np.arange(800) % 200:
+        scorer = Classes(y[rows], "ab", rows if len(rows) > 200 else None)
+        mine, other = (Predictions(p.argmax(1)[rows], p[rows]) for p in models)
+        scores = scorer.scores(mine) | scorer.leads(mine, other)
+        found.append([scores[k] for k in ("accuracy_low", "p_value", "log_loss_p_value")])
+    assert found[1] == pytest.approx(found[0])
+
+
+def test_intervals_and_tests_keep_their_rates_when_rows_come_in_groups():
+    rng, covered, alarms = np.random.default_rng(0), [], []
+    units = np.arange(40).repeat(rng.integers(5, 30, 40))
+    y = np.zeros(len(units), int)
+    for _ in range(200):
+        first, second = (1 * (rng.random(len(y)) > rng.beta(2, 1, 40)[units]) for _ in "ab")
+        scores = evaluate(y, np.eye(2)[first], "ab", units=units)
+        covered.append(scores["accuracy_low"] < 2 / 3 < scores["accuracy_high"])
+        alarms.append(mcnemar(y, first, second, units) < 0.05)
+    assert np.mean(covered) > 0.89 and np.mean(alarms) < 0.1

@@ -9,7 +9,7 @@ import torch
 from sklearn.datasets import load_digits
 from torch import nn
 
-from rbflow.comparison.twin import train_twin
+from rbflow.comparison.softmax import train_softmax
 from rbflow.data.images import Images
 from rbflow.data.images.embedding import fit_encoder
 from rbflow.data.images.encoder import ImageEncoder
@@ -148,7 +148,7 @@ def test_the_twin_learns_from_the_very_same_batches(module, tmp_path, monkeypatc
     settings = replace(QUICK, mixed_precision=True)
     tuned(tmp_path, settings, module=module)
     data = prepared(tmp_path, module)
-    twin = train_twin(data, Plan(finetune=settings))
+    twin = train_softmax(data, Plan(finetune=settings))
     assert seen[: len(seen) // 2] == seen[len(seen) // 2 :]
     assert not {row for rows, *_ in seen for row in rows} & set(
         np.flatnonzero(data.targets.folds == 0)

@@ -12,6 +12,8 @@ from sklearn.metrics import (
     roc_auc_score,
 )
 
+Units = np.ndarray | None  # As in `Split`, or None where each row is independent of the others.
+
 _CALIBRATION_BINS = 15
 _SMALLEST_PROBABILITY = 1e-15
 
@@ -21,6 +23,7 @@ def evaluate(
     probabilities: np.ndarray,
     classes: Sequence[Any] | np.ndarray,
     predicted: np.ndarray | None = None,
+    units: Units = None,
 ) -> dict[str, Any]:
     """Every metric of one model, as plain JSON.
 
@@ -39,7 +42,8 @@ def evaluate(
     n_known = probabilities.shape[1]
     ranked = [k for k in range(n_known) if 0 < support[k] < len(y)]
     areas = [roc_auc_score(y == k, probabilities[:, k]) for k in ranked]
-    low, high = stats.binomtest(int(correct.sum()), len(y)).proportion_ci(method="wilson")
+    count = _effective_count(correct, units)
+    low, high = stats.binomtest(round(correct.mean() * count), count).proportion_ci(method="wilson")
     metrics: dict[str, Any] = {
         "accuracy": float(correct.mean()),
         "accuracy_low": float(low),
@@ -64,6 +68,19 @@ def evaluate(
     return metrics
 
 
+def _effective_count(correct: np.ndarray, units: Units) -> int:
+    """How many independent rows would give the accuracy the variance that it has over `units`."""
+    if units is None:
+        return len(correct)
+    errors, least = (
+        correct - correct.mean(),
+        len(correct) ** 2 / np.square(np.bincount(units)).sum(),
+    )
+    variance = np.square(np.bincount(units, errors)).sum()
+    count = len(correct) * np.square(errors).sum() / variance if variance else least
+    return round(np.clip(count, least, len(correct)))
+
+
 def log_losses(y: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
     """Each row's. A class that the model never saw has the smallest probability."""
     known = probabilities.shape[1]
@@ -71,21 +88,27 @@ def log_losses(y: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
     return -np.log(given.astype(float).clip(_SMALLEST_PROBABILITY))
 
 
-def paired_t_test(first: np.ndarray, second: np.ndarray) -> float:
+def paired_t_test(first: np.ndarray, second: np.ndarray, units: Units = None) -> float:
     """The two-sided p-value of equal mean loss, from two models' losses on the same rows."""
-    if len(first) < 2 or not np.ptp(first - second):
+    differences = first - second if units is None else np.bincount(units, first - second)
+    if len(differences) < 2 or not np.ptp(differences):
         return 1.0
-    return float(stats.ttest_rel(first, second).pvalue)
+    return float(stats.ttest_1samp(differences, 0).pvalue)
 
 
-def mcnemar(y: np.ndarray, first: np.ndarray, second: np.ndarray) -> float:
+def mcnemar(y: np.ndarray, first: np.ndarray, second: np.ndarray, units: Units = None) -> float:
     """2 P(Binomial(b + c, 1/2) <= min(b, c)): the exact two-sided p-value of equal accuracy.
 
-    b and c count the rows that only the first, and only the second, prediction gets right.
+    b and c count the rows that only the first, and only the second, prediction gets right. Where
+    the units' leads differ in size, the t-test of those leads takes its place.
     """
-    b = int(np.sum((first == y) & (second != y)))
-    c = int(np.sum((first != y) & (second == y)))
-    return float(stats.binomtest(b, b + c).pvalue) if b + c else 1.0
+    leads = (first == y) * 1.0 - (second == y)
+    leads = leads if units is None else np.bincount(units, leads)
+    if not len(decided := leads[leads != 0]):
+        return 1.0
+    if np.ptp(np.abs(decided)):
+        return paired_t_test(leads, np.zeros(len(leads)))
+    return float(stats.binomtest(int((decided > 0).sum()), len(decided)).pvalue)
 
 
 def resampled_t_test(first: Sequence[float], second: Sequence[float], n_folds: int) -> float:

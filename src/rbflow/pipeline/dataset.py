@@ -75,6 +75,10 @@ class Dataset:
         """Each row's number in its file, or its image's path."""
         return np.load(self.folder / f"{part}.names.npy")
 
+    def test_units(self) -> NDArray[np.intp] | None:
+        """As in `Split`, or None if each test row is a unit."""
+        return np.load(file) if (file := self.folder / "test.units.npy").exists() else None
+
     def test_rows(self) -> "pd.DataFrame | None":
         """A table's, as they were read, with all their columns."""
         import pandas as pd

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from rbflow.comparison.baselines import fit_baseline, size_facts
-from rbflow.comparison.contests import CONTESTS, Answers
 from rbflow.comparison.families import FAMILIES
+from rbflow.comparison.scorers import Predictions, Scorer
 from rbflow.findings import collected
 from rbflow.model.costs import Costs, decision_costs
 from rbflow.pipeline.dataset import Dataset
@@ -22,10 +22,10 @@ from rbflow.progress import progress
 
 @dataclass(frozen=True)
 class Outcome:
-    """A fitted baseline's answers on the test rows. `facts` repeat from run to run."""
+    """A fitted baseline's predictions on the test rows. `facts` repeat from run to run."""
 
     name: str
-    answers: Answers
+    predictions: Predictions
     facts: dict[str, Any]
     fit_seconds: float
     predict_seconds: float
@@ -36,7 +36,7 @@ def run(workspace: Workspace, params: Params) -> Record:
     with workspace.writing("baselines") as folder:
         for found in _outcomes(data, params):
             name, choice = found.name, found.facts["choice"]
-            predicted, probabilities = found.answers
+            predicted, probabilities = found.predictions
             np.save(folder / f"{name}.predicted.npy", predicted)
             if probabilities is not None:
                 np.save(folder / f"{name}.probabilities.npy", probabilities.astype(np.float32))
@@ -47,33 +47,34 @@ def run(workspace: Workspace, params: Params) -> Record:
             chosen = ", ".join(f"{key} {value:.4g}" for key, value in choice.items())
             print(f"{name}: {chosen}, on {found.facts['training_rows']:,} rows", flush=True)
         repeated: dict[str, list[float]] = {}
-        contest = CONTESTS[data.targets.task.name]
         for split in progress(Dataset.resamples(workspace), "Cross-validating"):
+            scorer = Scorer.of(split.y("test"), split.labels)
             for found in _outcomes(split, params):
-                scores = contest.scores(split.y("test"), found.answers, split.labels)
-                repeated.setdefault(found.name, []).append(scores[contest.main])
+                repeated.setdefault(found.name, []).append(
+                    scorer.scores(found.predictions)[scorer.main]
+                )
         write_json(folder / "baselines.json", {"models": facts, "cross_validation": repeated})
     return record
 
 
 def _outcomes(data: Dataset, params: Params) -> Iterator[Outcome]:
-    """Where the CNN is trained, the linear head is its twin, and the others get its embeddings."""
+    """Where the CNN is trained, a linear head is trained with it, and gives the embeddings."""
     train, test, targets = data.features("train"), data.features("test"), data.targets
     suited = [name for name, f in FAMILIES[targets.task.name].items() if data.kind in f.max_rows]
     names = [name for name in dict.fromkeys(params.baselines.models) if name in suited]
-    twin: list[Outcome] = []
+    heads: list[Outcome] = []
     with collected():  # `train` has reported a weight for a class that is absent.
         costs = decision_costs(targets.task, targets.y, params.train)
     weights = dict(zip(data.labels, costs.class_weights.tolist(), strict=False)) if costs else None
     if names and (plan := data.plan(params)).finetune:
-        from rbflow.comparison.twin import train_twin
+        from rbflow.comparison.softmax import train_softmax
         from rbflow.data.images.embedding import encode_images
         from rbflow.training.fine_tuning import holdout
 
         start, images, tested = perf_counter(), data.images("train"), data.images("test")
         assert images and tested
         plan = replace(plan, train=replace(plan.train, class_weight=weights))
-        trained = train_twin(data.training_set(params), plan)
+        trained = train_softmax(data.training_set(params), plan)
         seconds, test = perf_counter() - start, encode_images(trained.encoder, tested)
         for head in {"softmax", "linear"} & set(names):
             names.remove(head)
@@ -81,27 +82,27 @@ def _outcomes(data: Dataset, params: Params) -> Iterator[Outcome]:
             p = softmax(outputs, axis=1) if head == "softmax" else None
             size = sum(weights.numel() for weights in trained.linear.parameters())
             facts = size_facts({"epochs": len(trained.history)}, len(train), size)
-            answers = _untilted(Answers(targets.task.predict(outputs), p), costs)
-            twin = [Outcome(head, answers, facts, seconds, waited)]
+            predictions = _untilted(Predictions(targets.task.predict(outputs), p), costs)
+            heads = [Outcome(head, predictions, facts, seconds, waited)]
         train = encode_images(trained.encoder, images) if names else train
-        # Only the images that the twin did not learn from can judge a setting.
+        # Only the images that this CNN did not learn from can judge a setting.
         targets = replace(targets, folds=holdout(targets.folds))
     limits: dict[str, Any] = {"kind": data.kind, "max_rows": params.baselines.max_rows}
     limits["layout"] = data.about.get("layout")
     for name in names:
         found = fit_baseline(name, train, targets, class_weight=weights, seed=params.seed, **limits)
         predicted, waited = _timed(found.predict, test)
-        answers = _untilted(Answers(predicted, found.probabilities(test)), costs)
-        yield Outcome(name, answers, found.facts, found.fit_seconds, waited)
-    yield from twin
+        predictions = _untilted(Predictions(predicted, found.probabilities(test)), costs)
+        yield Outcome(name, predictions, found.facts, found.fit_seconds, waited)
+    yield from heads
 
 
-def _untilted(answers: Answers, costs: Costs | None) -> Answers:
+def _untilted(predictions: Predictions, costs: Costs | None) -> Predictions:
     """Class weights are for the decision. Left in the probabilities, they would raise the loss."""
-    if costs is None or (p := answers.probabilities) is None:
-        return answers
+    if costs is None or (p := predictions.probabilities) is None:
+        return predictions
     plain = p / np.where(costs.class_weights > 0, costs.class_weights, 1)
-    return Answers(answers.predicted, plain / plain.sum(1, keepdims=True))
+    return Predictions(predictions.predicted, plain / plain.sum(1, keepdims=True))
 
 
 def _timed(predict: Callable[[Any], NDArray[Any]], inputs: Any) -> tuple[NDArray[Any], float]:

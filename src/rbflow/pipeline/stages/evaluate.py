@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from rbflow.comparison.contests import CONTESTS, Answers, cost_scores
+from rbflow.comparison.scorers import Predictions, Scorer
 from rbflow.comparison.scores import resampled_t_test
 from rbflow.model.fitted import Model
 from rbflow.pipeline.dataset import Dataset, features_file
@@ -21,24 +21,23 @@ from rbflow.training.fit import fit_model
 def run(workspace: Workspace, params: Params) -> Record:
     data, tuned = Dataset.of(workspace), workspace.output_of("baselines")
     model = load_model(workspace.output_of("train"), device=params.compute.device)
-    baselines, contest = read_json(tuned / "baselines.json"), CONTESTS[model.task.name]
-    y, features, start = data.y("test"), data.test_features(model.encoder), perf_counter()
-    network = _answers(model, features)
+    baselines = read_json(tuned / "baselines.json")
+    costs = model.costs if params.train.costs is not None else None
+    scorer = Scorer.of(data.y("test"), data.labels, data.test_units(), costs)
+    features, start = data.test_features(model.encoder), perf_counter()
+    network = _predictions(model, features)
     seconds = {"rbf.predict_seconds": perf_counter() - start} | _durations(workspace)
     predictions = {"rbf": network.predicted}
-    costs = model.costs if params.train.costs is not None else None
-    own = contest.scores(y, network, data.labels) | cost_scores(costs, y, network)
-    metrics = {"rbf": own | _size(model)}
+    metrics = {"rbf": scorer.scores(network) | _size(model)}
     for name, facts in baselines["models"].items():
-        files = (tuned / f"{name}.{part}.npy" for part in Answers._fields)
-        answers = Answers(*(np.load(file) for file in files if file.exists()))
-        predictions[name], duel = answers.predicted, contest.duel(y, network, answers)
-        metrics[name] = contest.scores(y, answers, data.labels) | facts | duel
-        metrics[name] |= cost_scores(costs, y, answers, network)
+        files = (tuned / f"{name}.{part}.npy" for part in Predictions._fields)
+        other = Predictions(*(np.load(file) for file in files if file.exists()))
+        predictions[name] = other.predicted
+        metrics[name] = scorer.scores(other) | facts | scorer.leads(network, other)
 
     repeated = _cross_validate(workspace, params) | baselines["cross_validation"]
     for name, found in repeated.items():
-        key = f"cv_{contest.main}"
+        key = f"cv_{scorer.main}"
         metrics[name] |= {key: np.mean(found), f"{key}_sd": np.std(found, ddof=1)}
         if name != "rbf":
             folds = params.cross_validation.n_folds
@@ -52,19 +51,19 @@ def run(workspace: Workspace, params: Params) -> Record:
         scores |= {key: seconds.get(f"{name}.{key}") for key in ("fit_seconds", "predict_seconds")}
         if "per_class" in scores:
             scores["per_class"] = scores.pop("per_class")  # Last, since it is long.
-        print(f"{name:9}{contest.line(scores)}")
-    main = {name: scores[contest.main] for name, scores in metrics.items()}
-    write_plots(workspace.reports / "plots", main, contest.main, model, data, network.predicted)
-    summary = {name: {k: m[k] for k in contest.summary if k in m} for name, m in metrics.items()}
+        print(f"{name:9}{scorer.line(scores)}")
+    main = {name: scores[scorer.main] for name, scores in metrics.items()}
+    write_plots(workspace.reports / "plots", main, scorer.main, model, data, network.predicted)
+    summary = {name: {k: m[k] for k in scorer.summary if k in m} for name, m in metrics.items()}
     write_json(workspace.reports / "summary.json", summary)
     write_json(workspace.reports / "metrics.json", metrics)
     return Record()
 
 
-def _answers(model: Model, features: NDArray[np.float32]) -> Answers:
+def _predictions(model: Model, features: NDArray[np.float32]) -> Predictions:
     outputs = model.outputs(features)
-    probabilities = softmax(outputs, axis=1) if outputs.shape[1] > 1 else None
-    return Answers(model.choose(outputs), probabilities)
+    probabilities = softmax(outputs, axis=1) if model.task.has_classes else None
+    return Predictions(model.choose(outputs), probabilities)
 
 
 def _durations(workspace: Workspace) -> dict[str, float]:
@@ -86,6 +85,6 @@ def _cross_validate(workspace: Workspace, params: Params) -> dict[str, list[floa
     found = []
     for split in progress(Dataset.resamples(workspace), "Cross-validating"):
         model = fit_model(split.training_set(params), split.plan(params))
-        contest, answers = CONTESTS[model.task.name], _answers(model, split.features("test"))
-        found.append(contest.scores(split.y("test"), answers, split.labels)[contest.main])
+        scorer = Scorer.of(split.y("test"), split.labels)
+        found.append(scorer.scores(_predictions(model, split.features("test")))[scorer.main])
     return {"rbf": found} if found else {}

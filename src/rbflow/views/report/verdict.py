@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from rbflow.comparison.contests import evidence
+from rbflow.comparison.scorers import evidence
 from rbflow.views.report.results import Results
 from rbflow.views.wording import count, fact, listed, model_name, percent
 

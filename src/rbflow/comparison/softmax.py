@@ -1,4 +1,4 @@
-"""The softmax twin: the same CNN, fine-tuned under an ordinary linear layer."""
+"""The softmax baseline: the same CNN, fine-tuned under an ordinary linear layer."""
 
 import warnings
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from rbflow.training.fine_tuning import Tuning
 
 
 @dataclass(frozen=True)
-class Twin:
+class SoftmaxCNN:
     encoder: ImageEncoder
     linear: nn.Linear
     history: list[Epoch]
@@ -30,22 +30,18 @@ class Twin:
         return self.linear(to_tensor(_centered(self.encoder, images))).numpy()
 
 
-def train_twin(data: TrainingSet, plan: Plan) -> Twin:
+def train_softmax(data: TrainingSet, plan: Plan) -> SoftmaxCNN:
     """It has the start, batches, augmentation and schedule of `fine_tune`."""
-    tuning = Tuning(data, plan)
+    tuning, task = Tuning(data, plan), data.targets.task
     encoder, rows = tuning.encoder, tuning.examples.training.numpy()
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(plan.seed)
-        linear = nn.Linear(encoder.n_features, data.targets.task.n_outputs)
+        linear = nn.Linear(encoder.n_features, task.n_outputs)
     if encoder.pretrained:  # As the RBF head is, it is fitted to the frozen features first.
         X = _centered(encoder, tuning.images)[rows]
         length = float(np.linalg.norm(X, axis=1).mean()) or 1.0
-        weights, y, task = (
-            tuning.examples.weights[rows].numpy(),
-            tuning.examples.y[rows],
-            data.targets.task,
-        )
-        if task.n_outputs == 1:
+        weights, y = tuning.examples.weights[rows].numpy(), tuning.examples.y[rows]
+        if not task.has_classes:
             frozen, codes = Ridge(0.1).fit(X / length, task.votes(y)[:, 0].numpy(), weights), [0]
         else:
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
@@ -56,7 +52,7 @@ def train_twin(data: TrainingSet, plan: Plan) -> Twin:
             parameter.data.zero_()[codes] = torch.as_tensor(found).float()
     training = tuning.training(linear, tuning.budget)
     history = training.run(tuning.checkpoint(training, "softmax"))
-    return Twin(tuning.trained_encoder(training), linear.cpu(), history)
+    return SoftmaxCNN(tuning.trained_encoder(training), linear.cpu(), history)
 
 
 def _centered(encoder: ImageEncoder, images: Images) -> Matrix:
