@@ -11,13 +11,13 @@ from rbflow import __version__
 from rbflow.cli.commands import editing, exporting, models, questions, stages
 from rbflow.errors import NO_ROOM, ListingError, RBFlowError, naming_exhaustion, naming_keys
 from rbflow.findings import collected
+from rbflow.progress import show_progress
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-stages.register(app)
-models.register(app)
-exporting.register(app)
-questions.register(app)
-editing.register(app)
+for module in stages, models, exporting, questions, editing:
+    for title, commands in module.COMMANDS.items():
+        for command in commands:
+            app.command(rich_help_panel=title)(command)
 
 
 def _show_version(asked: bool) -> None:
@@ -43,10 +43,11 @@ def main() -> None:
     # Importing torch or MLflow makes a million objects that never die. Collecting them over and
     # over, and once more at exit, would take a quarter of a small stage's time.
     gc.set_threshold(100_000)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # Labels may hold any letters.
+    for stream in sys.stdout, sys.stderr:  # Windows redirects them in a code page of few letters.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        with naming_keys(), collected(_warn), naming_exhaustion():
+        with naming_keys(), collected(_warn), naming_exhaustion(), show_progress():
             app(prog_name="rbflow")
     except ListingError as error:
         sys.exit(f"error: {error}")

@@ -2,11 +2,13 @@
 
 import os
 from dataclasses import replace
+from itertools import chain, count, filterfalse
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from rbflow.cli.image_inputs import _listed_in_table
+from rbflow.cli.image_inputs import listed_in_table
 from rbflow.cli.inputs import labelled_rows
 from rbflow.cli.sources import Source
 from rbflow.data.images.decoding import is_image
@@ -27,21 +29,23 @@ def labelled_examples(
     elif path.is_dir():
         if target or weight:
             raise RBFlowError("--target and --weight are for tables. Folders name their classes.")
-        return path.resolve(), None
+        return path.resolve(), None, None, None
     elif is_image(path):
         raise RBFlowError(f"{path} has no label. Put it in FOLDER/CLASS/, and give that FOLDER.")
     else:
         target, group = target or model.target or "label", None
-        X, table = _listed_in_table(replace(source, ids=[target, *([weight] if weight else [])]))
+        X, table = listed_in_table(replace(source, ids=[target, *([weight] if weight else [])]))
         X, y = X.map(os.path.realpath), table[target]  # The model outlives this current folder.
     absent = "", *source.options.missing, *X.attrs.get("spelling", {}).get("missing", ())
     if not (labelled := y.notna() & ~y.isin(absent)).any():
         raise RBFlowError(f"{path.name} has no row with a label in {y.name!r}. Set --target.")
     if not labelled.all():
-        count, first = (~labelled).sum(), labelled.idxmin()
-        report(f"Left out {count:,} row(s) with no label, the first at row {first}.")
+        lost, first = (~labelled).sum(), labelled.idxmin()
+        report(f"Left out {lost:,} row(s) with no label, the first at row {first}.")
     X, y, table = X[labelled], y[labelled], table[labelled]
     groups = table[group].mask(table[group] == "") if group else None
     if isinstance(X, pd.DataFrame):  # The lists will show "row 2 of new.csv".
-        X = X.rename(index=lambda row: f"{row} of {path.name}")
+        taken = {str(name).partition(" of ")[2] for name in np.ravel(model.examples.names)}
+        files = chain([path.name], (f"{path.name} ({number})" for number in count(2)))
+        X = X.set_axis(X.index.astype(str) + f" of {next(filterfalse(taken.__contains__, files))}")
     return X, y, groups, table[weight] if weight else None

@@ -1,12 +1,15 @@
 """The arguments and options that the commands on a model share."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from rbflow.errors import RBFlowError
+from rbflow.pipeline.workspace.params import Params
 
 if TYPE_CHECKING:
     from rbflow.model.fitted import Model
@@ -50,6 +53,20 @@ Listing = Annotated[
     typer.Option(
         "--out", "-o", metavar="FILE", help="Also save the list, as a .csv table or an .html page."
     ),
+]
+Csv = Annotated[
+    Path | None,
+    typer.Option("--out", "-o", metavar="FILE.csv", help="The default is standard output."),
+]
+Force = Annotated[
+    bool, typer.Option("--force", help="Let --out replace what may not be possible to make again.")
+]
+Ids = Annotated[
+    list[str] | None,
+    typer.Option("--id", metavar="COLUMN", help="Copy this column across. Can be repeated."),
+]
+Target = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="The default is the target's name in training.")
 ]
 Names = Annotated[
     list[str] | None,
@@ -103,13 +120,10 @@ def open_model(folder: Path, device: str = "auto") -> "Model":
 
 def workspace_of(model: Path) -> Path | None:
     """The folder of `rbflow fit` or `dvc repro` whose evaluated model this is, if there is one."""
-    place = model.resolve()
-    if place.parts[-2:] != ("models", "rbf"):
-        return None
-    folder = place.parents[1]
-    return (
-        folder if any((folder / name).is_file() for name in ("params.yaml", "dvc.yaml")) else None
-    )
+    for place in model.absolute(), model.resolve():  # models/ may be a link to another disk.
+        if place.parts[-2:] == ("models", "rbf") and (place.parents[1] / "params.yaml").is_file():
+            return place.parents[1].resolve()
+    return None
 
 
 def cache_of(model: Path) -> Path | None:
@@ -118,11 +132,15 @@ def cache_of(model: Path) -> Path | None:
     return cache if cache.is_dir() else None
 
 
-def check_output(out: Path | None, source: Path, *suffixes: str) -> None:
-    """Refuse at once what would otherwise fail, or do harm, after all the work."""
-    if out is None:
-        return
-    if out.is_dir() or out.suffix.lower() not in suffixes:
-        raise RBFlowError(f"--out must name a {' or '.join(suffixes)} file; got {out}.")
-    if out.exists() and source.exists() and out.samefile(source):
-        raise RBFlowError(f"--out {out} would overwrite the input. Name another file.")
+@contextmanager
+def naming_options(section: str = "", own: dict[str, str] | None = None) -> Iterator[None]:
+    """Errors name keys of params.yaml. Say how to give the first: by its `own` option, or --set."""
+    try:
+        yield
+    except RBFlowError as error:
+        first, newline, rest = str(error).replace(" in params.yaml", "").partition("\n")
+        known = [key for key in Params().flat() if key.startswith(section)]
+        named = [key for key in re.findall(r"\w+\.\w+", first) if key in known]
+        if named and "--set" not in first and not first.startswith(named[0]):
+            first += f" Here, that is {(own or {}).get(named[0], f'--set {named[0]}=VALUE')}."
+        raise type(error)(first + newline + rest) from None

@@ -7,9 +7,10 @@ from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
+import torch
 import typer
 
 from rbflow.cli.arguments import cache_of
@@ -23,12 +24,8 @@ from rbflow.data.images.splits import broken_images, unreadable
 from rbflow.data.tables.formats import open_table, text_of
 from rbflow.data.tables.names import find_column
 from rbflow.errors import RBFlowError
+from rbflow.model.fitted import Model
 from rbflow.progress import progress, show_progress
-
-if TYPE_CHECKING:
-    from rbflow.data.images.encoder import Embedded
-    from rbflow.model.fitted import Model
-
 
 IMAGES_IN_A_BATCH = 256
 _TABLES = {".csv", ".tsv", ".txt", ".data", ".gz", ".parquet", ".pq", ".arff"}
@@ -36,7 +33,7 @@ _TABLES |= {".xlsx", ".xlsm", ".xls", ".ods"}
 _COLUMN = "data.image_column="
 
 
-def image_batches(model: "Model", source: Source) -> Iterator[Batch]:
+def image_batches(model: Model, source: Source) -> Iterator[Batch]:
     """Every image is embedded before the first answer, so that one error lists all broken ones."""
     paths, ids = _listed(source)
     with _cached(model, source, list(paths)) as images:
@@ -44,10 +41,10 @@ def image_batches(model: "Model", source: Source) -> Iterator[Batch]:
         for start in range(0, len(ids), IMAGES_IN_A_BATCH):
             rows = slice(start, start + IMAGES_IN_A_BATCH)
             batch = Images(images.sources[rows], images.digests[rows], images.cache)
-            yield Batch(_embedded(model, batch), ids.iloc[rows])
+            yield _embedded(model, batch), ids.iloc[rows]
 
 
-def chosen_images(model: "Model", source: Source, rows: list[int]) -> Chosen:
+def chosen_images(model: Model, source: Source, rows: list[int]) -> Chosen:
     if rows and not _is_table(source.path):
         raise RBFlowError("--row is for tables. To choose an image, give its path as INPUT.")
     paths, _ = _listed(source)
@@ -70,7 +67,7 @@ def _is_table(path: Path) -> bool:
 def _listed(source: Source) -> tuple[pd.Series, pd.DataFrame]:
     """The images' paths, and the columns that name them in the output."""
     if _is_table(source.path):
-        return _listed_in_table(source)
+        return listed_in_table(source)
     if source.ids:
         raise RBFlowError("--id is for tables. Images are named in the column 'file'.")
     found = find_images(source.path) if source.path.is_dir() else [source.path]
@@ -80,10 +77,10 @@ def _listed(source: Source) -> tuple[pd.Series, pd.DataFrame]:
     return paths, paths.to_frame("file")
 
 
-def _listed_in_table(source: Source) -> tuple[pd.Series, pd.DataFrame]:
+def listed_in_table(source: Source) -> tuple[pd.Series, pd.DataFrame]:
     file, folder = source.path.name, source.path.parent
     named = [one.removeprefix(_COLUMN) for one in source.reading if one.startswith(_COLUMN)]
-    table = _cells(
+    table = text_cells(
         replace(source, reading=[r for r in source.reading if not r.startswith(_COLUMN)])
     )
     header = list(table.columns)
@@ -105,19 +102,13 @@ def _listed_in_table(source: Source) -> tuple[pd.Series, pd.DataFrame]:
     return paths, pd.DataFrame(ids | {"file": ids.get("file", paths)})
 
 
-def _cells(source: Source) -> pd.DataFrame:
+def text_cells(source: Source) -> pd.DataFrame:
     """The table as text, by row number, without its blank rows."""
     with open_table(source.path, source.options, source.ids) as table:
         if source.options.header == "auto" and any(map(is_image, table.names)):  # A bare list.
-            return _cells(replace(source, reading=[*source.reading, "data.header=false"]))
+            return text_cells(replace(source, reading=[*source.reading, "data.header=false"]))
         blocks = [
-            pd.DataFrame(
-                {
-                    n: text_of(c).to_pylist()
-                    for n, c in zip(table.names, block.columns, strict=True)
-                },
-                block.rows,
-            )
+            pd.DataFrame([text_of(c).to_pylist() for c in block.columns], table.names, block.rows).T
             for block in table.blocks
         ]
     cells = pd.concat(blocks).fillna("") if blocks else pd.DataFrame()
@@ -126,7 +117,7 @@ def _cells(source: Source) -> pd.DataFrame:
 
 @contextmanager
 def _cached(
-    model: "Model", source: Source, paths: list[str], views: list[Any] | None = None
+    model: Model, source: Source, paths: list[str], views: list[Any] | None = None
 ) -> Iterator[Images]:
     """The readable images, with their embeddings in the workspace's cache or a temporary one."""
     images = None
@@ -137,9 +128,7 @@ def _cached(
         yield images or _fill(model, source, paths, views or paths, Path(scratch))
 
 
-def _fill(
-    model: "Model", source: Source, paths: list[str], inputs: list[Any], cache: Path
-) -> Images:
+def _fill(model: Model, source: Source, paths: list[str], inputs: list[Any], cache: Path) -> Images:
     digests = file_digests(list(map(Path, paths)), cache)
     depths: list[int | None] = []
     for start in progress(range(0, len(paths), IMAGES_IN_A_BATCH), "Embedding, in blocks"):
@@ -156,10 +145,8 @@ def _fill(
     return Images(list(compress(paths, readable)), list(compress(digests, readable)), cache)
 
 
-def _embed_readable(model: "Model", images: Images, skip_broken: bool) -> list[int | None]:
+def _embed_readable(model: Model, images: Images, skip_broken: bool) -> list[int | None]:
     """Each image's depth, or None if it is broken. One decoding both checks and embeds it."""
-    import torch
-
     encoder: Any = model.encoder
     sources, digests, cache = list(images.sources), images.digests, images.cache
 
@@ -177,13 +164,13 @@ def _embed_readable(model: "Model", images: Images, skip_broken: bool) -> list[i
     return [depth[0] if depth else None for depth in depths]
 
 
-def _embedded(model: "Model", images: Images) -> "Embedded":
+def _embedded(model: Model, images: Images) -> Any:
     from rbflow.data.images.embedding import cached_embeddings
-    from rbflow.data.images.encoder import Embedded, ImageEncoder
+    from rbflow.data.images.encoder import Embedded
 
-    assert isinstance(model.encoder, ImageEncoder)
+    encoder: Any = model.encoder
     with show_progress(False):
-        return Embedded(images.sources, cached_embeddings(model.encoder, images))
+        return Embedded(images.sources, cached_embeddings(encoder, images))
 
 
 def _tell_of(broken: list[str], total: int, source: Source) -> None:

@@ -1,46 +1,43 @@
 """The INPUT of a command: a table's rows, an image, or a folder of images."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from rbflow.cli.image_inputs import chosen_images, image_batches
-from rbflow.cli.options import with_option
 from rbflow.cli.sources import SHOWN_BY_DEFAULT, Batch, Chosen, Source
 from rbflow.data.encoder import TableEncoder
 from rbflow.data.images.decoding import is_image
 from rbflow.data.tables.reading import iter_rows
 from rbflow.errors import RBFlowError
+from rbflow.model.fitted import Model
 from rbflow.progress import progress
-
-if TYPE_CHECKING:
-    from rbflow.model.fitted import Model
-
 
 MOST_CHOSEN = 200
 
 
-def _table_batches(model: "Model", source: Source) -> Iterator[Batch]:
-    for frame in progress(_frames(model, source), "Predicting blocks"):
-        yield Batch(frame, frame[list(dict.fromkeys(source.ids))])
+def batches(model: Model, source: Source) -> Iterator[Batch]:
+    if model.encoder.kind == "image":
+        return image_batches(model, source)
+    frames = progress(_frames(model, source), "Predicting blocks")
+    return ((frame, frame[list(dict.fromkeys(source.ids))]) for frame in frames)
 
 
-def chosen_rows(model: "Model", source: Source, rows: list[int], every: bool = False) -> Chosen:
+def chosen(model: Model, source: Source, rows: list[int], every: bool = False) -> Chosen:
+    """The inputs that `rows` number or the ids name, or else the first few."""
+    if model.encoder.kind == "image":
+        return chosen_images(model, source, rows)
     pairs = [name.partition("=") for name in source.ids]
     ids = list(dict.fromkeys(column for column, _, _ in pairs))
-    frames = _frames(model, replace(source, ids=ids))
+    frames, file = _frames(model, replace(source, ids=ids)), source.path.name
     if wanted := [(column, value.strip()) for column, equals, value in pairs if equals]:
         if rows:
             raise RBFlowError("Choose the rows by --row or by --id COLUMN=VALUE, and not by both.")
-        table = _rows_with(frames, wanted, source.path.name)
+        table = _rows_with(frames, wanted, file)
     else:
-        table = (
-            pd.concat(frames) if every and not rows else _rows_at(frames, rows, source.path.name)
-        )
+        table = pd.concat(frames) if every and not rows else _rows_at(frames, rows, file)
     names = [", ".join(f"{c} {cells[c]}" for c in ids if cells[c]) for _, cells in table.iterrows()]
     return table, [name or f"row {row}" for name, row in zip(names, table.index, strict=True)]
 
@@ -78,7 +75,7 @@ def _rows_at(frames: Iterator[pd.DataFrame], rows: list[int], file: str) -> pd.D
 
 
 def labelled_rows(
-    model: "Model", source: Source, target: str | None
+    model: Model, source: Source, target: str | None
 ) -> tuple[pd.DataFrame, pd.Series]:
     """A whole table, with the columns that the model uses and the `ids`, and its targets."""
     if (target := target or model.target) is None:
@@ -87,23 +84,7 @@ def labelled_rows(
     return table.drop(columns=target), table[target]
 
 
-# For each kind of encoder: all inputs in blocks, and those that `rows` number or the first few.
-BATCHES = {"table": _table_batches, "image": image_batches}
-CHOSEN: dict[str, Callable[["Model", Source, list[int]], Chosen]] = {
-    "table": chosen_rows,
-    "image": chosen_images,
-}
-
-
-@contextmanager
-def naming_the_option() -> Iterator[None]:
-    try:
-        yield
-    except RBFlowError as error:
-        raise with_option(error, {}, "data.") from None
-
-
-def _frames(model: "Model", source: Source) -> Iterator[pd.DataFrame]:
+def _frames(model: Model, source: Source) -> Iterator[pd.DataFrame]:
     if (path := source.path).is_dir() or is_image(path):
         what = "a folder" if path.is_dir() else "an image"
         raise RBFlowError(

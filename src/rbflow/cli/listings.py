@@ -2,22 +2,20 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
-import typer
 
 from rbflow.cli import terminal
 from rbflow.cli.predictions import digits_for
 from rbflow.cli.spreadsheet import write_csv
-from rbflow.views.report.views import Example, Listing, Viewer
-
-if TYPE_CHECKING:
-    from rbflow.model.fitted import Model
+from rbflow.model.fitted import Model
+from rbflow.views.report.render import write_page
+from rbflow.views.report.views import Listing, Viewer
 
 
 def similar(
-    model: "Model", inputs: Any, names: Sequence[str], k: int, label: str | None, farthest: bool
+    model: Model, inputs: Any, names: Sequence[str], k: int, label: str | None, farthest: bool
 ) -> list[Listing]:
     viewer = Viewer(model)
     found = viewer.index.similar(inputs, k, label=label, farthest=farthest)
@@ -31,7 +29,7 @@ def similar(
     ]
 
 
-def typical(model: "Model", label: str | None, k: int, least: bool) -> list[Listing]:
+def typical(model: Model, label: str | None, k: int, least: bool) -> list[Listing]:
     viewer = Viewer(model)
     every, end = label is None and not viewer.spread, "least" if least else "most"
     return [
@@ -43,29 +41,19 @@ def typical(model: "Model", label: str | None, k: int, least: bool) -> list[List
     ]
 
 
-def show(model: "Model", title: str, listings: list[Listing], out: Path | None) -> None:
+def show(model: Model, title: str, listings: list[Listing], out: Path | None) -> None:
     columns = Viewer(model).key_columns
     print("\n\n".join(terminal.listing(listing, columns) for listing in listings))
-    if out is None:
-        return
-    if out.suffix.lower() == ".csv":
+    if out and out.suffix.lower() == ".csv":
         write_csv(map(_table, listings), out, digits_for(model))
-    else:
-        from rbflow.views.report.render import write_page
-
+    elif out:
         write_page("listings", out, title=title, listings=listings, columns=columns)
-    typer.echo(f"Wrote {out}.", err=True)
 
 
 def _table(listing: Listing) -> pd.DataFrame:
     about = {"input": listing.query.name} if listing.query else {}
-    return pd.DataFrame(
-        _with_values(
-            about | {"example": one.name, "label": one.tag and one.tag.value} | one.facts, one
-        )
-        for one in listing.examples
-    )
-
-
-def _with_values(cells: dict[str, Any], example: Example) -> dict[str, Any]:
-    return cells | {f"{k} (column)" if k in cells else k: v for k, v in example.values.items()}
+    rows = []
+    for one in listing.examples:
+        own = about | {"example": one.name, "label": one.tag and one.tag.value} | one.facts
+        rows.append(own | {f"{k} (column)" if k in own else k: v for k, v in one.values.items()})
+    return pd.DataFrame(rows)

@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import pandas as pd
+from typing import Any
 
 from rbflow.data.options import ReadOptions
 from rbflow.errors import RBFlowError, suggestion
@@ -13,13 +11,7 @@ from rbflow.errors import RBFlowError, suggestion
 SHOWN_BY_DEFAULT = 5
 
 Chosen = tuple[Any, list[str]]  # Inputs, and a name for each.
-
-
-class Batch(NamedTuple):
-    """Inputs for the model, and the columns that identify them in the output."""
-
-    inputs: Any
-    ids: pd.DataFrame
+Batch = tuple[Any, Any]  # Inputs, and a frame of the columns that identify them in the output.
 
 
 @dataclass(frozen=True)
@@ -34,23 +26,21 @@ class Source:
 
     @property
     def options(self) -> ReadOptions:
-        return _options(self.reading)
-
-
-def _options(reading: Sequence[str]) -> ReadOptions:
-    known = [f"data.{field.name}" for field in fields(ReadOptions)]
-    given: dict[str, Any] = {}
-    for key, equals, value in (setting.partition("=") for setting in reading):
-        if key not in known or not equals:
-            raise RBFlowError(
-                f"--set takes KEY=VALUE, with a key among {', '.join(known)}; got {key!r}."
-                + (suggestion(key, known) if equals else "")
-            )
-        if key == "data.missing":
-            given["missing"] = (*given.get("missing", ()), value)
-        elif key == "data.header":
-            words = {"true": True, "false": False}
-            given["header"] = int(value) if value.isdecimal() else words.get(value.lower(), value)
-        else:
-            given[key.removeprefix("data.")] = value
-    return ReadOptions(**given)
+        known = [f"data.{field.name}" for field in fields(ReadOptions)]
+        given: dict[str, Any] = {}
+        for key, equals, value in (setting.partition("=") for setting in self.reading):
+            if key not in known or not equals:
+                raise RBFlowError(
+                    f"--set takes KEY=VALUE, with a key among {', '.join(known)}; got {key!r}."
+                    + (suggestion(key, known) if equals else "")
+                )
+            if key == "data.missing":
+                given["missing"] = (*given.get("missing", ()), value)
+            elif key == "data.header":
+                words = {"true": True, "false": False}
+                given["header"] = (
+                    int(value) if value.isdecimal() else words.get(value.lower(), value)
+                )
+            else:
+                given[key.removeprefix("data.")] = value
+        return ReadOptions(**given)

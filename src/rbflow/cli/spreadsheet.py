@@ -32,13 +32,8 @@ def write_csv(blocks: Iterable[pd.DataFrame], path: Path | None, digits: int = 7
                 scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="")
             )
         for number, block in enumerate(blocks):
-            cells = {
-                position: column
-                if is_numeric_dtype(column)
-                else column.map(as_text, na_action="ignore")
-                for position, (_, column) in enumerate(block.items())
-            }
+            cells = block.apply(lambda c: c if is_numeric_dtype(c) else c.map(as_text, "ignore"))
             header = number == 0 and list(map(as_text, block.columns))
-            pd.DataFrame(cells).to_csv(
+            cells.to_csv(
                 file, header=header, index=False, float_format=f"%.{digits}g", lineterminator="\n"
             )

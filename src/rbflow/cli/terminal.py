@@ -1,6 +1,10 @@
-"""Explanations and lists of examples as plain text."""
+"""Tables, explanations and lists of examples as plain text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 
 from rbflow.views import wording
 from rbflow.views.report.cases import Case, Part, Split
@@ -15,8 +19,8 @@ def explanation(case: Case) -> str:
     if why.is_novel:
         lines.append("It is unlike the training data, so trust this answer less.")
     if case.split:
-        lines += ["", *_aligned(_columns(case, case.split))]
-    lines += ["", *_aligned(_shares(case))]
+        lines += ["", *aligned(_columns(case, case.split))]
+    lines += ["", *aligned(_shares(case))]
     if not why.exact:
         lines.append("  The layers are stacked, so the shares are first-order estimates.")
     lines.append(f"  Novelty is {why.novelty:.3g}, against a limit of {case.novelty_limit:.3g}.")
@@ -70,13 +74,17 @@ def listing(found: Listing, columns: Sequence[str]) -> str:
         ]
         for example in ([found.query] if found.query and columns else []) + found.examples
     ]
-    return "\n".join(map(wording.printable, [found.title, *_aligned(rows)]))
+    return "\n".join(map(wording.printable, [found.title, *aligned(rows)]))
 
 
 def _cell(value: object) -> str:
     return wording.shorten(wording.cell(value), 24)
 
 
-def _aligned(rows: list[list[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [("  " + "  ".join(map(str.ljust, row, widths))).rstrip() for row in rows]
+def aligned(rows: Iterable[Iterable[object]], indent: str = "  ") -> list[str]:
+    """One line for each row, never wrapped. As `Text`, a cell such as [red] is no markup."""
+    table = Table.grid(padding=(0, 2))
+    for row in rows:
+        table.add_row(*(Text(wording.printable(cell)) for cell in row))
+    lines = Console(width=10**6).render_lines(table, pad=False)
+    return [(indent + "".join(part.text for part in line)).rstrip() for line in lines]

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rbflow.data.images import Images
 from rbflow.errors import RBFlowError
+from rbflow.findings import report
 from rbflow.pipeline.workspace import Workspace, read_json, write_json
 from rbflow.pipeline.workspace.params import Params
 from rbflow.tasks import TASKS, Classification
@@ -73,14 +74,17 @@ class Dataset:
 
     def names(self, part: Part) -> NDArray[Any]:
         """Each row's number in its file, or its image's path."""
-        return np.load(self.folder / f"{part}.names.npy")
+        names = np.load(self.folder / f"{part}.names.npy")
+        if names.dtype.kind == "U":  # An added row has a name such as "2 of new.csv".
+            return np.array([int(n) if n.isdecimal() else n for n in names.tolist()], object)
+        return names
 
     def test_units(self) -> NDArray[np.intp] | None:
         """As in `Split`, or None if each test row is a unit."""
         return np.load(file) if (file := self.folder / "test.units.npy").exists() else None
 
     def test_rows(self) -> "pd.DataFrame | None":
-        """A table's, as they were read, with all their columns."""
+        """A table's, as they were read, with only the columns that the model uses."""
         import pandas as pd
 
         return pd.read_parquet(file) if (file := self.folder / TEST_ROWS).exists() else None
@@ -89,13 +93,13 @@ class Dataset:
         """The columns of report.groups and the class of interest, as the data spells them."""
         from rbflow.data.tables.names import find_column
 
-        wishes, about = params.report, self.about
-        if wishes.groups and self.kind == "image":
+        asked, about = params.report, self.about
+        if asked.groups and self.kind == "image":
             raise RBFlowError("report.groups names columns, and images have none. Set it to [].")
         header = [*(column["column"] for column in about["columns"]), about["target"]]
         file = Path(params.data.source).name
-        groups = [find_column(name, header, "report.groups", file) for name in wishes.groups]
-        if (label := wishes.class_of_interest) is not None:
+        groups = [find_column(name, header, "report.groups", file) for name in asked.groups]
+        if (label := asked.class_of_interest) is not None:
             try:
                 self.targets.task.code(label)
             except RBFlowError as error:
@@ -152,6 +156,24 @@ class ImageDataset(Dataset):
     def plan(self, params: Params) -> Plan:
         pretrained = read_json(self.workspace.output_of("embed") / "encoder.json")["pretrained"]
         return params.plan(fine_tune=params.finetune.applies(pretrained))
+
+
+def read_table(
+    workspace: Workspace, params: Params, like: "tuple[pd.DataFrame, str] | None" = None
+) -> "tuple[pd.DataFrame, str]":
+    """data.source and its target's name or, given those as `like`, data.test_source."""
+    import pandas as pd
+
+    from rbflow.data.tables.reading import read_labelled
+
+    source = workspace.sources[key := "test_source" if like else "source"]
+    if "target" in source:
+        table = pd.read_parquet(workspace.output_of("fetch") / f"{key}.parquet")
+        report(*table.attrs.get("notes", []))
+        return table, source["target"]
+    group = [] if params.prepare.group is None else [params.prepare.group]
+    (train, target), path = like or (None, params.data.target), workspace.locate(source["name"])
+    return read_labelled(path, target, params.reading, like=train, keep_text=group)
 
 
 def features_file(folder: Path, part: str) -> Path:

@@ -8,26 +8,34 @@ from typing import Any
 from ruamel.yaml import YAMLError
 
 from rbflow.atomic import atomic_file
-from rbflow.errors import RBFlowError
+from rbflow.errors import RBFlowError, check_flags
 from rbflow.pipeline import STAGES
 from rbflow.pipeline.runner import run_stage
-from rbflow.pipeline.workspace import Record, Workspace
-from rbflow.pipeline.workspace.params import Params, parse_params, read_yaml
+from rbflow.pipeline.workspace import Record, Workspace, write_json
+from rbflow.pipeline.workspace.params import parse_params, read_yaml
 from rbflow.pipeline.workspace.scaffold import as_seen_from, params_text, source_settings
 
 _REPORTS = ("index.html", "metrics.json", "summary.json", "figures", "plots")
 
 
-def fit_in_folder(folder: Path, source: str, target: str | None, changes: Sequence[str]) -> None:
+def fit_in_folder(
+    folder: Path, source: str, target: str | None, changes: Sequence[str], force: bool = False
+) -> None:
     """`changes` are KEY=VALUE. They go into a params.yaml, so that `rbflow init` can take over."""
     workspace = Workspace(folder.resolve(), folder.resolve())
-    _check_replaceable(workspace)
+    check_flags(force=force)
+    _check_replaceable(workspace, force)
     given = dict(_parsed(change, folder) for change in changes)
     sections: dict[str, Any] = {}
     for key, value in (given := given | source_settings(folder, source, target)).items():
         section, dot, name = key.partition(".")
         sections[section] = {**sections.get(section, {}), name: value} if dot else value
-    params = _checked(sections)
+    if (params := parse_params(sections)).compute.processes > 1:
+        raise RBFlowError(
+            "`rbflow fit` runs in one process. For several, make a workspace with `rbflow init`."
+        )
+    if force:  # The edits are dropped, and `train` may replace the model as it stands.
+        write_json(workspace.edits_file, {"model": workspace.model_digest(), "edits": []})
     for stage in STAGES:
         run_stage(stage, workspace, params)
         if stage == "train":  # Until now, the folder's model was that of an earlier fit.
@@ -35,6 +43,7 @@ def fit_in_folder(folder: Path, source: str, target: str | None, changes: Sequen
             with atomic_file(workspace.params_file) as scratch:
                 scratch.write_bytes(text)
             workspace.save_record("fit", Record(choices={"params": _digest(text)}))
+            workspace.edits_file.unlink(missing_ok=True)
 
 
 def _parsed(change: str, folder: Path) -> tuple[str, Any]:
@@ -53,16 +62,7 @@ def _parsed(change: str, folder: Path) -> tuple[str, Any]:
     return key, value
 
 
-def _checked(sections: dict[str, Any]) -> Params:
-    params = parse_params(sections)
-    if params.compute.processes > 1:
-        raise RBFlowError(
-            "`rbflow fit` runs in one process. For several, make a workspace with `rbflow init`."
-        )
-    return params
-
-
-def _check_replaceable(workspace: Workspace) -> None:
+def _check_replaceable(workspace: Workspace, force: bool) -> None:
     """Only the outputs of an earlier `rbflow fit` are replaced."""
     folder, file = workspace.folder, workspace.params_file
     if folder.is_file():
@@ -71,20 +71,26 @@ def _check_replaceable(workspace: Workspace) -> None:
         raise RBFlowError(
             f"{folder} is a DVC workspace. Run `dvc repro` there, or give another folder in --out."
         )
+    if force:
+        return
     if written := workspace.record("fit").choices.get("params"):
         if file.exists() and _digest(file.read_bytes()) != written:
             raise RBFlowError(
                 f"{file} was edited, and `rbflow fit` would replace it. To use it, run `rbflow "
-                "init` on that folder, then `dvc repro`. Otherwise delete it."
+                "init` on that folder, then `dvc repro`. To replace it, add --force."
             )
         if workspace.model.exists():
             from rbflow.storage import check_unedited
 
-            check_unedited(workspace.model)
-        return
-    for path in file, workspace.model, *(workspace.reports / name for name in _REPORTS):
-        if path.exists():
-            raise RBFlowError(f"{path} exists and would be replaced. Give another folder in --out.")
+            try:
+                check_unedited(workspace.model)
+            except RBFlowError as error:
+                raise RBFlowError(f"{error} To replace it, add --force.") from None
+    others = file, workspace.model, *(workspace.reports / name for name in _REPORTS)
+    for path in filter(Path.exists, [*(() if written else others), workspace.edits_file]):
+        raise RBFlowError(
+            f"{path} exists and would be replaced. Give another folder in --out, or add --force."
+        )
 
 
 def _digest(content: bytes) -> str:

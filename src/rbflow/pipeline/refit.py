@@ -3,7 +3,7 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from rbflow.atomic import atomic_folder
+from rbflow.atomic import atomic_folder, locked
 from rbflow.errors import naming_keys
 from rbflow.pipeline.mlflow.run_labels import run_name
 from rbflow.pipeline.mlflow.tracking import open_run
@@ -11,15 +11,15 @@ from rbflow.pipeline.pyfunc import log_model
 from rbflow.pipeline.stages import cluster, embed, fetch, prepare, train
 from rbflow.pipeline.workspace import Workspace
 from rbflow.pipeline.workspace.params import Params
-from rbflow.progress import show_progress
 from rbflow.storage import check_unedited
 
 
 @naming_keys()
 def refit_on_all_rows(workspace: Workspace, params: Params) -> None:
     """The stages run in a scratch folder, so the evaluated model and its report stay."""
-    check_unedited(final := workspace.model.with_name("final"))
-    with atomic_folder(final) as target, TemporaryDirectory(dir=target) as folder, show_progress():
+    final = workspace.model.with_name("final")
+    with locked(final), atomic_folder(final) as target, TemporaryDirectory(dir=target) as folder:
+        check_unedited(final)
         scratch = Workspace(Path(folder), workspace.root)
         fetch.run(scratch, params)
         scratch.save_record("prepare", prepare.run(scratch, params, all_rows=True))

@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 from PIL import Image
 
 import rbflow
+from rbflow.atomic import locked
 from rbflow.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::rbflow.RBFlowWarning")
@@ -67,7 +69,7 @@ def test_suspects_are_corrected_in_a_spreadsheet(run):
     table[::-1].to_csv("saved.csv", index=False, **saving)
     table.to_excel("saved.xlsx", index=False)
     for file in "saved.csv", "saved.xlsx", "s.csv --column suggested":
-        printed = run(f"relabel m {file} --out fixed")
+        printed = run(f"relabel m {file} --out fixed --force")
         assert "row 2: 01 -> =new" in printed and "Relabelled 2 examples" in printed
         assert labels("fixed", range(90)) == ["=new", "01", "True"] * 30
     assert stored("m") == before
@@ -129,11 +131,48 @@ def test_images_are_added_from_folders_and_tables(run, data):
     assert "cannot be read" in run(f"add image {data}", fails=True)
 
 
-def test_an_edit_of_the_pipelines_model_says_that_dvc_undoes_it(run):
-    shutil.copytree("m", "models/rbf")
-    Path("dvc.yaml").touch()
-    assert "dvc repro" not in run("remove models/rbf --index 0 --out models/edited")
-    assert "`dvc repro` undoes this edit" in run("remove models/rbf --index 0")
+def test_edits_at_once_all_survive(run):
+    command = [sys.executable, "-m", "rbflow", "remove", "m", "--index"]
+    with locked(Path("m")):  # Both are then sure to be running when the first may start.
+        edits = [subprocess.Popen([*command, index]) for index in "01"]
+        with pytest.raises(subprocess.TimeoutExpired):
+            edits[0].wait(3)
+    run("remove m --index 2")
+    assert [edit.wait() for edit in edits] == [0, 0]
+    assert rbflow.load("m").model_.examples.given(range(87)).tolist() == list(range(3, 90))
+    assert not list(Path().glob(".*"))
+
+
+def test_an_edited_model_is_replaced_only_by_force(run):
+    run("remove m --index 0 --out prices")
+    before = stored("prices")
+    assert "--force" in run("remove m --index 1 --out prices", fails=True)
+    assert "--force" in run("export m --without-examples --out prices", fails=True)
+    assert stored("prices") == before
+    run("remove m --index 1 --out prices --force")
+    assert labels("prices", [0]) == ["01"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such modes")
+def test_an_edit_keeps_the_modes_and_respects_them(run):
+    def modes():
+        return {
+            path.name: path.stat().st_mode & 0o777 for path in [Path("m"), *Path("m").iterdir()]
+        }
+
+    for file in Path("m").iterdir():
+        file.chmod(0o640)
+    Path("m").chmod(0o700)
+    before = modes()
+    run("remove m --index 0")
+    assert modes() == before
+
+    content, beside = stored("m"), set(Path().iterdir())
+    for path, mode in (Path("m"), 0o500), (Path("m/model.json"), 0o440):
+        path.chmod(mode)
+        assert "read-only" in run("remove m --index 1", fails=True)
+        assert (stored("m"), set(Path().iterdir())) == (content, beside)
+        path.chmod(mode | 0o200)
 
 
 def test_a_fit_says_that_its_test_rows_and_its_report_are_left_out(run):

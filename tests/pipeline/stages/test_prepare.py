@@ -119,12 +119,13 @@ def test_a_typo_for_the_report_is_refused_before_training(
         table_project(customers).set(report=report).run("fetch", "prepare")
 
 
-def test_the_test_rows_keep_every_column_whatever_the_report_asks(table_project, customers):
+def test_the_test_rows_keep_no_column_that_was_set_aside(table_project, customers):
     project = table_project(customers).set(prepare={"drop": ["plan"]}).run("fetch", "prepare")
     before = project.files("data/stages/prepare", "data/stages/stamps")
 
     project.set(report={"groups": ["plan"]}).run("fetch", "prepare")
 
     rows = customers.iloc[project.data.names("test") - 2]
-    assert project.data.test_rows()["plan"].tolist() == rows["plan"].tolist()
+    assert list(project.data.test_rows()) == ["shop", "spend", "age"]
+    assert project.data.test_rows()["spend"].tolist() == rows["spend"].tolist()
     assert project.files("data/stages/prepare", "data/stages/stamps") == before

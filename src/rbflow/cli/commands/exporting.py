@@ -2,19 +2,13 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from rbflow.cli.arguments import ModelFolder, check_output, open_model
+from rbflow.cli.arguments import Force, ModelFolder, open_model
+from rbflow.cli.outputs import output, replacing
 from rbflow.errors import RBFlowError
-
-if TYPE_CHECKING:
-    from rbflow.model.fitted import Model
-
-
-def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Using a model")(export)
 
 
 def export(
@@ -26,8 +20,7 @@ def export(
     without_examples: Annotated[
         bool,
         typer.Option(
-            "--without-examples",
-            help="Write a model folder that leaves out the training rows and images.",
+            "--without-examples", help="Write a model folder without the training rows or images."
         ),
     ] = False,
     novelty: Annotated[
@@ -36,54 +29,46 @@ def export(
     mlflow: Annotated[
         bool, typer.Option("--mlflow", help="Write a folder for `mlflow models serve`.")
     ] = False,
+    include_rows: Annotated[
+        bool,
+        typer.Option("--include-rows", help="Write ONNX even if the centers are training rows."),
+    ] = False,
+    force: Force = False,
 ) -> None:
     """Write the model as ONNX, for MLflow's server, or as a copy without its training examples."""
     onnx = out.suffix.lower() == ".onnx"
     if mlflow and onnx:
         raise RBFlowError("--mlflow writes a folder. Name it with --out, such as --out served.")
-    if onnx or not (mlflow or without_examples):
-        check_output(out, model, ".onnx")
-        from rbflow.export import export_onnx
-
-        loaded = open_model(model, "cpu")
-        usage = export_onnx(loaded, out, novelty)
-        print(f"Wrote {out}.\n{usage}")
-        _note_what_remains(loaded, novelty)
-        return
+    if include_rows and (without_examples or not onnx):
+        raise RBFlowError("--include-rows is for an ONNX file, and not with --without-examples.")
     if out.resolve().is_relative_to(model.resolve()):
         raise RBFlowError(f"--out {out} is the model itself, or inside it. Name another folder.")
-    loaded = open_model(model).without_examples() if without_examples else open_model(model)
-    if mlflow:
-        from rbflow.pipeline.pyfunc import export_model
+    if onnx or not (mlflow or without_examples):
+        from rbflow.export import export_onnx
 
-        export_model(loaded, out)
-        command = f"mlflow models serve -m {shlex.quote(str(out))} --env-manager local -p 5001"
-        print(f"Wrote {out}. Serve it with:\n{command}")
+        with output(out, force, model, ".onnx") as out:
+            loaded = open_model(model, "cpu")
+            print(export_onnx(loaded, out, novelty, include_rows=include_rows))
     else:
         from rbflow.storage import save_model
 
-        save_model(loaded, out)
-        print(f"Wrote {out}, a copy without the training examples.")
-    if without_examples:
-        _note_what_remains(loaded, novelty)
+        with replacing(out, force):
+            loaded = open_model(model).without_examples() if without_examples else open_model(model)
+            if mlflow:
+                from rbflow.pipeline.pyfunc import export_model
 
-
-def _note_what_remains(loaded: "Model", novelty: bool) -> None:
-    support = loaded.summary.support
-    if novelty:
-        typer.echo(
-            "Note: novelty is measured from cluster centers, some of which may be training rows.",
-            err=True,
-        )
-    if loaded.network.kind == "exemplar":
+                export_model(loaded, out)
+                serve = f"mlflow models serve -m {shlex.quote(str(out))} --env-manager local"
+                print(f"Wrote {out}. Serve it with:\n{serve} -p 5001")
+            else:
+                save_model(loaded, out)
+                print(f"Wrote {out}, a copy without the training examples.")
+    if loaded.network.kind == "exemplar" and (onnx or without_examples):
         typer.echo(
             "Note: the centers are training rows. This holds them only as embeddings, from which "
             "much of a row can be worked out, so it is not anonymous.",
             err=True,
         )
-    elif lone := int((support == 1).sum()):
-        typer.echo(
-            f"Note: a center of just one training example may be a copy of it. This model has "
-            f"{lone:,} such among its {len(support):,}. If that matters, train with fewer centers.",
-            err=True,
-        )
+
+
+COMMANDS = {"Using a model": (export,)}

@@ -1,46 +1,20 @@
 """Commands that use a trained model."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from rbflow.cli.arguments import (
-    CostsText,
-    Count,
-    Input,
-    Listing,
-    ModelFolder,
-    Names,
-    Page,
-    Positive,
-    Reading,
-    Rows,
-    Threshold,
-    check_output,
-    open_model,
-    parse_costs,
-    workspace_of,
-)
-from rbflow.progress import show_progress
-
-
-def register(app: typer.Typer) -> None:
-    for command in (predict, explain, similar, typical, suspects):
-        app.command(rich_help_panel="Using a model")(command)
+from rbflow.cli import arguments as arg
+from rbflow.cli.arguments import open_model, parse_costs, workspace_of
+from rbflow.cli.outputs import output
+from rbflow.cli.sources import Source
 
 
 def predict(
-    model: ModelFolder,
-    source: Input,
-    out: Annotated[
-        Path | None,
-        typer.Option("--out", "-o", metavar="FILE.csv", help="The default is standard output."),
-    ] = None,
-    ids: Annotated[
-        list[str] | None,
-        typer.Option("--id", metavar="COLUMN", help="Copy this column across. Can be repeated."),
-    ] = None,
+    model: arg.ModelFolder,
+    source: arg.Input,
+    out: arg.Csv = None,
+    ids: arg.Ids = None,
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Add a column p_CLASS for each class.")
     ] = False,
@@ -54,17 +28,12 @@ def predict(
     abstain_on_novel: Annotated[
         bool, typer.Option("--abstain-on-novel", help="Leave a novel input's answer empty.")
     ] = False,
-    threshold: Threshold = None,
-    positive: Positive = None,
-    costs: CostsText = None,
+    threshold: arg.Threshold = None,
+    positive: arg.Positive = None,
+    costs: arg.CostsText = None,
     margin: Annotated[
         float | None,
-        typer.Option(
-            min=0,
-            max=1,
-            metavar="P",
-            help="Leave the label empty this near the decision's boundary.",
-        ),
+        typer.Option(min=0, max=1, metavar="P", help="Leave the label empty this near a boundary."),
     ] = None,
     coverage: Annotated[
         float | None,
@@ -80,25 +49,21 @@ def predict(
     skip_broken: Annotated[
         bool, typer.Option("--skip-broken", help="Leave out a folder's unreadable images.")
     ] = False,
-    reading: Reading = None,
+    reading: arg.Reading = None,
+    force: arg.Force = False,
 ) -> None:
     """Write a label and its confidence, or a number, and a novelty score for each row or image.
 
     A table's columns may come in any order, with others among them.
     A file of any length is read block by block. Images get a column `file`.
     """
-    check_output(out, source, ".csv")
-    from rbflow.cli.inputs import BATCHES, naming_the_option
+    from rbflow.cli.inputs import batches
     from rbflow.cli.predictions import write_predictions
-    from rbflow.cli.sources import Source
 
-    loaded = open_model(model)
-    with show_progress(), naming_the_option():
+    with output(out, force, source, ".csv") as out:
         summary = write_predictions(
-            loaded,
-            BATCHES[loaded.encoder.kind](
-                loaded, Source(source, model, reading or [], ids or [], skip_broken)
-            ),
+            loaded := open_model(model),
+            batches(loaded, Source(source, model, reading or [], ids or [], skip_broken)),
             out,
             flag_novel=flag_novel,
             probabilities=probabilities,
@@ -111,113 +76,99 @@ def predict(
             costs=parse_costs(costs),
             margin=margin,
         )
-    typer.echo(summary, err=True)
+        typer.echo(summary, err=True)
 
 
 def explain(
-    model: ModelFolder,
-    source: Input,
-    rows: Rows = None,
-    ids: Names = None,
+    model: arg.ModelFolder,
+    source: arg.Input,
+    rows: arg.Rows = None,
+    ids: arg.Names = None,
     label: Annotated[
         str | None, typer.Option(metavar="CLASS", help="Explain the case for this class.")
     ] = None,
-    threshold: Threshold = None,
-    positive: Positive = None,
-    costs: CostsText = None,
+    threshold: arg.Threshold = None,
+    positive: arg.Positive = None,
+    costs: arg.CostsText = None,
     top: Annotated[int, typer.Option(min=1, max=10, metavar="N", help="Prototypes to show.")] = 3,
-    out: Page = None,
-    reading: Reading = None,
+    out: arg.Page = None,
+    reading: arg.Reading = None,
+    force: arg.Force = False,
 ) -> None:
     """Show the prototypes behind a prediction, and the columns or regions that mattered."""
-    check_output(out, source, ".html")
-    from rbflow.cli import terminal
-    from rbflow.cli.inputs import CHOSEN, naming_the_option
-    from rbflow.cli.sources import Source
+    from rbflow.cli import inputs, terminal
+    from rbflow.views.report.render import write_page
     from rbflow.views.report.views import Viewer
 
-    loaded = open_model(model)
-    with naming_the_option():
-        inputs, titles = CHOSEN[loaded.encoder.kind](
-            loaded, Source(source, model, reading or [], ids or []), rows or []
-        )
-        rules = {
-            "label": label,
-            "threshold": threshold,
-            "positive": positive,
-            "costs": parse_costs(costs),
-        }
-
-        cases = Viewer(loaded).explain(inputs, titles, top, **rules)
-    print("\n\n".join(map(terminal.explanation, cases)))
-    if out:
-        from rbflow.views.report.render import write_page
-
-        write_page(
-            "explanations", out, title=source.name, cases=cases, examples=loaded.has_examples
-        )
-        typer.echo(f"Wrote {out}.", err=True)
+    with output(out, force, source, ".html") as out:
+        loaded = open_model(model)
+        chosen = inputs.chosen(loaded, Source(source, model, reading or [], ids or []), rows or [])
+        rules = {"label": label, "threshold": threshold, "positive": positive}
+        cases = Viewer(loaded).explain(*chosen, top, costs=parse_costs(costs), **rules)
+        print("\n\n".join(map(terminal.explanation, cases)))
+        if out:
+            examples = loaded.has_examples
+            write_page("explanations", out, title=source.name, cases=cases, examples=examples)
 
 
 def similar(
-    model: ModelFolder,
-    source: Input,
-    rows: Rows = None,
-    ids: Names = None,
-    count: Count = 5,
+    model: arg.ModelFolder,
+    source: arg.Input,
+    rows: arg.Rows = None,
+    ids: arg.Names = None,
+    count: arg.Count = 5,
     label: Annotated[
         str | None, typer.Option(metavar="CLASS", help="Search within this class only.")
     ] = None,
     farthest: Annotated[bool, typer.Option("--farthest", help="The least similar ones.")] = False,
-    out: Listing = None,
-    reading: Reading = None,
+    out: arg.Listing = None,
+    reading: arg.Reading = None,
+    force: arg.Force = False,
 ) -> None:
     """List the training examples nearest to an input, under the learned metric."""
-    check_output(out, source, ".csv", ".html")
-    from rbflow.cli import listings
-    from rbflow.cli.inputs import CHOSEN, naming_the_option
-    from rbflow.cli.sources import Source
+    from rbflow.cli import inputs, listings
 
-    loaded = open_model(model)
-    with naming_the_option():
-        inputs, titles = CHOSEN[loaded.encoder.kind](
-            loaded, Source(source, model, reading or [], ids or []), rows or []
-        )
-        found = listings.similar(loaded, inputs, titles, count, label, farthest)
-    listings.show(loaded, "Training examples, by their learned distance", found, out)
+    with output(out, force, source, ".csv", ".html") as out:
+        loaded = open_model(model)
+        chosen = inputs.chosen(loaded, Source(source, model, reading or [], ids or []), rows or [])
+        found = listings.similar(loaded, *chosen, count, label, farthest)
+        listings.show(loaded, "Training examples, by their learned distance", found, out)
 
 
 def typical(
-    model: ModelFolder,
+    model: arg.ModelFolder,
     label: Annotated[
         str | None, typer.Argument(metavar="[CLASS]", help="The default is every class.")
     ] = None,
-    count: Count = 5,
+    count: arg.Count = 5,
     least: Annotated[bool, typer.Option("--least", help="The least typical ones.")] = False,
-    out: Listing = None,
+    out: arg.Listing = None,
+    force: arg.Force = False,
 ) -> None:
     """List the most typical training examples of a class, or the least."""
-    check_output(out, model, ".csv", ".html")
     from rbflow.cli import listings
 
-    loaded = open_model(model)
-    found = listings.typical(loaded, label, count, least)
-    listings.show(loaded, "Training examples, by how typical they are", found, out)
+    with output(out, force, model, ".csv", ".html") as out:
+        found = listings.typical(loaded := open_model(model), label, count, least)
+        listings.show(loaded, "Training examples, by how typical they are", found, out)
 
 
-def suspects(model: ModelFolder, count: Count = 20, out: Listing = None) -> None:
+def suspects(
+    model: arg.ModelFolder, count: arg.Count = 20, out: arg.Listing = None, force: arg.Force = False
+) -> None:
     """List the training examples most likely to be mislabelled, the likeliest first."""
-    check_output(out, model, ".csv", ".html")
     from rbflow.cli import listings
     from rbflow.views.report.views import Viewer
 
-    loaded = open_model(model)
-    with show_progress():
-        found = Viewer(loaded).suspects(count)
-    listings.show(loaded, "Labels worth a second look", [found], out)
+    with output(out, force, model, ".csv", ".html") as out:
+        found = Viewer(loaded := open_model(model)).suspects(count)
+        listings.show(loaded, "Labels worth a second look", [found], out)
     if folder := workspace_of(model):
         typer.echo(
             f"Note: the test examples were not checked. To check all, run `rbflow refit` in "
             f"{folder}, and use its models/final.",
             err=True,
         )
+
+
+COMMANDS = {"Using a model": (predict, explain, similar, typical, suspects)}

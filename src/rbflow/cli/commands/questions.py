@@ -6,19 +6,11 @@ from typing import Annotated
 
 import typer
 
-from rbflow.cli.arguments import (
-    CostsText,
-    Input,
-    ModelFolder,
-    Names,
-    Reading,
-    Rows,
-    check_output,
-    open_model,
-    parse_costs,
-)
+from rbflow.cli import arguments as arg
+from rbflow.cli.arguments import open_model, parse_costs
+from rbflow.cli.outputs import output
+from rbflow.cli.sources import SHOWN_BY_DEFAULT, Source
 from rbflow.errors import RBFlowError
-from rbflow.progress import show_progress
 
 DRIFTED = 3  # The exit status. 1 is an error, and 2 a wrong option.
 _OUTPUTS = (".csv", ".png", ".svg", ".pdf")
@@ -27,10 +19,7 @@ Table = Annotated[Path, typer.Argument(metavar="FILE", help="A table of rows.")]
 Out = Annotated[
     Path | None,
     typer.Option(
-        "--out",
-        "-o",
-        metavar="FILE",
-        help="Also save it, as a .csv table or a .png, .svg or .pdf plot.",
+        "--out", "-o", metavar="FILE", help="Also save a .csv table or a .png, .svg or .pdf plot."
     ),
 ]
 Label = Annotated[
@@ -39,66 +28,54 @@ Label = Annotated[
 ]
 
 
-def register(app: typer.Typer) -> None:
-    for command in (importance, effect, contributions, counterfactual, prototypes, groups, drift):
-        app.command(rich_help_panel="Questions to a model")(command)
-
-
-def importance(model: ModelFolder, out: Out = None) -> None:
+def importance(model: arg.ModelFolder, out: Out = None, force: arg.Force = False) -> None:
     """Rank the columns by how much the model needs them, measured on held-out rows."""
-    check_output(out, model, *_OUTPUTS)
-    from rbflow.cli import replies
-    from rbflow.inspection.answers import importances
+    from rbflow.cli import inspections
+    from rbflow.inspection import answers
 
-    replies.importances(importances(open_model(model)), out)
+    with output(out, force, model, *_OUTPUTS) as out:
+        inspections.importances(answers.importances(open_model(model)), out)
 
 
 def effect(
-    model: ModelFolder,
+    model: arg.ModelFolder,
     column: Annotated[str, typer.Argument(metavar="COLUMN")],
     label: Label = None,
     out: Out = None,
+    force: arg.Force = False,
 ) -> None:
     """Show how the prediction moves with one column."""
-    check_output(out, model, *_OUTPUTS)
-    from rbflow.cli import replies
+    from rbflow.cli import inspections
     from rbflow.inspection import answers
 
-    replies.effect(answers.effect(open_model(model), column, label), out)
+    with output(out, force, model, *_OUTPUTS) as out:
+        inspections.effect(answers.effect(open_model(model), column, label), out)
 
 
 def contributions(
-    model: ModelFolder,
+    model: arg.ModelFolder,
     source: Table,
-    out: Annotated[
-        Path | None,
-        typer.Option("--out", "-o", metavar="FILE.csv", help="The default is standard output."),
-    ] = None,
-    ids: Annotated[
-        list[str] | None,
-        typer.Option("--id", metavar="COLUMN", help="Copy this column across. Can be repeated."),
-    ] = None,
+    out: arg.Csv = None,
+    ids: arg.Ids = None,
     label: Label = None,
-    reading: Reading = None,
+    reading: arg.Reading = None,
+    force: arg.Force = False,
 ) -> None:
     """Split every row's prediction over the columns, as Shapley values.
 
     A row sums to the class's log-odds, or to the number. `rbflow explain` puts a few rows in words.
     """
-    check_output(out, source, ".csv")
-    from rbflow.cli import replies
-    from rbflow.cli.inputs import BATCHES, naming_the_option
-    from rbflow.cli.sources import Source
+    from rbflow.cli import inputs, inspections
     from rbflow.inspection.reference import table_encoder
 
-    table_encoder(loaded := open_model(model), "Contributions")
-    with show_progress(), naming_the_option():
-        batches = BATCHES["table"](loaded, Source(source, model, reading or [], ids or []))
-        replies.contributions(loaded, batches, label, out)
+    with output(out, force, source, ".csv") as out:
+        table_encoder(loaded := open_model(model), "Contributions")
+        batches = inputs.batches(loaded, Source(source, model, reading or [], ids or []))
+        inspections.contributions(loaded, batches, label, out)
 
 
 def counterfactual(
-    model: ModelFolder,
+    model: arg.ModelFolder,
     source: Table,
     to: Annotated[
         str,
@@ -110,38 +87,36 @@ def counterfactual(
             metavar="COLUMN", help="A column that may change. Can be repeated. The default is all."
         ),
     ] = None,
-    rows: Rows = None,
-    ids: Names = None,
+    rows: arg.Rows = None,
+    ids: arg.Names = None,
     every: Annotated[
         bool, typer.Option("--all", help="Every row, and not the first five.")
     ] = False,
-    costs: CostsText = None,
+    costs: arg.CostsText = None,
     out: Out = None,
-    reading: Reading = None,
+    reading: arg.Reading = None,
+    force: arg.Force = False,
 ) -> None:
     """Find a small change to a row that gets it another answer."""
-    check_output(out, source, *_OUTPUTS)
-    from rbflow.cli import replies
-    from rbflow.cli.inputs import chosen_rows, naming_the_option
-    from rbflow.cli.sources import SHOWN_BY_DEFAULT, Source
+    from rbflow.cli import inputs, inspections
     from rbflow.inspection import answers
     from rbflow.inspection.reference import table_encoder
     from rbflow.model.costs import Costs
     from rbflow.tasks import Classification
 
-    table_encoder(loaded := open_model(model), "Counterfactuals")
-    with naming_the_option():
+    with output(out, force, source, *_OUTPUTS) as out:
+        table_encoder(loaded := open_model(model), "Counterfactuals")
         given = Source(source, model, reading or [], ids or [])
-        table, names = chosen_rows(loaded, given, rows or [], every)
+        table, _ = chosen = inputs.chosen(loaded, given, rows or [], every)
         if isinstance(loaded.task, Classification) and costs:
             loaded = replace(loaded, costs=Costs.of(loaded.task, parse_costs(costs)))
         elif costs:
             raise RBFlowError("For a number, --to says what is wanted. Leave out --costs.")
         # A comma parts names, unless it is in one.
         vary = vary and [n for one in vary for n in ([one] if one in table else one.split(","))]
-        wanted = _numbers(to) if loaded.task.name == "regression" else to
+        wanted = to if isinstance(loaded.task, Classification) else _numbers(to)
         found = answers.counterfactual(loaded, table, wanted, vary)
-        replies.counterfactuals(loaded, table, found, names, to, out)
+        inspections.counterfactuals(loaded, chosen, found, to, out)
     if not (every or rows or "=" in "".join(ids or ())) and len(table) == SHOWN_BY_DEFAULT:
         typer.echo(
             "These are the first five rows. Choose others with --row, --id or --all.", err=True
@@ -158,67 +133,62 @@ def _numbers(to: str) -> float | tuple[float, ...]:
     return ends[0] if len(ends) == 1 else ends
 
 
-def prototypes(model: ModelFolder, out: Out = None) -> None:
+def prototypes(model: arg.ModelFolder, out: Out = None, force: arg.Force = False) -> None:
     """List the prototypes as segments: how many they are, how they turned out, and their traits."""
-    check_output(out, model, *_OUTPUTS)
-    from rbflow.cli import replies
+    from rbflow.cli import inspections
     from rbflow.inspection.prototypes import describe_prototypes
 
-    replies.prototypes(describe_prototypes(open_model(model)), out)
+    with output(out, force, model, *_OUTPUTS) as out:
+        inspections.prototypes(describe_prototypes(open_model(model)), out)
 
 
 def groups(
-    model: ModelFolder,
+    model: arg.ModelFolder,
     source: Annotated[Path, typer.Argument(metavar="FILE", help="New rows, with their targets.")],
     by: Annotated[
         list[str] | None,
         typer.Option(metavar="COLUMN", help="Score each value of this column. Can be repeated."),
     ] = None,
-    target: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="The default is that of training.")
-    ] = None,
+    target: arg.Target = None,
     out: Out = None,
-    reading: Reading = None,
+    reading: arg.Reading = None,
+    force: arg.Force = False,
 ) -> None:
     """Show whom the model is worse for: each value of some columns, and its weakest segments."""
-    check_output(out, source, *_OUTPUTS)
-    from rbflow.cli import replies
-    from rbflow.cli.inputs import labelled_rows, naming_the_option
-    from rbflow.cli.sources import Source
+    from rbflow.cli import inputs, inspections
     from rbflow.inspection import answers
     from rbflow.inspection.reference import table_encoder
 
-    table_encoder(loaded := open_model(model), "Scores by group")
-    with naming_the_option():
-        table, y = labelled_rows(loaded, Source(source, model, reading or [], by or []), target)
-        scores = answers.group_scores(loaded, table, y, table[by]) if by else None
-        replies.groups(scores, answers.weak_segments(loaded, table, y), out)
+    with output(out, force, source, *_OUTPUTS) as out:
+        table_encoder(loaded := open_model(model), "Scores by group")
+        X, y = inputs.labelled_rows(loaded, Source(source, model, reading or [], by or []), target)
+        scores = answers.group_scores(loaded, X, y, X[by]) if by else None
+        inspections.groups(scores, answers.weak_segments(loaded, X, y), out)
 
 
 def drift(
-    model: ModelFolder,
-    source: Input,
+    model: arg.ModelFolder,
+    source: arg.Input,
     out: Annotated[
         Path | None,
-        typer.Option(
-            "--out", "-o", metavar="FILE", help="Also save an .html page or a .csv table."
-        ),
+        typer.Option("--out", "-o", metavar="FILE", help="Also save a .csv or an .html page."),
     ] = None,
-    reading: Reading = None,
+    reading: arg.Reading = None,
+    force: arg.Force = False,
 ) -> None:
     """Compare new rows or images with the training data.
 
     The exit status is 3 if they have drifted, 0 if they have not, and 1 on an error.
     """
-    check_output(out, source, ".html", ".csv")
-    from rbflow.cli import replies
-    from rbflow.cli.inputs import BATCHES, naming_the_option
-    from rbflow.cli.sources import Source
+    from rbflow.cli import inputs, inspections
     from rbflow.inspection import answers
 
-    loaded = open_model(model)
-    with show_progress(), naming_the_option():
-        batches = BATCHES[loaded.encoder.kind](loaded, Source(source, model, reading or []))
-        found = answers.drift(loaded, (batch.inputs for batch in batches))
-    replies.drift(loaded, found, source.name, out)
+    with output(out, force, source, ".html", ".csv") as out:
+        batches = inputs.batches(loaded := open_model(model), Source(source, model, reading or []))
+        found = answers.drift(loaded, (X for X, _ in batches))
+        inspections.drift(loaded, found, source.name, out)
     raise typer.Exit(DRIFTED if found.attrs["drifted"] else 0)
+
+
+_QUESTIONS = importance, effect, contributions, counterfactual, prototypes, groups, drift
+COMMANDS = {"Questions to a model": _QUESTIONS}

@@ -5,25 +5,17 @@ from typing import Annotated
 
 import typer
 
-from rbflow.cli.options import with_option
-from rbflow.errors import RBFlowError
+from rbflow.cli.arguments import Force, naming_options
 from rbflow.pipeline.runner import run_stage
 from rbflow.pipeline.workspace import Workspace
 from rbflow.pipeline.workspace.params import Params, load_params
+from rbflow.pipeline.workspace.stamps import stamp_edits
 
 _SOURCES = "A table, a folder of images, builtin:NAME, uci:ID or torchvision:NAME."
 Target = Annotated[
     str | None,
     typer.Option(metavar="COLUMN", help="The column to predict. The default is the last."),
 ]
-
-
-def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="From data to a model")(fit)
-    for command in (init, refit, ui):
-        app.command(rich_help_panel="Workspace")(command)
-    for stage in (fetch, prepare, embed, cluster, train, baselines, evaluate, report):
-        app.command(rich_help_panel="Stages, in the order that `dvc repro` runs them")(stage)
 
 
 def fit(
@@ -39,6 +31,7 @@ def fit(
             help="Any key of params.yaml, such as prepare.test_size=0.2. Can be repeated.",
         ),
     ] = None,
+    force: Force = False,
 ) -> None:
     """Train a model, compare it with the baselines, and write a report. Needs no git or DVC.
 
@@ -46,10 +39,8 @@ def fit(
     """
     from rbflow.pipeline.fit import fit_in_folder
 
-    try:
-        fit_in_folder(out, data, target, changes or [])
-    except RBFlowError as error:
-        raise with_option(error, {"data.target": "--target", "data.source": "DATA"}) from None
+    with naming_options(own={"data.target": "--target", "data.source": "DATA"}):
+        fit_in_folder(out, data, target, changes or [], force)
 
 
 def init(
@@ -64,9 +55,11 @@ def init(
     target: Target = None,
 ) -> None:
     """Make a git and DVC workspace for your own data. No file is overwritten."""
+    from rbflow.pipeline.edits import track_added
     from rbflow.pipeline.workspace.scaffold import create_workspace
 
     create_workspace(folder, data, target)
+    track_added(Workspace(folder, folder))
     print(f"Made a workspace in {folder.resolve()}\nIn that folder, run: dvc repro")
 
 
@@ -105,6 +98,7 @@ def fetch() -> None:
     server in MLFLOW_TRACKING_URI answers. Writes data/stages/fetch.
     """
     _run("fetch")
+    stamp_edits(Workspace.find())
 
 
 def prepare() -> None:
@@ -176,3 +170,11 @@ def _run(stage: str) -> None:
 def _here() -> tuple[Workspace, Params]:
     workspace = Workspace.find()
     return workspace, load_params(workspace.params_file)
+
+
+_STAGES = fetch, prepare, embed, cluster, train, baselines, evaluate, report
+COMMANDS = {
+    "From data to a model": (fit,),
+    "Workspace": (init, refit, ui),
+    "Stages, in the order that `dvc repro` runs them": _STAGES,
+}

@@ -11,10 +11,10 @@ from rbflow.data.checks import Tally
 from rbflow.data.encoder import TableEncoder
 from rbflow.data.splits import Split
 from rbflow.data.tables.names import find_column
-from rbflow.data.tables.reading import read_labelled
 from rbflow.errors import RBFlowError
 from rbflow.findings import collected, report
-from rbflow.pipeline.dataset import TEST_ROWS, Dataset, features_file, write_targets
+from rbflow.pipeline.dataset import TEST_ROWS, Dataset, features_file, read_table, write_targets
+from rbflow.pipeline.edits import appended, edits_digest, replay
 from rbflow.pipeline.targets import choose_task, table_inputs, usable_rows, weight_column
 from rbflow.pipeline.workspace import Record, Workspace, read_json, write_json
 from rbflow.pipeline.workspace.params import Params
@@ -28,12 +28,13 @@ _LISTED_COLUMNS = 40
 
 def run(workspace: Workspace, params: Params, *, all_rows: bool = False) -> Record:
     """With `all_rows`, the test rows join the training rows."""
+    edits = edits_digest(workspace)
     with workspace.writing("prepare") as folder, workspace.writing("resamples") as resamples:
         prepare = {"table": _prepare_table, "image": _prepare_images}[workspace.kind]
         with collected() as notes:
             prepare(folder, resamples, workspace, params, all_rows)
         about = read_json(folder / "dataset.json")
-        write_json(folder / "dataset.json", about | {"notes": notes})
+        write_json(folder / "dataset.json", about | {"notes": notes, "edits": edits})
         # DVC warns of an empty folder.
         write_json(resamples / "count.json", len(list(resamples.iterdir())))
     data = Dataset.of(workspace)
@@ -56,23 +57,23 @@ class _Roles(NamedTuple):
 def _prepare_table(
     folder: Path, resamples: Path, workspace: Workspace, params: Params, all_rows: bool
 ) -> None:
-    table, target = _read(workspace, params, "source", params.data.target)
+    table, target = read_table(workspace, params)
     task = choose_task(table[target], params.task, table_inputs(table, target, params))
     roles = _Roles(task, target, weight_column(table, target, params))
     table = usable_rows(table, target, task, roles.weight)
     if params.cross_validation.repeats and not all_rows:
         with collected():  # The main split has the findings that matter.
-            _write_resamples(resamples, table, roles, params)
+            _write_resamples(resamples, workspace, table, roles, params)
     if params.data.test_source is not None:
         with collected() as notes:
-            train, test = table, _read(workspace, params, "test_source", target, like=table)[0]
+            train, test = table, read_table(workspace, params, (table, target))[0]
             # Test rows are not weighted, unless they are to be trained on.
             if (weight := roles.weight if all_rows else None) and weight not in test:
                 test = test.assign(**{weight: table[weight].mean()})
             test = usable_rows(test, target, task, weight)
         report(*(f"In the test file: {note}" for note in notes))
-        if all_rows:
-            train, test = _joined(train, test), test.iloc[:0]
+        if all_rows:  # The second file's row numbers carry on from the first's.
+            train, test = appended(train, test.set_axis(test.index + train.index.max())), test[:0]
     elif all_rows:
         train, test = table, table.iloc[:0]
     else:
@@ -81,6 +82,7 @@ def _prepare_table(
         tested = split.test_rows(params.prepare.test_size, params.seed)
         train, test = table[~tested], table[tested]
     del table  # A large one should not stay in memory beside its two parts.
+    train = _edited(workspace, train, test, roles, params)
     encoder = _fit_encoder(train, roles, params)
     inputs = train.drop(columns=target)
     report(*column_warnings(encoder, inputs, train[target], task is Classification))
@@ -88,32 +90,16 @@ def _prepare_table(
     if task is Classification:
         report(*class_warnings(train[target], None if all_rows else test[target]))
     _write_table(folder, encoder, train, test, roles, params)
-    # All columns, so that a change of report.groups reruns only the report.
-    test.to_parquet(folder / TEST_ROWS, index=False)
+    used = test.reindex(columns=list(encoder.groups))
+    used.attrs = {key: test.attrs[key] for key in ("file", "spelling") if key in test.attrs}
+    used.to_parquet(folder / TEST_ROWS, index=False)
 
 
-def _read(
-    workspace: Workspace,
-    params: Params,
-    key: str,
-    target: str | None,
-    like: pd.DataFrame | None = None,
-) -> tuple[pd.DataFrame, str]:
-    source = workspace.sources[key]
-    if "target" in source:
-        table = pd.read_parquet(workspace.output_of("fetch") / f"{key}.parquet")
-        report(*table.attrs.get("notes", []))
-        return table, source["target"]
-    group = [] if params.prepare.group is None else [params.prepare.group]
-    path = workspace.locate(source["name"])
-    return read_labelled(path, target, params.reading, like=like, keep_text=group)
-
-
-def _joined(train: pd.DataFrame, test: pd.DataFrame) -> pd.DataFrame:
-    """Both files as one. The second's row numbers carry on from the first's."""
-    both = pd.concat([train, test.set_axis(test.index + train.index.max())])[train.columns]
-    both.attrs = train.attrs
-    return both
+def _edited(
+    workspace: Workspace, train: pd.DataFrame, test: pd.DataFrame, roles: _Roles, params: Params
+) -> pd.DataFrame:
+    rows = replay(workspace, train, test, roles.target, _group_column(train, params))
+    return rows.fillna({roles.weight: train[roles.weight].mean()}) if roles.weight else rows
 
 
 def _group_column(table: pd.DataFrame, params: Params) -> str | None:
@@ -134,17 +120,19 @@ def _targets(values: pd.Series, params: Params, **how: Any) -> Targets:
 
 
 def _fit_encoder(train: pd.DataFrame, roles: _Roles, params: Params) -> TableEncoder:
-    wishes, target = params.prepare, roles.target
+    asked, target = params.prepare, roles.target
     # A test row's group is never seen in training, so its name tells the model nothing.
     group = _group_column(train, params)
-    unused = [] if group in (None, target) or wishes.group in wishes.keep else [str(group)]
-    unused += [] if roles.weight is None or roles.weight in wishes.keep else [roles.weight]
+    unused = [] if group in (None, target) or asked.group in asked.keep else [str(group)]
+    unused += [] if roles.weight is None or roles.weight in asked.keep else [roles.weight]
     return TableEncoder.fit(
         train.drop(columns=target),
-        scaling=wishes.scaling,
-        keep=wishes.keep,
-        drop=[*wishes.drop, *unused],
-        categorical=wishes.categorical,
+        scaling=asked.scaling,
+        keep=asked.keep,
+        drop=[*asked.drop, *unused],
+        categorical=asked.categorical,
+        targets=train[target].to_numpy(),
+        weights=None if roles.weight is None else train[roles.weight].to_numpy(),
     )
 
 
@@ -168,7 +156,7 @@ def _write_table(
             tally.add(encoded)
             report(*(f"Among the test rows: {note}" for note in tally.findings()))
         np.save(features_file(folder, part), features)
-        np.save(folder / f"{part}.names.npy", rows.index.to_numpy(np.int64))
+        np.save(folder / f"{part}.names.npy", np.array(rows.index.tolist()))
     write_json(folder / "encoder.json", encoder.to_dict())
     weights, groups = None if weight is None else train[weight].to_numpy(), _groups(train, params)
     targets = _targets(
@@ -178,7 +166,9 @@ def _write_table(
     write_targets(folder, targets, test[target], kind="table", **about)
 
 
-def _write_resamples(folder: Path, table: pd.DataFrame, roles: _Roles, params: Params) -> None:
+def _write_resamples(
+    folder: Path, workspace: Workspace, table: pd.DataFrame, roles: _Roles, params: Params
+) -> None:
     """Every row tests once in each repeat. Each split learns its own encoding."""
     if len(table) > MAX_CROSS_VALIDATED_ROWS:
         raise RBFlowError(
@@ -194,8 +184,8 @@ def _write_resamples(folder: Path, table: pd.DataFrame, roles: _Roles, params: P
             split = folder / f"split-{repeat:03}-{fold:03}"
             split.mkdir()
             train, test = table[folds != fold], table[folds == fold]
-            encoder = _fit_encoder(train, roles, params)
-            _write_table(split, encoder, train, test, roles, params)
+            train = _edited(workspace, train, test, roles, params)
+            _write_table(split, _fit_encoder(train, roles, params), train, test, roles, params)
 
 
 def _prepare_images(
@@ -225,6 +215,10 @@ def _prepare_images(
         train, test, folds = pd.concat([train, test]), test.iloc[:0], None
     else:
         report(*split.notes)
+    edited = replay(workspace, train.reset_index(drop=True), test, "label")
+    if folds is not None:  # Added images join the training images, and not those that validate.
+        folds = pd.Series(folds).reindex(edited.index, fill_value=-1).to_numpy()
+    train = edited
     if task is Classification:
         report(*class_warnings(train["label"], None if all_rows else test["label"]))
     workspace.write_manifest(train, folder / "train.parquet")

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from rbflow.errors import RBFlowError
+from rbflow.findings import collected
 from rbflow.pipeline import STAGES
-from rbflow.pipeline.dataset import Dataset, features_file
+from rbflow.pipeline.dataset import Dataset, features_file, read_table
 from rbflow.pipeline.mlflow.tracking import open_run
 from rbflow.pipeline.pyfunc import log_model
 from rbflow.pipeline.workspace import Workspace, read_json
@@ -46,8 +47,14 @@ def _shown(path: Path) -> str:
 def _results(workspace: Workspace, params: Params) -> Results:
     data, scored = Dataset.of(workspace), workspace.output_of("evaluate")
     groups, of_interest = data.report_choices(params)
-    if (rows := data.test_rows()) is not None and (absent := sorted(set(groups) - set(rows))):
-        raise RBFlowError(f"The test file has no column {absent[0]!r}. Check report.groups.")
+    if (rows := data.test_rows()) is not None and (aside := [g for g in groups if g not in rows]):
+        # No output keeps the columns that were set aside, so they are read from the data again.
+        with collected():
+            table, _ = source = read_table(workspace, params)
+            table = read_table(workspace, params, source)[0] if params.data.test_source else table
+        if absent := sorted(set(aside) - set(table)):
+            raise RBFlowError(f"The test file has no column {absent[0]!r}. Check report.groups.")
+        rows[aside] = table[aside].loc[data.names("test")].set_axis(rows.index)
     return Results(
         model=load_model(workspace.output_of("train"), device=params.compute.device),
         metrics=read_json(workspace.reports / "metrics.json"),

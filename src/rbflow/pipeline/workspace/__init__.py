@@ -1,14 +1,14 @@
 """Where a pipeline's files are."""
 
+import hashlib
 import json
 import os
-import shutil
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rbflow.atomic import atomic_file, atomic_folder
+from rbflow.atomic import atomic_file, atomic_folder, clear_abandoned
 from rbflow.errors import RBFlowError
 
 if TYPE_CHECKING:
@@ -73,6 +73,29 @@ class Workspace:
         """Downloads, embeddings and checkpoints. DVC would delete them if they were outputs."""
         return self.root / ".rbflow"
 
+    @property
+    def edits_file(self) -> Path:
+        return self.root / "edits.json"
+
+    @property
+    def added(self) -> Path:
+        return self.root / "data" / "added"
+
+    def edits(self) -> dict[str, Any]:
+        """The recorded `edits`, and the digest of the `model` that the last of them left."""
+        if not self.edits_file.exists():
+            return {"model": None, "edits": []}
+        with suppress(ValueError, KeyError, TypeError):
+            found = read_json(self.edits_file)
+            if all("add" in one or {"row", "was", "name"} <= {*one} for one in found["edits"]):
+                return {"model": None} | found
+        raise RBFlowError(f"{self.edits_file} is damaged. Restore it from git, or delete it.")
+
+    def model_digest(self) -> str | None:
+        """model.json holds the checksums of the model's other files."""
+        file = self.model / "model.json"
+        return hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else None
+
     def locate(self, path: str) -> Path:
         """A path from params.yaml or from `portable`."""
         return self.root / Path(path).expanduser()
@@ -115,18 +138,10 @@ class Workspace:
 
     def clear_abandoned(self) -> None:
         """Remove the partial files of dead processes, also of outputs that no stage will write."""
-        from psutil import pids
-
-        name = f".partial-{'[0-9a-f]' * 8}-*"
-        found = [*self.folder.glob(name)]
+        clear_abandoned(self.folder)
         for folder in self.stages, self.model.parent, self.reports, self.cache:
-            found += [*folder.glob(name), *folder.glob(f"[!.]*/{name}")]
-        alive = set(pids())
-        for path in (path for path in found if int(path.name.split("-")[1], 16) not in alive):
-            if path.is_dir():
-                shutil.rmtree(path, ignore_errors=True)
-            else:
-                path.unlink(missing_ok=True)
+            for inner in folder, *folder.glob("[!.]*/"):
+                clear_abandoned(inner)
 
     def record(self, stage: str) -> Record:
         path = self.stages / "records" / f"{stage}.json"

@@ -13,7 +13,7 @@ from importlib.resources.abc import Traversable
 from pathlib import Path
 
 from rbflow.pipeline import STAGES
-from rbflow.pipeline.workspace import write_json
+from rbflow.pipeline.workspace import Workspace, write_json
 from rbflow.pipeline.workspace.params import Params
 
 # More that dvc.yaml cannot name: a file that may not exist, a key that may be left out, and the
@@ -45,6 +45,12 @@ def write_stamps(folder: Path, params: Params, weights_hash: str | None) -> None
         write_json(folder / f"{stage}.json", {"code": code, **borrowed})
 
 
+def stamp_edits(workspace: Workspace) -> None:
+    """Among the outputs of `fetch`, on which `prepare` depends in every release's dvc.yaml."""
+    if edits := workspace.edits()["edits"]:
+        write_json(workspace.output_of("fetch") / "edits.json", edits)
+
+
 def code_hash(module: str, package: Traversable) -> str:
     sources = imported_sources(module, package)
     return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()
@@ -64,7 +70,8 @@ def imported_sources(module: str, package: Traversable) -> dict[str, str]:
             if name != "rbflow":
                 waiting += [parent, *(f"{parent}.{word}" for word in re.findall(r"\w+", names))]
     if any(name.startswith("rbflow.views.report.") for name in sources):
-        sources |= _templates(package / "views" / "report", "report")
+        templates = (package / "views" / "report" / "templates").iterdir()
+        sources |= {f"report/{file.name}": file.read_text(encoding="utf-8") for file in templates}
     return sources
 
 
@@ -72,13 +79,3 @@ def _source_file(module: str, package: Traversable) -> Traversable | None:
     stem = "/".join(module.split(".")[1:])
     options = [f"{stem}.py", f"{stem}/__init__.py"] if stem else ["__init__.py"]
     return next((package / option for option in options if (package / option).is_file()), None)
-
-
-def _templates(folder: Traversable, prefix: str) -> dict[str, str]:
-    found: dict[str, str] = {}
-    for path in folder.iterdir():
-        if path.is_dir():
-            found |= _templates(path, f"{prefix}/{path.name}")
-        elif path.name.endswith((".html", ".jinja", ".css", ".js")):
-            found[f"{prefix}/{path.name}"] = path.read_text(encoding="utf-8")
-    return found

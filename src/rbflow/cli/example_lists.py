@@ -12,21 +12,23 @@ import numpy as np
 import pandas as pd
 
 from rbflow.cli import spreadsheet
-from rbflow.cli.image_inputs import _cells
+from rbflow.cli.image_inputs import text_cells
 from rbflow.cli.sources import Source
 from rbflow.data.columns.categories import likeness
 from rbflow.data.tables.cells import as_text
-from rbflow.data.tables.names import find_column, locate
+from rbflow.data.tables.names import find_column, listing, locate
 from rbflow.data.targets import measurements
 from rbflow.errors import RBFlowError, suggestion
 from rbflow.findings import report
 from rbflow.model.fitted import Model
 from rbflow.tasks import Classification
+from rbflow.views.wording import count, printable
 
+LISTED = 20
 ROUNDING = 1e-9  # Spreadsheets save about ten digits of a number.
 
 
-class Catalogue:
+class ExampleNames:
     """`titles` and `labels` hold each example's name in the lists, and its label, by its index."""
 
     def __init__(self, model: Model, new_classes: bool = False) -> None:
@@ -38,7 +40,7 @@ class Catalogue:
         self._named: dict[str, list[int]] = defaultdict(list)
         for at, title in self.titles.items():
             # The terminal shows only an image's folder and file.
-            ends = (as_text("/".join(Path(title).parts[-count:])) for count in (1, 2))
+            ends = (as_text("/".join(Path(title).parts[-depth:])) for depth in (1, 2))
             for name in {*_spellings(title), *ends}:
                 self._named[name].append(at)
 
@@ -147,6 +149,26 @@ class Catalogue:
         return new != old
 
 
+def describe_edit(before: Model, after: Model, folder: Path) -> str:
+    old, new = ExampleNames(before), ExampleNames(after)
+    changed = {at: label for at, label in old.labels.items() if new.labels.get(at) != label}
+    if len(new.labels) > len(old.labels):
+        done, lines = f"Added {count(len(new.labels) - len(old.labels), 'example')}", []
+        if isinstance(after.task, Classification) and (
+            more := {*after.classes} - {*before.classes}
+        ):
+            done += f", among them the new {listing(sorted(more), LISTED)}"
+    elif len(new.labels) < len(old.labels):
+        done = f"Removed {count(len(changed), 'example')}"
+        lines = [f"  {old.titles[at]} ({was})" for at, was in changed.items()]
+    else:
+        done = f"Relabelled {count(len(changed), 'example')}"
+        lines = [f"  {old.titles[at]}: {was} -> {new.labels[at]}" for at, was in changed.items()]
+    lines[LISTED:] = [f"  and {len(lines) - LISTED:,} more"] * (len(lines) > LISTED)
+    lines.append(f"{done}. Wrote {folder}, which has {count(len(new.labels), 'example')}.")
+    return "\n".join(map(printable, lines))
+
+
 def _spellings(value: object) -> set[str]:
     """As it is, and as the lists write it for a spreadsheet."""
     return {as_text(str(value)), as_text(spreadsheet.as_text(value))}
@@ -160,6 +182,6 @@ def _alike(text: str, label: object) -> bool:
 
 
 def _read(file: Path, reading: Sequence[str]) -> pd.DataFrame:
-    if not len(table := _cells(Source(file, file, ["data.header=true", *reading]))):
+    if not len(table := text_cells(Source(file, file, ["data.header=true", *reading]))):
         raise RBFlowError(f"{file.name} lists no examples.")
     return table.map(as_text)

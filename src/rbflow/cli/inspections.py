@@ -1,6 +1,7 @@
-"""The answers to `questions`: on the terminal, and as a table, a plot or a page."""
+"""Importances, effects, drift and the like: on the terminal, and as a table, a plot or a page."""
 
 from collections.abc import Iterable, Sequence
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,9 @@ import pandas as pd
 import typer
 
 from rbflow.atomic import atomic_file
-from rbflow.cli.sources import Batch
+from rbflow.cli.sources import Batch, Chosen
 from rbflow.cli.spreadsheet import write_csv
+from rbflow.cli.terminal import aligned
 from rbflow.data.tables.cells import as_text
 from rbflow.findings import collected, report
 from rbflow.inspection import answers, display
@@ -24,11 +26,8 @@ _BAR = 24
 
 def importances(found: pd.Series, out: Path | None) -> None:
     ranked = found.sort_values(ascending=False, kind="stable")
-    bars = _bars(ranked)
-    _table(
-        ["column", "importance", ""],
-        zip(ranked.index, map("{:.1%}".format, ranked), bars, strict=True),
-    )
+    rows = zip(ranked.index, map("{:.1%}".format, ranked), _bars(ranked), strict=True)
+    _table(["column", "importance", ""], rows)
     _save(found, ranked.reset_index(), out)
 
 
@@ -44,51 +43,42 @@ def effect(found: pd.DataFrame, out: Path | None) -> None:
 def contributions(
     model: Model, batches: Iterable[Batch], label: str | None, out: Path | None
 ) -> None:
-    oddities, unit = model.tally(), set()
+    checks, unit = model.tally(), set()
 
-    def split(batch: Batch) -> pd.DataFrame:
-        encoded = model.encode(batch.inputs, oddities)
+    def split(inputs: Any, ids: pd.DataFrame) -> pd.DataFrame:
+        encoded = model.encode(inputs, checks)
         with collected() as found:
-            parts = answers.contributions(model, batch.inputs, label)
+            parts = answers.contributions(model, inputs, label)
         own = model.tally()  # Its findings are made once, for the whole file.
         own.add(encoded)
         report(*(finding for finding in found if finding not in own.findings()))
         unit.add(parts.attrs["unit"])
-        about = batch.ids.rename(columns=lambda name: f"input_{name}" if name in parts else name)
+        about = ids.rename(columns=lambda name: f"input_{name}" if name in parts else name)
         if label is None and model.task.n_outputs > 2:
-            about["explained_class"] = model.task.decode(
-                model.choose(model.outputs(encoded.features))
-            )
+            chosen = model.choose(model.outputs(encoded.features))
+            about["explained_class"] = model.task.decode(chosen)
         return pd.concat([about, parts], axis="columns")
 
-    write_csv(map(split, batches), out, 10)
-    report(*oddities.findings())
+    write_csv(starmap(split, batches), out, 10)
+    report(*checks.findings())
     typer.echo(printable(f"A row sums to {unit.pop()}."), err=True)
-    _wrote(out)
 
 
 def counterfactuals(
-    model: Model,
-    table: pd.DataFrame,
-    found: pd.DataFrame,
-    names: Sequence[str],
-    to: str,
-    out: Path | None,
+    model: Model, chosen: Chosen, found: pd.DataFrame, to: str, out: Path | None
 ) -> None:
+    table, names = chosen
     with collected():
         before, after = model.predict(table).tolist(), model.predict(found).tolist()
     reached = found.notna().any(axis=1)
     for name, was, now, changes, any_ in zip(
         names, before, after, found.attrs["changes"], reached, strict=True
     ):
-        moves = [
-            f"{c} from {as_text(old) or 'missing'} to {as_text(new)}"
-            for c, (old, new) in changes.items()
-        ]
-        if moves:
-            _say(
-                f"{name} goes from {cell(was)} to {cell(now)} if you change {' and '.join(moves)}."
-            )
+        if steps := " and ".join(
+            f"{column} from {as_text(old) or 'missing'} to {as_text(new)}"
+            for column, (old, new) in changes.items()
+        ):
+            _say(f"{name} goes from {cell(was)} to {cell(now)} if you change {steps}.")
         elif any_:
             _say(f"{name} is at {cell(was)} already.")
         else:
@@ -108,25 +98,18 @@ def prototypes(found: list[Prototype], out: Path | None) -> None:
 
 def groups(scores: pd.DataFrame | None, weak: pd.DataFrame, out: Path | None) -> None:
     def score(row: Any, name: str = "score") -> str:
-        value = getattr(row, name)
-        return (
-            f"{value:.1%}"
-            if row.metric not in ("mae", "rmse", "bias") and value == value
-            else cell(value)
-        )
+        value, amount = getattr(row, name), row.metric in ("mae", "rmse", "bias")
+        return cell(value) if amount or pd.isna(value) else f"{value:.1%}"
+
+    def metric(row: Any) -> str:
+        return row.metric.replace("_", " ") + ("" if row.label is None else f" of {row.label}")
 
     def interval(row: Any) -> str:
         return f"{score(row)} ({score(row, 'low')} to {score(row, 'high')})"
 
     for column, some in () if scores is None else scores.groupby("column", sort=False):
         rows = (
-            (
-                r.value,
-                f"{r.rows:,}",
-                r.metric.replace("_", " ") + ("" if r.label is None else f" of {r.label}"),
-                interval(r),
-                score(r, "overall"),
-            )
+            (r.value, f"{r.rows:,}", metric(r), interval(r), score(r, "overall"))
             for r in some.dropna(subset="score").itertuples()
         )
         _table([str(column), "rows", "measure", "score (95% interval)", "all rows"], rows, most=300)
@@ -145,41 +128,30 @@ def groups(scores: pd.DataFrame | None, weak: pd.DataFrame, out: Path | None) ->
 def drift(model: Model, found: pd.DataFrame, name: str, out: Path | None) -> None:
     whole = {"The mix of prototypes": found.attrs["prototypes"], "Novelty": found.attrs["novel"]}
     size = f"{name} ({found.attrs['rows']:,} {model.encoder.noun}s)"
-    if found.attrs["drifted"]:
-        _say(f"{size} has drifted from the training data.")
-    else:
-        _say(f"{size} shows no drift from the training data.")
+    verdict = "has drifted" if found.attrs["drifted"] else "shows no drift"
+    _say(f"{size} {verdict} from the training data.")
     changes = found[found["drifted"]].sort_values("size", ascending=False)["change"].to_dict()
-    for what, change in [
-        *changes.items(),
-        *((k, v["change"]) for k, v in whole.items() if v["drifted"]),
-    ]:
+    overall = {what: test["change"] for what, test in whole.items() if test["drifted"]}
+    for what, change in *changes.items(), *overall.items():
         _say(f"  {what}: {change}")
     if out and out.suffix.lower() == ".html":
         from rbflow.views.report.drift_page import write_drift_page
 
         write_drift_page(model, found, out, name)
-        _wrote(out)
     else:
         _save(found, found.reset_index(), out)
 
 
 def _bars(values: pd.Series) -> list[str]:
     lengths = (_BAR * values / (values.abs().max() or 1)).round().astype(int)
-    return (
-        ["+" * n if n > 0 else "-" * -n for n in lengths]
-        if (values < 0).any()
-        else ["#" * n for n in lengths]
-    )
+    positive = "+" if (values < 0).any() else "#"
+    return [positive * n if n > 0 else "-" * -n for n in lengths]
 
 
 def _table(header: list[str], rows: Iterable[Sequence[Any]], most: int = _SHOWN) -> None:
-    lines = [header, *([str(value) for value in row] for row in rows)]
-    shown = lines[: most + 1]
-    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
-    for line in shown:
-        _say("  ".join(map(str.ljust, line, widths)).rstrip())
-    if more := len(lines) - len(shown):
+    rows = list(rows)
+    print(*aligned([header, *rows[:most]], indent=""), sep="\n")
+    if more := len(rows[most:]):
         _say(f"--out FILE.csv has these and {more:,} more.")
 
 
@@ -195,9 +167,3 @@ def _save(answer: Any, table: pd.DataFrame, out: Path | None) -> None:
 
         with atomic_file(out) as scratch:
             plot(answer).figure.savefig(scratch, bbox_inches="tight")  # type: ignore[union-attr]
-    _wrote(out)
-
-
-def _wrote(out: Path | None) -> None:
-    if out:
-        typer.echo(f"Wrote {out}.", err=True)
