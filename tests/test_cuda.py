@@ -37,6 +37,14 @@ def test_a_table_is_fitted_as_well_as_on_a_cpu_and_a_seed_repeats(estimator, rec
     assert len(on_gpu.decide(X, coverage=0.9)) == len(X) and len(on_gpu.suspects(3)) == 3
 
 
+def test_a_projection_of_many_features_does_not_draw_on_the_programs_generator():
+    (X, y), found = make_classification(300, 200, random_state=0), []
+    for seed in 1, 2:
+        torch.cuda.manual_seed(seed)
+        found.append(RBFClassifier(recipe="refined", device="cuda").fit(X, y).predict_proba(X))
+    np.testing.assert_array_equal(*found)
+
+
 @pytest.mark.parametrize("estimator", [CNNRBFClassifier, CNNRBFRegressor])
 def test_a_cnn_is_trained_and_explained(estimator):
     digits = load_digits()

@@ -125,7 +125,7 @@ def fit_embeddings(n_rows: int, n_features: int = 512, n_classes: int = 1000) ->
 
     (X, y), (X_test, y_test) = draw(n_rows), draw(10_000)
     targets, clock = Targets.of(y, ValidationSettings(), 0), [time.process_time()]
-    placement = place_centers(X, targets, "image", Plan())
+    placement = place_centers(X, targets, False, Plan())
     clock.append(time.process_time())
     model = fit_model(TrainingSet(Embeddings(), X, targets), Plan(), placement)
     clock.append(time.process_time())

@@ -140,7 +140,7 @@ class EmbedSettings(Settings):
 
 @dataclass(frozen=True)
 class FineTuneSettings(Settings):
-    """The settings for training the CNN, which the RBF head and its softmax twin both get."""
+    """The settings for training the CNN, which the RBF head and the softmax baseline both get."""
 
     enabled: Flag | Auto = "auto"
     epochs: Count | Auto = "auto"
@@ -160,6 +160,6 @@ class FineTuneSettings(Settings):
         return not pretrained or self.unfreeze != "all" if self.enabled == "auto" else self.enabled
 
     @property
-    def brisk(self) -> bool:
+    def high_rate(self) -> bool:
         """Whether a pretrained backbone is trained at a rate that would wreck a transformer."""
         return self.applies(True) and self.learning_rate != "auto" and self.learning_rate > 1e-4

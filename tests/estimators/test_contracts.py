@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from matplotlib.figure import Figure
 from sklearn.datasets import load_iris
 from sklearn.model_selection import cross_val_score
 from torch import nn
@@ -20,6 +21,7 @@ from rbflow import (
     RBFlowWarning,
     RBFRegressor,
     load,
+    plot,
 )
 from rbflow.export import export_onnx
 from rbflow.nn import RBFLayer
@@ -103,6 +105,8 @@ def answers(estimator, options, folder):
             model.effect(2, label),
             model.counterfactual(some[:1], 1),
         ]
+    asked = model.explain(some)[0], model.prototypes(), *([model] if X is ROWS else [])
+    found += [[bar.get_width() for bar in plot(one, Figure().subplots()).patches] for one in asked]
     return [pd.DataFrame(part).to_csv() for part in found]
 
 
@@ -113,6 +117,7 @@ def answers(estimator, options, folder):
         (RBFClassifier, {"recipe": "solved", "epochs": "auto", "n_folds": 1}),
         (RBFRegressor, {}),
         (CNNRBFClassifier, {"fine_tune": True, "epochs": 1}),
+        (CNNRBFRegressor, {"epochs": "auto"}),
     ],
 )
 def test_the_callers_torch_modes_change_no_answer(estimator, options, tmp_path):
@@ -149,12 +154,13 @@ def test_no_flag_takes_text(estimator, tmp_path):
 
 
 @pytest.mark.parametrize("estimator", [RBFClassifier, RBFRegressor])
-def test_a_false_alarm_rate_that_the_rows_cannot_measure_is_named_and_extrapolated(estimator):
+def test_a_false_alarm_rate_that_the_rows_cannot_measure_is_named_and_kept(estimator):
     X = np.random.default_rng(0).normal(size=(20_100, 4))
-    model = estimator(epochs=1, false_alarm_rate=1e-4)
-    with pytest.warns(RBFlowWarning, match="held-out examples to guarantee, and there are 100"):
+    model = estimator(epochs=1, false_alarm_rate=1e-3)
+    with pytest.warns(RBFlowWarning, match="held-out examples to measure, and there are 100"):
         model.fit(X[:100], (X[:100, 0] > 0).astype(int))
-    assert (model.novelty(X[100:]) > model.novelty_threshold_).mean() < 0.005
+    assert (model.novelty(X[100:]) > model.novelty_threshold_).mean() <= 1e-3
+    assert model.decide(X[:3] + 100)["is_novel"].all()
 
 
 @pytest.mark.filterwarnings("error::rbflow.RBFlowWarning")
@@ -163,3 +169,15 @@ def test_a_small_false_alarm_rate_is_measured_on_as_many_rows_as_it_needs():
     model = RBFClassifier(4, refine=False, metric="euclidean", n_folds=2, false_alarm_rate=2e-4)
     model.fit(X[:20_000], X[:20_000, 0] > 0)
     assert (model.novelty(X[20_000:]) > model.novelty_threshold_).mean() < 4e-4
+
+
+def test_a_projection_of_many_features_starts_from_the_seed_alone():
+    """`torch.svd_lowrank` takes no generator."""
+    X, found = np.random.default_rng(0).normal(size=(100, 200)), []
+    for seed in 1, 2:
+        with torch.random.fork_rng(devices=[]):
+            state = torch.manual_seed(seed).get_state()
+            model = RBFClassifier(recipe="refined", epochs=1, n_folds=0).fit(X, X[:, 0] > 0)
+            found.append(model.predict_proba(X))
+            assert torch.equal(torch.get_rng_state(), state)
+    assert model.choice_["projection"] < 200 and (found[0] == found[1]).all()

@@ -167,6 +167,20 @@ def test_a_constant_column_is_used_once_it_has_a_second_value(first, second, tmp
     assert model.examples([0, 60])["site"].tolist() == [first, second]
 
 
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_added_copies_stay_in_their_originals_fold(repeats, tmp_path):
+    """Were they apart, the solved network would recall each, and its intervals cover too few."""
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(2150, 6))
+    y = rows[:, 0] + rng.normal(size=2150)
+    model = reloaded(RBFRegressor(recipe="solved").fit(rows[:150], y[:150]), tmp_path)
+    model.add(np.tile(rows[:150], (repeats, 1)), np.tile(y[:150], repeats))
+    low, high = model.predict_interval(rows[150:], 0.9).T
+    assert ((low <= y[150:]) & (y[150:] <= high)).mean() == pytest.approx(0.9, abs=0.06)
+    suggested = model.model_.examples.suggested.reshape(-1, 150)
+    np.testing.assert_allclose(suggested[1:], suggested[:-1], atol=1e-4)
+
+
 def test_examples_show_their_rare_categories(tmp_path):
     table, y = people(120)
     shown = reloaded(quick().fit(table, y), tmp_path).examples([0, 1, 9])
@@ -275,7 +289,7 @@ def test_images_are_added_after_the_old_ones_are_gone(tmp_path):
     model = reloaded(model, tmp_path / "model", backbone=cnn()).add(tmp_path / "new").remove([gone])
     shutil.rmtree(tmp_path / "new")
     model = reloaded(model, tmp_path / "model", backbone=cnn())
-    assert model.score(*squares(9, 1)) == 1 and model.model_.examples.panel
+    assert model.score(*squares(9, 1)) == 1 and model.model_.examples.by_ensemble
     for one in model.prototypes():
         colors = [np.asarray(Image.open(io.BytesIO(p)))[:6, :6].mean((0, 1)) for p in one.pictures]
         assert {("red", "green", "blue")[color.argmax()] for color in colors} == {one.label}
@@ -286,12 +300,12 @@ def test_images_are_added_after_the_old_ones_are_gone(tmp_path):
 def test_a_fine_tuned_model_validates_only_on_images_that_its_cnn_never_saw(tmp_path):
     options = {"image_size": 16, "fine_tune": True, "epochs": 1, "mixed_precision": False}
     model = CNNRBFClassifier(cnn(), **options).fit(*squares(40, 0, colors=2))
-    unseen = np.isfinite(model.model_.examples.doubt)
+    unseen = model.model_.examples.held_out
     model = reloaded(model.add(*squares(30, 1)), tmp_path, backbone=cnn()).relabel([41], "green")
-    held = np.isfinite(model.model_.examples.doubt)
+    held = model.model_.examples.held_out
     assert (held[:40] == unseen).all() and held[40:].mean() == unseen.mean() == 0.2
     assert model.score(*squares(9, 2)) == 1
-    held = np.isfinite(model.add(*squares(40, 0, colors=2)).model_.examples.doubt)
+    held = np.isfinite(model.add(*squares(40, 0, colors=2)).model_.examples.label_scores)
     assert not (held[70:] & ~unseen).any()  # No copy of an image that the CNN saw.
 
 

@@ -77,7 +77,7 @@ def test_a_folder_is_split_as_the_pipeline_splits_it(parts, folder, tmp_path):
     split = split_images(list_images(tmp_path / "split", tmp_path), tmp_path)
     assert examples.names.tolist() == split.train["path"].tolist()
     assert not any(f"/{parts[-1]}/" in name for name in examples.names)
-    assert split.folds is None or (np.isfinite(examples.doubt) == (split.folds == 0)).all()
+    assert split.folds is None or (np.isfinite(examples.label_scores) == (split.folds == 0)).all()
 
 
 @pytest.mark.parametrize(("projection", "angular"), [("auto", True), (2, False)])

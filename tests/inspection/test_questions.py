@@ -12,8 +12,6 @@ from rbflow.settings import ClusterSettings, TrainSettings, ValidationSettings
 from rbflow.storage import save_model
 from rbflow.training.data import Plan, Targets, TrainingSet
 from rbflow.training.fit import fit_model
-from rbflow.training.recipes.discriminant import TableDiscriminant
-from rbflow.training.recipes.registry import stored_recipe
 
 WINE, CULTIVAR = load_wine(return_X_y=True, as_frame=True)
 WINE = WINE.assign(cask=np.where(WINE["proline"] > 700, "oak", "steel"))
@@ -177,8 +175,3 @@ def test_suspects_keep_groups_and_order_after_loading(split, tmp_path):
     save_model(fit_model(TrainingSet(encoder, encoder.transform(X), targets), plan), tmp_path)
     found = load(tmp_path).suspects()
     assert len(found) == 400 and (found["label"] == found["suggested"]).mean() < 0.7
-
-
-def test_a_stored_recipe_is_found_among_those_of_its_own_kind():
-    stored = {"name": "discriminant", "kernel": "gaussian", "metric": "euclidean"}
-    assert type(stored_recipe(stored, "table", "classification")) is TableDiscriminant

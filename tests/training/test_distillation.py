@@ -17,7 +17,7 @@ def test_a_student_is_judged_by_its_own_outputs_on_real_rows(monkeypatch):
     monkeypatch.setattr(distillation, "ROWS", (3000, 3000))
     X, y = make_moons(300, noise=0.1, random_state=0)
     X, targets = X.astype(np.float32), Targets.of(y, ValidationSettings(2), 0)
-    placement = place_centers(X, targets, "table", Plan())
+    placement = place_centers(X, targets, True, Plan())
     validation = Validation(targets.task, targets.rows(X, None, "cpu"), targets.folds, placement, 0)
     refined, solved = (r.propose(TrainSettings(), Shape(300, 2, 2)) for r in (Refined, Solved))
     untrained = replace(refined, epochs=1, learning_rate=1e-9, output_init="random")

@@ -15,9 +15,9 @@ from rbflow.inspection.examples import ExampleIndex
 from rbflow.settings import TrainSettings, ValidationSettings
 from rbflow.training.cross_fitting import cross_fit
 from rbflow.training.data import Plan, Targets, TrainingSet
-from rbflow.training.doubts import means_left_out, ridge_left_out
 from rbflow.training.editing import add
 from rbflow.training.fit import fit_model
+from rbflow.training.label_scores import means_left_out, ridge_left_out
 
 MEANS = np.random.default_rng(0).normal(size=(12, 96))
 MEANS[1::2] = 0.8 * MEANS[::2] + 0.6 * MEANS[1::2]  # Pairs of look-alikes.

@@ -16,6 +16,7 @@ from torch import nn
 
 from rbflow.data.targets import row_weights
 from rbflow.errors import RBFlowError, check_flags
+from rbflow.estimators.parameters import Parameters
 from rbflow.findings import once_each
 from rbflow.inspection import answers
 from rbflow.inspection.examples import ExampleIndex
@@ -41,13 +42,10 @@ class Labelled(NamedTuple):
     weights: NDArray[np.float64] | None
 
 
-class RBFEstimator(BaseEstimator):
+class RBFEstimator(Parameters, BaseEstimator):
     """A subclass's `fit` builds a `Model` and ends with `return self._adopt(model)`."""
 
     model_: Model
-    random_state: Any
-    device: str
-    verbose: bool
     _task: ClassVar[type[Task]]
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -232,7 +230,7 @@ class RBFEstimator(BaseEstimator):
     def add(self, X: Any, y: Any = None, *, groups: Any = None, sample_weight: Any = None) -> Self:
         """Learn from more examples, which may be of new classes. The old inputs are not needed.
 
-        The network is fitted again on the stored features and the new ones. The new examples get
+        The network is fitted again on the stored examples and the new ones. The new examples get
         the indices after the highest that the model has had.
 
         Parameters
@@ -258,8 +256,8 @@ class RBFEstimator(BaseEstimator):
     def remove(self, indices: ArrayLike) -> Self:
         """Forget training examples, and fit the network again without them.
 
-        The other examples keep their indices. The scaling of the columns and a fine-tuned CNN keep
-        what they learned from the removed ones.
+        The other examples keep their indices. Nothing in a table's model is then computed from the
+        removed ones. A model of images keeps its mean embedding, and any fine-tuning of its CNN.
 
         Parameters
         ----------
@@ -312,10 +310,6 @@ class RBFEstimator(BaseEstimator):
         check_flags(examples=examples)
         model = self._fitted.model_
         save_model(model if examples else model.without_examples(), path)
-
-    def _keep_arguments(self, arguments: Mapping[str, Any]) -> None:
-        """A constructor only stores its arguments, each under its own name."""
-        self.__dict__.update({name: arguments[name] for name in self._get_param_names()})
 
     @property
     def _fitted(self) -> Self:

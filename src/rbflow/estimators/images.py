@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
@@ -21,7 +21,7 @@ from rbflow.data.images.manifests import image_digests, list_images
 from rbflow.data.images.splits import check_images, given_split
 from rbflow.estimators.base import RBFEstimator
 from rbflow.estimators.classifier import Classifier
-from rbflow.estimators.docstrings import documented
+from rbflow.estimators.parameters import documented
 from rbflow.estimators.regressor import Regressor
 from rbflow.findings import report
 from rbflow.model.fitted import Model
@@ -31,61 +31,25 @@ from rbflow.training.editing import BUDGET, add
 from rbflow.training.fit import fit_model
 
 
+@dataclass(repr=False, eq=False)
 class ImageEstimator(RBFEstimator):
-    """The constructor and the fit, for either task."""
+    """The parameters and the fit, for either task."""
 
-    backbone: Any
-    fine_tune: Any
-    class_weight: Any
-    costs: Any
-    cache: Any
-
-    def __init__(
-        self,
-        backbone: str | os.PathLike[str] | nn.Module = "auto",
-        n_centers: int | str = "auto",
-        kernel: str = "auto",
-        metric: str = "auto",
-        *,
-        recipe: str = "auto",
-        weights: str | os.PathLike[str] = "pretrained",
-        image_size: int | str = "auto",
-        precision: str = "auto",
-        fine_tune: bool | str = "auto",
-        unfreeze: int | str = "all",
-        augment: str = "auto",
-        flip: bool | str = "auto",
-        mixed_precision: bool | str = "auto",
-        epochs: int | str = "auto",
-        batch_size: int | str = "auto",
-        learning_rate: float | str = "auto",
-        weight_decay: float | str = "auto",
-        patience: int | str | None = "auto",
-        kmeans_weight: float | str = "auto",
-        center_init: str = "kmeans",
-        classwise: bool = True,
-        rank: int | str = "auto",
-        projection: int | str | None = "auto",
-        width: float | str = "auto",
-        shared_width: bool | str = "auto",
-        n_layers: int = 1,
-        solve: bool | str = "auto",
-        ridge: float | str = "auto",
-        refine: bool | str = "auto",
-        output_init: str = "class",
-        noise: float | str = "auto",
-        class_weight: str | Mapping[Any, float] | None = None,
-        costs: Mapping[Any, Any] | None = None,
-        calibrate: bool = True,
-        false_alarm_rate: float = 0.05,
-        n_folds: int | str = "auto",
-        validation_fraction: float = 0.2,
-        cache: str | os.PathLike[str] | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-        device: str = "auto",
-        verbose: bool = False,
-    ) -> None:
-        self._keep_arguments(locals())
+    backbone: str | os.PathLike[str] | nn.Module = "auto"
+    n_centers: int | str = "auto"
+    kernel: str = "auto"
+    metric: str = "auto"
+    _: KW_ONLY
+    weights: str | os.PathLike[str] = "pretrained"
+    image_size: int | str = "auto"
+    precision: str = "auto"
+    fine_tune: bool | str = "auto"
+    unfreeze: int | str = "all"
+    augment: str = "auto"
+    flip: bool | str = "auto"
+    mixed_precision: bool | str = "auto"
+    patience: int | str | None = "auto"
+    cache: str | os.PathLike[str] | None = None
 
     def fit(self, X: Any, y: Any = None, *, sample_weight: Any = None) -> Self:
         """Embed the images and fit the network, with the CNN if that is fine-tuned.
@@ -120,7 +84,7 @@ class ImageEstimator(RBFEstimator):
             check_images(images, labelled.values.tolist(), test)
             module = self.backbone if isinstance(self.backbone, nn.Module) else None
             run: dict[str, Any] = {"module": module, "seed": plan.seed, "device": self.device}
-            encoder, features = fit_encoder(images, embed, **run, brisk=tuning.brisk)
+            encoder, features = fit_encoder(images, embed, **run, high_rate=tuning.high_rate)
             targets = self._targets(y, labelled, plan.seed, folds, features=features)
             if tuning.applies(encoder.pretrained):
                 plan = replace(plan, finetune=tuning)

@@ -4,16 +4,9 @@ import os
 
 from torch import nn
 
-import rbflow
 from rbflow.estimators.base import RBFEstimator
+from rbflow.estimators.tables import RBFClassifier, RBFRegressor
 from rbflow.storage import load_model
-
-ESTIMATORS = {
-    ("table", "classification"): "RBFClassifier",
-    ("image", "classification"): "CNNRBFClassifier",
-    ("table", "regression"): "RBFRegressor",
-    ("image", "regression"): "CNNRBFRegressor",
-}
 
 
 def load(
@@ -36,6 +29,12 @@ def load(
         The fitted estimator, with the parameters that it was fitted with.
     """
     model = load_model(path, backbone, device)
-    estimator = getattr(rbflow, ESTIMATORS[model.encoder.kind, model.task.name])()
+    estimator: RBFEstimator
+    if model.encoder.groups:
+        estimator = RBFClassifier() if model.task.has_classes else RBFRegressor()
+    else:  # Only a model of images waits for their libraries.
+        from rbflow.estimators.images import CNNRBFClassifier, CNNRBFRegressor
+
+        estimator = CNNRBFClassifier() if model.task.has_classes else CNNRBFRegressor()
     given = {**model.provenance.parameters, "device": device}
     return estimator._restore(model, given | ({} if backbone is None else {"backbone": backbone}))

@@ -1,6 +1,7 @@
 """The RBF network for tables, as scikit-learn estimators."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -12,61 +13,30 @@ from rbflow.data.encoder import TableEncoder
 from rbflow.data.tables.frames import as_array, as_frame, named_frame
 from rbflow.errors import RBFlowError
 from rbflow.estimators.classifier import Classifier
-from rbflow.estimators.docstrings import documented
+from rbflow.estimators.parameters import documented
 from rbflow.estimators.questions import TableQuestions
 from rbflow.estimators.regressor import Regressor
 from rbflow.findings import report
 from rbflow.model.fitted import Model
-from rbflow.tasks import Classification
 from rbflow.training.data import TrainingSet
 from rbflow.training.editing import add
 from rbflow.training.fit import fit_model
 
 
+@dataclass(repr=False, eq=False)
 class TableEstimator(TableQuestions):
-    """The constructor and the fit, for either task."""
+    """The parameters and the fit, for either task."""
 
-    def __init__(
-        self,
-        n_centers: int | str = "auto",
-        kernel: str = "auto",
-        metric: str = "auto",
-        *,
-        recipe: str = "auto",
-        center_init: str = "kmeans",
-        classwise: bool = True,
-        rank: int | str = "auto",
-        projection: int | str | None = "auto",
-        width: float | str = "auto",
-        shared_width: bool | str = "auto",
-        n_layers: int = 1,
-        solve: bool | str = "auto",
-        ridge: float | str = "auto",
-        refine: bool | str = "auto",
-        output_init: str = "class",
-        epochs: int | str = "auto",
-        batch_size: int | str = "auto",
-        learning_rate: float | str = "auto",
-        schedule: str = "one_cycle",
-        weight_decay: float | str = "auto",
-        noise: float | str = "auto",
-        patience: int | None = 10,
-        kmeans_weight: float | str = "auto",
-        class_weight: str | Mapping[Any, float] | None = None,
-        costs: Mapping[Any, Any] | None = None,
-        calibrate: bool = True,
-        false_alarm_rate: float = 0.05,
-        n_folds: int | str = "auto",
-        validation_fraction: float = 0.2,
-        scaling: str = "auto",
-        keep: Sequence[str] = (),
-        drop: Sequence[str] = (),
-        categorical: Sequence[str] = (),
-        random_state: int | np.random.RandomState | None = 0,
-        device: str = "auto",
-        verbose: bool = False,
-    ) -> None:
-        self._keep_arguments(locals())
+    n_centers: int | str = "auto"
+    kernel: str = "auto"
+    metric: str = "auto"
+    _: KW_ONLY
+    schedule: str = "one_cycle"
+    patience: int | None = 10
+    scaling: str = "auto"
+    keep: Sequence[str] = ()
+    drop: Sequence[str] = ()
+    categorical: Sequence[str] = ()
 
     def fit(self, X: Any, y: Any, *, groups: Any = None, sample_weight: Any = None) -> Self:
         """Fit the network, and settle every "auto" on validation folds of X.
@@ -96,11 +66,10 @@ class TableEstimator(TableQuestions):
             roles = {name: given[name] for name in ("scaling", "keep", "drop", "categorical")}
             coded = self._task.fit(labelled.values).encode(labelled.values)
             encoder = TableEncoder.fit(table, **roles, targets=coded, weights=labelled.weights)
-            classes = self._task is Classification
             features, names = encoder.transform(table), _names(X, table)
             inputs = {"features": features, "columns": encoder.groups}
             targets = self._targets(y, labelled, plan.seed, **inputs)
-            report(*column_warnings(encoder, as_frame(table), targets.y, classes))
+            report(*column_warnings(encoder, as_frame(table), targets.y, self._task.has_classes))
             data = TrainingSet(encoder, features, targets, names, None, encoder.cells(table), kept)
             return self._adopt(fit_model(data, plan))
 

@@ -105,7 +105,7 @@ class ExampleIndex:
         A mistyped target comes first, although a real one in a long tail may be missed by more.
         """
         model, examples = self.model, self.model.examples
-        scores, suggested = examples.doubt, examples.suggested
+        scores, suggested = examples.label_scores, examples.suggested
         if self.cross_fit and not model.all_held_out:
             scores, suggested = self.cross_fit(model)
         mistyped = model.task.learned(examples.labels, examples.features) != examples.labels

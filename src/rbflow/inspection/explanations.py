@@ -224,12 +224,12 @@ def _explain(
     groups, points = model.encoder.groups, model.tensor(model.centers)
     widths = [part.stop - part.start for part in groups.values()]
     owners = model.tensor(np.repeat(np.arange(len(groups)), widths))  # each feature's column
-    rest, distances = model.tensor(model.summary.resting_activation), network.distance_function()
+    rest, distances = model.tensor(model.summary.baseline_activation), network.distance_function()
 
     def gaps(row: int, centers: Tensor) -> list[list[FeatureGap]]:
         if not groups:
             return [[] for _ in centers]
-        parts = network.gaps(x[row], points[centers], centers)
+        parts = network.distance_parts(x[row], points[centers], centers)
         sums = parts.new_zeros(len(centers), len(groups)).index_add_(1, owners, parts)
         found = []
         for center, column_gaps in zip(centers.tolist(), sums.tolist(), strict=True):

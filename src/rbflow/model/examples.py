@@ -15,14 +15,15 @@ from rbflow.nn.blocks import row_blocks
 from rbflow.nn.devices import to_tensor
 
 PER_CENTER = 3
+AVERAGED_ROWS = 10  # Around a center, for its typical target, or to stand in for its own row.
 
 
 @dataclass(frozen=True)
 class Examples:
     """One item for each training row, which is known by its position.
 
-    `labels` are coded targets. `doubt` and `suggested` are those of `HeldOut.doubts`. `names` holds
-    each row's number in its file, or its image's path, and `pictures` a few JPEG thumbnails.
+    `labels` are coded targets. `label_scores` and `suggested` are as `HeldOut` gives them. `names`
+    holds each row's number in its file, or its image's path, and `pictures` a few JPEG thumbnails.
     `cells` are a table's, from which an edit fits its columns again. Where centers are training
     rows, `center_rows` says which. `positions` holds the indices that users know the rows by, if
     some were left out or edited, and an added row's comes after all `indices_used`. `groups` and
@@ -31,7 +32,7 @@ class Examples:
 
     features: NDArray[np.float32]
     labels: NDArray[Any]
-    doubt: NDArray[np.float32]
+    label_scores: NDArray[np.float32]
     suggested: NDArray[Any]
     names: NDArray[Any] | None = None
     pictures: Mapping[int, bytes] = field(default_factory=dict, repr=False)
@@ -41,7 +42,11 @@ class Examples:
     weights: NDArray[np.float64] | None = None
     cells: pd.DataFrame | None = field(default=None, repr=False)
     indices_used: int = 0
-    panel: bool = False  # Whether the doubts are those of training/doubts.py.
+    by_ensemble: bool = False  # Whether the label scores are training/label_scores.py's.
+
+    @property
+    def held_out(self) -> NDArray[np.bool_]:
+        return np.isfinite(self.label_scores)
 
     @property
     def next_index(self) -> int:

@@ -107,7 +107,7 @@ class Model:
         """The coded answers: numbers, or the classes of least expected cost."""
         return self.task.predict(self.costs.merits(outputs) if self.costs else outputs)
 
-    def leads(self, outputs: NDArray[np.float64], code: int) -> NDArray[np.float64]:
+    def margins(self, outputs: NDArray[np.float64], code: int) -> NDArray[np.float64]:
         """How far a class is ahead of all others, in log-odds. Above 0, it is chosen."""
         merits = self.costs.merits(outputs) if self.costs else outputs
         return merits[:, code] - np.delete(merits, code, axis=1).max(1)
@@ -230,7 +230,7 @@ class Model:
     def all_held_out(self) -> bool:
         """Whether every example that could be held out was: a stratum's only one cannot be."""
         strata = self.task.strata(self.examples.labels)
-        return bool((np.isfinite(self.examples.doubt) | (np.bincount(strata)[strata] == 1)).all())
+        return bool((self.examples.held_out | (np.bincount(strata)[strata] == 1)).all())
 
     def shown(self, rows: Any) -> pd.DataFrame:
         """Some examples' columns in the user's units, rare categories included."""

@@ -1,4 +1,4 @@
-"""Out-of-fold outputs: the only training rows on which a model may be calibrated or doubted."""
+"""Out-of-fold outputs: the only training rows on which a model may be calibrated or judged."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,11 +28,11 @@ class HeldOut:
     def judgement(self) -> Judgement:
         return self.task.judge(self.outputs, self.rows.y, self.rows.weights)
 
-    def doubts(self) -> tuple[NDArray[np.float32], NDArray[Any]]:
+    def label_scores(self) -> tuple[NDArray[np.float32], NDArray[Any]]:
         """Each training row's calibrated loss and predicted target; NaN and -1 without a fold."""
         outputs = self.outputs * self.judgement.scale
         predicted, held = self.task.predict(outputs.cpu().numpy()), self.folds >= 0
-        doubt, suggested = np.full(len(held), np.nan, "f4"), np.full(len(held), -1, predicted.dtype)
-        doubt[held] = self.task.losses(outputs, self.rows.y).cpu().numpy()
+        loss, suggested = np.full(len(held), np.nan, "f4"), np.full(len(held), -1, predicted.dtype)
+        loss[held] = self.task.losses(outputs, self.rows.y).cpu().numpy()
         suggested[held] = predicted
-        return doubt, suggested
+        return loss, suggested

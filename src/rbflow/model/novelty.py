@@ -74,9 +74,9 @@ class Novelty:
         if (len(probes) + 1) * own < 1:
             report(
                 f"{setting('train.false_alarm_rate')} is {rate:g}, which takes "
-                f"{math.ceil(1 / own) - 1:,} held-out examples to guarantee, and there are "
-                f"{len(probes):,}. The novelty threshold is extrapolated, so more inputs may be "
-                "flagged. Raise the rate, or give more examples."
+                f"{math.ceil(1 / own) - 1:,} held-out examples to measure, and there are "
+                f"{len(probes):,}. To keep that rate, only inputs far beyond all of them are "
+                "flagged as novel. To flag nearer ones, raise the rate or give more examples."
             )
         classes = classes if validated and x.shape[1] in FISHER_FEATURES else None
         to_rows, to_landmarks, fisher = [], [], None
@@ -162,8 +162,8 @@ def _bounds(x: Tensor, rate: float) -> NDArray[np.float32]:
     ranges of all the others. Only a feature's lowest and highest rows can."""
     (high, top), (low, bottom) = (x.topk(2, 0, largest=end) for end in (True, False))
     span = high[0] - low[0]
-    gaps = torch.cat([high[0] - high[1], low[1] - low[0]]) / span.repeat(2).clamp(min=1e-30)
-    excess = x.new_zeros(len(x)).scatter_reduce(0, torch.cat([top[0], bottom[0]]), gaps, "amax")
+    steps = torch.cat([high[0] - high[1], low[1] - low[0]]) / span.repeat(2).clamp(min=1e-30)
+    excess = x.new_zeros(len(x)).scatter_reduce(0, torch.cat([top[0], bottom[0]]), steps, "amax")
     needed = float(excess.kthvalue(max(int(len(x) * (1 - rate)), 1)).values)
     if len(x) * rate < BOUNDS_SHARE:  # Too few rows for the whole rate, of which this is a share.
         needed = _threshold(excess, rate)
@@ -186,8 +186,8 @@ def _quantile(values: Tensor, rate: float) -> float:
 def _threshold(distances: Tensor, rate: float) -> float:
     """A new ordinary row exceeds it with probability at most `rate`.
 
-    Past the farthest of the `distances`, it follows an exponential tail through the farthest few.
+    It would exceed the farthest of n `distances` once in n + 1 times. For a lower rate, their range
+    is stretched in proportion, which is enough for any tail that falls as fast as 1 / distance.
     """
-    tail = distances.topk(min(ALARMS, len(distances))).values
-    shortfall = max(-math.log((len(distances) + 1) * rate), 0)
-    return _quantile(distances, rate) + shortfall * float(tail.mean() - tail[-1])
+    stretch = max(1 / ((len(distances) + 1) * rate) - 1, 0)
+    return _quantile(distances, rate) + stretch * (float(distances.max() - distances.min()) or 1.0)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from rbflow.model.examples import AVERAGED_ROWS, nearest_to_centers
 from rbflow.nn.base import Network
 from rbflow.nn.blocks import map_blocks, row_blocks
 from rbflow.nn.devices import to_tensor
@@ -18,7 +19,7 @@ class Summary:
     center_labels: NDArray[np.int64]  # The stratum in which each center was placed.
     support: NDArray[np.int64]  # How many training rows are nearest to each center.
     mean_activation: NDArray[np.float64]
-    resting_activation: NDArray[np.float64]  # Explanations measure a center's share from this.
+    baseline_activation: NDArray[np.float64]  # A center's share is measured from this.
     mean_features: NDArray[np.float64]
     feature_range: NDArray[np.float32]  # (2, d): the lowest and highest training values.
     center_targets: NDArray[np.float64] | None = None  # For numbers: the mean around each center.
@@ -31,7 +32,7 @@ class Summary:
         network: Network,
         X: NDArray[np.float32],
         labels: NDArray[np.int64],
-        rest_at_zero: bool,
+        from_zero: bool,
         task: Task,
         y: NDArray[Any],
     ) -> "Summary":
@@ -43,9 +44,13 @@ class Summary:
         support = np.bincount(nearest, minlength=len(labels))
         outcomes = np.bincount(nearest, task.outcomes(y, labels[nearest]), len(labels))
         mean, extremes = total.cpu().numpy() / len(x), np.stack([X.min(0), X.max(0)])
-        resting, average = np.zeros_like(mean) if rest_at_zero else mean, X.mean(0, np.float64)
-        parts = labels, support, mean, resting.copy(), average, extremes
-        return cls(*parts, outcomes=outcomes / support.clip(min=1))
+        baseline, average = np.zeros_like(mean) if from_zero else mean, X.mean(0, np.float64)
+        parts = labels, support, mean, baseline.copy(), average, extremes
+        typical = None
+        if not task.has_classes:
+            around = nearest_to_centers(network, labels, X, task.strata(y), AVERAGED_ROWS)
+            typical = task.typical_targets(y, around)
+        return cls(*parts, typical, outcomes / support.clip(min=1))
 
 
 @torch.no_grad()

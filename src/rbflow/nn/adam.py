@@ -18,7 +18,7 @@ class Adam:
     """Makes the module's parameters views of `values`, and updates them all at once.
 
     Weight decay pulls toward the starting values, not toward zero: a center at the origin, or a
-    vote for no class, is not a simpler model, while the k-means start with a plain metric is.
+    weight of zero, is not a simpler model, while the k-means start with a plain metric is.
     """
 
     def __init__(

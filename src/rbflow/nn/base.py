@@ -75,10 +75,10 @@ class Network(nn.Module, ABC):
         """(n, k), for a block of rows."""
 
     @abstractmethod
-    def split(self, x: Tensor, contrast: Tensor, rest: Tensor) -> tuple[Tensor, Tensor]:
+    def split(self, x: Tensor, contrast: Tensor, baseline: Tensor) -> tuple[Tensor, Tensor]:
         """Slopes (n, k) and a bias (n), such that for a contrast (n, outputs):
 
-        sum(contrast * outputs) = sum(slopes * (activations - rest)) + bias.
+        sum(contrast * outputs) = sum(slopes * (activations - baseline)) + bias.
         """
 
     @abstractmethod
@@ -86,6 +86,6 @@ class Network(nn.Module, ABC):
         """If `quick`, it works in float32 where that cannot cancel badly."""
 
     @abstractmethod
-    def gaps(self, x: Tensor, points: Tensor, centers: Tensor) -> Tensor:
+    def distance_parts(self, x: Tensor, points: Tensor, centers: Tensor) -> Tensor:
         """Each feature's part of the squared distance, in widths, from one row to some `points`,
         each under the metric of one of the `centers`: (centers, d)."""

@@ -14,6 +14,8 @@ from rbflow.nn.layered.network import RBFNetwork
 
 Epoch = dict[str, float]
 
+PROBE_ROWS = 4096  # Enough for the loss before training.
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -72,6 +74,8 @@ def descend(
     device = rows.x.device
     n_batches = math.ceil(len(rows) / descent.batch_size)
     noisy = bool(torch.as_tensor(descent.noise).any())
+    probe = rows[:: math.ceil(len(rows) / PROBE_ROWS)]
+    untrained = float(probe.loss(network.scores(probe.x)))
     for epoch in range(descent.epochs):
         totals = torch.zeros(2, device=device)
         order = torch.randperm(len(rows), generator=generator, device=device)
@@ -92,14 +96,15 @@ def descend(
             optimiser.step(loss + descent.kmeans_weight * spread, descent.learning_rate * factor)
             totals += torch.stack([loss, spread]).detach() / n_batches
         mean_loss, mean_spread = all_sum(totals).tolist()
-        if not (math.isfinite(mean_loss + mean_spread) and optimiser.values.isfinite().all()):
-            raise diverged(f"the loss is not finite in epoch {epoch + 1}", descent.learning_rate)
+        check_descent(mean_loss, untrained, optimiser.values, descent.learning_rate)
         record = {"epoch": epoch + 1, "loss": mean_loss}
         yield {**record, "kmeans_loss": mean_spread} if descent.kmeans_weight else record
 
 
-def diverged(symptom: str, learning_rate: float) -> DivergedError:
-    return DivergedError(
-        f"Training diverged: {symptom}. No model was kept. Lower "
-        f"{setting('train.learning_rate')} (now {learning_rate:g})."
-    )
+def check_descent(loss: float, untrained: float, weights: Tensor, learning_rate: float) -> None:
+    """Stop a descent whose loss has run away, or whose weights are not finite."""
+    if not (loss <= 1000 * max(untrained, 1) and weights.isfinite().all()):
+        raise DivergedError(
+            f"Training diverged: the loss went from {untrained:.3g} to {loss:.3g}. No model was "
+            f"kept. Lower {setting('train.learning_rate')} (now {learning_rate:g})."
+        )

@@ -51,13 +51,13 @@ def sampled(value: Value, starts: Tensor, steps: Tensor, orders: Tensor) -> Tens
     total = steps.new_zeros(columns, dtype=torch.float64)
     for own, order in zip(owners.split(BLOCK), orders.split(BLOCK), strict=True):
         sums = torch.stack([starts[own], row.expand(len(own), -1)])
-        gaps = [-whole[own]]  # v(S) - v(all but S), as S grows.
+        differences = [-whole[own]]  # v(S) - v(all but S), as S grows.
         for taken in (order + columns * own[:, None]).T[:-1].contiguous():
             step = flat.index_select(0, taken)
             sums[0].add_(step)
             sums[1].sub_(step)
-            gaps.append(torch.sub(*value(sums.flatten(0, 1)).view(2, -1)))
-        gains = torch.stack([*gaps, whole[own]], 1).double().diff(dim=1)
+            differences.append(torch.sub(*value(sums.flatten(0, 1)).view(2, -1)))
+        gains = torch.stack([*differences, whole[own]], 1).double().diff(dim=1)
         total += torch.zeros_like(gains).scatter_(1, order, gains).sum(0)
     return total / (2 * paths)
 

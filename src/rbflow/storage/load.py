@@ -142,7 +142,7 @@ def _check_agreement(model: Model) -> None:
         "centers": {len(model.network.points), len(model.summary.support)},
     }
     if examples:
-        parts = examples.features, examples.labels, examples.doubt, examples.names
+        parts = examples.features, examples.labels, examples.label_scores, examples.names
         counts["examples"] = {len(part) for part in parts if part is not None}
     for name, found in counts.items():
         if len(found) > 1:

@@ -5,6 +5,7 @@ Format 4 added checksums, costs, durations, groups, importances, the profile for
 edits need. Format 5 added the examples' cells, and hashes the names of rare categories.
 """
 
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,6 @@ import torch
 from rbflow.data.encoder import TableEncoder
 from rbflow.model.privacy import CROWD
 from rbflow.storage.old_columns import upgrade_columns
-from rbflow.storage.old_tasks import upgrade_task
 
 Parts = dict[str, Any]
 
@@ -46,7 +46,10 @@ def _to_format_4(stored: Parts, weights: Parts, rows: Parts) -> None:
 
 def _to_format_5(stored: Parts, weights: Parts, rows: Parts) -> None:
     upgrade_columns(stored, weights)
-    upgrade_task(stored, weights)
+    _upgrade_task(stored, weights)
+    weights["head"]["baseline_activation"] = weights["head"].pop("resting_activation")
+    if rows:
+        rows.update(label_scores=rows.pop("doubt"), by_ensemble=rows.pop("panel", False))
     # Without the examples, any center that was never trained and stands for few may be one.
     as_placed = not (rows or stored["fine_tuned"] or stored["recipe"].get("refine"))
     stored["row_centers"] = int((weights["head"]["support"] < CROWD).sum()) * as_placed
@@ -63,3 +66,14 @@ def _to_format_5(stored: Parts, weights: Parts, rows: Parts) -> None:
             known = {int(row): text for row, text in texts.items() if isinstance(text, str)}
             cells.loc[list(known), name] = list(known.values())
         rows["cells"] = cells
+
+
+def _upgrade_task(stored: Parts, weights: Parts) -> None:
+    stored["loss"] = {"name": "cross_entropy"}
+    if numbers := stored.pop("numbers", None):  # These predictions had no limit.
+        scale = {name: numbers[name] for name in ("origin", "unit")}
+        stored.update(numbers, loss={"name": "squared_error", **scale})
+        if conformal := weights.get("conformal"):  # Errors were taken to be symmetric.
+            scores = conformal["scores"]
+            conformal["errors"] = torch.cat([-scores.flip(0), scores])
+            conformal["ends"] = torch.tensor([-inf if numbers["signed"] else 0, inf])

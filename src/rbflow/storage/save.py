@@ -65,7 +65,7 @@ def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
 def _write_examples(folder: Path, examples: Examples, references: Any) -> None:
     """A column of text is stored as codes into a list of its distinct cells."""
     rows = dict(vars(examples))
-    texts = {name: rows.pop(name) for name in ("names", "indices_used", "panel")}
+    texts = {name: rows.pop(name) for name in ("names", "indices_used", "by_ensemble")}
     pictures = {i: np.frombuffer(jpeg, "u1") for i, jpeg in rows.pop("pictures").items()}
     groups = {"rows": rows, "novelty": {"rows": references}, "pictures": pictures, "cells": {}}
     if (cells := rows.pop("cells")) is not None:

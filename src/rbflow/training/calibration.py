@@ -10,16 +10,16 @@ from rbflow.model.conformal import Intervals, Sets
 from rbflow.model.held_out import HeldOut
 from rbflow.nn.devices import to_tensor
 from rbflow.training.data import Plan, TrainingSet
-from rbflow.training.doubts import panel_doubts
 from rbflow.training.intercepts import match_total, with_class_shares
+from rbflow.training.label_scores import ensemble_scores
 from rbflow.training.selection import Selection
 from rbflow.training.uncertainty import FITS
 
 
 def calibrate(
-    chosen: Selection, data: TrainingSet, plan: Plan, panel: bool
+    chosen: Selection, data: TrainingSet, plan: Plan, ensemble: bool
 ) -> tuple[NDArray[np.float32], NDArray[Any], Sets | Intervals | None]:
-    """Adjust the network in place. Returns `HeldOut.doubts`, and the conformal scores."""
+    """Adjust the network in place. Returns `HeldOut.label_scores`, and the conformal scores."""
     (owners, cases), network = data.targets.written_out(plan.seed), chosen.network
     task, y, given = cases.task, data.targets.y, data.targets.given
     rows = cases.rows(
@@ -36,7 +36,7 @@ def calibrate(
             held_out = with_class_shares(network, held_out, rows)
         scale = held_out.judgement.scale if plan.train.calibrate else 1.0
         network.log_scale.add_(np.log(scale))
-        found = panel_doubts(held_out, rows.x, rows.y) if panel else held_out.doubts()
+        found = ensemble_scores(held_out, rows.x, rows.y) if ensemble else held_out.label_scores()
         scores[owners], suggested[owners] = found
         conformal = FITS[task.name](held_out, scale)
     if given is not None:

@@ -12,6 +12,7 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 from rbflow.atomic import atomic_file
+from rbflow.data.copies import feature_hashes
 from rbflow.errors import RBFlowError, setting
 from rbflow.nn.devices import resolve_device, to_tensor
 from rbflow.nn.distributed import from_first
@@ -23,19 +24,9 @@ from rbflow.training.data import Plan, Targets
 MAX_CENTERS = 20_000
 MANY = 1000  # the solve costs rows x centers^2
 FEW = 400
+# The least and the most of the "few" centers that a stratum gets, and its rows for each.
+TABLE_DENSITY, EMBEDDING_DENSITY = (2, 40, 8), (1, 20, 20)
 CANDIDATES = 2000  # The rows of a stratum among which central ones are sought.
-
-
-class Density(NamedTuple):
-    """How many of the "few" centers a stratum gets, and whether to place "many" as well."""
-
-    least: int
-    most: int
-    rows_each: int
-    many: bool
-
-
-DENSITIES = {"table": Density(2, 40, 8, many=True), "image": Density(1, 20, 20, many=False)}
 
 
 class Centers(NamedTuple):
@@ -76,15 +67,17 @@ class Placement:
         return cls(sets)
 
 
-def place_centers(X: NDArray[np.float32], targets: Targets, kind: str, plan: Plan) -> Placement:
-    """Place centers on the features X, which an encoder of this `kind` made."""
+def place_centers(
+    X: NDArray[np.float32], targets: Targets, has_columns: bool, plan: Plan
+) -> Placement:
+    """Place centers on the features X, which are a table's or else embeddings."""
     y, folds, settings = targets.strata, targets.folds, plan.cluster
     prints = fingerprints(X)
     if settings.n_centers != "auto":
         _check_count(settings, len(np.unique(prints)))
         names = ["given"]
-    # One output has no classes to discriminate, so embeddings need the solved network too.
-    elif (DENSITIES[kind].many or targets.task.n_outputs == 1) and 2 * (y.max() + 1) <= MANY:
+    # A number has no classes to discriminate, so its embeddings need many centers too.
+    elif (has_columns or not targets.task.has_classes) and 2 * (y.max() + 1) <= MANY:
         names = ["few", "many"]
     else:
         names = ["few"]
@@ -96,7 +89,7 @@ def place_centers(X: NDArray[np.float32], targets: Targets, kind: str, plan: Pla
         for fold in range(n_parts):  # No row is in the last, which so leaves out none.
             rows = np.flatnonzero(folds != fold)
             groups = [rows[y[rows] == code] for code in np.unique(y[rows])]
-            counts = _counts(name, settings, kind, groups, prints)
+            counts = _counts(name, settings, has_columns, groups, prints)
             if settings.classwise and counts.min() > 0 and settings.center_init != "random":
                 found = [
                     _points(x, group, count, prints, settings, generator)
@@ -172,23 +165,20 @@ def _check_count(settings: ClusterSettings, distinct: int) -> None:
 
 def fingerprints(X: NDArray[np.float32]) -> NDArray[np.uint64]:
     """A 64-bit hash of each row, to count distinct rows without sorting whole rows."""
-    factors = np.random.default_rng(0).integers(2**63, size=X.shape[1], dtype=np.uint64) * 2 + 1
-    blocks = np.array_split(X, 1 + X.size // 2**20)
-    # Adding zero turns -0.0 into 0.0, whose bits differ.
-    return np.concatenate([(block + np.float32(0)).view(np.uint32) @ factors for block in blocks])
+    return feature_hashes(X, [slice(None)])[0]
 
 
 def _counts(
     name: str,
     settings: ClusterSettings,
-    kind: str,
+    has_columns: bool,
     groups: list[NDArray[np.intp]],
     prints: NDArray[np.uint64],
 ) -> NDArray[np.int64]:
     """How many centers each class gets: never more than it has distinct rows."""
     room = np.array([len(np.unique(prints[group])) for group in groups])
     if name == "few":
-        least, most, rows_each, _ = DENSITIES[kind]
+        least, most, rows_each = TABLE_DENSITY if has_columns else EMBEDDING_DENSITY
         most = min(max(FEW // len(groups), 2 if 2 * len(groups) <= MANY else 1), most)
         wanted = np.minimum(room // rows_each, np.sqrt(room).astype(np.int64))
         return np.minimum(room, np.clip(wanted, min(least, most), most))
@@ -224,6 +214,6 @@ def _points(
 
 def _majority(points: Tensor, x: Tensor, y: Tensor) -> Tensor:
     """The commonest class among each center's rows or, if it has none, its nearest row's."""
-    votes = torch.zeros(len(points), int(y.max()) + 1, device=x.device)
-    votes.index_put_((nearest_center(x, points), y), votes.new_ones(()), accumulate=True)
-    return torch.where(votes.any(1), votes.argmax(1), y[nearest_center(points, x)])
+    counts = torch.zeros(len(points), int(y.max()) + 1, device=x.device)
+    counts.index_put_((nearest_center(x, points), y), counts.new_ones(()), accumulate=True)
+    return torch.where(counts.any(1), counts.argmax(1), y[nearest_center(points, x)])

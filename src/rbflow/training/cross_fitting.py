@@ -14,34 +14,39 @@ from rbflow.nn.threads import threads_for
 from rbflow.settings import ClusterSettings, TrainSettings, ValidationSettings
 from rbflow.training.centers import place_centers
 from rbflow.training.data import Plan, Targets
-from rbflow.training.doubts import panel_doubts
+from rbflow.training.label_scores import ensemble_scores
 from rbflow.training.recipes.base import Shape, Validation
-from rbflow.training.recipes.registry import candidate_recipes, stored_recipe
+from rbflow.training.recipes.registry import candidate_recipes, recipes_for
 
 
 @threads_for()
 def cross_fit(model: Model) -> tuple[NDArray[np.float32], NDArray[Any]]:
-    """As `HeldOut.doubts`, from five networks that each leave a fifth of the examples out."""
-    examples, task, kind = model.examples, model.task, model.encoder.kind
+    """As `HeldOut.label_scores`, from five networks that each leave a fifth of the examples out."""
+    examples, task, stored = model.examples, model.task, model.provenance.recipe
     owners, cases = _targets(model).written_out(0)
     X = examples.features if len(owners) == len(examples.labels) else examples.features[owners]
     if cases.further_folds is not None:
         cases = replace(cases, folds=cases.further_folds, further_folds=None)
     if cases.folds.max() < 0:
         raise RBFlowError("No example can be held out, as each class lies in a single group.")
-    if not (recipe := stored_recipe(model.provenance.recipe, kind, task.name)):
-        shape = Shape(len(X), X.shape[1], task.n_outputs, validated=False)
-        recipe = candidate_recipes(TrainSettings(), kind, task.name, shape)[0]
+    shape = Shape.of(X, task, model.encoder, validated=False)
+    same = recipes_for(shape).get(stored.get("name", ""))  # Not after distilling or fine-tuning.
+    recipe = same.from_dict(stored) if same else candidate_recipes(TrainSettings(), shape)[0]
     # Random centers can outnumber the distinct rows, which k-means refuses.
     count = min(len(model.summary.support), len(np.unique(X[:50_000], axis=0)))
     plan = Plan(ClusterSettings(count), device=str(model.network.log_scale.device))
     rows = cases.rows(X, None, plan.device)
-    validation = Validation(task, rows, cases.folds, place_centers(X, cases, kind, plan), 0)
+    placement = place_centers(X, cases, shape.has_columns, plan)
+    validation = Validation(task, rows, cases.folds, placement, 0)
     trial = validation.score(recipe, [recipe.fit(p).network for p in validation.problems(recipe)])
     # A mistyped target is not learned, but it is what is scored.
     given = replace(rows, y=model.tensor(examples.labels[owners]))[model.tensor(cases.folds >= 0)]
     held_out = HeldOut(task, cases.folds, given, validation.in_row_order(trial.outputs))
-    found = panel_doubts(held_out, rows.x, rows.y) if examples.panel else held_out.doubts()
+    found = (
+        ensemble_scores(held_out, rows.x, rows.y)
+        if examples.by_ensemble
+        else held_out.label_scores()
+    )
     first = np.unique(owners, return_index=True)[1]
     return found[0][first], found[1][first]
 

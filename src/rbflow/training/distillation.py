@@ -42,7 +42,7 @@ def distil(validation: Validation, trials: list[Trial]) -> Trial | None:
     solved = next((trial for trial in finished if not trial.recipe.readable), None)
     if not (model and solved and solved.networks and "many" in validation.placement.sets):
         return None
-    if validation.rows.x.shape[1] > MAX_FEATURES or validation.task.n_outputs == 1:
+    if validation.rows.x.shape[1] > MAX_FEATURES or not validation.task.has_classes:
         return None
     options = [[solved], [peer, solved]] if peer else [[solved]]
     mean, ensemble = min(((_mean_of(validation, p), p) for p in options), key=lambda x: x[0].score)

@@ -6,7 +6,6 @@ The network is fitted anew with the stored settings, and so is everything that w
 
 import math
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -23,14 +22,13 @@ from rbflow.findings import collected, report
 from rbflow.model.examples import nearest_to_centers
 from rbflow.model.fitted import Model
 from rbflow.settings import ClusterSettings, TrainSettings, ValidationSettings
-from rbflow.tasks import Classification, Task
 from rbflow.training.centers import fingerprints
 from rbflow.training.data import Plan, Targets, TrainingSet
 from rbflow.training.fit import fit_model
 from rbflow.training.labels import in_kind, report_classes
-from rbflow.training.recipes.base import Shape
+from rbflow.training.recipes.base import Shape, changed
 from rbflow.training.recipes.discriminant import Discriminant
-from rbflow.training.recipes.registry import candidate_recipes
+from rbflow.training.recipes.registry import recipes_for
 
 GROWTH = 2  # With this many times more or fewer examples, the recipe is chosen again.
 FEW_IMAGES = 10
@@ -47,7 +45,7 @@ def _tables(model: Model) -> tuple[pd.DataFrame, pd.DataFrame]:
         "name": index if examples.names is None else examples.names,
         "group": -1 - index if examples.groups is None else examples.groups,
         "weight": 1.0 if examples.weights is None else examples.weights,
-        "held": np.isfinite(examples.doubt),
+        "held": examples.held_out,
     }
     inputs = pd.DataFrame(examples.features) if examples.cells is None else examples.cells
     return pd.DataFrame(rows, index), inputs
@@ -169,7 +167,7 @@ def _refit(
     if earlier.fine_tuned:  # These steered the CNN.
         given = {name: value for name, value in given.items() if name not in BUDGET}
     seed = given["random_state"] if isinstance(given.get("random_state"), int) else 0
-    values, weights = _values(model.task, rows), rows["weight"].to_numpy(np.float64)
+    values, weights = _values(model, rows), rows["weight"].to_numpy(np.float64)
     how: Any = {"weights": None if old.weights is None and (weights == 1).all() else weights}
     if isinstance(encoder, TableEncoder):
         encoder = encoder.refit(inputs, model.task.fit(values).encode(values), **how)
@@ -199,16 +197,16 @@ def _refit(
     )
 
 
-def _values(task: Task, rows: pd.DataFrame) -> NDArray[Any]:
+def _values(model: Model, rows: pd.DataFrame) -> NDArray[Any]:
     values = np.array(rows["target"].tolist())
-    if isinstance(task, Classification):
+    if model.task.has_classes:
         if rows["target"].nunique() < 2:
             raise RBFlowError(
                 f"That would leave only the class {rows['target'].iloc[0]!r}, and a classifier "
                 "needs two. Add another class first."
             )
-        if task.classes.dtype.kind != "U":  # Text may have grown longer.
-            cast = values.astype(task.classes.dtype)
+        if model.classes.dtype.kind != "U":  # Text may have grown longer.
+            cast = values.astype(model.classes.dtype)
             values = cast if cast.tolist() == values.tolist() else values
     return values
 
@@ -254,24 +252,19 @@ def _plan(
         if cluster.center_init != "random":
             count = min(count, len(np.unique(fingerprints(data.features))))
         cluster = replace(cluster, n_centers=count)
-    if isinstance(task, Classification):
-        known = set(map(str, task.classes.tolist()))
+    recipe = model.provenance.recipe.get("name") if keeps_recipe else None
+    shape = Shape.of(data.features, task, data.encoder, cluster=cluster)
+    if task.has_classes:
+        known = set(map(str, task.decode(np.arange(task.n_outputs)).tolist()))
         named = {name: _about(known, getattr(train, name)) for name in ("costs", "class_weight")}
         train = replace(train, **named)
-    recipe = model.provenance.recipe.get("name") if keeps_recipe else None
-    # A trained head seldom predicts a class of few images, and validation is too coarse to see it.
-    if (
-        task.n_outputs > 1
-        and not data.encoder.groups
-        and np.bincount(data.targets.y).min() < FEW_IMAGES
-    ):
-        recipe = Discriminant.name
-    if recipe and train.recipe == "auto":
-        with suppress(RBFlowError):  # Distillation needs the search, and settings may rule it out.
-            same = replace(train, recipe=recipe)
-            shape = Shape(*data.features.shape, task.n_outputs, cluster)  # type: ignore[call-arg]
-            candidate_recipes(same, data.encoder.kind, task.name, shape)
-            train = same
+        # A trained head seldom predicts a class of few images, which validation cannot see.
+        if not shape.has_columns and np.bincount(data.targets.y).min() < FEW_IMAGES:
+            recipe = Discriminant.name
+    # Distillation needs the search, and settings may rule a recipe out.
+    same = recipes_for(shape).get(recipe or "") if train.recipe == "auto" else None
+    if same and same.accepts(changed(asked := replace(train, recipe=recipe), cluster)):
+        train = asked
     return Plan(cluster, train, None, seed, str(model.network.log_scale.device), parameters)
 
 

@@ -94,9 +94,9 @@ def fine_tune(
     features. An untrained backbone's features mean nothing: one epoch warms it up, and then the
     centers are placed again. A killed run resumes from the cache.
     """
-    tuning, task, y = Tuning(data, plan), data.targets.task, data.targets.y
+    tuning, task = Tuning(data, plan), data.targets.task
     pretrained, rows = tuning.encoder.pretrained, tuning.examples.training.numpy()
-    shape = Shape(len(y), data.features.shape[1], task.n_outputs)
+    shape = Shape.of(data.features, task, data.encoder)
     refined = _head_recipe(plan.train, pretrained, shape)
     recipe = (pretrained and _frozen_solution(plan.train, shape)) or refined
 
@@ -111,10 +111,8 @@ def fine_tune(
         return network
 
     centers = placement.get(recipe.centers)[0]
-    network, count = (
-        start(data.features[rows], data.targets.part(rows), centers),
-        len(centers.labels),
-    )
+    network = start(data.features[rows], data.targets.part(rows), centers)
+    count = len(centers.labels)
     budget = replace(tuning.budget, head_learning_rate=tuning.budget.head_learning_rate * _RBF_PACE)
     training = tuning.training(network, budget, refined.kmeans_weight)
     labels = centers.labels.to(tuning.device, copy=True)
@@ -129,7 +127,7 @@ def fine_tune(
         features = F.normalize(embeddings - drift).cpu().numpy()
         part = data.targets.part(sample)
         same_count = replace(plan, cluster=replace(plan.cluster, n_centers=count))
-        [fresh] = place_centers(features, part, data.encoder.kind, same_count).get("given")
+        [fresh] = place_centers(features, part, shape.has_columns, same_count).get("given")
         network.load_state_dict(start(features, part, fresh).state_dict())
         labels.copy_(fresh.labels)
 
@@ -146,9 +144,9 @@ def fine_tune(
         _report_harm(task, tuning, frozen, held_out)
     landmarks = [network.first.centers.detach().float().clone()] * 2
     targets = replace(data.targets, folds=tuning.folds)
-    votes = recipe is refined and replace(refined, solve=task.n_outputs == 1).votes
+    from_zero = recipe is refined and replace(refined, solve=not task.has_classes).from_zero
     outputs, strata = held_out if validated.any() else None, labels.cpu().numpy()
-    chosen = Selection(network, strata, outputs, tuning.folds, landmarks, votes, history)
+    chosen = Selection(network, strata, outputs, tuning.folds, landmarks, from_zero, history)
     return replace(data, encoder=encoder, features=features, targets=targets), chosen
 
 
@@ -171,7 +169,7 @@ def _frozen_solution(train: TrainSettings, shape: Shape) -> Discriminant | None:
 
     A CNN learns more under it than under the refined head, whose kernels are narrower.
     """
-    if shape.outputs == 1 or train.recipe not in ("auto", Discriminant.name):
+    if not shape.has_classes or train.recipe not in ("auto", Discriminant.name):
         return None
     train = replace(train, kmeans_weight="auto")
     return Discriminant.propose(train, shape) if Discriminant.accepts(changed(train)) else None

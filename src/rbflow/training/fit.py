@@ -1,6 +1,7 @@
 """The order of a fit, which the estimators and the pipeline both follow.
 
-1. An encoder is fitted, and `Targets.of` codes the targets and draws folds (`prepare`, `embed`).
+1. An encoder is fitted. Its features show which rows are copies, whatever their ids, and so
+   `Targets.of` then codes the targets and draws the folds (`prepare`, `embed`).
 2. `place_centers` places candidate centers (`cluster`).
 3. A network is chosen on the folds, or trained together with its CNN (`train`).
 4. It is calibrated on held-out outputs, and becomes a `Model`.
@@ -8,6 +9,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import torch
@@ -15,12 +17,11 @@ import torch
 from rbflow.errors import naming_exhaustion, setting
 from rbflow.findings import collected, report
 from rbflow.model.costs import decision_costs
-from rbflow.model.examples import PER_CENTER, Examples, nearest_to_centers
+from rbflow.model.examples import Examples, nearest_to_centers
 from rbflow.model.fitted import Model, Provenance
 from rbflow.model.novelty import FISHER_FEATURES, Novelty
 from rbflow.model.profile import Profile
 from rbflow.model.summary import Summary
-from rbflow.nn.devices import to_tensor
 from rbflow.nn.modes import standard_modes
 from rbflow.nn.refine import Epoch
 from rbflow.nn.threads import threads_for
@@ -28,8 +29,6 @@ from rbflow.training.calibration import calibrate
 from rbflow.training.centers import Placement, place_centers
 from rbflow.training.data import Plan, TrainingSet
 from rbflow.training.selection import Selection, select
-
-AVERAGED_ROWS = 10  # They stand in for a center's own row, in a model without examples.
 
 
 def fit_model(
@@ -43,7 +42,8 @@ def fit_model(
         costs = decision_costs(data.targets.task, data.targets.y, plan.train)
         # Weights in the loss would bend the probabilities. They act in the decision instead.
         plan = replace(plan, train=replace(plan.train, class_weight=None))
-        placement = placement or place_centers(data.features, data.targets, data.encoder.kind, plan)
+        has_columns = bool(data.encoder.groups)
+        placement = placement or place_centers(data.features, data.targets, has_columns, plan)
         if plan.finetune:
             from rbflow.training.fine_tuning import fine_tune
 
@@ -65,32 +65,24 @@ def _finish(data: TrainingSet, plan: Plan, chosen: Selection) -> Model:
     rows = targets.rows(X, None, plan.device)
     tuned = data.tuned or plan.finetune is not None
     # Linear models suit a frozen CNN's features. Fine-tuning has shaped them by these very labels.
-    linear = task.n_outputs > 1 and not (data.encoder.groups or tuned)
+    linear = task.has_classes and not (data.encoder.groups or tuned)
     linear &= X.shape[1] in FISHER_FEATURES
-    panel = linear and targets.groups is None  # It leaves out one row at a time.
-    *doubts, conformal = calibrate(chosen, data, plan, panel)
-    summary = Summary.of(network, X, chosen.center_labels, chosen.votes, task, targets.y)
+    ensemble = linear and targets.groups is None  # It leaves out one row at a time.
+    scores, suggested, conformal = calibrate(chosen, data, plan, ensemble)
+    summary = Summary.of(network, X, chosen.center_labels, chosen.from_zero, task, targets.y)
     alarms = plan.train.false_alarm_rate, task.doubts_extrapolation
     classes = rows.y if linear and plan.cluster.center_init != "random" else None
     detector = Novelty.fit(rows.x, targets.folds, chosen.landmarks, *alarms, classes)
     network.double().eval().requires_grad_(False)
-
-    def around_centers(count: int) -> list[list[int]]:
-        return nearest_to_centers(network, summary.center_labels, X, targets.strata, count)
-
-    if chosen.center_rows is not None or task.n_outputs == 1:
-        around = around_centers(AVERAGED_ROWS)
-        summary = replace(summary, center_targets=task.typical_targets(targets.y, around))
-    if chosen.center_rows is not None:
-        network.points.copy_(to_tensor(np.stack([X[some].mean(0) for some in around])))
     pictures = {}
     if data.images:  # The examples that stand for prototypes travel with the model.
-        shown = [i for some in around_centers(PER_CENTER) for i in some]
-        pictures = {i: data.encoder.thumbnail(data.images.sources[i]) for i in shown}
+        shown = nearest_to_centers(network, summary.center_labels, X, targets.strata)
+        pictures = {i: data.encoder.thumbnail(data.images.sources[i]) for i in chain(*shown)}
     examples = Examples(
         np.require(X, requirements=["C", "E"]),
         targets.y if targets.given is None else targets.given,
-        *doubts,
+        scores,
+        suggested,
         data.names,
         {i: jpeg for i, jpeg in pictures.items() if jpeg},
         chosen.center_rows,
@@ -98,11 +90,9 @@ def _finish(data: TrainingSet, plan: Plan, chosen: Selection) -> Model:
         targets.groups,
         targets.weights,
         data.cells,
-        panel=panel,
+        by_ensemble=ensemble,
     )
     story = chosen.recipe, chosen.trials, chosen.history, plan.parameters
     parts = network, summary, detector, examples, Provenance(*story, fine_tuned=tuned)
-    model = Model(data.encoder, task, *parts, targets.name, conformal)
-    return replace(
-        model, importances=chosen.importances, profile=Profile.of(data.encoder, network, X)
-    )
+    measured = conformal, None, chosen.importances, Profile.of(data.encoder, network, X)
+    return Model(data.encoder, task, *parts, targets.name, *measured)

@@ -13,7 +13,7 @@ from rbflow.data.tables.names import listing
 from rbflow.errors import RBFlowError
 from rbflow.findings import report
 from rbflow.model.fitted import Model
-from rbflow.tasks import Classification, Task
+from rbflow.tasks import Task
 
 CALIBRATING = 9  # Held-out examples, which a coverage of 0.9 within their class needs.
 
@@ -21,16 +21,16 @@ CALIBRATING = 9  # Held-out examples, which a coverage of 0.9 within their class
 def in_kind(task: Task, targets: NDArray[Any]) -> list[Any]:
     """Labels of the same type as the classes: 7 for a model of "1" and "2" is "7", and back."""
     labels = np.asarray(targets).tolist()
-    if not isinstance(task, Classification):
+    if not task.has_classes:
         return labels
     found = {label: _class_for(task, label) for label in set(labels)}
     return [found[label] for label in labels]
 
 
-def _class_for(task: Classification, label: Any) -> Any:
-    [like] = task.classes[:1].tolist()
+def _class_for(task: Task, label: Any) -> Any:
+    [like] = task.decode(np.array([0])).tolist()
     with suppress(RBFlowError):
-        return task.classes.tolist()[task.code(label)]
+        return task.decode(np.array([task.code(label)])).item()
     if isinstance(like, str):
         return label if isinstance(label, str) else as_text(label)
     if type(label) is type(like):
@@ -46,7 +46,7 @@ def _class_for(task: Classification, label: Any) -> Any:
 
 def report_classes(before: Model, after: Model) -> None:
     """Name the classes that an edit has emptied, misspelled or left too small."""
-    if not isinstance(after.task, Classification):
+    if not after.task.has_classes:
         return
     old, new = (Counter(m.classes[m.examples.labels].tolist()) for m in (before, after))
     if gone := sorted(old.keys() - new.keys()):
@@ -54,8 +54,7 @@ def report_classes(before: Model, after: Model) -> None:
     if new.keys() - old.keys():
         known = class_warnings(before.classes)
         report(*(note for note in class_warnings(after.classes) if note not in known))
-    examples = after.examples
-    held = Counter(after.classes[examples.labels[np.isfinite(examples.doubt)]].tolist())
+    held = Counter(after.classes[after.examples.labels[after.examples.held_out]].tolist())
     if small := sorted(c for c in new if new[c] != old[c] and held[c] < CALIBRATING):
         report(
             f"Too small to calibrate, with fewer than {CALIBRATING} held-out examples: "

@@ -23,8 +23,8 @@ class Selection:
     """A trained network that has yet to be calibrated, and how it was chosen.
 
     `held_out` has the outputs for the rows that validate one of `folds`, in row order. `landmarks`
-    are centers that were placed without each of the targets' folds, then on all rows. `votes` is as
-    in `Recipe`.
+    are centers that were placed without each of the targets' folds, then on all rows. `from_zero`
+    is as in `Recipe`.
     """
 
     network: Network
@@ -32,7 +32,7 @@ class Selection:
     held_out: Tensor | None
     folds: NDArray[np.integer]
     landmarks: list[Tensor]
-    votes: bool
+    from_zero: bool
     history: list[Epoch]
     recipe: dict[str, Any] = field(default_factory=dict)
     trials: list[dict[str, Any]] = field(default_factory=list)
@@ -45,11 +45,11 @@ def select(data: TrainingSet, plan: Plan, placement: Placement) -> Selection:
     (owners, targets), X = data.targets.written_out(plan.seed), data.features
     task, folds, landmarks = targets.task, targets.folds, placement.get("few")
     if targets is not data.targets:
-        placement = place_centers(X := X[owners], targets, data.encoder.kind, plan)
+        placement = place_centers(X := X[owners], targets, bool(data.encoder.groups), plan)
     rows = targets.rows(X, None, plan.device)
     validation = Validation(task, rows, folds, placement, plan.seed, targets.further_folds)
-    shape = Shape(*X.shape, task.n_outputs, plan.cluster, bool(validation.indices))  # type: ignore[call-arg]
-    recipes = candidate_recipes(plan.train, data.encoder.kind, task.name, shape)
+    shape = Shape.of(X, task, data.encoder, cluster=plan.cluster, validated=folds.max() >= 0)
+    recipes = candidate_recipes(plan.train, shape)
     recipes = shareable(recipes, validation) if plan.shareable else recipes
     trials: list[Trial] = []
     for recipe in progress(recipes if validation.indices else (), "Trying recipes"):
@@ -78,7 +78,7 @@ def select(data: TrainingSet, plan: Plan, placement: Placement) -> Selection:
         held_out,
         folds,
         [centers.points for centers in landmarks],
-        recipe.votes,
+        recipe.from_zero,
         fitted.history,
         recipe.to_dict(),
         list(map(_described, trials)),
@@ -90,7 +90,7 @@ def select(data: TrainingSet, plan: Plan, placement: Placement) -> Selection:
 def _best(trials: list[Trial]) -> Trial:
     """Each recipe in turn takes over if its score is under the leader's, by the leader's margin.
 
-    Against exemplars on a large table it must also lead by more than noise, since their members
+    Against exemplars on a large table it must also be ahead by more than noise, since their members
     gain more from being averaged than another network does from a refit.
     """
     best = trials[0]

@@ -102,12 +102,12 @@ def test_the_default_gives_way_to_a_size_or_a_file_that_it_cannot_take(tmp_path,
 
     assert chosen("random", 112) == ("test_vit", 112)
     for rate, name in (3e-4, "test_resnet"), (2e-5, "test_vit"):
-        brisk = FineTuneSettings(True, learning_rate=rate).brisk
+        high_rate = FineTuneSettings(True, learning_rate=rate).high_rate
         images = flat(9, 99, cache=tmp_path, dtype=np.uint8)._replace(
             sources=list(manifest["path"][:2])
         )
         encoder, _ = fit_encoder(
-            images, EmbedSettings(weights="random", image_size=112), brisk=brisk
+            images, EmbedSettings(weights="random", image_size=112), high_rate=high_rate
         )
         assert encoder.blueprint.name.startswith(name)
     assert chosen("random", 64) == ("test_resnet", 64)

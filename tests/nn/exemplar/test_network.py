@@ -62,7 +62,7 @@ def test_the_training_softmax_has_the_right_gradient(network):
 @torch.no_grad()
 def test_moving_the_bias_changes_no_output(network):
     before = network.scores(X)
-    network.rest_at(torch.tensor([3.0, -1.0]))
+    network.set_baseline(torch.tensor([3.0, -1.0]))
     torch.testing.assert_close(network.scores(X), before)
 
 

@@ -2,12 +2,14 @@ import pytest
 
 from rbflow.settings import ClusterSettings, TrainSettings
 from rbflow.training.recipes.base import Shape
-from rbflow.training.recipes.registry import candidate_recipes
+from rbflow.training.recipes.discriminant import Discriminant, TableDiscriminant
+from rbflow.training.recipes.registry import candidate_recipes, recipes_for
 
 
 def candidates(kind="table", task="classification", **settings):
-    shape = Shape(500, 10, 1 if task == "regression" else 2, ClusterSettings.among(settings))
-    return candidate_recipes(TrainSettings.among(settings), kind, task, shape)
+    classes, cluster = task == "classification", ClusterSettings.among(settings)
+    shape = Shape(500, 10, 1 + classes, cluster, has_classes=classes, has_columns=kind == "table")
+    return candidate_recipes(TrainSettings.among(settings), shape)
 
 
 @pytest.mark.parametrize("task", ["classification", "regression"])
@@ -37,6 +39,9 @@ def test_a_setting_that_the_default_family_takes_leaves_it_first_and_is_kept(tas
         ({"ridge": 0}, "solved refined"),
         ({"refine": False, "n_layers": 2, "epochs": 3}, "solved"),
         ({"recipe": "exemplar", "refine": True}, "exemplar"),
+        ({"task": "regression"}, "exemplar solved"),
+        ({"task": "regression", "kind": "image"}, "solved refined"),
+        ({"kind": "image", "recipe": "solved"}, "solved"),
         ({"kind": "image"}, "discriminant refined"),
         ({"kind": "image", "projection": None}, "refined"),
         ({"kind": "image", "solve": True}, "solved refined"),
@@ -45,3 +50,8 @@ def test_a_setting_that_the_default_family_takes_leaves_it_first_and_is_kept(tas
 )
 def test_settings_leave_the_recipes_that_take_them(settings, names):
     assert [one.name for one in candidates(**settings)] == names.split()
+
+
+def test_a_name_stands_for_the_recipe_of_the_datas_own_kind():
+    assert recipes_for(Shape(500, 10, 2))["discriminant"] is TableDiscriminant
+    assert recipes_for(Shape(500, 10, 2, has_columns=False))["discriminant"] is Discriminant

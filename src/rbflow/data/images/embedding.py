@@ -45,13 +45,13 @@ def fit_encoder(
     module: nn.Module | None = None,
     seed: int = 0,
     device: str = "auto",
-    brisk: bool = False,
+    high_rate: bool = False,
 ) -> tuple[ImageEncoder, Matrix]:
     """Load the backbone, or take `module`, and center it on `images`. Also gives their features.
 
-    `brisk` is that of `FineTuneSettings`.
+    `high_rate` is that of `FineTuneSettings`.
     """
-    backbone = _backbone_for(images.sources, settings, module, seed, brisk)
+    backbone = _backbone_for(images.sources, settings, module, seed, high_rate)
     backbone.blueprint = replace(backbone.blueprint, bits=max(image_depths(images)) or None)
     origin = torch.zeros(backbone.width())
     encoder = ImageEncoder.of(backbone, origin, precision=settings.precision, device=device)
@@ -87,7 +87,11 @@ def cached_embeddings(encoder: ImageEncoder, listed: Images) -> Matrix:
 
 
 def _backbone_for(
-    images: Sequence[Any], settings: EmbedSettings, module: nn.Module | None, seed: int, brisk: bool
+    images: Sequence[Any],
+    settings: EmbedSettings,
+    module: nn.Module | None,
+    seed: int,
+    high_rate: bool,
 ) -> Backbone:
     """Resolve "auto". The small CNN sees images at their own size, from 16 to 64 pixels."""
     load = partial(load_backbone, weights=settings.weights, seed=seed)
@@ -101,7 +105,7 @@ def _backbone_for(
         gray &= not np.ptp(np.asarray(image), axis=2).any()
     if settings.backbone == "small" or (gray and max(sides) <= _TINY):
         return load("small", size=size or int(np.clip(np.median(sides), 16, 64)))
-    if (size or DEFAULT_SIZE) % _PATCH == 0 and not brisk:
+    if (size or DEFAULT_SIZE) % _PATCH == 0 and not high_rate:
         try:
             return load(DEFAULT_BACKBONE, size=size or DEFAULT_SIZE)
         except RBFlowError:

@@ -101,7 +101,7 @@ def _goals(model: Model, to: Any) -> Callable[[Array], Goal | None]:
         code = task.code(to)
 
         def lead(outputs: Array) -> Array:
-            return model.leads(outputs, code)
+            return model.margins(outputs, code)
 
         return lambda outputs: None if model.choose(outputs)[0] == code else Goal(lead, lead)
 

@@ -12,7 +12,7 @@ from rbflow.nn.adam import Adam
 from rbflow.nn.distributed import all_sum, shard, world_size
 from rbflow.nn.exemplar.curves import group_lasso
 from rbflow.nn.exemplar.network import ExemplarNetwork
-from rbflow.nn.refine import Rows, diverged
+from rbflow.nn.refine import Rows, check_descent
 
 WARM_UP = 20  # Steps.
 DROPPED = -30.0  # What dropout adds to a center's logit.
@@ -67,7 +67,7 @@ def descend_members(
     dropped = dropped * DROPPED
     step, last_loss = 0, 1.0
     untrained = float(rows.loss(network.bias.expand(len(rows), -1)))
-    for epoch in range(1, descent.epochs + 1):
+    for _ in range(descent.epochs):
         order = torch.randperm(len(rows), generator=generator, device=device)
         starts = torch.randint(window, (n_batches,), generator=generator, device=device).tolist()
         slope = descent.power * max(last_loss, 1e-4) ** (descent.power - 1)
@@ -90,10 +90,6 @@ def descend_members(
             average.lerp_(optimiser.values, min(1, 1 / (descent.averaging * step)))
             total += loss.detach()
         last_loss = float(all_sum(total)) / (share * members * len(rows))
-        if not (math.isfinite(last_loss) and average.isfinite().all()):
-            raise diverged(f"the loss is not finite in epoch {epoch}", descent.learning_rate)
-        if last_loss > 1000 * max(untrained, 1):
-            symptom = f"the loss rose from {untrained:.3g} to {last_loss:.3g}"
-            raise diverged(symptom, descent.learning_rate)
+        check_descent(last_loss, untrained, average, descent.learning_rate)
         averaged.embedded = averaged.embedding(centers).mT.contiguous()
         yield averaged

@@ -110,8 +110,8 @@ class ExemplarNetwork(Network):
     def activations(self, x: Tensor) -> Tensor:
         return self._activations(x).mean(0).T
 
-    def split(self, x: Tensor, contrast: Tensor, rest: Tensor) -> tuple[Tensor, Tensor]:
-        """A slope is the members' weights, averaged by their activations. Centers rest at 0."""
+    def split(self, x: Tensor, contrast: Tensor, baseline: Tensor) -> tuple[Tensor, Tensor]:
+        """A slope is the members' weights, averaged by their activations. The baseline is 0."""
         h = self._activations(x)
         slopes = torch.einsum("mkn,mok,no->nk", h / h.sum(0), self.weight, contrast)
         return slopes * self.log_scale.exp(), contrast @ self.bias * self.log_scale.exp()
@@ -144,7 +144,7 @@ class ExemplarNetwork(Network):
 
         return Additive(terms, head, members * dimensions)
 
-    def gaps(self, x: Tensor, points: Tensor, centers: Tensor) -> Tensor:
+    def distance_parts(self, x: Tensor, points: Tensor, centers: Tensor) -> Tensor:
         terms = self.embedding.by_feature(torch.cat([x[None], points]).to(self.bias))
         offsets = terms[:, :, :1] - terms[:, :, 1:]
         pull = offsets.sum(3) * self._mean_precision(centers).mT
@@ -163,7 +163,7 @@ class ExemplarNetwork(Network):
         return part
 
     @torch.no_grad()
-    def rest_at(self, mean: Tensor) -> None:
+    def set_baseline(self, mean: Tensor) -> None:
         """Make `mean` the bias. A member's activations sum to one, so no output changes."""
         self.weight.add_((self.bias - mean)[:, None])
         self.bias.copy_(mean)

@@ -87,24 +87,24 @@ class RBFNetwork(Network):
     def activations(self, x: Tensor) -> Tensor:
         return self.first(x)
 
-    def split(self, x: Tensor, contrast: Tensor, rest: Tensor) -> tuple[Tensor, Tensor]:
+    def split(self, x: Tensor, contrast: Tensor, baseline: Tensor) -> tuple[Tensor, Tensor]:
         """With stacked layers, the slopes are those at x, and the sum is not exact."""
         h = self.first(x).requires_grad_()
         with torch.enable_grad():
             (slopes,) = torch.autograd.grad((self.from_activations(h) * contrast).sum(), h)
-        return slopes, contrast @ self.from_activations(rest[None])[0]
+        return slopes, contrast @ self.from_activations(baseline[None])[0]
 
-    def gaps(self, x: Tensor, points: Tensor, centers: Tensor) -> Tensor:
+    def distance_parts(self, x: Tensor, points: Tensor, centers: Tensor) -> Tensor:
         """(x - c_j)_i [R_j (x - c_j)]_i / s_j^2. The layer has its own copy of the points."""
         layer = self.first
-        gap = (x.to(layer.centers) - layer.centers[centers]).requires_grad_()
+        offset = (x.to(layer.centers) - layer.centers[centers]).requires_grad_()
         with torch.enable_grad():
-            z = layer.shared(gap)
+            z = layer.shared(offset)
             if isinstance(layer.metric, Local):
                 along = (layer.metric.factors[:, centers] * z).sum(2).T
                 z = torch.cat([z * layer.metric.log_scale[centers].exp(), along], 1)
-            (slope,) = torch.autograd.grad(z.square().sum() / 2, gap)
-        return gap * slope / self._squared_widths(centers)[:, None]
+            (slope,) = torch.autograd.grad(z.square().sum() / 2, offset)
+        return offset * slope / self._squared_widths(centers)[:, None]
 
     def additive(self, quick: bool = False) -> Additive:
         """The terms are those of the linear map, or of each r^2 where that is cheaper. Solved
@@ -207,17 +207,17 @@ class RBFNetwork(Network):
     def start_at_classes(
         self, center_labels: Tensor, scale: float = 5.0, *, mean: bool = False
     ) -> None:
-        """Let each center vote for its own class.
+        """Give each center a weight for its own class alone.
 
-        Under a narrow, bounded kernel the near centers decide and their votes add up. Under others
-        a class would win by having many centers, so each class takes the `mean` of its own.
+        Under a narrow, bounded kernel the near centers decide and their weights add up. Under
+        others a class would win by having many centers, so each class takes the `mean` of its own.
         """
         kernel = KERNELS[self.first.kernel]
-        votes = nn.functional.one_hot(center_labels, self.output.out_features).T.float()
+        weights = nn.functional.one_hot(center_labels, self.output.out_features).T.float()
         if mean or not kernel.bounded:
-            votes /= votes.sum(1, keepdim=True).clamp(min=1)
+            weights /= weights.sum(1, keepdim=True).clamp(min=1)
             # A class without a center must not win by being at distance zero.
-            votes[votes.sum(1) == 0] = 1 / len(center_labels)
-        self.output.weight.copy_(votes if kernel.falls else -votes)
+            weights[weights.sum(1) == 0] = 1 / len(center_labels)
+        self.output.weight.copy_(weights if kernel.falls else -weights)
         self.output.bias.zero_()
         self.log_scale.fill_(math.log(scale if kernel.bounded else 0.6 * scale))

@@ -208,7 +208,7 @@ class JointTraining:
             return {}
         embeddings = self.embed(rows)
         scores = head(F.normalize(embeddings) if isinstance(head, RBFNetwork) else embeddings)
-        if scores.shape[1] == 1:  # A number has no accuracy.
+        if self.examples.y.is_floating_point():  # A number has no accuracy.
             return {"validation_loss": float(from_first(self._losses(scores, rows).mean()))}
         right = (scores.argmax(1).cpu() == self.examples.y[rows]).double()
         weights = self.examples.weights[rows].double()

@@ -9,7 +9,8 @@ from rbflow.training.centers import Placement, place_centers
 
 def run(workspace: Workspace, params: Params) -> Record | None:
     data = Dataset.of(workspace)
-    placement = place_centers(data.features("train"), data.targets, data.kind, params.plan())
+    has_columns = bool(data.about["columns"])
+    placement = place_centers(data.features("train"), data.targets, has_columns, params.plan())
     placement = Placement(
         {name: list(progress(sets, "Placing centers")) for name, sets in placement.sets.items()}
     )

@@ -26,7 +26,7 @@ def _embed_images(workspace: Workspace, params: Params) -> Record | None:
         settings,
         seed=params.seed,
         device=params.compute.device,
-        brisk=params.finetune.brisk,
+        high_rate=params.finetune.high_rate,
     )
     test = encode_images(encoder, data.images("test"))
     if not is_first_worker():

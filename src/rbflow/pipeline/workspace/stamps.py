@@ -20,7 +20,7 @@ from rbflow.pipeline.workspace.params import Params
 # MLflow server, which has yet to get the run when it is a new one.
 BORROWED = {
     "prepare": ["task"],
-    "embed": ["weights", "brisk"],
+    "embed": ["weights", "high_rate"],
     "baselines": ["train.class_weight", "train.costs", "compute.device"],
     "report": ["server"],
 }
@@ -35,7 +35,7 @@ def write_stamps(folder: Path, params: Params, weights_hash: str | None) -> None
     values = params.flat() | {
         "task": params.task,
         "weights": weights_hash,
-        "brisk": params.finetune.brisk,
+        "high_rate": params.finetune.high_rate,
         "server": server_hash,
     }
     package = files("rbflow")

@@ -12,6 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from rbflow.data.features import Encoder, Matrix
 from rbflow.nn.base import Network
 from rbflow.nn.devices import to_tensor
 from rbflow.nn.distributed import from_first
@@ -33,6 +34,13 @@ class Shape(NamedTuple):
     outputs: int
     cluster: ClusterSettings = ClusterSettings()
     validated: bool = True
+    has_classes: bool = True
+    has_columns: bool = True  # If not, the features are a CNN's embedding.
+
+    @classmethod
+    def of(cls, X: Matrix, task: Task, encoder: Encoder, **rest: Any) -> "Shape":
+        kinds = {"has_classes": task.has_classes, "has_columns": bool(encoder.groups)}
+        return cls(len(X), X.shape[1], task.n_outputs, **rest | kinds)
 
 
 @dataclass(frozen=True)
@@ -77,7 +85,7 @@ class Trial:
         return self.judgement.score
 
     def beats(self, other: "Trial", errors: float = 1) -> bool:
-        """Whether it leads by so many standard errors, on the rows that both were tried on."""
+        """Whether it is ahead by so many standard errors, on the rows that both were tried on."""
         mine, theirs = self._paired(other)
         gains = theirs - mine
         return len(gains) > 1 and bool(gains.mean() > errors * gains.std() / len(gains) ** 0.5)
@@ -172,6 +180,9 @@ class Recipe(ABC):
 
     name: ClassVar[str]
     takes: ClassVar[Mapping[str, Any]]  # The values that it honours, for each setting of a network.
+    # Whether it is for tables or for embeddings, and for classes or for numbers. None is for both.
+    for_tables: ClassVar[bool | None] = None
+    for_classes: ClassVar[bool | None] = None
     centers: ClassVar[str] = "few"  # The set that it wants from the `Placement`.
     search_rows: ClassVar[int] = 200_000  # The most rows in a fold's fit. The final fit has all.
     margin: ClassVar[float] = 0.98  # It gives way to a score under this fraction of its own.
@@ -196,8 +207,8 @@ class Recipe(ABC):
         return False
 
     @classmethod
-    def suits(cls, shape: Shape) -> bool:
-        """Whether it is worth trying on such data, unless it is asked for by name."""
+    def suits(cls, shape: Shape, earlier: Sequence["Recipe"]) -> bool:
+        """Whether it is worth trying unasked on such data, after the `earlier` recipes."""
         return True
 
     @classmethod
@@ -217,7 +228,7 @@ class Recipe(ABC):
         return trial
 
     @property
-    def votes(self) -> bool:
+    def from_zero(self) -> bool:
         """Whether a center's activation counts from zero, and not from its mean."""
         return False
 
@@ -229,8 +240,10 @@ class Recipe(ABC):
         return cls(**{part.name: stored[part.name] for part in fields(cls) if part.name in stored})
 
     @classmethod
-    def filled(cls, settings: TrainSettings, defaults: Mapping[str, Any]) -> Self:
+    def filled(cls, settings: TrainSettings, shape: Shape, defaults: Mapping[str, Any]) -> Self:
         given = {name: value for name, value in vars(settings).items() if value != "auto"}
+        if settings.batch_size == "full":
+            given["batch_size"] = shape.rows
         return cls.from_dict({**defaults, **given})
 
 

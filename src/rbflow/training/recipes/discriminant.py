@@ -1,6 +1,6 @@
 """For embeddings and small tables: few centers under Fisher's projection, with nothing trained."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -11,13 +11,22 @@ from rbflow.nn.calibration import inverse_temperature
 from rbflow.nn.layered.discriminant import PRIOR_ROWS, discriminant_projection, middle_of_classes
 from rbflow.nn.layered.network import RBFNetwork
 from rbflow.settings import TrainSettings
-from rbflow.training.recipes.base import ANY, FEW_ROWS, Fitted, Problem, Shape, Trial, Validation
+from rbflow.training.recipes.base import (
+    ANY,
+    FEW_ROWS,
+    Fitted,
+    Problem,
+    Recipe,
+    Shape,
+    Trial,
+    Validation,
+)
 from rbflow.training.recipes.layered import SHAPE, Layered, narrow
 
 MIN_ANGULAR = 16  # A narrower projection cannot spare the dimension that length takes.
 MAX_WHITENED = 4096  # The features' covariance is a square of this side.
 SPREAD, SCALE = 0.3, 30.0  # Wide kernels differ little between centers, so the scale is large.
-FEW_SHOT = 1.5  # The votes for a class of n examples are multiplied by sqrt(1 + this / n).
+FEW_SHOT = 1.5  # The weights of a class of n examples are multiplied by sqrt(1 + this / n).
 BIAS_ROUNDS = 20
 TABLE_PRIORS = (1.0, 8.0, 40.0)
 
@@ -28,6 +37,7 @@ class Discriminant(Layered):
 
     name = "discriminant"
     takes = SHAPE | {"metric": ["euclidean"], "projection": ANY}
+    for_tables, for_classes = False, True
     moves_centers = False
 
     @classmethod
@@ -39,7 +49,7 @@ class Discriminant(Layered):
         # With nothing to train, it affords every discriminant.
         size = min(shape.features, max(narrow(shape), shape.outputs + 16))
         defaults = {"kernel": "gaussian", "metric": "euclidean", "projection": size}
-        recipe = cls.filled(settings, defaults)
+        recipe = cls.filled(settings, shape, defaults)
         return replace(recipe, angular=(recipe.projection or 0) >= MIN_ANGULAR)
 
     def fit(self, problem: Problem) -> Fitted:
@@ -70,10 +80,11 @@ class Discriminant(Layered):
 class TableDiscriminant(Discriminant):
     """A few rows seldom show more than a linear boundary, which this finds with the least noise."""
 
-    margin = 0.7  # It makes one choice on the folds. The solved network's many flatter its score.
+    for_tables, for_classes = True, True
+    margin = 0.7  # It makes one choice on the folds, and a rival's many choices flatter its score.
 
     @classmethod
-    def suits(cls, shape: Shape) -> bool:
+    def suits(cls, shape: Shape, earlier: Sequence[Recipe]) -> bool:
         return shape.rows <= FEW_ROWS and shape.validated
 
     @classmethod
@@ -82,8 +93,8 @@ class TableDiscriminant(Discriminant):
 
     @torch.no_grad()
     def fit(self, problem: Problem) -> Fitted:
-        """A table's classes differ in size and in spread, which equal votes would mistake for
-        evidence. So a center's vote follows its rows, and each class gets a bias."""
+        """A table's classes differ in size and in spread, which equal weights would mistake for
+        evidence. So a center's weight follows its rows, and each class gets a bias."""
         network, rows = super().fit(problem).network, problem.rows
         assert isinstance(network, RBFNetwork)
         points, labels = (part.to(rows.x.device) for part in problem.centers)

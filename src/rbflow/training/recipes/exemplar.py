@@ -6,7 +6,7 @@ trained again on all rows, for the number of epochs that validation chose.
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,6 +18,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from rbflow.model.examples import AVERAGED_ROWS, nearest_to_centers
 from rbflow.nn.blocks import map_blocks
 from rbflow.nn.devices import to_tensor
 from rbflow.nn.distributed import from_first
@@ -58,7 +59,7 @@ class Exemplar(Recipe):
     averaging: float = 0.4
     power: float = 1.0
     spread: float = 0.8
-    vote: float = 2.0  # A center's weight starts at this multiple of its own target.
+    start_weight: float = 2.0  # A center's weight starts at this multiple of its own target.
     ramp_step: float = 0.4
     slow_ramps: float = 0.25  # The slower members' share of that.
     map_step: float = 0.24
@@ -67,6 +68,7 @@ class Exemplar(Recipe):
     name = "exemplar"
     takes = dict.fromkeys(["epochs", "batch_size", "learning_rate", "projection"], ANY)
     takes |= {"kernel": ["gaussian"], "refine": [True]}
+    for_tables, for_classes = True, True
     promising, seldom_beaten = 0.95, True
     usual_centers: ClassVar[int] = 48
     most_epochs: ClassVar[int] = 100
@@ -77,18 +79,16 @@ class Exemplar(Recipe):
         return super().accepts(given) and ("recipe" in given or "refine" not in given)
 
     @classmethod
-    def suits(cls, shape: Shape) -> bool:
+    def suits(cls, shape: Shape, earlier: Sequence[Recipe]) -> bool:
         small = shape.features <= MAX_FEATURES and shape.outputs <= MAX_OUTPUTS
         return small and shape.validated and shape.outputs <= cls._count(shape) <= MAX_CENTERS
 
     @classmethod
     def propose(cls, settings: TrainSettings, shape: Shape) -> Self:
-        if settings.batch_size == "full":
-            settings = replace(settings, batch_size=shape.rows)
         if settings.projection is None:
             settings = replace(settings, projection=shape.features)
         sizes = {"n_centers": cls._count(shape), "resizes": shape.cluster.n_centers == "auto"}
-        return cls.filled(settings, sizes | cls.defaults(shape))
+        return cls.filled(settings, shape, sizes | cls.defaults(shape))
 
     @classmethod
     def _count(cls, shape: Shape) -> int:
@@ -109,7 +109,7 @@ class Exemplar(Recipe):
         }
 
     @property
-    def votes(self) -> bool:
+    def from_zero(self) -> bool:
         return True
 
     def to_dict(self) -> dict[str, Any]:
@@ -190,8 +190,8 @@ class Exemplar(Recipe):
         learned = rows[to_tensor(usable)] if len(usable) < len(rows) else rows
         network.bias = task.constant_output(learned.y, learned.weights)
         with torch.no_grad():
-            votes = task.votes(rows.y[to_tensor(at)])
-            network.weight.copy_(self.vote * votes.T * known[:, None])
+            targets = task.votes(rows.y[to_tensor(at)])
+            network.weight.copy_(self.start_weight * targets.T * known[:, None])
 
         slow = torch.arange(len(left_out), device=device) % 2 == 1
         map_step = self.map_step * min(1, 4 / math.sqrt(rows.x.shape[1]))
@@ -226,12 +226,13 @@ class ExemplarRegression(Exemplar):
     averaging: float = 0.18
     power: float = 0.5
     spread: float = 0.35
-    vote: float = 1.0
+    start_weight: float = 1.0
     ramp_step: float = 0.33
     slow_ramps: float = 0.15
     map_step: float = 0.22
     weight_step: float = 0.3
 
+    for_tables, for_classes = True, False
     usual_centers = 72
     most_epochs = 150
     margin = 0.92  # Averaging all members gains more than the held-out ones can show.
@@ -260,5 +261,8 @@ def _losses(network: ExemplarNetwork, rows: Rows, holds: Tensor) -> Epoch:
 def _finished(network: ExemplarNetwork, problem: Problem, at: NDArray[np.int64]) -> Fitted:
     network = deepcopy(network).double()
     network.embedded = network.embedding(problem.rows.x[to_tensor(at)].double()).mT.contiguous()
-    network.rest_at(network.scores(problem.sample).mean(0))
+    network.set_baseline(network.scores(problem.sample).mean(0))
+    X, strata = problem.rows.x.cpu().numpy(), problem.task.strata(problem.rows.y.cpu().numpy())
+    around = nearest_to_centers(network, strata[at], X, strata, AVERAGED_ROWS)
+    network.averages.copy_(to_tensor(np.stack([X[some].mean(0) for some in around])))
     return Fitted(network, [], at)

@@ -32,7 +32,7 @@ class Layered(Recipe):
     angular: bool = False
 
     def start(self, problem: Problem, metric: Tensor | None = None) -> RBFNetwork:
-        """A network at the centers, each voting for its class.
+        """A network at the centers, each with a weight for its own class.
 
         Its projection, if it has one, starts from the (d, d) map `metric`.
         """

@@ -11,13 +11,13 @@ import torch
 from rbflow.nn.kernels import KERNELS
 from rbflow.nn.layered.network import RBFNetwork
 from rbflow.nn.neighbours import neighbours
-from rbflow.nn.refine import Descent, Epoch, Rows, descend, diverged
+from rbflow.nn.refine import Descent, Epoch, Rows, descend
 from rbflow.nn.threads import threads_for
 from rbflow.progress import progress
 from rbflow.settings import TrainSettings
 from rbflow.training.recipes.base import (
     ANY,
-    SAMPLE,
+    FEW_ROWS,
     Fitted,
     Problem,
     Recipe,
@@ -52,13 +52,18 @@ class Refined(Layered):
 
     name = "refined"
     takes = SHAPE | dict.fromkeys(_SETTINGS.split(), ANY) | {"refine": [True]}
+    for_tables = True
     promising = 2.5  # The table suits a plain distance, where many centers gain much more.
 
     @classmethod
+    def suits(cls, shape: Shape, earlier: Sequence[Recipe]) -> bool:
+        """On few rows or on numbers it may look better than a strong rival, but seldom is."""
+        contends = shape.has_classes and shape.rows > FEW_ROWS
+        return contends or not any(recipe.seldom_beaten for recipe in earlier)
+
+    @classmethod
     def propose(cls, settings: TrainSettings, shape: Shape) -> Self:
-        if settings.batch_size == "full":
-            settings = replace(settings, batch_size=shape.rows)
-        return cls.filled(settings, cls.defaults(settings, shape))
+        return cls.filled(settings, shape, cls.defaults(settings, shape))
 
     @classmethod
     def defaults(cls, settings: TrainSettings, shape: Shape) -> dict[str, Any]:
@@ -69,13 +74,14 @@ class Refined(Layered):
             "metric": "local",
             "rank": 2,
             "projection": None if plain else features if features <= WIDE else narrow(shape),
-            "solve": settings.ridge != "auto" or shape.outputs == 1,  # Votes make a poor number.
+            # For a number, each center's own target makes a poor starting weight.
+            "solve": settings.ridge != "auto" or not shape.has_classes,
             "epochs": min(max(math.ceil(500_000 / rows), 3), 30),
             "batch_size": min(max(rows // 8, 32), 256 if rows < 200_000 else 1024),
         }
 
     @property
-    def votes(self) -> bool:
+    def from_zero(self) -> bool:
         starts_so = self.output_init == "class" and not self.solve
         return starts_so and self.n_layers == 1 and KERNELS[self.kernel].bounded
 
@@ -135,16 +141,11 @@ class Refined(Layered):
             step_sizes=self._step_sizes(float(spread.square().mean().sqrt()), x.shape[1]),
         )
         generator = torch.Generator(x.device).manual_seed(problem.seed)
-        probe = rows[:: math.ceil(len(rows) / SAMPLE)]
-        start = float(probe.loss(network.scores(probe.x)))
         epochs = descend(network, rows, descent, generator)
         work = 3 * self.epochs * len(rows) * sum(p.numel() for p in network.parameters())
         for _ in range(self.epochs):
             with threads_for(work):
                 record = next(epochs)
-            if record["loss"] > 1000 * max(start, 1):
-                symptom = f"the loss rose from {start:.3g} to {record['loss']:.3g}"
-                raise diverged(symptom, self.learning_rate)
             yield record
 
     def _solved_start(self, problem: Problem) -> RBFNetwork:
@@ -157,11 +158,11 @@ class Refined(Layered):
 
     def _step_sizes(self, spread: float, features: int) -> Callable[[str], float]:
         """Adam moves every value about equally far, so each tensor steps in its own units."""
-        starts_voting = self.output_init == "class" and not self.solve
+        starts_at_classes = self.output_init == "class" and not self.solve
 
         def size(name: str) -> float:
-            if name == "output.weight" and starts_voting and not KERNELS[self.kernel].bounded:
-                # Far centers have the largest activations, and would drown the near ones' votes.
+            if name == "output.weight" and starts_at_classes and not KERNELS[self.kernel].bounded:
+                # Far centers have the largest activations, and would drown the near ones.
                 return 0.003
             if name == "layers.0.centers":
                 return spread
@@ -174,6 +175,8 @@ class Refined(Layered):
 
 class RefinedEmbeddings(Refined):
     """The same recipe, with defaults for a CNN's wide embeddings of few images."""
+
+    for_tables = False
 
     @classmethod
     def defaults(cls, settings: TrainSettings, shape: Shape) -> dict[str, Any]:

@@ -1,53 +1,53 @@
 """Every recipe, and which of them the defaults compare."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from rbflow.errors import RBFlowError, setting
 from rbflow.model.privacy import are_rows
 from rbflow.settings import TrainSettings
-from rbflow.training.recipes.base import FEW_ROWS, Recipe, Shape, Validation, changed
+from rbflow.training.recipes.base import Recipe, Shape, Validation, changed
 from rbflow.training.recipes.discriminant import Discriminant, TableDiscriminant
 from rbflow.training.recipes.exemplar import Exemplar, ExemplarRegression
 from rbflow.training.recipes.refined import Refined, RefinedEmbeddings
 from rbflow.training.recipes.solved import Solved
 
-# For each kind of encoder and each task, in the order of trial. The preferred recipe comes first.
-DEFAULTS: dict[tuple[str, str], list[type[Recipe]]] = {
-    ("table", "classification"): [Exemplar, Refined, TableDiscriminant, Solved],
-    ("table", "regression"): [ExemplarRegression, Refined, Solved],
-    ("image", "classification"): [Discriminant, RefinedEmbeddings],
-    ("image", "regression"): [Solved, RefinedEmbeddings],
-}
-ON_REQUEST: list[type[Recipe]] = [Solved]  # For any data, by name or by the settings that want it.
+# In the order of trial. Of those that the data allows, the first is preferred.
+RECIPES: list[type[Recipe]] = [
+    Exemplar,
+    ExemplarRegression,
+    Refined,
+    Discriminant,
+    TableDiscriminant,
+    Solved,
+    RefinedEmbeddings,
+]
 
 
-def stored_recipe(stored: Mapping[str, Any], kind: str, task: str) -> Recipe | None:
-    """The recipe that a model was fitted with. None for distillation and fine-tuning."""
-    types = {recipe.name: recipe for recipe in ON_REQUEST + DEFAULTS[kind, task]}
-    return types[stored["name"]].from_dict(stored) if stored.get("name") in types else None
+def recipes_for(shape: Shape) -> dict[str, type[Recipe]]:
+    return {
+        one.name: one
+        for one in RECIPES
+        if one.for_tables in (None, shape.has_columns)
+        and one.for_classes in (None, shape.has_classes)
+    }
 
 
-def candidate_recipes(settings: TrainSettings, kind: str, task: str, shape: Shape) -> list[Recipe]:
+def candidate_recipes(settings: TrainSettings, shape: Shape) -> list[Recipe]:
     """The recipes that `settings` leave open, the preferred one first."""
-    given, name = changed(settings, shape.cluster), setting("train.recipe")
-    wanted = [one for one in ON_REQUEST if one.is_wanted(given) or one.name == settings.recipe]
-    types = {one.name: one for one in wanted + DEFAULTS[kind, task]}
+    given, types = changed(settings, shape.cluster), recipes_for(shape)
     if settings.recipe == "auto":
-        types = {n: one for n, one in types.items() if one.accepts(given) and one.suits(shape)}
-        if Exemplar.name in types and (shape.rows <= FEW_ROWS or task == "regression"):
-            del types[Refined.name]  # There it sometimes looks the best, but seldom is.
-        return [one.propose(settings, shape) for one in types.values()]
+        found: list[Recipe] = []
+        for one in sorted(types.values(), key=lambda one: not one.is_wanted(given)):
+            if one.accepts(given) and (one.is_wanted(given) or one.suits(shape, found)):
+                found.append(one.propose(settings, shape))
+        return found
+    asked = f"{setting('train.recipe')} is {settings.recipe!r}"
     if settings.recipe not in types:
+        raise RBFlowError(f"{asked}, but this kind of data and target has only {', '.join(types)}.")
+    if not types[settings.recipe].accepts(given):
         raise RBFlowError(
-            f"{name} is {settings.recipe!r}, but {kind} {task} has only {', '.join(types)}."
+            f"{asked}, which another of the network's settings rules out. Set it to 'auto', and "
+            "the recipe will follow from those."
         )
-    if not (named := types[settings.recipe]).accepts(given):
-        raise RBFlowError(
-            f"{name} is {settings.recipe!r}, which another of the network's settings rules out. "
-            "Set it to 'auto', and the recipe will follow from those."
-        )
-    return [named.propose(settings, shape)]
+    return [types[settings.recipe].propose(settings, shape)]
 
 
 def shareable(recipes: list[Recipe], validation: Validation) -> list[Recipe]:

@@ -24,6 +24,7 @@ from rbflow.training.recipes.base import (
     SAMPLE,
     Fitted,
     Problem,
+    Recipe,
     Shape,
     Trial,
     Validation,
@@ -48,7 +49,7 @@ class _Point(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Solved(Layered):
-    solve: bool = True  # False leaves each center voting for its class.
+    solve: bool = True  # False leaves each center with a weight for its own class.
     ridge: float | None = None
     # Validation chooses these, in units that carry over from a fold to all rows.
     spread: float = 1.0  # s^2 over the mean r^2 between rows and centers.
@@ -72,9 +73,14 @@ class Solved(Layered):
         return given.get("refine") is False or given.get("solve") is True or "ridge" in given
 
     @classmethod
+    def suits(cls, shape: Shape, earlier: Sequence[Recipe]) -> bool:
+        """Classes of embeddings lie so far apart that few centers do as well."""
+        return shape.has_columns or not shape.has_classes
+
+    @classmethod
     def propose(cls, settings: TrainSettings, shape: Shape) -> Self:
         defaults = {"kernel": "inverse_quadratic", "metric": None, "shared_width": True}
-        return cls.filled(settings, defaults)
+        return cls.filled(settings, shape, defaults)
 
     def fit(self, problem: Problem) -> Fitted:
         """The metric is learned on the way, in the steps that validation took."""

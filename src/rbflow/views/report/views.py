@@ -226,7 +226,7 @@ class Viewer:
     def _part(self, reason: "Reason") -> Part:
         model, prototype = self.model, reason.prototype
         kernel = KERNELS[model.network.shape["kernel"]]
-        activation = reason.weight + model.summary.resting_activation[prototype.center]
+        activation = reason.weight + model.summary.baseline_activation[prototype.center]
         near = bool(activation > model.summary.mean_activation[prototype.center]) == kernel.falls
         near |= model.network.kind == "exemplar"  # Its centers act only by being the nearest.
         return Part(reason, near, self.segment(prototype))

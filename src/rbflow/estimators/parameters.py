@@ -1,11 +1,49 @@
-"""The parameters and attributes that the estimators share, as their docstrings give them."""
+"""The parameters that the estimators share, and what their docstrings say."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import dataclass
 from inspect import signature
 from textwrap import indent
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import numpy as np
 
 T = TypeVar("T", bound=type)
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class Parameters:
+    """The constructor that a dataclass gets only stores its arguments, as scikit-learn asks."""
+
+    recipe: str = "auto"
+    center_init: str = "kmeans"
+    classwise: bool = True
+    rank: int | str = "auto"
+    projection: int | str | None = "auto"
+    width: float | str = "auto"
+    shared_width: bool | str = "auto"
+    n_layers: int = 1
+    solve: bool | str = "auto"
+    ridge: float | str = "auto"
+    refine: bool | str = "auto"
+    output_init: str = "class"
+    epochs: int | str = "auto"
+    batch_size: int | str = "auto"
+    learning_rate: float | str = "auto"
+    weight_decay: float | str = "auto"
+    noise: float | str = "auto"
+    kmeans_weight: float | str = "auto"
+    class_weight: str | Mapping[Any, float] | None = None
+    costs: Mapping[Any, Any] | None = None
+    calibrate: bool = True
+    false_alarm_rate: float = 0.05
+    n_folds: int | str = "auto"
+    validation_fraction: float = 0.2
+    random_state: int | np.random.RandomState | None = 0
+    device: str = "auto"
+    verbose: bool = False
+
 
 _PARAMETERS = """
 n_centers : int or "auto"
@@ -38,7 +76,7 @@ ridge : float or "auto"
 refine : bool or "auto"
     Train the centers, widths, metric and weights by gradient descent.
 output_init : {"class", "random"}
-    Without a solution, each center starts by voting for its own target, or at random.
+    Without a solution, each center's weight starts at its own target, or at random.
 epochs : int or "auto"
     The most epochs of gradient descent.
 batch_size : int, "full" or "auto"
@@ -64,7 +102,8 @@ costs : mapping or None
 calibrate : bool
     Calibrate a classifier's probabilities on validation examples.
 false_alarm_rate : float
-    The share of ordinary inputs that are flagged as novel.
+    The share of ordinary inputs that are flagged as novel. It is lower, and only far inputs are
+    flagged, with fewer validation examples than 1 / rate.
 n_folds : int or "auto"
     The number of validation folds. 1 is a holdout, and 0 is no validation.
 validation_fraction : float
@@ -100,7 +139,8 @@ cache : path-like or None
     A folder for embeddings and checkpoints. With one, another fit does not embed the images again,
     and a killed fit resumes.
 random_state : int, RandomState or None
-    The seed. On one machine and number of threads, the same seed gives the same model.
+    The seed. On one machine and number of threads, the same seed gives the same model. On CUDA,
+    PyTorch adds some sums in any order, so fine-tuning does not repeat exactly.
 device : str
     "cpu", "cuda" or "cuda:N". "auto" is CUDA where there is one.
 verbose : bool

@@ -1,10 +1,10 @@
-"""How doubtful the label of each embedded image is.
+"""How likely each embedded image is to be mislabelled.
 
-    doubt = -ln p(its label) + RIVAL * p(the likeliest other class)
+    score = -ln p(its label) + RIVAL * p(the likeliest other class)
 
 The loss alone ranks odd images, which fit no class, above those that plainly show a look-alike
-one. p is the geometric mean of three held-out opinions, since a wrong label bends each model in its
-own way: the network's, a ridge regression's and the class means'.
+one. p is the geometric mean of three held-out estimates, since a wrong label bends each model in
+its own way: the network's, a ridge regression's and the class means'.
 """
 
 import numpy as np
@@ -21,19 +21,19 @@ RIDGE = 1.0  # The features have unit length.
 
 
 @torch.no_grad()
-def panel_doubts(
+def ensemble_scores(
     held_out: HeldOut, x: Tensor, y: Tensor
 ) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
-    """As `HeldOut.doubts`. x and y are all the training rows."""
+    """As `HeldOut.label_scores`. x and y are all the training rows."""
     task, rows, held = held_out.task, held_out.rows, held_out.folds >= 0
     sums = x.new_zeros(task.n_outputs, x.shape[1]).index_put_((y,), x, accumulate=True)
     others = ridge_left_out(x, sums, rows.x, rows.y), means_left_out(sums, rows.x, rows.y)
     logits = [o * task.judge(o, rows.y, rows.weights).scale for o in (held_out.outputs, *others)]
     logs, own = torch.stack(logits).mean(0).log_softmax(1), rows.y[:, None]
     scores = RIVAL * logs.exp().scatter(1, own, 0).amax(1) - logs.gather(1, own)[:, 0]
-    doubt, suggested = np.full(len(held), np.nan, np.float32), np.full(len(held), -1)
-    doubt[held], suggested[held] = scores.cpu().numpy(), logs.argmax(1).cpu().numpy()
-    return doubt, suggested
+    found, suggested = np.full(len(held), np.nan, np.float32), np.full(len(held), -1)
+    found[held], suggested[held] = scores.cpu().numpy(), logs.argmax(1).cpu().numpy()
+    return found, suggested
 
 
 def ridge_left_out(x: Tensor, sums: Tensor, some: Tensor, labels: Tensor) -> Tensor:
