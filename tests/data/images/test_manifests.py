@@ -131,3 +131,19 @@ def test_copies_of_an_image_are_on_one_side_of_a_drawn_split(images, tmp_path):
     split = split_images(list_images(folder, tmp_path), tmp_path)
     train, test = ({path[:-4] for path in part["path"]} for part in (split.train, split.test))
     assert (len(train), len(test), len(train & test)) == (14, 6, 0)
+
+
+@pytest.mark.parametrize("stray", ["tset", None])
+def test_a_stray_split_is_an_error_and_does_not_void_the_others(images, tmp_path, stray):
+    folder = images(*(files := ["a.jpg", "b.jpg", "c.jpg"]))
+    table = pd.DataFrame({"file": files, "split": ["Train.", " TEST", stray], "kind": list("xyx")})
+    assert list(list_table_images(table[:2], "kind", folder, tmp_path)["split"]) == [
+        "train",
+        "test",
+    ]
+    with pytest.raises(RBFlowError, match=r"Row 2, column 'split': .* is no split"):
+        list_table_images(table, "kind", folder, tmp_path)
+    other = list_table_images(
+        table.assign(split=["left", "right", stray]), "kind", folder, tmp_path
+    )
+    assert set(other["split"]) == {""}

@@ -134,7 +134,7 @@ def test_without_one_target_the_user_chooses(server, tmp_path, role, count):
 @pytest.mark.parametrize("status", ["403", "404"])
 def test_a_refusal_is_not_retried(server, tmp_path, status, sound_requests):
     server.faults = [None] * sound_requests + [status]
-    with pytest.raises(RBFlowError, match=rf"uci:7 .*{status}.*would fail too"):
+    with pytest.raises(RBFlowError, match=rf"uci:7: .*{status}.*would fail too"):
         uci.fetch_uci(7, tmp_path)
     assert server.requests == sound_requests + 1
 

@@ -16,17 +16,15 @@ import pandas as pd
 from rbflow.data.images.decoding import find_images, is_hidden, is_image, pixel_digest
 from rbflow.data.images.memo import remembered
 from rbflow.data.sources import published_images
+from rbflow.data.tables.names import locate, loose
+from rbflow.data.tables.values import cell_error
 from rbflow.errors import RBFlowError, setting, suggestion
 from rbflow.progress import progress
 
 _SPLITS = {
-    "train": "train",
-    "training": "train",
-    "val": "val",
-    "valid": "val",
-    "validation": "val",
-    "test": "test",
-    "testing": "test",
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["val", "valid", "validation"], "val"),
+    **dict.fromkeys(["test", "testing"], "test"),
 }
 
 
@@ -57,8 +55,8 @@ def list_table_images(
 ) -> pd.DataFrame | None:
     """The manifest of a table of image paths and labels, or None for an ordinary table.
 
-    Relative paths start at `folder`. A column named `split` that holds only train, val and test
-    is obeyed. Rows with no label are left out.
+    Relative paths start at `folder`. A column named `split` that says train, val or test is obeyed.
+    Rows with no label are left out.
     """
     if column == "auto":
         column = path_column(table.drop(columns=target), folder)
@@ -74,10 +72,12 @@ def list_table_images(
         row = table.index[table[column].isna()][0]
         raise RBFlowError(f"Row {row} has a label but no image in column {column!r}.")
     splits = pd.Series("", index=table.index)
-    for name in table.columns.drop([column, target]):
-        if str(name).lower() == "split":
-            given = table[name].astype(str).str.strip().str.lower().map(_SPLITS)
-            splits = given if given.notna().all() else splits
+    for at in locate(["split"], others := list(table.columns.drop([column, target]))).values():
+        given = table[others[at]].map(loose).map(_SPLITS)
+        if given.notna().any() and given.hasnans:
+            problem = "is no split. Write train, val or test in every row, or rename the column."
+            raise cell_error(table[others[at]], given.isna().to_numpy(), problem)
+        splits = given.fillna("")
     paths = [located(cell, folder) for cell in table[column]]
     return _manifest(zip(paths, table[target].astype(str), splits, strict=True), cache)
 

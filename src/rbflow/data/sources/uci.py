@@ -61,7 +61,7 @@ def fetch_uci(
         table.attrs["notes"].append(f"Left out {names.listing(others)}: not features, UCI says.")
     # UCI joins training and test files, and some test files end each row in a full stop.
     labels = set(table[target].unique())
-    if stopped := {label: label[:-1] for label in sorted(labels) if _stopped(label, labels)}:
+    if stopped := {f"{label}.": label for label in sorted(labels) if f"{label}." in labels}:
         table[target] = table[target].replace(stopped)
         table.attrs["notes"].append(f"Took the full stop off {names.listing(list(stopped))}.")
     table.attrs["file"] = source
@@ -72,10 +72,6 @@ def fetch_uci(
 def _columns(table: pd.DataFrame, wanted: Sequence[str], but: Sequence[str] = ()) -> list[str]:
     found = (table.columns[j] for j in names.locate(wanted, list(table.columns)).values())
     return [name for name in found if name not in but]
-
-
-def _stopped(label: str, labels: set[str]) -> bool:
-    return label.endswith(".") and label[:-1] in labels
 
 
 def _only_target(roles: dict[str, str], source: str) -> str:
@@ -99,21 +95,17 @@ def _download_patiently(uci_id: int, file: Path, timeout: float, retries: int) -
         except (DatasetNotFoundError, OSError, HTTPException, ValueError, KeyError, TypeError) as e:
             # ucimlrepo hides a network's failure behind its own words, even "not found".
             cause = e.__context__ if isinstance(e.__context__, URLError) else e
-            if isinstance(cause, DatasetNotFoundError):
-                raise RBFlowError(
-                    f"UCI has no table for uci:{uci_id}: {str(e).rstrip('.')}. "
-                    "Check data.source, or download the data and give its path."
-                ) from e
             if not _may_pass(cause):
                 raise RBFlowError(
-                    f"uci:{uci_id} could not be fetched: {str(cause).strip('<>. ')[:300]}. Another "
-                    "attempt would fail too. Check data.source, or download the data and give its "
-                    "path."
+                    f"UCI gives no table for uci:{uci_id}: {str(cause).strip('<>. ')[:300]}. "
+                    "Another attempt would fail too. Check data.source, or download the data and "
+                    "give its path."
                 ) from e
+    garbled = f"the reply was cut short or malformed ({type(cause).__name__})"
     raise RBFlowError(
-        f"uci:{uci_id} could not be fetched in {retries + 1} attempt(s): {_describe(cause)}. "
-        "Try again later, raise data.timeout or data.retries, or download the file and set "
-        "data.source to its path."
+        f"uci:{uci_id} could not be fetched in {retries + 1} attempt(s): "
+        f"{str(cause).strip('<>. ') if isinstance(cause, OSError) else garbled}. Try again later, "
+        "raise data.timeout or data.retries, or download the file and set data.source to its path."
     ) from cause
 
 
@@ -139,9 +131,3 @@ def _download(uci_id: int, file: Path) -> None:
         urlretrieve(found.metadata.data_url, scratch)
     with atomic_file(file.with_suffix(".columns.json")) as scratch:
         found.variables.to_json(scratch, orient="records")
-
-
-def _describe(error: Exception) -> str:
-    if isinstance(error, OSError):
-        return str(error).strip("<>").removeprefix("urlopen error ").rstrip(".")
-    return f"the reply was cut short or malformed ({type(error).__name__})"

@@ -119,14 +119,7 @@ def _delimited(
     stream: IO[bytes], file: str, options: ReadOptions, known: Sequence[str], captions: bool
 ) -> OpenTable:
     lines = _lines(stream, file, options)
-    wanted = HEAD_ROWS + (0 if options.header == "auto" else options.header)
-    head: list[str] = []
-    size = 0
-    for line in lines:
-        head.append(line)
-        wanted, size = wanted - bool(line.strip(",;| \t\n")), size + len(line)
-        if not wanted or size > MAX_LINE:
-            break
+    head = list(islice(lines, HEAD_ROWS + (0 if options.header == "auto" else options.header)))
     separator = find_separator(head, known) if options.separator == "auto" else options.separator
     records = _records(chain(head, lines), separator, file)
     first = list(islice(records, len(head)))
