@@ -128,6 +128,17 @@ def test_the_callers_torch_modes_change_no_answer(estimator, options, tmp_path):
         assert answers(estimator, options, tmp_path) == expected
 
 
+def test_a_cnn_learns_as_much_in_mixed_precision():
+    """Within another autocast block, PyTorch would go on using its first cast of each weight."""
+    options = {"fine_tune": True, "epochs": 4, "learning_rate": 0.01, "weights": "random"}
+    noisy = np.where(np.arange(75) % 3, Y, (Y + 1) % 3)
+    full, mixed = (
+        unfitted(CNNRBFClassifier, mixed_precision=half, **options)[0].fit(IMAGES, noisy).history_
+        for half in (False, True)
+    )
+    assert mixed[-1]["loss"] == pytest.approx(full[-1]["loss"], rel=0.01)
+
+
 def flags(function):
     parameters = inspect.signature(function).parameters.values()
     return [part.name for part in parameters if re.search(r"\bbool\b", str(part.annotation))]

@@ -229,7 +229,9 @@ class JointTraining:
         return self.examples.losses(scores.float(), y) * weights
 
     def _precision(self) -> torch.autocast:
-        return torch.autocast(self.device.type, self.half, enabled=self.budget.mixed_precision)
+        """Within any other autocast block, cached casts of the weights would outlive a step."""
+        enabled = self.budget.mixed_precision
+        return torch.autocast(self.device.type, self.half, enabled, cache_enabled=False)
 
     def _finished(self, history: list[Epoch]) -> bool:
         """Out of epochs, or `patience` of them have improved neither accuracy nor loss."""
