@@ -114,9 +114,9 @@ def test_an_unseen_category_sets_no_feature_and_is_counted():
     assert {name: rows.sum() for name, rows in coder.encode(rows).unseen.items()} == {"city": 2}
 
 
-def test_rare_categories_share_a_feature_and_short_ones_keep_their_case():
-    column = fitted(["AA"] * 60 + ["Aa"] * 57 + ["aa", "x", "y"])
-    assert (column.categories, column.rare, column.width) == (["AA", "Aa"], ["aa", "x", "y"], 3)
+def test_rare_categories_share_a_feature():
+    column = fitted(["AA"] * 60 + ["B"] * 57 + ["w", "x", "y"])
+    assert (column.categories, column.rare_count, column.width) == (["AA", "B"], 3, 3)
 
 
 def test_only_the_unit_of_training_is_taken_off():

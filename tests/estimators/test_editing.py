@@ -130,7 +130,8 @@ def test_a_removed_row_is_nowhere_in_the_files(options, tmp_path):
     assert all(traces())
     model = reloaded(model.remove([1, 4, center]), tmp_path)
     assert not any(traces())
-    assert {"Ewloe", "Corwen"} <= set(model.model_.encoder.used[1].rare)
+    rare = model.model_.encoder.encode(table[:2].assign(town=["Ewloe", "Corwen"]))
+    assert "town" not in rare.unseen
     assert not {1, center} & {i for one in model.prototypes() for i in [one.row, *one.examples]}
     np.testing.assert_array_equal(
         model.model_.examples.features, model.model_.encoder.transform(table.iloc[indices(model)])
@@ -196,8 +197,8 @@ def test_new_categories_and_missing_values_are_learned():
     assert model.examples([121])[["age", "town"]].fillna(0).to_numpy().tolist() == [[0, "Hull"]]
     features = model.model_.encoder.transform(pd.concat([table, more]))
     np.testing.assert_array_equal(model.model_.examples.features, features)
-    assert "Flint" in model.model_.encoder.used[1].rare
-    assert "Flint" not in model.remove([120]).model_.encoder.used[1].rare
+    assert "town" not in model.model_.encoder.encode(more).unseen
+    assert model.remove([120]).model_.encoder.encode(more).unseen["town"].sum() == 1
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ def test_curves_follow_the_rule_and_not_a_correlated_column(known, recipe):
 
 def test_a_curve_is_centred_and_its_shares_add_up(any_model):
     label = "top" if any_model.task.n_outputs == 3 else None
-    for model in any_model, any_model.without_examples():
+    for model in any_model, any_model.without_examples(check=False):
         for name in "children", "city":
             curve = effect(model, name, label)
             assert curve["effect"] @ curve["share"] == pytest.approx(0, abs=1e-6)

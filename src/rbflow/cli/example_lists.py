@@ -14,7 +14,7 @@ import pandas as pd
 from rbflow.cli import spreadsheet
 from rbflow.cli.image_inputs import text_cells
 from rbflow.cli.sources import Source
-from rbflow.data.columns.categories import likeness
+from rbflow.data.columns.spellings import likeness
 from rbflow.data.tables.cells import as_text
 from rbflow.data.tables.names import find_column, listing, locate
 from rbflow.data.targets import measurements

@@ -104,7 +104,7 @@ def fit_baseline(
     if family.grid is None:
         estimator.set_params(loss=task.loss.boosting_objective)
     if layout:
-        estimator.set_params(categorical_features=[role == "category" for *_, role in layout])
+        estimator.set_params(categorical_features=[one_hot for *_, one_hot in layout])
     X = _inputs(X, layout)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), _threads(X):
         choice = _search(family, estimator, X, y, weights, splits, _VARIANCE[kind](X[final]))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone, is_classifier
 
-Layout = Sequence[tuple[int, int, str]]  # Each column's first feature, its end, and its role.
+Layout = Sequence[tuple[int, int, bool]]  # Of each input: its features, and if they are one-hot.
 
 LEAVES = (6, 31)
 MAX_TREES, PATIENCE = 1500, 30
@@ -22,9 +22,9 @@ SETTINGS: dict[str, Any] = {
 def native_columns(X: np.ndarray, layout: Layout) -> np.ndarray:
     """One column for each of the table's: a number or a category's code, and NaN where missing."""
     columns = np.empty((len(X), len(layout)), np.float32)
-    for column, (start, stop, role) in zip(columns.T, layout, strict=True):
+    for column, (start, stop, one_hot) in zip(columns.T, layout, strict=True):
         own = X[:, start:stop]
-        if role == "category":
+        if one_hot:
             column[:] = np.where(own.any(1), own.argmax(1), np.nan)
         else:
             column[:] = np.where(own[:, 1:].any(1), np.nan, own[:, 0])

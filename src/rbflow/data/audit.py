@@ -8,13 +8,11 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from rbflow.data.codes import looks_like_measurements
-from rbflow.data.columns.categories import CategoryColumn
-from rbflow.data.columns.numbers import Column, NumberColumn
-from rbflow.data.encoder import TableEncoder
+from rbflow.data.columns.base import Column, OrderedColumn
+from rbflow.data.encoder import TableEncoder, by_kind
 from rbflow.data.limits import MAX_CLASSES
 from rbflow.data.tables import cells, names
 from rbflow.data.tables.cells import Spelling
-from rbflow.data.tables.values import distinct
 from rbflow.errors import RBFlowError, setting
 
 MIN_TEST_ROWS = 5
@@ -50,31 +48,14 @@ def column_warnings(
     encoder: TableEncoder, train: pd.DataFrame, y: ArrayLike, classes: bool
 ) -> list[str]:
     """What became of the training columns, and any that gives the target away."""
-    keep, found = setting("prepare.keep"), []
-    kinds = {"id": "ids", "text": "free text", "constant": "constant"}
-    if aside := [
-        f"{names.listing(some)} as {kind}"
-        for role, kind in kinds.items()
-        if (some := [column.name for column in encoder.columns if column.role == role])
-    ]:
-        found.append(
-            f"Set aside {', and '.join(aside)}. To use a column all the same, list it in {keep}, "
-            f"and to confirm that it goes, in {setting('prepare.drop')}."
-        )
-    coded = [c for c in encoder.used if isinstance(c, NumberColumn) and c.codes]
-    if coded:
-        codes = " and ".join(dict.fromkeys(f"{code:.10g}" for c in coded for code in c.codes))
-        found.append(
-            f"In {names.listing([c.name for c in coded])}, {codes} recurs far from all other "
-            f"values, and is read as a missing value. If it is real, list the column in {keep}."
-        )
+    found = [text for kind, own in by_kind(encoder.columns).items() for text in kind.findings(own)]
     return found + (leak_warnings if classes else _number_leaks)(encoder, train, y)
 
 
 def _number_leaks(encoder: TableEncoder, train: pd.DataFrame, y: ArrayLike) -> list[str]:
     rows = _sample(len(train), len(encoder.used))
     sample = encoder.select(train.iloc[rows])
-    numbers = [column for column in encoder.used if isinstance(column, NumberColumn)]
+    numbers = [column for column in encoder.used if isinstance(column, OrderedColumn)]
     ranks = pd.DataFrame({c.name: c.read(sample[c.name], encoder.spelling) for c in numbers}).rank()
     with np.errstate(all="ignore"):
         agreement = ranks.corrwith(pd.Series(np.asarray(y)[rows]).rank()).abs()
@@ -93,13 +74,14 @@ def leak_warnings(encoder: TableEncoder, train: pd.DataFrame, labels: ArrayLike)
     chance = 1 - ((np.bincount(y) / len(y)) ** 2).sum()
     sample, leaks = encoder.select(train.iloc[rows]), []
     for column in encoder.used:
-        if isinstance(column, CategoryColumn):
-            key = column.slots(sample[column.name], encoder.spelling)
-            order = np.argsort(key, kind="stable")
-            pairs, borders = np.diff(key[order]) == 0, 0
+        key = column.read(sample[column.name], encoder.spelling)
+        if isinstance(column, OrderedColumn):
+            order, pairs, borders = key.argsort(kind="stable"), np.ones(len(y) - 1, bool), y.max()
         else:
-            order = np.argsort(column.read(sample[column.name], encoder.spelling), kind="stable")
-            pairs, borders = np.ones(len(y) - 1, bool), y.max()
+            column.encode(key, features := np.zeros((len(y), column.width), np.float32))
+            key = (features * np.random.default_rng(0).random(column.width)).sum(1)
+            order = key.argsort(kind="stable")
+            pairs, borders = np.diff(key[order]) == 0, 0
         changes, expected = (np.diff(y[order]) != 0)[pairs].sum(), chance * pairs.sum()
         if expected >= 10 + borders and changes <= borders + 0.02 * expected:
             leaks.append(column.name)
@@ -118,8 +100,8 @@ def _leaks(leaks: list[str], what: str) -> list[str]:
 
 def duplicate_warnings(encoder: TableEncoder, train: pd.DataFrame, test: pd.DataFrame) -> list[str]:
     """Test rows that equal a training row. Ids do not tell two rows apart; names and remarks do."""
-    text = [c for c in encoder.columns if c.role == "text" and c.name in test and c.name in train]
-    columns, spelling = [*encoder.used, *text], encoder.spelling
+    columns = [c for c in encoder.columns if c.distinguishes and c.name in test and c.name in train]
+    spelling = encoder.spelling
     repeated = np.isin(_digests(columns, spelling, test), _digests(columns, spelling, train))
     if not repeated.any():
         return []
@@ -133,14 +115,9 @@ def duplicate_warnings(encoder: TableEncoder, train: pd.DataFrame, test: pd.Data
 def _digests(columns: list[Column], spelling: Spelling, frame: pd.DataFrame) -> NDArray[np.uint64]:
     digests = np.zeros(len(frame), np.uint64)
     for column in columns:
-        if isinstance(column, NumberColumn):
-            numbers = column.read(frame[column.name], spelling)
-            hashes = pd.util.hash_array(np.nan_to_num(numbers, nan=np.inf) + 0.0)
-        else:
-            codes, values = distinct(frame[column.name])
-            key = np.array([cells.as_text(value) for value in values], object)
-            hashes = pd.util.hash_array(key)[codes]
-        digests = digests * np.uint64(1_000_003) + hashes
+        own = column.read(frame[column.name], spelling)
+        own = np.nan_to_num(own, nan=np.inf) + 0.0 if own.dtype.kind == "f" else own
+        digests = digests * np.uint64(1_000_003) + pd.util.hash_array(own)
     return digests
 
 

@@ -1,10 +1,10 @@
 """A table's raw columns as float32 features, and back."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,17 +12,11 @@ from numpy.typing import NDArray
 from pandas.api.types import is_string_dtype
 
 from rbflow.data.checks import OPEN_ENDED, Encoded, Habits, Span
-from rbflow.data.columns.categories import CategoryColumn
-from rbflow.data.columns.numbers import (
-    Column,
-    NumberBlock,
-    NumberColumn,
-    UnusedColumn,
-    column_from_dict,
-)
-from rbflow.data.columns.roles import Wish, fit_column
+from rbflow.data.columns.base import Block, Column, UsedColumn
+from rbflow.data.columns.raw import Override, RawColumn
+from rbflow.data.columns.registry import column_from_dict, fit_column
 from rbflow.data.columns.scaling import Scaling
-from rbflow.data.features import Encoder
+from rbflow.data.features import Encoder, Matrix
 from rbflow.data.limits import MAX_FEATURES, check_columns, check_memory
 from rbflow.data.tables import cells, names
 from rbflow.data.tables.cells import Spelling
@@ -33,6 +27,8 @@ from rbflow.errors import RBFlowError, setting
 from rbflow.findings import report
 
 _TELLING = re.compile(r"[.,/-]\d|\d[.,]")
+
+C = TypeVar("C", bound=Column)
 
 
 @dataclass(frozen=True)
@@ -45,10 +41,16 @@ class TableEncoder(Encoder):
         Each column's `name`, `role` and encoding, as learned from the training rows.
     spelling : Spelling
         How the training table wrote its numbers and dates.
+    scaling : {"auto", "zscore", "none"}, default="auto"
+        As given to `fit`.
+    kept : sequence of str, default=()
+        The columns that `fit` was told to keep.
     """
 
     columns: list[Column]
     spelling: Spelling
+    scaling: Scaling = "auto"
+    kept: Sequence[str] = ()
 
     kind: ClassVar[str] = "table"
     noun: ClassVar[str] = "row"
@@ -79,6 +81,11 @@ class TableEncoder(Encoder):
             Columns to leave out.
         categorical : iterable of str, default=()
             Columns whose numbers are categories.
+        targets : ndarray of shape (n_samples,), default=None
+            Floats for numbers, and any other type for classes. They show whether spellings such as
+            AA and Aa are different categories.
+        weights : ndarray of shape (n_samples,), default=None
+            The rows' weights. Whole numbers count as so many observations.
 
         Returns
         -------
@@ -91,28 +98,18 @@ class TableEncoder(Encoder):
             raise RBFlowError(f"{table} has {len(frame)} rows and {frame.shape[1]} columns.")
         check_columns(frame.shape[1], table)
         header = list(frame.columns)
-        wishes = _wishes(header, table, keep=keep, categorical=categorical, drop=drop)
+        overrides = _overrides(header, table, keep=keep, categorical=categorical, drop=drop)
         spelling = _spelling_of(frame) or _shown_spelling(frame)
 
-        def fit_all(default: Wish) -> list[Column]:
-            columns: list[Column] = []
-            width = 0
-            for name, cells_ in zip(header, (frame[name] for name in header), strict=True):
-                if (wish := wishes.get(name, default)) == "drop":
-                    columns.append(UnusedColumn(name, "dropped", "set aside on request"))
-                    continue
-                columns.append(column := fit_column(cells_, spelling, scaling, wish))
-                if (width := width + getattr(column, "width", 0)) > MAX_FEATURES:
-                    raise RBFlowError(
-                        f"{table} makes {width:,} features up to its column {name!r}, one for each "
-                        f"number and each category; the limit is {MAX_FEATURES:,}. List some "
-                        f"columns in {setting('prepare.drop')}."
-                    )
-            return columns
+        def fit_all(default: Override) -> "TableEncoder":
+            how = {name: overrides.get(name, default) for name in header}
+            raw = (RawColumn(frame[n], spelling, scaling, how[n], targets, weights) for n in header)
+            kept = [name for name in header if how[name] == "keep"]
+            return cls(_within_limit(map(fit_column, raw), table), spelling, scaling, kept)
 
-        encoder = cls(fit_all("auto" if named else "no_ids"), spelling)
+        encoder = fit_all("auto" if named else "no_ids")
         if not encoder.used and not named:
-            encoder = cls(fit_all("keep"), spelling)
+            encoder = fit_all("keep")
         if not encoder.used:
             roles = ", ".join(f"{c.name!r} ({c.role})" for c in encoder.columns[:8])
             raise RBFlowError(
@@ -122,7 +119,32 @@ class TableEncoder(Encoder):
         signs = encoder._notations(frame, dict(zip(header, range(len(header)), strict=True)))
         report(*(doubt for name, found in signs.items() for doubt in doubts(name, found, None)))
         listed = {name: sorted(found) for name, found in signs.items()}
-        return cls(encoder.columns, replace(spelling, notations=listed))
+        return replace(encoder, spelling=replace(spelling, notations=listed))
+
+    def refit(self, cells: pd.DataFrame, targets: Any = None, weights: Any = None) -> Self:
+        """With every column fitted again from these `cells` alone. Only a constant changes role."""
+
+        def again(column: Column) -> Column:
+            if not column.keeps_cells:
+                return column
+            default: Override = "auto" if self.has_names else "no_ids"
+            override = "keep" if column.name in self.kept else default
+            own = cells[column.name]
+            raw = RawColumn(own, self.spelling, self.scaling, override, targets, weights)
+            return column.refit(raw) or fit_column(raw)
+
+        return replace(self, columns=_within_limit(map(again, self.columns), "The table"))
+
+    def informed(self, cells: pd.DataFrame | None) -> Self:
+        if cells is None:
+            return self
+        found = [
+            c.informed(cells[c.name].to_numpy()) if c.name in cells else c for c in self.columns
+        ]
+        return replace(self, columns=found)
+
+    def anonymous(self) -> Self:
+        return replace(self, columns=[column.anonymous() for column in self.columns])
 
     @cached_property
     def input_names(self) -> list[str]:
@@ -130,8 +152,8 @@ class TableEncoder(Encoder):
         return [column.name for column in self.columns]
 
     @cached_property
-    def used(self) -> list[NumberColumn | CategoryColumn]:
-        return [column for column in self.columns if not isinstance(column, UnusedColumn)]
+    def used(self) -> list[UsedColumn]:
+        return [column for column in self.columns if isinstance(column, UsedColumn)]
 
     @cached_property
     def groups(self) -> dict[str, slice]:
@@ -140,9 +162,10 @@ class TableEncoder(Encoder):
         return {c.name: slice(end - c.width, end) for c, end in zip(self.used, ends, strict=True)}
 
     @property
-    def layout(self) -> list[tuple[int, int, str]]:
-        """Each used column's first feature, the end of its features, and its role."""
-        return [(self.groups[c.name].start, self.groups[c.name].stop, c.role) for c in self.used]
+    def layout(self) -> list[tuple[int, int, bool]]:
+        """The `native` inputs of all columns."""
+        parts = zip(self.used, (part.start for part in self.groups.values()), strict=True)
+        return [(at + start, at + stop, hot) for c, at in parts for start, stop, hot in c.native]
 
     @cached_property
     def n_features(self) -> int:
@@ -170,43 +193,37 @@ class TableEncoder(Encoder):
 
     def encode(self, X: Any) -> Encoded:
         frame, positions, spelling = self._opened(X)
-        size = f"Encoding {len(frame):,} rows as {self.n_features:,} features"
-        remedy = f"Use fewer rows, or list some columns in {setting('prepare.drop')}."
-        check_memory(4 * len(frame) * self.n_features, size, remedy)
         if (trained := self.spelling.notations) is not None:
             for name, signs in self._notations(frame, positions).items():
                 report(*doubts(name, signs, trained.get(name, [])))
-        found = Encoded(np.zeros((len(frame), self.n_features), np.float32))
-        numeric = [isinstance(t, np.dtype) and t.kind in "fiu" for t in frame.dtypes]
+        found, dtypes = Encoded(self._zeros(len(frame))), list(frame.dtypes)
         left = dict(zip(self.groups, self.used, strict=True))
-        for block in [] if spelling.missing else self._number_blocks:
+        for block in [] if spelling.missing else self._blocks:
             at = [positions[column.name] for column in block.columns]
-            if all(numeric[j] for j in at):
+            if all(isinstance(dtypes[j], np.dtype) and dtypes[j].kind in "fiu" for j in at):
                 found.missing.update(block.encode(frame.take(at, axis="columns"), found.features))
-                for number in block.columns:
-                    del left[number.name]
-        for name, column in left.items():
-            values, out = (
-                frame[frame.columns[positions[name]]],
-                found.features[:, self.groups[name]],
-            )
-            if isinstance(column, NumberColumn):
-                missing = column.encode(values, spelling, out)
-            else:
-                slots, missing = column.lookup(values, spelling)
-                out[np.flatnonzero(slots >= 0), slots[slots >= 0]] = 1
-                if (unseen := (slots < 0) & ~missing).any():
-                    found.unseen[name] = unseen
-                    found.samples[name] = cells.as_text(values.iloc[unseen.argmax()])[:60]
+                for column in block.columns:
+                    del left[column.name]
+        for name, used in left.items():
+            own = used.read(frame[frame.columns[positions[name]]], spelling)
+            missing, unseen = used.encode(own, found.features[:, self.groups[name]])
             if missing.any():
                 found.missing[name] = missing
+            if unseen.any():
+                found.unseen[name], found.samples[name] = unseen, str(own[unseen.argmax()])[:60]
         return found
+
+    def _zeros(self, rows: int) -> Matrix:
+        size = f"Encoding {rows:,} rows as {self.n_features:,} features"
+        remedy = f"Use fewer rows, or list some columns in {setting('prepare.drop')}."
+        check_memory(4 * rows * self.n_features, size, remedy)
+        return np.zeros((rows, self.n_features), np.float32)
 
     def _notations(self, frame: pd.DataFrame, positions: dict[str, int]) -> dict[str, set[str]]:
         """Those of the used columns of values. A reader has noted the signs that it dropped."""
         dropped, found = frame.attrs.get("spelling", {}).get("notations") or {}, {}
         dtypes = list(frame.dtypes)
-        for name, at in ((c.name, positions[c.name]) for c in self.used if c.role != "category"):
+        for name, at in ((c.name, positions[c.name]) for c in self.used if not c.textual):
             signs = set(dropped.get(frame.columns[at], ()))
             if not signs and dtypes[at].kind not in "fiub":
                 signs = column_notations(frame.iloc[:: 1 + len(frame) // SAMPLE, at])
@@ -218,14 +235,11 @@ class TableEncoder(Encoder):
         missing, closed = {}, set()
         for column, part in zip(self.used, self.groups.values(), strict=True):
             missing[column.name] = float(mean[part][column.blanks].sum())
-            if (
-                isinstance(column, CategoryColumn)
-                and bool(column.rare) * mean[part][-1] <= OPEN_ENDED
-            ):
+            if mean[part][column.pools].sum() <= OPEN_ENDED:
                 closed.add(column.name)
-        numbers = [column.name for column in self.used if column.role == "number"]
-        at = [self.groups[name].start for name in numbers]
-        return Habits(missing, frozenset(closed), Span(numbers, at, *extremes[:, at]))
+        bounded = [column.name for column in self.used if column.bounded]
+        at = [self.groups[name].start for name in bounded]
+        return Habits(missing, frozenset(closed), Span(bounded, at, *extremes[:, at]))
 
     def select(self, X: Any) -> dict[str, pd.Series]:
         """The raw cells of each column that is used."""
@@ -245,12 +259,10 @@ class TableEncoder(Encoder):
         return replace(own, date_order=order, missing=missing, last_year=trained.last_year)
 
     @cached_property
-    def _number_blocks(self) -> list[NumberBlock]:
-        forms: dict[bool, list[NumberColumn]] = {}
-        for column in self.used:
-            if isinstance(column, NumberColumn) and column.role == "number" and not column.codes:
-                forms.setdefault(column.scale.knee is None, []).append(column)
-        return [NumberBlock(c, [self.groups[one.name].start for one in c]) for c in forms.values()]
+    def _blocks(self) -> list[Block]:
+        starts = {name: part.start for name, part in self.groups.items()}
+        kinds = by_kind(self.used).items()
+        return [block for kind, columns in kinds for block in kind.blocks(columns, starts)]
 
     def _positions(self, frame: pd.DataFrame, given: pd.DataFrame) -> dict[str, int]:
         """Whole numbers from 0 are names if training had them so, and otherwise positions."""
@@ -291,79 +303,47 @@ class TableEncoder(Encoder):
         features = np.asarray(features)
         return pd.DataFrame({c.name: c.decode(features[:, self.groups[c.name]]) for c in self.used})
 
-    def as_read(self, X: Any, features: np.ndarray) -> pd.DataFrame:
-        """`decode` of X's `features`, with its missing values and rare or unseen categories."""
-        frame, at, spelling = self._opened(X)
-        return pd.DataFrame(
-            {
-                c.name: c.as_read(frame.iloc[:, at[c.name]], spelling, features[:, part])
-                for c, part in zip(self.used, self.groups.values(), strict=True)
-            }
-        )
+    def as_read(self, X: Any, features: Matrix) -> pd.DataFrame:
+        return self.shown(self.cells(X), features)
+
+    def shown(self, cells: pd.DataFrame, features: Matrix) -> pd.DataFrame:
+        """`decode` of the `features` of these cells, with their missing and rare values."""
+        parts = ((c, cells[c.name].to_numpy(), features[:, self.groups[c.name]]) for c in self.used)
+        return pd.DataFrame({column.name: column.shown(*own) for column, *own in parts})
 
     def cells(self, X: Any) -> pd.DataFrame:
-        """The parsed cells of the used and the constant columns, as float64 or as text."""
-        (frame, at, spelling), found = self._opened(X), {}
-        for c in self.columns:
-            if isinstance(c, NumberColumn):
-                found[c.name] = pd.Series(c.read(frame.iloc[:, at[c.name]], spelling))
-            elif c.role in ("category", "constant"):
-                own = frame.iloc[:, at[c.name]] if c.name in at else pd.Series([""] * len(frame))
-                codes, values = distinct(own)
-                texts = np.array(as_cells(values, spelling).to_pylist(), object)
-                found[c.name] = pd.Series(texts[codes], dtype=object)
-        return pd.DataFrame(found)
+        """The parsed cells that examples keep, as float64 or as text."""
+        frame, at, spelling = self._opened(X)
+        return self._cells(
+            lambda c: (
+                c.read(frame.iloc[:, at[c.name]], spelling)
+                if c.name in at
+                else c.absent(len(frame))
+            )
+        )
 
-    def refit(
-        self, cells: pd.DataFrame, targets: Any = None, weights: Any = None
-    ) -> "TableEncoder":
-        """Every column fitted again from these cells alone."""
-        columns = []
-        for c in self.columns:
-            if isinstance(c, NumberColumn):
-                numbers = cells[c.name].to_numpy(float)
-                c = NumberColumn.fit(c.name, c.role, numbers, "auto", c.unit, list(c.codes))
-            elif isinstance(c, CategoryColumn):
-                c = CategoryColumn.fit(c.name, cells[c.name].value_counts().to_dict())
-            elif c.role == "constant" and c.name in cells:
-                c = fit_column(cells[c.name], self.spelling, "auto", "auto")
-            columns.append(c)
-        return replace(self, columns=columns)
+    def cells_of(self, features: Matrix) -> pd.DataFrame:
+        """The cells, as nearly as the features give them back."""
+        found = {c.name: c.cells_of(features[:, self.groups[c.name]]) for c in self.used}
+        return self._cells(lambda c: found[c.name] if c.name in found else c.absent(len(features)))
 
     def retyped(self, cells: pd.DataFrame) -> pd.DataFrame:
-        """The cells that `refit` was given, in the types of the encoder that it made."""
-        cells = cells[
-            [c.name for c in self.columns if c.name in self.groups or c.role == "constant"]
-        ]
-        texts = [c for c in self.used if c.role != "category" and cells[c.name].dtype.kind != "f"]
-        return cells.assign(**{c.name: c.read(cells[c.name], self.spelling) for c in texts})  # type: ignore[union-attr]
+        """The cells that `refit` was given, as those of the encoder that it made."""
+        return self._cells(lambda column: self._typed(column, cells[column.name]))
 
-    def from_cells(self, cells: pd.DataFrame) -> NDArray[np.float32]:
-        cells, out = self.retyped(cells), np.zeros((len(cells), self.n_features), np.float32)
-        for c in self.used:
-            own = out[:, self.groups[c.name]]
-            if isinstance(c, NumberColumn):
-                replace(c, role="number").encode(cells[c.name], Spelling(), own)
-            else:
-                slots = c.slots(cells[c.name], self.spelling)
-                own[np.flatnonzero(slots >= 0), slots[slots >= 0]] = 1
-        return out
+    def _typed(self, column: Column, own: pd.Series) -> NDArray[Any]:
+        parsed = column.textual or own.dtype.kind == "f"
+        return np.asarray(own.to_numpy() if parsed else column.read(own, self.spelling))
 
-    def cells_of(self, features: NDArray[Any]) -> pd.DataFrame:
-        """The cells, as nearly as the features give them back."""
-        found = self.decode(features)
-        return self.cells(found.assign(**{c.name: "" for c in self.columns if c.name not in found}))
+    def _cells(self, find: Callable[[Column], NDArray[Any]]) -> pd.DataFrame:
+        found = {column.name: find(column) for column in self.columns if column.keeps_cells}
+        return pd.DataFrame({name: pd.Series(own, dtype=own.dtype) for name, own in found.items()})
 
-    def pooled(self, X: Any, features: np.ndarray) -> pd.DataFrame:
-        """The rare categories in X, which `decode` cannot tell apart. Other cells are missing."""
-        (frame, at, _), found = self._opened(X), {}
-        for column in self.used:
-            if isinstance(column, CategoryColumn) and column.rare:
-                codes, values = distinct(frame.iloc[:, at[column.name]])
-                texts = pd.Categorical([cells.as_text(value) for value in values]).take(codes)
-                rare = features[:, self.groups[column.name].stop - 1] > 0
-                found[column.name] = pd.Series(texts).where(rare)
-        return pd.DataFrame(found, index=range(len(frame)))
+    def from_cells(self, cells: pd.DataFrame) -> Matrix:
+        features = self._zeros(len(cells))
+        for column, part in zip(self.used, self.groups.values(), strict=True):
+            column.encode(self._typed(column, cells[column.name]), features[:, part])
+        return features
 
     def title(self, name: Any) -> str:
         return f"row {name}"
@@ -372,12 +352,38 @@ class TableEncoder(Encoder):
         return [{"column": c.name, "role": c.role, "detail": c.detail} for c in self.columns]
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        columns = [column.to_dict() for column in self.columns]
+        how = {"scaling": self.scaling, "kept": list(self.kept)}
+        return {"columns": columns, "spelling": asdict(self.spelling), **how}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any], **context: Any) -> "TableEncoder":
         columns = [column_from_dict(column) for column in stored["columns"]]
-        return cls(columns, Spelling.from_dict(stored["spelling"]))
+        return cls(
+            columns, Spelling.from_dict(stored["spelling"]), stored["scaling"], stored["kept"]
+        )
+
+
+def by_kind(columns: Iterable[C]) -> dict[type[C], list[C]]:
+    found: dict[type[C], list[C]] = {}
+    for column in columns:
+        found.setdefault(type(column), []).append(column)
+    return found
+
+
+def _within_limit(columns: Iterable[Column], table: str) -> list[Column]:
+    found, width = [], 0
+    for column in columns:
+        found.append(column)
+        if (
+            width := width + (column.width if isinstance(column, UsedColumn) else 0)
+        ) > MAX_FEATURES:
+            raise RBFlowError(
+                f"{table} makes {width:,} features up to its column {column.name!r}, one for each "
+                f"number and each category; the limit is {MAX_FEATURES:,}. List some columns in "
+                f"{setting('prepare.drop')}."
+            )
+    return found
 
 
 def _has_names(X: Any) -> bool:
@@ -393,18 +399,18 @@ def _as_frame(X: Any) -> pd.DataFrame:
     return X if header == list(X.columns) else X.set_axis(header, axis="columns")
 
 
-def _wishes(header: Sequence[str], table: str, **lists: Iterable[str]) -> dict[str, Any]:
-    wishes: dict[str, str] = {}
-    for wish, given in lists.items():
+def _overrides(header: Sequence[str], table: str, **lists: Iterable[str]) -> dict[str, Any]:
+    overrides: dict[str, str] = {}
+    for override, given in lists.items():
         for name in [given] if isinstance(given, str) else given:
-            column = names.find_column(name, header, setting(f"prepare.{wish}"), table)
-            if wish == "drop" and wishes.get(column, wish) != wish:
+            column = names.find_column(name, header, setting(f"prepare.{override}"), table)
+            if override == "drop" and overrides.get(column, override) != override:
                 raise RBFlowError(
-                    f"Column {column!r} is in both {setting(f'prepare.{wishes[column]}')} and "
+                    f"Column {column!r} is in both {setting(f'prepare.{overrides[column]}')} and "
                     f"{setting('prepare.drop')}."
                 )
-            wishes[column] = wish
-    return wishes
+            overrides[column] = override
+    return overrides
 
 
 def _spelling_of(frame: pd.DataFrame) -> Spelling | None:
@@ -412,7 +418,6 @@ def _spelling_of(frame: pd.DataFrame) -> Spelling | None:
 
 
 def _shown_spelling(frame: pd.DataFrame) -> Spelling:
-
     text = []
     for name, dtype in frame.dtypes.items():
         values = distinct(frame[name])[1] if is_string_dtype(dtype) else []

@@ -17,16 +17,13 @@ from torch import Tensor
 
 from rbflow import __version__
 from rbflow.atomic import atomic_file
-from rbflow.data.tables.values import LARGEST_VALUE
 from rbflow.errors import RBFlowError, check_flags
-from rbflow.export import categories
 from rbflow.export.inputs import Columns, Pixels
 from rbflow.export.outputs import Predictor
 from rbflow.model.fitted import Model
 from rbflow.nn.modes import standard_modes
 from rbflow.tasks import Regression
 
-_OPSET = 18  # Without categories, older runtimes will do.
 _FRONTS: dict[str, type[Columns] | type[Pixels]] = {"table": Columns, "image": Pixels}
 
 
@@ -60,10 +57,7 @@ def export_onnx(
     model = model.without_examples(check=False) if novelty else model
     front = _FRONTS[model.encoder.kind](model)
     exported = _traced(Predictor(front, model, novelty), front.samples())
-    if isinstance(front, Columns) and front.categories:
-        categories.read_categories(exported, front.categories, front.encoder.spelling)
-    if isinstance(front, Columns) and front.numbers:
-        _refuse_infinity(exported.graph)
+    front.prepend(exported)
     facts, outputs = front.facts(), "Output 'prediction': float64 [n]."
     if not isinstance(model.task, Regression):
         classes = [str(label) for label in model.classes.tolist()]
@@ -96,7 +90,7 @@ def _traced(module: Predictor, samples: dict[str, Tensor]) -> onnx.ModelProto:
                 input_names=list(samples),
                 output_names=module.names,
                 dynamic_shapes=(({0: rows},) * len(samples),),
-                opset_version=categories.OPSET if "slots" in samples else _OPSET,
+                opset_version=module.front.opset,
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:
@@ -108,24 +102,6 @@ def _traced(module: Predictor, samples: dict[str, Tensor]) -> onnx.ModelProto:
     for node in exported.graph.node:
         del node.metadata_props[:]  # Stack traces, with the paths of the exporting machine.
     return exported
-
-
-def _refuse_infinity(graph: onnx.GraphProto) -> None:
-    """ONNX has no assertion, but a runtime names the node whose index is out of range."""
-    for node in graph.node:
-        node.input[:] = ["numbers.checked" if name == "numbers" else name for name in node.input]
-    constants = {"numbers.limit": np.float64(LARGEST_VALUE), "numbers.zero": np.zeros(1)}
-    graph.initializer.extend(numpy_helper.from_array(np.array(v), k) for k, v in constants.items())
-    fault = "A number is infinite or too large. Correct it, or send NaN for a missing value."
-    checks = [
-        helper.make_node("Abs", ["numbers"], ["numbers.size"]),
-        helper.make_node("Greater", ["numbers.size", "numbers.limit"], ["numbers.huge"]),
-        helper.make_node("Cast", ["numbers.huge"], ["numbers.index"], to=TensorProto.INT64),
-        helper.make_node("Gather", ["numbers.zero", "numbers.index"], ["numbers.zeros"], fault),
-        helper.make_node("Add", ["numbers", "numbers.zeros"], ["numbers.checked"]),
-    ]
-    for position, node in enumerate(checks):
-        graph.node.insert(position, node)
 
 
 def _name_the_winner(graph: onnx.GraphProto, classes: list[str]) -> None:

@@ -1,120 +1,123 @@
-"""From an ONNX file's inputs to features: the encoders, written again in torch."""
+"""From an ONNX file's inputs to features: each kind of column's nodes, or a CNN in torch."""
 
-from itertools import zip_longest
 from typing import Any, cast
 
 import numpy as np
+import onnx
 import torch
+from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
-from rbflow.data.columns.categories import CategoryColumn
-from rbflow.data.columns.numbers import LARGEST_FEATURE, NumberColumn
+from rbflow.data.columns.base import UsedColumn
 from rbflow.data.encoder import TableEncoder
-from rbflow.data.tables.values import missing_numbers
-from rbflow.export.categories import BLANK, UNSEEN
 from rbflow.model.fitted import Model
+
+_DOMAINS = {"ai.onnx.ml": 2, "com.microsoft": 1}
 
 
 class Columns(nn.Module):
-    """`TableEncoder.transform`, from numbers and from each category's place among its column's."""
+    """Torch starts from the features and from which cells are missing and unseen.
+
+    `prepend` then adds the nodes that make those of the raw cells.
+    """
 
     def __init__(self, model: Model) -> None:
         super().__init__()
-        self.encoder = encoder = cast(TableEncoder, model.encoder)
-        self.habits = model.habits
-        self.numbers = [column for column in encoder.used if isinstance(column, NumberColumn)]
-        self.categories = [column for column in encoder.used if isinstance(column, CategoryColumn)]
-        scales = [
-            (c.median, c.scale.origin, c.scale.knee or 0, c.scale.mean, c.scale.std)
-            for c in self.numbers
+        self.encoder, self.habits = cast(TableEncoder, model.encoder), model.habits
+        self.inputs: dict[str, list[UsedColumn]] = {"numbers": [], "categories": []}
+        for column in self.encoder.used:
+            self.inputs.setdefault(column.onnx_input, []).append(column)
+        self.columns = [column for columns in self.inputs.values() for column in columns]
+        # Text needs RegexFullMatch. Without it, older runtimes will do.
+        self.opset = 20 if any(column.textual for column in self.columns) else 18
+        self.nodes: list[onnx.NodeProto] = []
+        parts = [
+            type(columns[0]).graph(columns, self.encoder.spelling, self._node, name)
+            for name, columns in self.inputs.items()
+            if columns
         ]
-        self.scales = torch.tensor(scales, dtype=torch.float64).reshape(-1, 5).T.contiguous()
-        words = missing_numbers(encoder.spelling)
-        codes = [[*words, *column.codes] for column in self.numbers]
-        self.codes = torch.tensor(list(zip_longest(*codes, fillvalue=np.nan)), dtype=torch.float64)
-        pairs = [(j, slot) for j, c in enumerate(self.categories) for slot in range(c.width)]
-        self.slots = torch.tensor(pairs, dtype=torch.long).reshape(-1, 2).T.contiguous()
-        # `forward` makes every number, every missing-value flag, then every category's flag.
-        made = [(c.name, k) for k in (0, 1) for c in self.numbers]
-        made += [(self.categories[j].name, slot) for j, slot in pairs]
-        place = {feature: position for position, feature in enumerate(made)}
-        self.order = torch.tensor([place[c.name, k] for c in encoder.used for k in range(c.width)])
+        features, *masks = (
+            self._node("Concat", *some, axis=1) for some in zip(*parts, strict=True)
+        )
+        places = np.arange(self.encoder.n_features)
+        order = np.concatenate([places[self.encoder.groups[c.name]] for c in self.columns])
+        made = self._node("Gather", features, order.argsort(), axis=1), *masks
+        for source, name in zip(made, self.samples(), strict=True):
+            self.nodes.append(helper.make_node("Identity", [source], [name]))
 
-    def forward(self, *inputs: Tensor) -> Tensor:
-        parts = []
-        if self.numbers:
-            median, origin, knee, mean, std = self.scales
-            missing = self._missing(inputs[0])
-            values = torch.where(missing, median, inputs[0])
-            z = (values - origin) / torch.where(knee > 0, knee, 1)
-            asinh = z.sign() * (z.abs() + (z * z + 1).sqrt()).log()  # Runtimes lack it in float64.
-            scaled = (torch.where(knee > 0, asinh, values) - mean) / std
-            parts += [scaled.float().clamp(-LARGEST_FEATURE, LARGEST_FEATURE), missing.float()]
-        if self.categories:
-            column, slot = self.slots
-            parts.append((_unblanked(inputs[-1]).index_select(1, column) == slot).float())
-        return torch.cat(parts, 1).index_select(1, self.order)
+    def _node(self, operator: str, *inputs: Any, outputs: int = 0, **attributes: Any) -> Any:
+        """A `Node`. Cast's `to` is the name of a type."""
+        names = [one if isinstance(one, str) else self._constant(one) for one in inputs]
+        made = [f"cells.{len(self.nodes)}.{k}" for k in range(outputs or 1)]
+        if "to" in attributes:
+            attributes["to"] = TensorProto.DataType.Value(attributes["to"])
+        domain, _, operator = operator.rpartition(".")
+        self.nodes.append(helper.make_node(operator, names, made, domain=domain, **attributes))
+        return made if outputs else made[0]
 
-    def unfamiliar(self, *inputs: Tensor) -> Tensor:
+    def _constant(self, values: Any) -> Any:
+        array = np.asarray(values)
+        array = array.astype(object) if array.dtype.kind == "U" else array
+        return self._node("Constant", value=numpy_helper.from_array(array))
+
+    def prepend(self, exported: onnx.ModelProto) -> None:
+        graph, rest = exported.graph, list(exported.graph.node)
+        del graph.node[:], graph.input[:]
+        graph.node.extend(self.nodes + rest)
+        for name, columns in self.inputs.items():
+            if columns:
+                kind = TensorProto.STRING if columns[0].textual else TensorProto.DOUBLE
+                graph.input.append(helper.make_tensor_value_info(name, kind, ["n", len(columns)]))
+        for domain in sorted(_DOMAINS.keys() & {node.domain for node in self.nodes}):
+            exported.opset_import.append(helper.make_opsetid(domain, _DOMAINS[domain]))
+
+    def forward(self, features: Tensor, missing: Tensor, unseen: Tensor) -> Tensor:
+        return features
+
+    def unfamiliar(self, features: Tensor, missing: Tensor, unseen: Tensor) -> Tensor:
         """`Habits.unfamiliar`."""
-        missing, names = [], [name for some in self.facts().values() for name in some]
-        found = torch.zeros_like(inputs[0][:, 0], dtype=torch.bool)
-        if self.numbers:
-            missing.append(self._missing(inputs[0]))
-        if self.categories:
-            missing.append(inputs[-1] >= BLANK + UNSEEN)
-            closed = torch.tensor([column.name in self.habits.closed for column in self.categories])
-            found = found | (((inputs[-1] == UNSEEN) & closed).float().sum(1) > 0)
-        for some, most in self.habits.blank_rules:
-            counted = torch.from_numpy(np.isin(names, some)).float()
-            found = found | ((torch.cat(missing, 1).float() * counted).sum(1) > most)
+
+        def count(cells: Tensor, names: Any) -> Tensor:
+            among = np.isin([column.name for column in self.columns], list(names))
+            return (cells.float() * torch.from_numpy(among).float()).sum(1)
+
+        found = count(unseen, self.habits.closed) > 0
+        for names, most in self.habits.blank_rules:
+            found = found | (count(missing, names) > most)
         return found
 
-    def _missing(self, numbers: Tensor) -> Tensor:
-        missing = numbers.isnan()
-        for codes in self.codes.unbind():
-            missing = missing | (numbers == codes)
-        return missing
-
     def samples(self) -> dict[str, Tensor]:
-        inputs = {
-            "numbers": torch.zeros(2, len(self.numbers), dtype=torch.float64),
-            "slots": torch.zeros(2, len(self.categories), dtype=torch.long),
+        masks = {
+            n: torch.zeros(2, len(self.columns), dtype=torch.bool) for n in ("missing", "unseen")
         }
-        return {name: sample for name, sample in inputs.items() if sample.numel()}
+        return {"features": torch.zeros(2, self.encoder.n_features, dtype=torch.float32), **masks}
 
     def facts(self) -> dict[str, Any]:
-        return {
-            "numbers": [column.name for column in self.numbers],
-            "categories": [column.name for column in self.categories],
-        }
+        return {name: [column.name for column in some] for name, some in self.inputs.items()}
 
     def usage(self) -> str:
-        kinds = {
-            "numbers": "float64 [n, {}], unscaled, NaN where missing, dates as days since 1970, "
-            "durations as seconds",
-            "categories": "string [n, {}], as text, with '' for a missing value",
-        }
         return "\n".join(
-            f"Input {name!r}: {kinds[name].format(len(columns))}. Columns: "
-            + ", ".join(map(repr, columns[:40]))
+            f"Input {name!r}: {'string' if columns[0].textual else 'float64'} [n, {len(columns)}], "
+            f"{columns[0].onnx_usage}. Columns: "
+            + ", ".join(repr(column.name) for column in columns[:40])
             + (f" and the rest of the metadata's {name!r}." if columns[40:] else ".")
-            for name, columns in self.facts().items()
+            for name, columns in self.inputs.items()
             if columns
         )
-
-
-def _unblanked(slots: Tensor) -> Tensor:
-    return torch.where(slots >= BLANK + UNSEEN, slots - BLANK, slots)
 
 
 class Pixels(nn.Module):
     """`ImageEncoder.transform`, from the squares that `Framing` cuts."""
 
+    opset = 18
+
     def __init__(self, model: Model) -> None:
         super().__init__()
         encoder: Any = model.encoder
         self.features, self.framing = encoder.module().cpu(), encoder.framing
+
+    def prepend(self, exported: onnx.ModelProto) -> None:
+        """The pixels need no nodes before torch's."""
 
     def forward(self, pixels: Tensor) -> Tensor:
         return self.features(pixels.float().permute(0, 3, 1, 2) / 255)

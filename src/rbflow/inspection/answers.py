@@ -93,7 +93,7 @@ def group_scores(model: Model, table: pd.DataFrame, y: pd.Series, by: Any) -> pd
 
 
 def weak_segments(model: Model, table: pd.DataFrame, y: pd.Series) -> pd.DataFrame:
-    aside = {c.name for c in table_encoder(model, "Segments").columns if c.role in ("id", "text")}
+    aside = {c.name for c in table_encoder(model, "Segments").columns if c.identifying}
     searched = table[[name for name in table if name not in aside | {model.target, y.name}]]
     return _marked(
         groups.weak_segments(model, *_scored(model, table, y, searched)), "weak_segments"

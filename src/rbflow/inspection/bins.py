@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rbflow.data.columns.base import OrderedColumn
 from rbflow.data.tables import cells
 from rbflow.data.tables.cells import Spelling
 from rbflow.data.tables.durations import parse_durations
@@ -34,8 +35,8 @@ def binned(model: Model, column: pd.Series, ranges: int) -> Bins:
     used = {own.name: own for own in getattr(model.encoder, "used", ())}.get(str(column.name))
     codes, values = distinct(column)
     numbers = None
-    if used is not None and used.role != "category":
-        numbers = used.read(column, spelling)
+    if isinstance(used, OrderedColumn):
+        numbers = used.read(column, spelling or Spelling())
     elif used is None and column.dtype.kind in "fiu":
         numbers = column.to_numpy(np.float64, na_value=np.nan)
     elif used is None:

@@ -12,21 +12,14 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
-from rbflow.data.columns.numbers import CategoryColumn, NumberColumn, UnusedColumn
+from rbflow.data.columns.base import OrderedColumn, UsedColumn
 from rbflow.data.features import Matrix
 from rbflow.data.tables.names import find_column, listing
 from rbflow.errors import RBFlowError, setting
 from rbflow.inspection.quantities import label_code, quantity
-from rbflow.inspection.reference import (
-    evenly,
-    features_of,
-    numbers_of,
-    reference_rows,
-    table_encoder,
-)
+from rbflow.inspection.reference import evenly, reference_rows, table_encoder
 from rbflow.model.fitted import Model
 
-INTERVALS = 32
 ROWS = 6400  # Shared among the intervals or the categories.
 
 # The mean prediction of the rows at some positions, with the column at each of some features.
@@ -42,7 +35,7 @@ def effect(model: Model, column: Any, label: Any = None) -> pd.DataFrame:
     encoder, code = table_encoder(model, "Effects"), label_code(model, label)
     name = find_column(column, encoder.input_names, "column to one of them", "The model")
     own = encoder.columns[encoder.input_names.index(name)]
-    if isinstance(own, UnusedColumn):
+    if not isinstance(own, UsedColumn):
         raise RBFlowError(
             f"Column {name!r} has no effect, as the model does not use it ({own.role}: "
             f"{own.detail}). To use it, train with it in {setting('prepare.keep')}."
@@ -61,42 +54,37 @@ def effect(model: Model, column: Any, label: Any = None) -> pd.DataFrame:
             found.append(float(quantity(model, torch.from_numpy(model.outputs(some)), code).mean()))
         return np.array(found)
 
-    if isinstance(own, CategoryColumn):
-        values, effects, shares = _categories(rows[:, part], moved)
+    cells = rows[:, part]
+    known = np.flatnonzero(~own.missing(cells) | own.missing(cells).all())
+    values = own.grid(cells[known], model.summary.feature_range[:, part], model.has_examples)
+    attrs: dict[str, Any] = {"column": name, "role": own.role}
+    if isinstance(own, OrderedColumn):
+        values, effects, shares = _along_a_line(own, cells, known, values, moved)
+        attrs |= {"directions": own.directions, "outlying": list(own.outlying)}
     else:
-        ends = model.summary.feature_range[:, part.start]
-        values, effects, shares = _numbers(own, rows[:, part], ends, moved, model.has_examples)
+        effects, shares = _in_pairs(cells, values, moved)
     table = pd.DataFrame({"value": own.decode(values), "effect": effects, "share": shares})
-    table.attrs = {"column": name, "role": own.role}
+    table.attrs = attrs
     return table
 
 
-def _categories(own: Matrix, moved: Moved) -> tuple[Matrix, NDArray, NDArray]:
-    """Two categories are compared on their own rows, and each effect is a mean of comparisons."""
-    values, slots = np.eye(own.shape[1], dtype=np.float32), own.argmax(1)
+def _in_pairs(own: Matrix, values: Matrix, moved: Moved) -> tuple[NDArray, NDArray]:
+    """Two values are compared on the rows nearest to them, and each effect is a mean of those."""
+    slots = (np.square(values).sum(1) - 2 * own @ values.T).argmin(1)
     shares = np.bincount(slots, minlength=len(values)) / len(slots)
-    gains = np.zeros(values.shape)  # For a row's category, of moving to a column's.
+    gains = np.zeros((len(values), len(values)))  # For a row's value, of moving to a column's.
     for slot in np.flatnonzero(shares):
         found = moved(evenly(np.flatnonzero(slots == slot), ROWS // len(values)), values)
         gains[slot] = shares[slot] * (found - found[slot])
-    return values, shares @ ((gains - gains.T) / (shares + shares[:, None]).clip(1e-12)), shares
+    return shares @ ((gains - gains.T) / (shares + shares[:, None]).clip(1e-12)), shares
 
 
-def _numbers(
-    column: NumberColumn, own: Matrix, ends: NDArray, moved: Moved, sampled: bool
+def _along_a_line(
+    column: OrderedColumn, own: Matrix, known: NDArray, values: Matrix, moved: Moved
 ) -> tuple[Matrix, NDArray, NDArray]:
-    """Unless the rows are a `sampled` table, they are too few to place the values."""
-    missing = (own[:, 1:] > 0.5).any(1)
-    known = np.flatnonzero(~missing | missing.all())
-    known = known[own[known, 0].argsort(kind="stable")]
-    z, levels = own[known, 0], np.linspace(0, 1, INTERVALS + 1)
-    # Quantiles of the distinct values too, since most rows may share one value.
-    grid = np.unique(z) if sampled else np.linspace(ends[0], ends[1], INTERVALS + 1)
-    if len(grid) > INTERVALS + 1:
-        both = (np.quantile(part, levels[::2], method="lower") for part in (z, grid))
-        grid = np.concatenate(list(both))
-    numbers = np.unique(numbers_of(column, grid))
-    values = features_of(column, numbers)
+    """`known` are the rows that have a value, or all if none has."""
+    missing, known = column.missing(own), known[own[known, 0].argsort(kind="stable")]
+    z = own[known, 0]
     edges = values[:, 0].astype(float)
     stops = np.searchsorted(z, edges + 1e-4 * np.diff(edges, append=np.inf), "right")
     effects = np.zeros(len(values))
@@ -108,9 +96,8 @@ def _numbers(
         effects[i] = effects[i - 1] + high - low
     effects -= np.interp(z, edges, effects).mean()
     shares = np.diff(stops, prepend=0) / len(own) * (not missing.all())
-    if column.gaps:
-        absent = features_of(column, np.array([column.median]))
-        absent[:, 1] = 1
+    if column.blanks:
+        absent = column.at(np.array([np.nan]))
         rows = np.flatnonzero(missing) if missing.any() else known
         found = moved(evenly(rows, ROWS // len(values)), np.concatenate([values, absent]))
         gain = found[-1] - np.average(found[:-1] - effects, weights=shares + 1e-12)

@@ -5,7 +5,6 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import NDArray
 
-from rbflow.data.columns.numbers import CategoryColumn, NumberColumn
 from rbflow.data.encoder import TableEncoder
 from rbflow.data.features import Matrix
 from rbflow.data.tables.names import find_column
@@ -44,36 +43,9 @@ def reference_rows(model: Model) -> Matrix:
     )
     rows, encoder = model.centers.clip(*model.summary.feature_range), table_encoder(model, "Rows")
     for column, part in zip(encoder.used, encoder.groups.values(), strict=True):
-        own = rows[:, part]
-        if isinstance(column, CategoryColumn):
-            own[:] = np.eye(column.width)[own.argmax(1)]
-        else:
-            missing = own[:, 1:] > 0.5
-            own[:, 0] = features_of(column, numbers_of(column, own[:, 0]))[:, 0]
-            own[missing.any(1), 0] = features_of(column, np.array([column.median]))[0, 0]
-            own[:, 1:] = missing
+        rows[:, part] = column.nearest(rows[:, part])
     ends = model.summary.support.cumsum()
     return rows[np.searchsorted(ends, (np.arange(STAND_INS) + 0.5) * ends[-1] / STAND_INS)]
-
-
-def numbers_of(column: NumberColumn, scaled: NDArray) -> NDArray[np.float64]:
-    """Scaled values as the column's numbers, days or seconds, with no more digits than it has."""
-    numbers = column.scale.invert(np.asarray(scaled, np.float64))
-    if column.decimals is not None:
-        return numbers.round(column.decimals) + 0.0
-    if column.role == "date":
-        return np.round(numbers * 86_400) / 86_400
-    # Six digits of the number or of the column's spread, whichever is finer.
-    spread = np.ptp(column.scale.invert(np.array([0.0, 1.0])))
-    units = 10.0 ** (5 - np.floor(np.log10(np.abs(numbers).clip(spread / 1000, spread))))
-    return np.round(numbers * units) / units + 0.0
-
-
-def features_of(column: NumberColumn, numbers: NDArray[np.float64]) -> Matrix:
-    """(n, width), for numbers that are not missing."""
-    features = np.zeros((len(numbers), column.width), np.float32)
-    features[:, 0] = column.scale.apply(numbers)
-    return features
 
 
 def evenly(rows: NDArray, most: int) -> NDArray:

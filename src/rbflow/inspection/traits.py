@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rbflow.data.columns.categories import CategoryColumn
+from rbflow.data.columns.base import OrderedColumn, UsedColumn
 from rbflow.data.features import Matrix
 from rbflow.inspection.display import cell
 
@@ -46,32 +46,33 @@ def segment_traits(encoder: Any, X: Matrix, members: Any) -> list[list[Trait]]:
     scores = (means - usual) / spread
     widths = [column.width for column in encoder.used]
     owners, starts = np.repeat(np.arange(len(widths)), widths), np.cumsum(widths) - widths
-    amounts = [at for at, c in zip(starts, encoder.used, strict=True) if c.role != "category"]
-    scores[:, amounts] = np.abs(
-        scores[:, amounts]
-    )  # A flag counts only where it is more often set.
+    for start, column in zip(starts, encoder.used, strict=True):
+        # A position counts in either direction, and a flag only where it is more often set.
+        position = np.abs(scores[:, start])
+        scores[:, start + np.array(column.amounts, int)] = 0
+        if isinstance(column, OrderedColumn):
+            scores[:, start] = position
     scores[scores < np.maximum(LEAST_SIZE, LEAST_ERRORS / np.sqrt(sizes.clip(min=1e-9)))] = 0
     scores[(sizes == 0)[:, 0]] = 0
 
     @cache
-    def overall(start: int, stop: int) -> float:
-        return _median(X[:, start:stop])
+    def overall(owner: int) -> float:
+        return _median(encoder.used[owner], X[:, starts[owner] : starts[owner] + widths[owner]])
 
     def trait(segment: int, feature: int) -> Trait | None:
         column = encoder.used[owners[feature]]
         part, name = encoder.groups[column.name], column.name
         both = np.stack([means[segment, part], usual[part]])
-        if feature == part.start and not isinstance(column, CategoryColumn):
+        if feature == part.start and isinstance(column, OrderedColumn):
             own = X[members.indices[members.indptr[segment] : members.indptr[segment + 1]], part]
-            both[:] = 0
-            both[:, 0] = _median(own), overall(part.start, part.stop)
+            both = column.at(np.array([_median(column, own), overall(owners[feature])]))
             value, others = column.decode(both).tolist()
             text = f"{name} around {cell(value)} (usually {cell(others)})"
             # Where most rows have one value, the means differ and the medians do not.
             return None if cell(value) == cell(others) else Trait(name, value, others, text)
         both[0] = np.arange(part.start, part.stop) == feature
         value, others = column.decode(both).tolist()
-        value = value if isinstance(column, CategoryColumn) else None
+        value = None if isinstance(column, OrderedColumn) else value
         shares = f"{means[segment, feature]:.0%} of them, usually {usual[feature]:.0%}"
         return Trait(
             name, value, None if others != others else others, f"{name} is {cell(value)} ({shares})"
@@ -87,7 +88,7 @@ def segment_traits(encoder: Any, X: Matrix, members: Any) -> list[list[Trait]]:
     return found
 
 
-def _median(features: Matrix) -> float:
-    """Of a number column, without its missing values unless there is nothing else."""
-    known = features[~features[:, 1:].any(1), 0]
+def _median(column: UsedColumn, features: Matrix) -> float:
+    """Of its position, without its missing values unless there is nothing else."""
+    known = features[~column.missing(features), 0]
     return float(np.quantile(known if len(known) else features[:, 0], 0.5, method="lower"))

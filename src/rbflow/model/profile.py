@@ -7,44 +7,57 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from rbflow.data.columns.base import FEWEST_ROWS, UsedColumn
 from rbflow.data.features import Encoder, Matrix
 from rbflow.nn.base import Network
 from rbflow.nn.blocks import map_blocks
 from rbflow.nn.devices import to_tensor
 
 INTERVALS = 40
-_EDGE_ROWS = 50_000
 
 
 @dataclass(frozen=True)
 class Profile:
-    """The rows of `edges` and `counts` follow `number_parts`."""
+    """The rows of `edges` and `counts` follow `amounts`."""
 
-    edges: NDArray[np.float32]  # (numbers, INTERVALS + 2): just below the lowest, then quantiles.
+    edges: NDArray[np.float32]  # (amounts, INTERVALS + 2): just below the lowest, then quantiles.
     counts: NDArray[np.int64]  # The values up to each edge since the last, and then those above.
     totals: NDArray[np.float64]  # Each feature's sum, which counts categories and missing values.
     prototypes: NDArray[np.int64]  # The rows that are nearest to each center.
 
     @classmethod
     def of(cls, encoder: Encoder, network: Network, features: Matrix) -> "Profile":
-        parts = number_parts(encoder).values()
-        edges = np.zeros((len(parts), INTERVALS + 2), np.float32)
-        counts = np.zeros((len(parts), INTERVALS + 3), np.int64)
-        for j, part in enumerate(parts):
-            values = features[~features[:, part][:, 1:].any(1), part.start]
-            if len(values):
-                sample = np.sort(values[:: 1 + len(values) // _EDGE_ROWS])
-                edges[j, 1:] = sample[np.linspace(0, len(sample) - 1, INTERVALS + 1).astype(int)]
-                edges[j, [0, -1]] = np.nextafter(values.min(), np.float32(-np.inf)), values.max()
+        found = amounts(encoder)
+        edges = np.zeros((len(found), INTERVALS + 2), np.float32)
+        counts = np.zeros((len(found), INTERVALS + 3), np.int64)
+        for j, (column, feature) in enumerate(found):
+            own = features[:, encoder.groups[column.name]]
+            values = own[~column.missing(own), feature]
+            edges[j] = _edges(np.sort(values))
             counts[j] = histogram(values, edges[j])
         totals = features.sum(0, np.float64) if encoder.groups else np.zeros(0)
         return cls(edges, counts, totals, nearest_counts(network, features))
 
 
-def number_parts(encoder: Encoder) -> dict[str, slice]:
-    """The features of the columns that are not categories."""
-    columns = getattr(encoder, "used", ())
-    return {c.name: encoder.groups[c.name] for c in columns if c.role != "category"}
+def amounts(encoder: Encoder) -> list[tuple[UsedColumn, int]]:
+    """Each continuous feature, by its column and its place there."""
+    return [(c, feature) for c in getattr(encoder, "used", ()) for feature in c.amounts]
+
+
+def _edges(values: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Quantiles of sorted values. One that few rows share gives way to the mean of five, or at
+    either end to an infinity."""
+    if len(values) < FEWEST_ROWS:
+        return np.r_[-np.inf, np.full(INTERVALS + 1, np.inf)].astype(np.float32)
+    at = np.linspace(0, len(values) - 1, INTERVALS + 1).astype(int)
+    own = values[at]
+    shared = np.searchsorted(values, own, "right") - np.searchsorted(values, own) >= FEWEST_ROWS
+    # The fives do not overlap, or their differences would give single values back.
+    fives = values[: len(values) // FEWEST_ROWS * FEWEST_ROWS].reshape(-1, FEWEST_ROWS)
+    means = fives.mean(1)[(at // FEWEST_ROWS).clip(max=len(fives) - 1)]
+    means[-1] = np.inf
+    lowest = np.nextafter(own[0], -np.inf) if shared[0] else -np.inf
+    return np.sort(np.r_[lowest, np.where(shared, own, means)]).astype(np.float32)
 
 
 def histogram(values: NDArray[np.float32], edges: NDArray[np.float32]) -> NDArray[np.int64]:

@@ -26,6 +26,13 @@ def importances(shares: pd.Series) -> Bars:
     return Bars("Which columns matter", "share of the importance", bars)
 
 
+def on_line(table: pd.DataFrame) -> np.ndarray:
+    """The rows of an effect that make a curve: not categories, missing values or far codes."""
+    apart = table["value"].isna() | table["value"].isin(table.attrs.get("outlying", []))
+    ordered = "directions" in table.attrs or "role" not in table.attrs
+    return ~apart.to_numpy() & ordered
+
+
 def effect(table: pd.DataFrame) -> Chart | Bars:
     return effects({"": table}, f"effect ({table.attrs.get('unit', _UNIT)})")
 
@@ -33,12 +40,12 @@ def effect(table: pd.DataFrame) -> Chart | Bars:
 def effects(tables: Mapping[str, pd.DataFrame], label: str, shares: bool = False) -> Chart | Bars:
     """One column's curve for each class. Of categories, the class that they move most is shown."""
     name, first = max(tables.items(), key=lambda item: np.ptp(item[1]["effect"]))
-    column, known = str(first.attrs.get("column", "value")), first["value"].notna().to_numpy()
+    column, known = str(first.attrs.get("column", "value")), on_line(first)
 
     def written(value: float) -> str:
         return percent(value, 0) if shares else fact(float(value))
 
-    if first.attrs.get("role") == "category" or known.sum() < 2:
+    if known.sum() < 2:
         most = MAX_BARS if shares else _MAX_GROUPS
         sizes = (first["effect"] - first["effect"] @ first["share"]).abs() * first["share"] ** 0.5
         common = first.loc[sizes.nlargest(most).index].sort_values("effect", ascending=False)
@@ -55,13 +62,14 @@ def effects(tables: Mapping[str, pd.DataFrame], label: str, shares: bool = False
     for code, (name, table) in enumerate(tables.items()):
         key = name if len(tables) > 1 else ""
         series.append(Series(key, x, table["effect"][known].to_numpy(), class_color(code)))
-        for level in table["effect"][~known]:
-            notes.append(f"{written(level)} {key}".strip())
+        for row in table[~known].itertuples():
+            notes.append(f"{cell(row.value)}: {written(row.effect)} {key}".strip())
             if not key:
-                series.append(Series("missing value", x[[0, -1]], [level] * 2, GRAY, "guide"))
+                guide = "missing value" if pd.isna(row.value) else cell(row.value)
+                series.append(Series(guide, x[[0, -1]], [row.effect] * 2, GRAY, "guide"))
     label = label if len(tables) > 1 else f"{label} {name}".strip()
     up = Axis.around(label, *(one.y for one in series), *[0] * shares, shares=shares)
-    note = f"Where it is missing: {', '.join(notes)}." if notes and len(tables) > 1 else ""
+    note = f"Where it is {', '.join(notes)}." if notes and len(tables) > 1 else ""
     return Chart(column, across, up, series, note)
 
 

@@ -19,7 +19,7 @@ def changes(X, found):
 def test_results_are_possible_rows_that_reach_the_goal(known, any_model):
     X, training = known.draw(12, 5), known.draw(800, 0)
     to = (5.0, 5.2) if any_model.task.n_outputs == 1 else "mid"
-    for model in any_model, any_model.without_examples():
+    for model in any_model, any_model.without_examples(check=False):
         found = counterfactual(model, X, to)
         assert found.index.equals(X.index) and found.dtypes.equals(X.dtypes)
         before, after = (pd.Series(model.predict(rows), X.index) for rows in (X, found))

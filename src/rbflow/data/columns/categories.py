@@ -1,19 +1,23 @@
-"""How a column of categories becomes features, and which spellings are the same category."""
+"""Columns of categories: a 0/1 feature for each, and one for all the rare ones together."""
 
-import unicodedata
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.api.types import is_numeric_dtype
 
 from rbflow.data.checks import Mask
+from rbflow.data.columns.base import FEWEST_ROWS, Node, UsedColumn
+from rbflow.data.columns.raw import RawColumn, as_texts
+from rbflow.data.columns.spellings import TRUTHS, Vocabulary, folded
+from rbflow.data.features import Matrix
 from rbflow.data.limits import MAX_CATEGORIES
-from rbflow.data.tables import cells
-from rbflow.data.tables.cells import Spelling
+from rbflow.data.tables.cells import MISSING_WORDS, Spelling, as_text
 from rbflow.data.tables.names import listing
-from rbflow.data.tables.values import as_cells, distinct
 from rbflow.errors import RBFlowError, setting
 
 MAX_OWN_CATEGORIES = 100
@@ -21,103 +25,213 @@ POOLED, UNSEEN = "(rare)", "(unseen)"
 
 
 @dataclass(frozen=True)
-class CategoryColumn:
-    """A 0/1 feature for each category, and one for all rare ones. An unseen one sets none."""
+class CategoryColumn(UsedColumn):
+    """An unseen category sets no feature. One that few rows share is saved only as a hash."""
 
-    name: str
-    role: str
-    categories: list[str]
-    rare: list[str]
+    categories: list[str]  # Those with a feature of their own.
+    pooled: int  # How many others there are.
+    vocabulary: Vocabulary
+
+    role = "category"
+    textual = True
+    onnx_input, onnx_usage = "categories", "as text, with '' for a missing value"
 
     @classmethod
-    def fit(cls, name: str, counts: dict[str, int]) -> "CategoryColumn":
-        if len(counts) > MAX_CATEGORIES:
+    def take(cls, raw: RawColumn) -> Self:
+        if len(raw.counts) > MAX_CATEGORIES:
             raise RBFlowError(
-                f"Column {name!r} has {len(counts):,} categories; the limit is "
+                f"Column {raw.name!r} has {len(raw.counts):,} categories; the limit is "
                 f"{MAX_CATEGORIES:,}. Group them, or list the column in {setting('prepare.drop')}."
             )
-        least = 3 if sum(counts.values()) >= 100 else 1
-        # A stray 'LEEDS' joins 'Leeds'. Common or short spellings stay apart: Aa is not AA.
-        common = {likeness(text) for text, count in counts.items() if count >= 3}
-        slips = {t for t, n in counts.items() if n < 3 and _is_word(t) and likeness(t) in common}
-        ranked = sorted(counts.keys() - slips, key=lambda text: (-counts[text], text))
-        own = [text for text in ranked[:MAX_OWN_CATEGORIES] if counts[text] >= least]
-        if len(own) == len(ranked) - 1:  # a pool of one would only lose its name
+        groups = spelling_groups(raw)
+        seen = pd.Series(raw.repeats).groupby(raw.texts).sum().to_dict()
+        counts = {name: sum(seen[text] for text in texts) for name, texts in groups.items()}
+        ranked = sorted(counts, key=lambda name: (-counts[name], name))
+        least = 3 if len(raw.cells) >= 100 else 1
+        own = [name for name in ranked[:MAX_OWN_CATEGORIES] if counts[name] >= least]
+        if len(own) == len(ranked) - 1:  # A pool of one would only lose its name.
             own = ranked
-        ordered = sorted(own, key=lambda text: (text.lower() in cells.MISSING_WORDS, text))
-        return cls(name, "category", ordered, ranked[len(own) :])
+        own = sorted(own, key=lambda name: (name.lower() in MISSING_WORDS, name))
+        places = {name: slot for slot, name in enumerate(own)}
+        slots = {t: places.get(name, len(own)) for name, texts in groups.items() for t in texts}
+        return cls(raw.name, own, len(ranked) - len(own), vocabulary(slots, raw.counts))
+
+    def refit(self, raw: RawColumn) -> Self:
+        return self.take(raw)
+
+    def informed(self, cells: NDArray[Any]) -> Self:
+        counts = pd.Series(cells, dtype=object).value_counts().to_dict()
+        commonest_last = sorted(counts, key=lambda text: (-counts[text], text), reverse=True)
+        names = {self.vocabulary.match(text)[0]: text for text in commonest_last}
+        return replace(self, categories=self._names(names))
+
+    def anonymous(self) -> Self:
+        return replace(self, categories=self._names({}))
+
+    def _names(self, hidden: dict[int, str]) -> list[str]:
+        return [
+            name if name in self.vocabulary.spellings else hidden.get(slot, _unnamed(slot))
+            for slot, name in enumerate(self.categories)
+        ]
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> Self:
+        return cls(**fields | {"vocabulary": Vocabulary(**fields["vocabulary"])})
 
     @property
     def width(self) -> int:
-        return len(self.categories) + bool(self.rare)
+        return len(self.categories) + bool(self.pooled)
+
+    @property
+    def blanks(self) -> list[int]:
+        return [slot for slot, name in enumerate(self.categories) if name.lower() in MISSING_WORDS]
+
+    @property
+    def pools(self) -> list[int]:
+        return [len(self.categories)] if self.pooled else []
+
+    @property
+    def native(self) -> list[tuple[int, int, bool]]:
+        return [(0, self.width, True)]
+
+    @property
+    def rare_count(self) -> int:
+        return self.pooled
+
+    @property
+    def levels(self) -> dict[int, str]:
+        names = enumerate(self.categories)
+        return {slot: name for slot, name in names if name.lower() not in MISSING_WORDS}
 
     @property
     def detail(self) -> str:
-        pooled = f"; {len(self.rare):,} rare ones pooled" if self.rare else ""
-        return listing([text or "(empty)" for text in self.categories], most=4) + pooled
+        named = [name or "(empty)" for name in self.categories if name in self.vocabulary.spellings]
+        hidden = len(self.categories) - len(named)
+        notes = {
+            listing(named, most=4) if named else "": named,
+            f"{hidden:,} with fewer than {FEWEST_ROWS} rows": hidden,
+            f"{self.pooled:,} rare ones pooled": self.pooled,
+        }
+        return "; ".join(note for note, applies in notes.items() if applies)
 
-    @cached_property
-    def exact(self) -> dict[str, int]:
-        pooled = dict.fromkeys(self.rare, len(self.categories))
-        return {text: slot for slot, text in enumerate(self.categories)} | pooled
+    def read(self, column: pd.Series, spelling: Spelling) -> NDArray[Any]:
+        codes, texts = pd.factorize(as_texts(column, spelling))
+        return np.array([self.vocabulary.match(text)[1] for text in texts], object)[codes]
 
-    @cached_property
-    def alike(self) -> dict[object, int]:
-        slots: dict[object, set[int]] = {}
-        for text, slot in self.exact.items():
-            slots.setdefault(likeness(text), set()).add(slot)
-        return {key: min(found) for key, found in slots.items() if len(found) == 1}
+    def encode(self, cells: NDArray[Any], out: Matrix) -> tuple[Mask, Mask]:
+        codes, texts = pd.factorize(cells)
+        slots = np.array([self._slot(text) for text in texts], np.intp)[codes]
+        missing = np.array([text.lower() in MISSING_WORDS for text in texts], bool)[codes]
+        out[np.flatnonzero(slots >= 0), slots[slots >= 0]] = 1
+        return missing, (slots < 0) & ~missing
 
-    def _slot(self, value: object, spelling: Spelling) -> int:
-        text = cells.as_text(value)
-        text = "" if text in spelling.missing else text
-        if text in self.exact:
-            return self.exact[text]
-        key = likeness(text)
-        if isinstance(value, str) and text.isdigit() and key in self.coded:
-            return -1  # '1' is not the category '01'
-        return self.alike.get(key, -1)
+    def _slot(self, text: str) -> int:
+        """`cells_of` can give a pooled category no better name than `POOLED`."""
+        return self.pools[0] if self.pooled and text == POOLED else self.vocabulary.match(text)[0]
 
-    @cached_property
-    def coded(self) -> set[object]:
-        return {likeness(text) for text in self.exact if text.isdigit()}
-
-    @cached_property
-    def blanks(self) -> list[int]:
-        """The features of the categories that are words for a missing value."""
-        return [slot for slot, text in enumerate(self.categories) if likeness(text) == ""]
-
-    def slots(self, column: pd.Series, spelling: Spelling) -> NDArray[np.intp]:
-        """Each row's feature, or -1 for a category that training did not have."""
-        return self.lookup(column, spelling)[0]
-
-    def lookup(self, column: pd.Series, spelling: Spelling) -> tuple[NDArray[np.intp], Mask]:
-        """`slots`, and the rows whose cell is a word for a missing value."""
-        codes, values = distinct(column)
-        slots = np.array([self._slot(value, spelling) for value in values], np.intp)
-        return slots[codes], cells.is_missing(as_cells(values, spelling))[codes]
-
-    def decode(self, features: NDArray) -> NDArray:
-        names = np.array([*(text or None for text in self.categories), POOLED], object)
+    def decode(self, features: Matrix) -> NDArray[Any]:
+        names = np.array([*(name or None for name in self.categories), POOLED], object)
         return np.where(features.max(axis=1) > 0, names[features.argmax(axis=1)], UNSEEN)
 
-    def as_read(self, column: pd.Series, spelling: Spelling, features: NDArray) -> NDArray:
+    def shown(self, cells: NDArray[Any], features: Matrix) -> NDArray[Any]:
         names = self.decode(features)
         for row in np.flatnonzero((names == POOLED) | (names == UNSEEN)):
-            names[row] = f"{cells.as_text(column.iloc[row]) or 'empty'} {names[row]}"
-        return names
+            if cells[row] != POOLED:
+                names[row] = f"{cells[row] or 'empty'} {names[row]}"
+        return np.where(np.isin(features.argmax(1), self._nameless), cells, names)
+
+    @property
+    def _nameless(self) -> list[int]:
+        return [slot for slot, name in enumerate(self.categories) if name == _unnamed(slot)]
+
+    def entered(self, features: Matrix, own: pd.Series, spelling: Spelling) -> list[Any]:
+        seen = own.drop_duplicates()[::-1]
+        known = dict(zip(map(self._slot, as_texts(seen, spelling)), seen, strict=True))
+        slots = features.argmax(1).tolist()
+        return [known.get(slot, _typed(self.categories[slot], own)) for slot in slots]
+
+    def nearest(self, features: Matrix) -> Matrix:
+        return np.eye(self.width, dtype=np.float32)[features.argmax(1)]
+
+    def grid(self, rows: Matrix, ends: Matrix, sampled: bool) -> Matrix:
+        return np.eye(self.width, dtype=np.float32)
+
+    def proposable(self, features: Matrix, ends: Matrix) -> Mask:
+        return ~features[:, self._nameless].any(1) & super().proposable(features, ends)
+
+    @classmethod
+    def graph(
+        cls, columns: Sequence[Self], spelling: Spelling, node: Node, cells: str
+    ) -> tuple[str, str, str]:
+        parts = []
+        for j, column in enumerate(columns):
+            # Each distinct text is matched once. Some operators refuse an empty list.
+            texts, _, places = node("Unique", node("Gather", cells, j, axis=1), outputs=3)
+            found = column.vocabulary.graph(
+                node, node("Concat", texts, ["x"], axis=0), spelling.missing
+            )
+            slots, missing = (
+                node("Gather", part, node("Unsqueeze", places, [1])) for part in found
+            )
+            flags = node("Cast", node("Equal", slots, np.arange(column.width)), to="FLOAT")
+            parts.append(
+                (flags, missing, node("And", node("Less", slots, 0), node("Not", missing)))
+            )
+        features, missing, unseen = (
+            node("Concat", *some, axis=1) for some in zip(*parts, strict=True)
+        )
+        return features, missing, unseen
 
 
-def _is_word(text: str) -> bool:
-    return len(text) > 2 and (isinstance(likeness(text), str) or text.isalpha())
+def spelling_groups(raw: RawColumn) -> dict[str, list[str]]:
+    """The spellings of each category, under the commonest one.
+
+    Those that fold alike are one category, unless the target tells them apart, as for AA and Aa.
+    Short codes differ by case more often than words do, and so need less evidence.
+    """
+    alike: dict[str, list[str]] = {}
+    for text in sorted(raw.counts, key=lambda text: (-raw.counts[text], text)):
+        word = folded(text)
+        alike.setdefault({"yes": "true", "no": "false"}.get(word, word), []).append(text)
+    groups = {}
+    for word, texts in alike.items():
+        apart = False
+        if len(texts) > 1 and sum(raw.counts[text] for text in texts) >= FEWEST_ROWS:
+            rows = np.flatnonzero(pd.Series(raw.texts, dtype=object).isin(texts))
+            apart = raw.p_value(rows, raw.texts[rows]) < (0.01 if len(word) <= 2 else 0.001)
+        groups |= {text: [text] for text in texts} if apart else {texts[0]: texts}
+    return groups
 
 
-def likeness(text: str) -> object:
-    """What survives another program's reading: NA becomes missing, 1.50 1.5 and TRUE 1."""
-    if text.lower() in cells.MISSING_WORDS:
-        return ""
-    try:
-        return float(text)
-    except ValueError:
-        word = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
-        return {"true": 1.0, "false": 0.0}.get(word, word)
+def vocabulary(slots: dict[str, int], rows: dict[str, int]) -> Vocabulary:
+    """Of spellings with these slots and numbers of rows, those of few rows are hidden.
+
+    Words for a missing value or a truth identify nobody. Nor can a hash tell AA from Aa.
+    """
+    alike: dict[str, list[str]] = {}
+    for text in slots:
+        alike.setdefault(folded(text), []).append(text)
+    hidden = {
+        text: slots[text]
+        for word, texts in alike.items()
+        if sum(rows[text] for text in texts) < FEWEST_ROWS
+        and len({slots[text] for text in texts}) == 1
+        and word not in TRUTHS
+        and not any(text.lower() in MISSING_WORDS for text in texts)
+        for text in texts
+    }
+    return Vocabulary.of({text: slots[text] for text in sorted(slots.keys() - hidden)}, hidden)
+
+
+def _unnamed(slot: int) -> str:
+    return f"(rare {slot + 1})"
+
+
+def _typed(category: str, own: pd.Series) -> Any:
+    """A category that the user's rows do not hold, in their type if it has one."""
+    if own.dtype.kind == "b" and folded(category) in TRUTHS:
+        return bool(TRUTHS[folded(category)])
+    with suppress(ValueError):
+        if is_numeric_dtype(own.dtype) and as_text(float(category)) == category:
+            return float(category)
+    return category

@@ -1,118 +1,150 @@
-"""How one column becomes features, and back. The fields here are the stored format."""
+"""Columns of numbers: bare, in one unit, or with k, M and B."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from rbflow.data.checks import Mask
+from rbflow.data.columns.base import Column
 from rbflow.data.columns.categories import CategoryColumn
-from rbflow.data.columns.scaling import Scale, Scaling
+from rbflow.data.columns.quantities import LARGEST_FEATURE, QuantityColumn, listed
+from rbflow.data.columns.raw import MANY_VALUES, RawColumn, as_texts
+from rbflow.data.columns.scaling import Scale
+from rbflow.data.columns.spellings import TRUTHS
+from rbflow.data.columns.unused import ID_NAME, IdColumn
+from rbflow.data.features import Matrix
 from rbflow.data.tables import cells
 from rbflow.data.tables.cells import Spelling
-from rbflow.data.tables.durations import as_clock
-from rbflow.data.tables.values import LARGEST_VALUE, read_numbers
+from rbflow.data.tables.names import listing
+from rbflow.data.tables.values import LARGEST_VALUE, MAGNITUDES, read_numbers, without_magnitudes
+from rbflow.errors import setting
 
 BLOCK_CELLS = 250_000
+FAR = 10  # Times the range of a column's other values.
+
+_CODE = re.compile(r"-?(99+[78]?(\.9+)?|88+|77+|3276[78]|65535|214748364[78])")
 
 
-LARGEST_FEATURE = 1e12  # its square, summed over all features, is still finite in float32
-
-
-@dataclass(frozen=True)
-class NumberColumn:
-    """A scaled number, days or seconds, then a 0/1 flag if training had missing values."""
-
-    name: str
-    role: str
-    scale: Scale
-    median: float
-    decimals: int | None
-    gaps: int  # How many training values were missing.
-    unit: str = ""
-    codes: Sequence[float] = ()  # Numbers such as -9999, which stand for a missing value.
+class NumberColumn(QuantityColumn):
+    role = "number"
+    bounded = True
 
     @classmethod
-    def fit(
-        cls, name: str, role: str, numbers: NDArray, scaling: Scaling, unit: str, codes: list[float]
-    ) -> "NumberColumn":
-        known = numbers[~np.isnan(numbers) & ~np.isin(numbers, codes)]
-        median = float(np.median(known)) if len(known) else 0.0
-        scale = Scale.fit(known, scaling)
-        return cls(
-            name, role, scale, median, _decimals(known), len(numbers) - len(known), unit, codes
-        )
+    def take(cls, raw: RawColumn) -> Column | None:
+        if raw.has_type("fiuc"):
+            return cls.of(raw)
+        if (text := raw.values) is None:
+            return None
+        if raw.mostly(cells.looks_like_number):
+            return cls.of(raw) if raw.override == "keep" or not cells.has_codes(text) else None
+        if len(text) <= MANY_VALUES:
+            return None
+        if unit := cells.shared_unit(text):
+            return cls.of(raw, unit)
+        # A flat's 12B is no twelve billion, so there must be thousands or money too.
+        amounts = cells.matches(text, r"(?i)\d ?k$|\p{Sc}").any()
+        if amounts and raw.mostly(lambda some: cells.looks_like_number(without_magnitudes(some))):
+            return cls.of(raw, MAGNITUDES)
+        return None
 
-    @property
-    def width(self) -> int:
-        return 2 if self.gaps else 1
+    @classmethod
+    def _overruled(cls, raw: RawColumn, numbers: NDArray[np.float64]) -> Column | None:
+        if raw.override != "auto" or (numbers % 1 > 0).any():
+            return None
+        if found := IdColumn.among_numbers(raw, numbers):
+            return found
+        # Store 7 is no nearer to store 8 than to store 1.
+        return CategoryColumn.take(raw) if ID_NAME.search(raw.words) else None
 
-    @property
-    def blanks(self) -> list[int]:
-        """The feature that flags a missing value, if there is one."""
-        return [1] if self.gaps else []
+    @classmethod
+    def _far_values(cls, raw: RawColumn, known: NDArray[np.float64]) -> list[float]:
+        """Extreme values that recur, far from all the others. A usual code need not be as far."""
+        if raw.override == "keep" or raw.scaling == "none" or not len(known):
+            return []
+        values, counts = np.unique(known, return_counts=True)
+        ends = sorted({*range(min(3, len(values))), *range(max(len(values) - 3, 0), len(values))})
+        usual = [j for j in ends if counts[j] > 1 and _CODE.fullmatch(f"{values[j]:.12g}")]
+        low, high = values[len(values) // 4], values[3 * len(values) // 4]
+        common = [
+            j
+            for j in ends
+            if len(values) > MANY_VALUES
+            and counts[j] >= max(3, counts.sum() / 100)
+            and max(low - values[j], values[j] - high) > FAR * (high - low)
+        ]
+        if not usual + common or len(rest := np.delete(values, usual + common)) < 3:
+            return []
+        beyond = np.maximum(rest[0] - values, values - rest[-1]) / (rest[-1] - rest[0])
+        return [
+            float(values[j])
+            for j in ends
+            if beyond[j] > (2 if j in usual else FAR) and j in usual + common
+        ]
 
-    @property
-    def detail(self) -> str:
-        parts = {"date": ["as days since 1970"], "duration": ["as seconds"]}.get(self.role, [])
-        if self.unit:
-            parts.append(f"in {self.unit}")
-        if self.codes:
-            parts.append(f"{' and '.join(f'{code:.10g}' for code in self.codes)} taken for missing")
-        if self.gaps:
-            parts.append(f"{self.gaps:,} missing, filled with the median and flagged")
-        return "; ".join(parts)
+    @classmethod
+    def findings(cls, columns: Sequence[Self]) -> list[str]:
+        if not (some := [column for column in columns if column.far]):
+            return []
+        values = listed(list(dict.fromkeys(value for column in some for value in column.far)))
+        return [
+            f"In {listing([column.name for column in some])}, {values} recurs far from all other "
+            "values. Each such value is learned apart from the rest, which suits a code and a real "
+            "reading alike. If it stands for a missing value, you can "
+            + setting("list it in data.missing.", "replace it with NaN.")
+        ]
 
     def read(self, column: pd.Series, spelling: Spelling) -> NDArray[np.float64]:
-        numbers = read_numbers(column, spelling, self.role, self.unit)
-        return np.where(np.isin(numbers, self.codes), np.nan, numbers) if self.codes else numbers
+        if column.dtype.kind == "O" and {*self.values, *self.rare_values} == {0, 1}:
+            truths = pd.Series(as_texts(column, spelling), column.index).str.lower().map(TRUTHS)
+            column = column.astype(object).mask(truths.notna().to_numpy(), truths.to_numpy())
+        return super().read(column, spelling)
 
-    def encode(self, column: pd.Series, spelling: Spelling, out: NDArray[np.float32]) -> Mask:
-        """Fill `out`, and give the rows that are missing."""
-        numbers = self.read(column, spelling)
-        missing = np.isnan(numbers)
-        scaled = self.scale.apply(np.where(missing, self.median, numbers))
-        out[:, 0] = scaled.clip(-LARGEST_FEATURE, LARGEST_FEATURE)
-        if self.gaps:
-            out[:, 1] = missing
-        return missing
+    @classmethod
+    def blocks(cls, columns: Sequence[Self], starts: dict[str, int]) -> list["NumberBlock"]:
+        forms: dict[bool, list[QuantityColumn]] = {}
+        for column in columns:
+            if not column.outlying:
+                forms.setdefault(column.scale.knee is None, []).append(column)
+        return [NumberBlock(some, [starts[c.name] for c in some]) for some in forms.values()]
 
-    def decode(self, features: NDArray) -> NDArray:
-        values = self.scale.invert(features[:, 0].astype(np.float64))
-        if self.decimals is not None:
-            values = values.round(self.decimals) + 0.0  # no negative zero
-        elif self.role == "number":
-            values = np.array([float(f"{value:.6g}") for value in values])
-        if self.gaps:
-            values = np.where(features[:, 1] > 0.5, np.nan, values)
-        if self.role == "date":
-            return cells.from_days(np.round(values * 86_400) / 86_400)
-        if self.role == "duration":
-            return np.array([as_clock(value) for value in values.tolist()], object)
-        whole = self.decimals == 0 and not self.gaps and (np.abs(values) < 2**53).all()
-        return values.astype(np.int64) if whole else values
+    def decode(self, features: Matrix) -> NDArray[Any]:
+        values = self.cells_of(features)
+        if self.decimals is None:
+            values = np.array([v if v in self.far else float(f"{v:.6g}") for v in values])
+        whole = self.decimals == 0 and not self.missing_count and not (values % 1).any()
+        return values.astype(np.int64) if whole and (np.abs(values) < 2**53).all() else values
 
-    def as_read(self, column: pd.Series, spelling: Spelling, features: NDArray) -> NDArray:
-        missing = np.isnan(self.read(column, spelling))
-        return pd.Series(self.decode(features)).mask(missing).to_numpy()
+    def entered(self, features: Matrix, own: pd.Series, spelling: Spelling) -> list[Any]:
+        numbers = self.cells_of(features).tolist()
+        if len(own) and isinstance(own.iloc[0], str):
+            return [self._written(number, spelling) for number in numbers]
+        return list(numbers)
+
+    def _written(self, number: float, spelling: Spelling) -> str:
+        text = np.format_float_positional(number, trim="-")
+        if spelling.decimal is None and text[-4:-3] == ".":  # 1.234 could be read two ways.
+            text += "0"
+        unit = "" if self.unit == MAGNITUDES else self.unit
+        return f"{text.replace('.', spelling.decimal or '.')} {unit}".strip()
 
 
 class NumberBlock:
-    """`NumberColumn.encode` for many columns in one step, their scales broadcast over the rows."""
+    """`encode` for many columns in one step, their scales broadcast over the rows."""
 
-    def __init__(self, columns: list[NumberColumn], slots: list[int]) -> None:
+    def __init__(self, columns: list[QuantityColumn], slots: list[int]) -> None:
         """The columns' scales are all of one form; `slots` are their first features."""
         self.columns, self.slots = columns, np.array(slots)
         self.medians = np.array([column.median for column in columns])
-        self.flagged = np.array([column.gaps > 0 for column in columns])
-        fields = zip(*(astuple(column.scale) for column in columns), strict=True)
-        stacked: list[Any] = [None if None in field else np.array(field) for field in fields]
+        self.flagged = np.array([column.missing_count > 0 for column in columns])
+        scales = [(c.scale.mean, c.scale.std, c.scale.origin, c.scale.knee) for c in columns]
+        stacked: list[Any] = [None if None in f else np.array(f) for f in zip(*scales, strict=True)]
         self.scale = Scale(*stacked)
 
-    def encode(self, table: pd.DataFrame, out: NDArray[np.float32]) -> dict[str, Mask]:
+    def encode(self, table: pd.DataFrame, out: Matrix) -> dict[str, Mask]:
         """`table` holds these columns, all of a numeric type. Gives any that have missing rows."""
         found = np.zeros(table.shape, bool)  # It takes no memory until it is written to.
         some = np.zeros(len(self.columns), bool)
@@ -130,33 +162,3 @@ class NumberBlock:
             scaled = self.scale.apply(numbers)
             out[rows, self.slots] = scaled.clip(-LARGEST_FEATURE, LARGEST_FEATURE)
         return {self.columns[j].name: found[:, j] for j in np.flatnonzero(some)}
-
-
-def _decimals(values: NDArray[np.float64]) -> int | None:
-    """The decimal places that the values have, or None if float32 cannot give so many back."""
-    sample = values[:: max(1, len(values) // 10_000)]
-    spread = float(np.ptp(sample)) if len(sample) else 0.0
-    for places in range(13):
-        if places and spread * 10**places > 2e7:
-            break
-        if np.allclose(sample.round(places), sample, rtol=1e-13, atol=0):
-            return places
-    return None
-
-
-@dataclass(frozen=True)
-class UnusedColumn:
-    """A column that was set aside, and why."""
-
-    name: str
-    role: str
-    detail: str
-
-
-Column = NumberColumn | CategoryColumn | UnusedColumn
-
-
-def column_from_dict(stored: dict[str, Any]) -> Column:
-    if stored["role"] in ("number", "date", "duration"):
-        return NumberColumn(**{**stored, "scale": Scale(**stored["scale"])})
-    return CategoryColumn(**stored) if stored["role"] == "category" else UnusedColumn(**stored)

@@ -9,20 +9,16 @@ import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import NDArray
-from pandas.api.types import is_numeric_dtype
 
-from rbflow.data.columns.numbers import CategoryColumn, NumberColumn
+from rbflow.data.columns.base import UsedColumn
 from rbflow.data.encoder import TableEncoder
-from rbflow.data.features import Matrix
-from rbflow.data.tables import cells
-from rbflow.data.tables.cells import Spelling
 from rbflow.data.tables.frames import as_frame
 from rbflow.data.tables.names import listing
 from rbflow.errors import RBFlowError
 from rbflow.findings import report
-from rbflow.inspection.counterfactuals.candidates import Array, Moves
+from rbflow.inspection.counterfactuals.candidates import Array, Candidates
 from rbflow.inspection.counterfactuals.search import Goal, Search
-from rbflow.inspection.reference import input_name, numbers_of, table_encoder
+from rbflow.inspection.reference import input_name, table_encoder
 from rbflow.model.fitted import Model
 from rbflow.nn.threads import threads_for
 from rbflow.tasks.regression import Regression
@@ -43,7 +39,7 @@ def counterfactual(
     is there already is unchanged, and one for which no change was found is all missing.
     """
     encoder = table_encoder(model, "Counterfactuals")
-    moves, goal_from = Moves(model, _varied(encoder, vary)), _goals(model, to)
+    candidates, goal_from = Candidates(model, _varied(encoder, vary)), _goals(model, to)
     table = as_frame(X)
     features = model.encode(table).features
     outputs = model.outputs(features)
@@ -52,17 +48,17 @@ def counterfactual(
     changed, failures = features.copy(), {}
     for i, goal in enumerate(goals):
         if goal is not None:
-            found, reached = Search(moves, features[i], goal, limits[i]).run()
+            found, reached = Search(candidates, features[i], goal, limits[i]).run()
             if found is None:
                 failures[i] = NOVEL if reached else UNREACHED
             else:
                 changed[i] = found
 
     result, (_, positions, spelling) = table.copy(), encoder._opened(table)
-    for column, part in zip(moves.columns, moves.parts, strict=True):
+    for column, part in zip(candidates.columns, candidates.parts, strict=True):
         if len(rows := np.flatnonzero((changed[:, part] != features[:, part]).any(1))):
             own = table.iloc[:, positions[column.name]]
-            new = _cells(column, changed[rows, part], own, spelling)
+            new = column.entered(changed[rows, part], _filled(own), spelling)
             result.isetitem(positions[column.name], _with(own, rows, new))
 
     again = encoder.transform(result)
@@ -72,7 +68,7 @@ def counterfactual(
             failures.setdefault(i, UNWRITTEN)
     if failures:
         why = "; ".join(f"for {n:,}, {text}" for text, n in Counter(failures.values()).items())
-        more = " Allow more columns to vary." * (len(moves.columns) < len(encoder.used))
+        more = " Allow more columns to vary." * (len(candidates.columns) < len(encoder.used))
         report(
             f"No counterfactual to {to!r} was found for {len(failures):,} of {len(table):,} "
             f"row{'s' * (len(table) > 1)}, left empty: {why}.{more}"
@@ -81,7 +77,7 @@ def counterfactual(
     return result
 
 
-def _varied(encoder: TableEncoder, vary: Any) -> list[NumberColumn | CategoryColumn]:
+def _varied(encoder: TableEncoder, vary: Any) -> list[UsedColumn]:
     if vary is None:
         return encoder.used
     given = [vary] if isinstance(vary, str) or not isinstance(vary, Iterable) else list(vary)
@@ -131,49 +127,11 @@ def _goals(model: Model, to: Any) -> Callable[[Array], Goal | None]:
     return goal
 
 
-def _cells(
-    column: NumberColumn | CategoryColumn, features: Matrix, own: pd.Series, spelling: Spelling
-) -> list[Any]:
-    """The features as cells of the kind that the user's column holds."""
+def _filled(own: pd.Series) -> pd.Series:
+    """The values of the user's column, in the type that they share."""
     if isinstance(own.dtype, pd.CategoricalDtype):
         own = pd.Series(own.cat.categories)
-    own = own.dropna().infer_objects()
-    if isinstance(column, CategoryColumn):
-        seen = own.drop_duplicates()[::-1]
-        known = dict(zip(column.slots(seen, spelling).tolist(), seen, strict=True))
-        slots = features.argmax(1).tolist()
-        return [known.get(slot, _typed(column.categories[slot], own)) for slot in slots]
-    numbers = numbers_of(column, features[:, 0])
-    text = len(own) > 0 and isinstance(own.iloc[0], str)
-    if column.role == "date":
-        moments = pd.DatetimeIndex(cells.from_days(numbers))
-        if zone := getattr(own.dtype, "tz", None):
-            moments = moments.tz_localize("UTC").tz_convert(zone)
-        if len(own) and not text and not isinstance(own.iloc[0], pd.Timestamp):
-            return list(moments.date)
-        return list(moments.astype(str) if text else moments)
-    if column.role == "duration":
-        if own.dtype.kind == "m":
-            return list(pd.to_timedelta(numbers, "s"))
-        return list(column.decode(features))
-    return [_written(n, column.unit, spelling) for n in numbers] if text else numbers.tolist()
-
-
-def _typed(category: str, own: pd.Series) -> Any:
-    """A category that the user's rows do not hold, in their type if it has one."""
-    if own.dtype.kind == "b" and category in ("True", "False"):
-        return category == "True"
-    with suppress(ValueError):
-        if is_numeric_dtype(own.dtype) and cells.as_text(float(category)) == category:
-            return float(category)
-    return category
-
-
-def _written(number: float, unit: str, spelling: Spelling) -> str:
-    text = np.format_float_positional(number, trim="-")
-    if spelling.decimal is None and text[-4:-3] == ".":  # 1.234 could be read two ways.
-        text += "0"
-    return f"{text.replace('.', spelling.decimal or '.')} {unit}".strip()
+    return own.dropna().infer_objects()
 
 
 def _with(own: pd.Series, rows: NDArray, new: list[Any]) -> Any:

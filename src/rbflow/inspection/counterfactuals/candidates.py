@@ -8,33 +8,30 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from rbflow.data.columns.numbers import CategoryColumn, NumberColumn
+from rbflow.data.columns.base import UsedColumn
 from rbflow.data.features import Matrix
 from rbflow.inspection.contributions import column_terms
-from rbflow.inspection.counterfactuals.constraints import Orders
-from rbflow.inspection.reference import (
-    evenly,
-    features_of,
-    numbers_of,
-    reference_rows,
-    table_encoder,
-)
+from rbflow.inspection.counterfactuals.constraints import Constraints
+from rbflow.inspection.reference import evenly, reference_rows, table_encoder
 from rbflow.model.fitted import Model
 from rbflow.nn.base import Additive
 from rbflow.nn.shapley import BLOCK
 
-QUANTILES = 16
 DONORS = 2000  # Training rows whose values may be borrowed.
 
 Array = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
-class Moves:
+class Candidates:
     """For the `columns` that may vary. Values are given as features."""
 
     model: Model
-    columns: list[NumberColumn | CategoryColumn]
+    columns: list[UsedColumn]
+
+    @property
+    def ends(self) -> Matrix:
+        return self.model.summary.feature_range
 
     @cached_property
     def parts(self) -> list[slice]:
@@ -51,14 +48,17 @@ class Moves:
         return evenly(reference_rows(self.model), DONORS)
 
     @cached_property
-    def orders(self) -> Orders:
+    def constraints(self) -> Constraints:
         rows = self.rows if self.model.has_examples else self.rows[:0]  # Centers are too few.
-        return Orders.of(table_encoder(self.model, "Counterfactuals"), rows)
+        return Constraints.of(table_encoder(self.model, "Counterfactuals"), rows)
 
     @cached_property
     def table(self) -> tuple[Matrix, NDArray[np.bool_]]:
         """Rows, of which the i-th has each column's i-th value, and which columns have so many."""
-        found = list(map(self.values, range(len(self.columns))))
+        pairs = zip(self.columns, self.parts, strict=True)
+        found = [
+            column.candidates(self.rows[:, part], self.ends[:, part]) for column, part in pairs
+        ]
         counts = np.array(list(map(len, found)))
         rows = np.zeros((max(counts.max(), 1), self.masks.shape[1]), np.float32)
         for part, values in zip(self.parts, found, strict=True):
@@ -82,20 +82,11 @@ class Moves:
     @cached_property
     def units(self) -> NDArray:
         """A move by one standard deviation costs 1, as does another category."""
-        spreads = np.maximum(self.rows.std(0), np.ptp(self.model.summary.feature_range, 0) / 20)
+        spreads = np.maximum(self.rows.std(0), np.ptp(self.ends, 0) / 20)
         units = 1 / np.where(spreads > 0, spreads, 1)
         for column, part in zip(self.columns, self.parts, strict=True):
-            units[part.start + isinstance(column, NumberColumn) : part.stop] = 0.5
+            units[part][np.setdiff1d(np.arange(column.width), column.amounts)] = 0.5
         return units
-
-    def values(self, j: int) -> Matrix:
-        column, feature = self.columns[j], self.parts[j].start
-        if isinstance(column, CategoryColumn):
-            real = np.setdiff1d(np.arange(len(column.categories)), column.blanks)
-            return np.eye(column.width, dtype=np.float32)[real]
-        low, high = self.model.summary.feature_range[:, feature]
-        usual = np.quantile(self.rows[:, feature], np.linspace(0, 1, QUANTILES + 1), method="lower")
-        return self.possible(j, np.concatenate([usual, np.linspace(low, high, 7)]))
 
     def lengths(self, offsets: Matrix) -> Matrix:
         """(rows, columns): how far each column has moved."""
@@ -109,12 +100,3 @@ class Moves:
         blocks = self.model.tensor(np.stack([row, value, column])).split(BLOCK, 1)
         found = [self.form.head(rest[i, j] + self.terms[k, j]) for i, k, j in blocks]
         return torch.cat(found).double().cpu().numpy()
-
-    def possible(self, j: int, scaled: NDArray) -> Matrix:
-        """The distinct values of a number column that these round to, within its range."""
-        column = self.columns[j]
-        assert isinstance(column, NumberColumn)
-        low, high = self.model.summary.feature_range[:, self.parts[j].start]
-        numbers = np.unique(numbers_of(column, scaled))
-        values = features_of(column, numbers[(numbers[:, None] != column.codes).all(1)])
-        return values[(low <= values[:, 0]) & (values[:, 0] <= high)]

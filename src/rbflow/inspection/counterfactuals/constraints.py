@@ -8,10 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from rbflow.data.columns.numbers import NumberColumn
+from rbflow.data.columns.base import OrderedColumn
 from rbflow.data.encoder import TableEncoder
 from rbflow.data.features import Matrix
-from rbflow.inspection.reference import numbers_of
 
 MOST_COLUMNS = 200  # The search takes the square of their number.
 EXCEPTIONS = 0.002  # The share of the rows that may break an order.
@@ -19,16 +18,18 @@ BY_CHANCE = 25  # Rows that would break it if the two columns were unrelated.
 
 
 @dataclass(frozen=True)
-class Orders:
+class Constraints:
     """In training, each of the `columns` at `lower` was at most its partner at `upper`."""
 
-    columns: list[tuple[NumberColumn, slice]]
+    columns: list[tuple[OrderedColumn, slice]]
     lower: NDArray[np.intp]
     upper: NDArray[np.intp]
 
     @classmethod
-    def of(cls, encoder: TableEncoder, rows: Matrix) -> "Orders":
-        columns = [(c, encoder.groups[c.name]) for c in encoder.used if isinstance(c, NumberColumn)]
+    def of(cls, encoder: TableEncoder, rows: Matrix) -> "Constraints":
+        columns = [
+            (c, encoder.groups[c.name]) for c in encoder.used if isinstance(c, OrderedColumn)
+        ]
         columns = columns if len(columns) <= MOST_COLUMNS else []
         values, pairs = _values(columns, rows), []
         shuffled = np.random.default_rng(0).permutation(values)
@@ -46,9 +47,9 @@ class Orders:
         return ~(broken[1:] & ~broken[0]).any(1)
 
 
-def _values(columns: list[tuple[NumberColumn, slice]], rows: Matrix) -> NDArray[np.float64]:
+def _values(columns: list[tuple[OrderedColumn, slice]], rows: Matrix) -> NDArray[np.float64]:
     values = np.empty((len(rows), len(columns)))
     for j, (column, part) in enumerate(columns):
-        missing = rows[:, part][:, 1:].any(1)
-        values[:, j] = np.where(missing, np.nan, numbers_of(column, rows[:, part.start]))
+        own = column.cells_of(rows[:, part])
+        values[:, j] = np.where(np.isin(own, column.outlying), np.nan, own)
     return values

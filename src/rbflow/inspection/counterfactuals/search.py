@@ -11,10 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from rbflow.data.columns.numbers import NumberColumn
+from rbflow.data.columns.base import OrderedColumn
 from rbflow.data.features import Matrix
-from rbflow.inspection.counterfactuals.candidates import Array, Moves
-from rbflow.inspection.reference import features_of, numbers_of
+from rbflow.inspection.counterfactuals.candidates import Array, Candidates
 
 BEAM = 6
 ROUNDS = 8
@@ -33,22 +32,22 @@ class Goal:
 
 @dataclass(frozen=True)
 class Search:
-    moves: Moves
+    candidates: Candidates
     row: Matrix
     goal: Goal
     limit: float  # Of novelty.
 
     def run(self) -> tuple[Matrix | None, bool]:
         """The changed row or None, and whether any row reached the goal, however novel."""
-        moves, (values, real) = self.moves, self.moves.table
-        lengths = moves.lengths(values - self.row)
+        candidates, (values, real) = self.candidates, self.candidates.table
+        lengths = candidates.lengths(values - self.row)
         beam, reached, best = self.row[None], False, -np.inf
-        for _ in range(min(ROUNDS, len(moves.columns))):
-            moved = moves.lengths(beam - self.row)
+        for _ in range(min(ROUNDS, len(candidates.columns))):
+            moved = candidates.lengths(beam - self.row)
             options = np.array(np.nonzero((moved[:, None] == 0) & real & (lengths > 0)))
             if not options.size:
                 break
-            outputs = moves.outputs(beam, *options)
+            outputs = candidates.outputs(beam, *options)
             leads, past = self.goal.lead(outputs), self.goal.past(outputs)
             reached |= bool((leads > MARGIN).any())
             nearest = np.argsort(moved.sum(1)[options[0]] + lengths[*options[1:]], kind="stable")
@@ -62,25 +61,25 @@ class Search:
                 break
             best = leads.max()
         rows = self.borrowed()
-        rows = rows[self.goal.lead(self.moves.model.outputs(rows)) > MARGIN]
-        nearest = np.argsort(moves.lengths(rows - self.row).sum(1), kind="stable")
+        rows = rows[self.goal.lead(self.candidates.model.outputs(rows)) > MARGIN]
+        nearest = np.argsort(candidates.lengths(rows - self.row).sum(1), kind="stable")
         return self.finish(rows[nearest]), reached or len(rows) > 0
 
     def made(self, beam: Matrix, options: NDArray) -> Matrix:
         """The rows of as many options as may be checked for novelty."""
         row, value, column = options[:, : CHECKS[-1]]
-        return np.where(self.moves.masks[column], self.moves.table[0][value], beam[row])
+        return np.where(self.candidates.masks[column], self.candidates.table[0][value], beam[row])
 
     def changed(self, rows: Matrix) -> NDArray[np.bool_]:
         """(rows, columns)."""
-        return self.moves.lengths(rows - self.row) > 0
+        return self.candidates.lengths(rows - self.row) > 0
 
     def familiar(self, rows: Matrix) -> Iterator[int]:
         """The positions of the first rows that are possible. Novelty is slow to measure."""
-        ordered = np.flatnonzero(self.moves.orders.kept(rows, self.row))
+        ordered = np.flatnonzero(self.candidates.constraints.kept(rows, self.row))
         for start, stop in zip((0, *CHECKS), CHECKS, strict=False):
             if len(some := ordered[start:stop]):
-                yield from some[self.moves.model.novelty_of(rows[some]) <= self.limit].tolist()
+                yield from some[self.candidates.model.novelty_of(rows[some]) <= self.limit].tolist()
 
     def best(self, ranked: Matrix) -> Matrix:
         """The first familiar rows that differ in their columns, and the first row of all."""
@@ -95,33 +94,33 @@ class Search:
         """The first of these that is familiar and, once shortened, at the goal."""
         for _, i in zip(range(BEAM), self.familiar(rows), strict=False):
             options = np.stack([self.shortened(rows[i]), rows[i]])
-            if (valid := self.goal.lead(self.moves.model.outputs(options)) > MARGIN).any():
+            if (valid := self.goal.lead(self.candidates.model.outputs(options)) > MARGIN).any():
                 return options[valid.argmax()]
         return None
 
     def shortened(self, row: Matrix) -> Matrix:
         while (changed := np.flatnonzero(self.changed(row[None])[0])).size > 1:
-            undone = np.where(self.moves.masks[changed], self.row, row)
-            leads = self.goal.lead(self.moves.model.outputs(undone))
+            undone = np.where(self.candidates.masks[changed], self.row, row)
+            leads = self.goal.lead(self.candidates.model.outputs(undone))
             undone = undone[np.argsort(-leads)[: (leads > MARGIN).sum()]]
             if (i := next(self.familiar(undone), None)) is None:
                 break
             row = undone[i]
         for j in changed.tolist():
-            if isinstance(self.moves.columns[j], NumberColumn):
-                row = self.scanned(row, j)
+            if isinstance(column := self.candidates.columns[j], OrderedColumn):
+                row = self.scanned(row, column, self.candidates.parts[j])
         return row
 
-    def scanned(self, row: Matrix, j: int) -> Matrix:
+    def scanned(self, row: Matrix, column: OrderedColumn, part: slice) -> Matrix:
         """With one number as near to the original as the goal allows."""
-        part = self.moves.parts[j]
         near = float(self.row[part.start])
         for _ in range(2):
             far = float(row[part.start])
-            values = self.moves.possible(j, np.linspace(near, far, STEPS + 1))
+            values = column.between(np.linspace(near, far, STEPS + 1))
+            values = values[column.proposable(values, self.candidates.ends[:, part])]
             rows = np.tile(row, (len(values), 1))
             rows[:, part] = values if near < far else values[::-1]
-            passed = np.flatnonzero(self.goal.past(self.moves.model.outputs(rows)) > MARGIN)
+            passed = np.flatnonzero(self.goal.past(self.candidates.model.outputs(rows)) > MARGIN)
             if (i := next(self.familiar(rows[passed]), None)) is None:
                 break
             row, near = rows[passed[i]], float(rows[max(passed[i] - 1, 0), part.start])
@@ -131,13 +130,10 @@ class Search:
 
     def borrowed(self) -> Matrix:
         """The row with each training row's values, where those are allowed and real."""
-        rows, donors = np.tile(self.row, (len(self.moves.rows), 1)), self.moves.rows
-        for column, part in zip(self.moves.columns, self.moves.parts, strict=True):
-            values, pooled = donors[:, part], [-1] if getattr(column, "rare", None) else []
-            real = ~values[:, column.blanks + pooled].any(1) & (values != self.row[part]).any(1)
-            if isinstance(column, NumberColumn):
-                values = features_of(column, numbers_of(column, values[:, 0]))
-                low, high = self.moves.model.summary.feature_range[:, part.start]
-                real &= (low <= values[:, 0]) & (values[:, 0] <= high)
+        rows, donors = np.tile(self.row, (len(self.candidates.rows), 1)), self.candidates.rows
+        for column, part in zip(self.candidates.columns, self.candidates.parts, strict=True):
+            values = column.nearest(donors[:, part])
+            real = column.proposable(values, self.candidates.ends[:, part])
+            real &= (donors[:, part] != self.row[part]).any(1)
             rows[real, part] = values[real]
         return rows

@@ -9,14 +9,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rbflow.data.checks import Encoded
-from rbflow.data.columns.numbers import CategoryColumn, NumberColumn
+from rbflow.data.columns.base import FEWEST_ROWS, OrderedColumn, UsedColumn
 from rbflow.data.tables.cells import as_text
 from rbflow.errors import RBFlowError
 from rbflow.inspection.drift import shifts
 from rbflow.inspection.drift.shifts import Shift
 from rbflow.model.fitted import Model
 from rbflow.model.novelty import MAX_PROBES
-from rbflow.model.profile import Profile, histogram, nearest_counts, number_parts
+from rbflow.model.profile import Profile, amounts, histogram, nearest_counts
 from rbflow.nn.threads import threads_for
 
 FALSE_ALARMS = 0.02  # Shared equally among the columns, the prototypes and novelty.
@@ -36,7 +36,12 @@ class Counts:
 
     def __init__(self, model: Model, profile: Profile) -> None:
         self.model, self.profile = model, profile
-        self.numbers = {name: j for j, name in enumerate(number_parts(model.encoder))}
+        groups, found = model.encoder.groups, amounts(model.encoder)
+        self.amounts = {(column.name, feature): j for j, (column, feature) in enumerate(found)}
+        self.places = [groups[name].start + feature for name, feature in self.amounts]
+        low, high = model.summary.feature_range[:, self.places, None]
+        ends = np.where(profile.edges < 0, np.nextafter(low, -np.inf), high)
+        self.edges = np.sort(np.where(np.isinf(profile.edges), ends, profile.edges))
         self.counts, self.totals = np.zeros_like(profile.counts), np.zeros_like(profile.totals)
         self.prototypes, self.novel = np.zeros_like(profile.prototypes), 0
         self.missing: Counter[str] = Counter()
@@ -47,10 +52,10 @@ class Counts:
         model, features = self.model, block.features
         if not len(features):
             return
-        for name, j in self.numbers.items():
-            values = features[:, model.encoder.groups[name].start]
+        for (name, _), j in self.amounts.items():
+            values = features[:, self.places[j]]
             known = values[~block.missing[name]] if name in block.missing else values
-            self.counts[j] += histogram(known, self.profile.edges[j])
+            self.counts[j] += histogram(known, self.edges[j])
         self.totals += features[:, : len(self.totals)].sum(0, np.float64)
         for counter, masks in (self.missing, block.missing), (self.unseen, block.unseen):
             counter.update({name: int(mask.sum()) for name, mask in masks.items()})
@@ -93,10 +98,11 @@ def drift(model: Model, batches: Iterable[Any], profile: Profile) -> pd.DataFram
         text = (
             f"Missing in {_share(missing / m)} of rows, against {_share(before / n)} in training."
         )
-        gaps = shifts.of_share(before, n, missing, m, rise=False)._replace(text=text)
-        values = _numbers(column, now) if name in now.numbers else _categories(column, now)
+        tests = [test for feature in column.amounts for test in _amount(column, feature, now)]
+        tests += _levels(column, now) if column.levels or column.pools else []
+        tests.append(shifts.of_share(before, n, missing, m, rise=False)._replace(text=text))
         shares = {"missing_before": before / n, "missing_now": missing / m}
-        found[name] = _verdict([*values, gaps], level) | shares | {"unseen": now.unseen[name] / m}
+        found[name] = _verdict(tests, level) | shares | {"unseen": now.unseen[name] / m}
     table = pd.DataFrame(list(found.values()), pd.Index(found, name="column"), list(COLUMNS))
     table = table.astype(COLUMNS)
 
@@ -134,16 +140,22 @@ def _verdict(tests: list[Shift], level: float) -> dict[str, Any]:
     }
 
 
-def _numbers(column: NumberColumn, counts: Counts) -> list[Shift]:
-    j = counts.numbers[column.name]
-    before, now, edges = counts.profile.counts[j], counts.counts[j], counts.profile.edges[j]
+def _amount(column: UsedColumn, feature: int, counts: Counts) -> list[Shift]:
+    j = counts.amounts[column.name, feature]
+    before, now, edges = counts.profile.counts[j], counts.counts[j], counts.edges[j]
     n, m, beyond = int(before.sum()), int(now.sum()), int(now[0] + now[-1])
     if not n or not m:
         return []
     old, new = 1 - before.cumsum()[:-1] / n, 1 - now.cumsum()[:-1] / m
     at = int(np.abs(new - old).argmax())
-    edge, low, high = _shown(column, edges[[at, 1, -1]])
-    words = ("Later", "Earlier") if column.role == "date" else ("Higher", "Lower")
+    # Two training values lie outside the range of the others. A copy's range leaves out more.
+    usual = 2 if counts.model.has_examples else 2 * FEWEST_ROWS
+    tests = [shifts.of_histogram(before, now), shifts.of_share(usual, n, beyond, m, rise=True)]
+    if not isinstance(column, OrderedColumn) or feature:  # It has no value to show.
+        return [tests[0]._replace(text=f"Its feature {feature + 1} is spread differently.")]
+    values = pd.Series(column.decode(column.at(edges[[at, 0, -1]])))
+    edge, low, high = (as_text(value).removesuffix(" 00:00:00") for value in values)
+    words = [word.capitalize() for word in column.directions[::-1]]
     rises = (new - old).max(), (old - new).max()
     way = words[int(np.argmax(rises))] if 2 * min(rises) < max(rises) else "Spread differently"
     moved = (
@@ -151,20 +163,15 @@ def _numbers(column: NumberColumn, counts: Counts) -> list[Shift]:
         f"against {_share(old[at])} in training."
     )
     outside = f"{_share(beyond / m)} of the values lie outside the training range, {low} to {high}."
-    return [
-        shifts.of_histogram(before, now)._replace(text=moved),
-        # Two training values lie outside the range of the others.
-        shifts.of_share(2, n, beyond, m, rise=True)._replace(text=outside),
-    ]
+    return [test._replace(text=text) for test, text in zip(tests, (moved, outside), strict=True)]
 
 
-def _categories(column: CategoryColumn, counts: Counts) -> list[Shift]:
+def _levels(column: UsedColumn, counts: Counts) -> list[Shift]:
     part, (n, m) = counts.model.encoder.groups[column.name], counts.sizes
-    own = np.setdiff1d(np.arange(len(column.categories)), column.blanks)
-    unseen, names = counts.unseen[column.name], [repr(column.categories[i]) for i in own]
+    unseen, names = counts.unseen[column.name], list(map(repr, column.levels.values()))
 
     def mix(totals: NDArray, others: int) -> NDArray:
-        return np.append(totals[own], totals[len(column.categories) :].sum() + others)
+        return np.append(totals[list(column.levels)], totals[column.pools].sum() + others)
 
     before, now = mix(counts.profile.totals[part], 0), mix(counts.totals[part], unseen)
     old, new = before / max(before.sum(), 1), now / max(now.sum(), 1)
@@ -178,16 +185,11 @@ def _categories(column: CategoryColumn, counts: Counts) -> list[Shift]:
         f"{counts.samples.get(column.name)!r}."
     )
     # New categories are as common as those seen once (Good and Turing), which are at most these.
-    once = len(column.rare) + int((before[:-1] == 1).sum())
+    once = column.rare_count + int((before[:-1] == 1).sum())
     return [
         shifts.of_mix(before, now)._replace(text=moved),
         shifts.of_share(once, n, unseen, m, rise=True)._replace(text=novel),
     ]
-
-
-def _shown(column: NumberColumn, scaled: NDArray) -> list[str]:
-    values = pd.Series(column.decode(np.pad(scaled[:, None], ((0, 0), (0, column.width - 1)))))
-    return [as_text(value).removesuffix(" 00:00:00") for value in values]
 
 
 def _share(share: float) -> str:

@@ -66,7 +66,7 @@ class ServedModel:
         used = []
         if isinstance(model.encoder, TableEncoder):
             self._inputs, used = self._table, model.encoder.used
-        self._categories = [column.name for column in used if column.role == "category"]
+        self._categories = [column.name for column in used if column.textual]
         if self._categories:
             _keep_csv_text()
 

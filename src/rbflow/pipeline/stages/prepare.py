@@ -235,7 +235,7 @@ def _describe(data: Dataset, training_rows: int, test_rows: int) -> None:
     print(f"{training_rows:,} training and {test_rows:,} test {unit}, {kinds}")
     columns = shown = data.about["columns"]
     if len(columns) > _LISTED_COLUMNS:
-        shown = [column for column in columns if column["role"] != "number"][:_LISTED_COLUMNS]
+        shown = [column for column in columns if column["detail"]][:_LISTED_COLUMNS]
     width = max((len(column["column"]) for column in shown), default=0)
     for column in shown:
         print(f"  {column['column']:{min(width, 40)}}  {column['role']:9} {column['detail']}")

@@ -74,7 +74,7 @@ def _curve(results: Results, column: str, code: int) -> tuple[str, pd.DataFrame]
     else:
         name = results.target
         table["effect"] += results.predictions["rbf"].mean()
-    if table.attrs["role"] == "category":
+    if "directions" not in table.attrs:
         common = table["share"] * model.summary.support.sum() >= 5
         return name, table[common] if common.sum() > 1 else table
     known = table["share"].where(table["value"].notna(), 0)
@@ -86,11 +86,10 @@ def _curve(results: Results, column: str, code: int) -> tuple[str, pd.DataFrame]
 def _way(column: str, table: pd.DataFrame) -> str:
     """Where the curve is high, or nothing if it has no one direction."""
     column = shorten(column, 40)
-    if table.attrs["role"] == "category":
+    if "directions" not in table.attrs:
         common = table[table["share"] >= min(0.02, table["share"].max())]
         return f"{column} is {shorten(cell(common['value'][common['effect'].idxmax()]), 40)}"
-    steps = np.diff(table["effect"][table["value"].notna()])
+    steps = np.diff(table["effect"][answers.on_line(table)])
     if abs(steps.sum()) <= _STEADY * np.abs(steps).sum():
         return ""
-    words = ("earlier", "later") if table.attrs["role"] == "date" else ("lower", "higher")
-    return f"{column} is {words[int(steps.sum() > 0)]}"
+    return f"{column} is {table.attrs['directions'][int(steps.sum() > 0)]}"

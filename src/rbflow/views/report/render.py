@@ -10,6 +10,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rbflow import __version__
 from rbflow.atomic import atomic_file
+from rbflow.data.columns.base import UsedColumn
+from rbflow.data.columns.registry import KINDS
 from rbflow.views import wording
 
 
@@ -35,6 +37,9 @@ def _environment() -> Environment:
     script = environment.get_template("links.js").render()
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     environment.globals |= {"version": __version__, "script": script, "script_hash": digest}
+    environment.globals["used_roles"] = [
+        r for r, kind in KINDS.items() if issubclass(kind, UsedColumn)
+    ]
     environment.filters |= {"embedded": _embedded, "counted": wording.count}
     shown = "cell confidence duration fact model_name percent score shorten signed size than"
     environment.filters |= {name: getattr(wording, name) for name in shown.split()}

@@ -1,0 +1,126 @@
+"""A training column as it was given, and the questions that each kind asks before it takes one."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+from pandas.api.types import is_numeric_dtype
+
+from rbflow.data.checks import Mask
+from rbflow.data.columns.scaling import Scaling
+from rbflow.data.tables import cells
+from rbflow.data.tables.cells import Spelling
+from rbflow.data.tables.values import distinct
+
+Override = Literal["auto", "no_ids", "keep", "categorical", "drop"]
+
+MANY_VALUES = 12  # More different numbers than this are measurements, not grades.
+
+
+@dataclass(frozen=True)
+class RawColumn:
+    """Float `targets` are numbers, and any others are classes."""
+
+    cells: pd.Series
+    spelling: Spelling
+    scaling: Scaling = "auto"
+    override: Override = "auto"
+    targets: NDArray[Any] | None = None
+    weights: NDArray[Any] | None = None
+
+    @property
+    def name(self) -> str:
+        return str(self.cells.name)
+
+    @property
+    def words(self) -> str:
+        """The name, with 'customerID' and 'Customer_Id' as 'customer id'."""
+        spaced = re.sub(r"([a-z])([A-Z])", r"\1 \2", self.name)
+        return " ".join(re.findall(r"[^\W_]+", spaced)).lower()
+
+    @cached_property
+    def texts(self) -> NDArray[np.object_]:
+        return as_texts(self.cells, self.spelling)
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        return Counter(self.texts.tolist())
+
+    @cached_property
+    def filled(self) -> dict[str, int]:
+        """The `counts` of the cells that are not missing."""
+        return {t: n for t, n in self.counts.items() if t.lower() not in cells.MISSING_WORDS}
+
+    @property
+    def scattered(self) -> bool:
+        """Whether the cells seldom repeat."""
+        values, rows = len(self.filled), sum(self.filled.values())
+        return self.override == "auto" and (values > max(rows / 2, 20) or values == rows >= 10)
+
+    def has_type(self, kinds: str) -> bool:
+        """Whether the dtype is of one of NumPy's `kinds`, and the user has not overruled it."""
+        return self.override != "categorical" and self.cells.dtype.kind in kinds
+
+    @cached_property
+    def values(self) -> pa.Array | None:
+        """The distinct `filled` cells, if they are text that may spell numbers, dates or such."""
+        dtype = self.cells.dtype
+        if self.override == "categorical" or dtype.kind in "bmM" or is_numeric_dtype(dtype):
+            return None
+        if isinstance(dtype, pd.CategoricalDtype) and not self.scattered:
+            return None
+        words = sum(n for text, n in self.filled.items() if cells.is_word(text))
+        spelled = 2 * words < sum(self.filled.values())
+        return pa.array(list(self.filled), pa.string()) if spelled else None
+
+    def mostly(self, test: Callable[[pa.Array], Mask]) -> bool:
+        """Whether the `values` pass, but for a few strays, of which the user should hear.
+
+        A few values with a word among them, such as 0, 1, 2 and 3+, are categories.
+        """
+        if self.values is None:
+            return False
+        good, rows = test(self.values), np.array(list(self.filled.values()))
+        share = rows[good].sum() / rows.sum()
+        slip = rows[~good].sum() <= max(1, rows.sum() // 100)
+        measured = good.sum() > MANY_VALUES and (share >= 0.9 or (~good).sum() <= 3)
+        return bool(share > 0.5 and (slip or measured))
+
+    @cached_property
+    def repeats(self) -> NDArray[np.float64]:
+        """How many observations each row stands for: its weight, if all weights are counts."""
+        counted = self.weights is not None and not (self.weights % 1).any()
+        return np.asarray(self.weights, float) if counted else np.ones(len(self.cells))
+
+    def p_value(self, rows: NDArray[Any], parts: NDArray[Any]) -> float:
+        """Of the G-test that the target is alike in all `parts` of these rows."""
+        from scipy.special import chdtrc, xlogy
+
+        if self.targets is None:
+            return 1.0
+        y = thirds(self.targets[rows]) if self.targets.dtype.kind == "f" else self.targets[rows]
+        codes = pd.factorize(parts)[0], pd.factorize(y)[0]
+        table = np.full([code.max() + 1 for code in codes], 1e-12)
+        np.add.at(table, codes, self.repeats[rows])
+        expected = np.outer(table.sum(1), table.sum(0)) / table.sum()
+        freedom = (table.shape[0] - 1) * (table.shape[1] - 1)
+        return float(chdtrc(freedom, 2 * xlogy(table, table / expected).sum())) if freedom else 1.0
+
+
+def thirds(numbers: NDArray[np.float64]) -> NDArray[np.intp]:
+    """The third of their ranks in which the numbers lie. Equal ones lie together."""
+    return np.searchsorted([1 / 3, 2 / 3], pd.Series(numbers).rank(pct=True))
+
+
+def as_texts(column: pd.Series, spelling: Spelling) -> NDArray[np.object_]:
+    """Each cell as a file would hold it, with the user's words for a missing value emptied."""
+    codes, values = distinct(column)
+    texts = ["" if text in spelling.missing else text for text in map(cells.as_text, values)]
+    return np.array(texts, object)[codes]
