@@ -81,3 +81,10 @@ def test_a_copied_workspace_keeps_its_new_artifacts_to_itself(iris, tmp_path, mo
         run.log_files([copy / "params.yaml"])
     assert (copy / "mlruns" / run.id / "artifacts" / "params.yaml").is_file()
     assert not (iris.path / "mlruns" / run.id).exists()
+
+
+def test_a_space_in_the_workspaces_name_makes_no_second_folder(iris):
+    """SQLAlchemy 2.1 writes it as %20, which MLflow 3.17 took for the folder's name."""
+    experiment_id(iris.workspace, iris.params.experiment)
+    assert (iris.path / "mlflow.db").is_file()
+    assert list(iris.path.parent.iterdir()) == [iris.path]
