@@ -66,19 +66,6 @@ def test_a_column_filled_for_one_class_only_is_a_leak():
     assert audit.leak_warnings(TableEncoder.fit(frame), frame, Y == 0)
 
 
-def test_copies_across_the_split_are_counted_whatever_their_ids():
-    train = pd.DataFrame({"id": range(50), "x": RNG.random(50), "name": list(map(str, range(50)))})
-    train["name"] += " of that ilk"
-    train.loc[1, "x"] = np.nan
-    test = train[:4].assign(id=range(50, 54))
-    test.loc[2, "x"] += 1
-    test.loc[3, "name"] = "someone else"
-    coder = TableEncoder.fit(train)
-    (warning,) = audit.duplicate_warnings(coder, train, test)
-    assert warning.startswith("2 of 4 test rows")
-    assert audit.duplicate_warnings(coder, train, test[2:]) == []
-
-
 @pytest.mark.parametrize(
     ("in_training", "in_test", "message"),
     [

@@ -72,10 +72,8 @@ def _effective_count(correct: np.ndarray, units: Units) -> int:
     """How many independent rows would give the accuracy the variance that it has over `units`."""
     if units is None:
         return len(correct)
-    errors, least = (
-        correct - correct.mean(),
-        len(correct) ** 2 / np.square(np.bincount(units)).sum(),
-    )
+    errors = correct - correct.mean()
+    least = len(correct) ** 2 / np.square(np.bincount(units)).sum()  # If each unit errs as one.
     variance = np.square(np.bincount(units, errors)).sum()
     count = len(correct) * np.square(errors).sum() / variance if variance else least
     return round(np.clip(count, least, len(correct)))

@@ -8,11 +8,10 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from rbflow.data.codes import looks_like_measurements
-from rbflow.data.columns.base import Column, OrderedColumn
+from rbflow.data.columns.base import OrderedColumn
 from rbflow.data.encoder import TableEncoder, by_kind
 from rbflow.data.limits import MAX_CLASSES
 from rbflow.data.tables import cells, names
-from rbflow.data.tables.cells import Spelling
 from rbflow.errors import RBFlowError, setting
 
 MIN_TEST_ROWS = 5
@@ -96,29 +95,6 @@ def _leaks(leaks: list[str], what: str) -> list[str]:
         f"{subject} {names.listing(leaks)} alone gives the {what} away. If it will not be known "
         f"when you predict, list it in {setting('prepare.drop')}."
     ]
-
-
-def duplicate_warnings(encoder: TableEncoder, train: pd.DataFrame, test: pd.DataFrame) -> list[str]:
-    """Test rows that equal a training row. Ids do not tell two rows apart; names and remarks do."""
-    columns = [c for c in encoder.columns if c.distinguishes and c.name in test and c.name in train]
-    spelling = encoder.spelling
-    repeated = np.isin(_digests(columns, spelling, test), _digests(columns, spelling, train))
-    if not repeated.any():
-        return []
-    return [
-        f"{repeated.sum():,} of {len(test):,} test rows ({repeated.mean():.1%}) are duplicates of "
-        f"training rows, the first at row {test.index[repeated][0]}. If they are copies and not "
-        "chance, the scores are too high: remove them, or split by prepare.group."
-    ]
-
-
-def _digests(columns: list[Column], spelling: Spelling, frame: pd.DataFrame) -> NDArray[np.uint64]:
-    digests = np.zeros(len(frame), np.uint64)
-    for column in columns:
-        own = column.read(frame[column.name], spelling)
-        own = np.nan_to_num(own, nan=np.inf) + 0.0 if own.dtype.kind == "f" else own
-        digests = digests * np.uint64(1_000_003) + pd.util.hash_array(own)
-    return digests
 
 
 def class_warnings(train_labels: ArrayLike, test_labels: ArrayLike | None = None) -> list[str]:

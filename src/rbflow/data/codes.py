@@ -48,7 +48,7 @@ def looks_like_measurements(labels: ArrayLike, inputs: Inputs | None = None) -> 
         return True
     ranks = np.where(known, np.searchsorted(numbers, values), -1)[rows]
     logs = np.log(np.bincount(ranks[ranks >= 0]))
-    smooth = bool(np.square(np.diff(logs)).mean() < 0.7 * logs.var())  # As a histogram of ages is.
+    smooth = bool(np.square(np.diff(logs)).mean() + 0.01 < 0.7 * logs.var())  # As ages are.
     if (unlike := _unlikeness(ranks, inputs)) is not None:
         return unlike < (UNLIKE_IF_SMOOTH if smooth else UNLIKE)
     return smooth or not (whole and numbers[0] in (0, 1) and numbers[-1] < 1.1 * len(numbers))

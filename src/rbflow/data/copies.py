@@ -5,6 +5,7 @@ equal by chance are evidence, and must not. Chance also makes near misses, which
 column, and copying makes none. So the near misses tell how many repeats to expect.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -12,11 +13,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rbflow.findings import report
+
 Hashes = NDArray[np.uint64]
 
 EXCESS = 3  # A class with this many times the repeats that chance explains has copies.
 FEW_CASES, OFTEN = 50, 8  # So few distinct inputs, each seen so often, are all that there are.
 MOST_PIECES = 20_000
+_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d")
 
 
 def feature_hashes(features: NDArray[np.float32], columns: Iterable[slice]) -> list[Hashes]:
@@ -24,6 +28,19 @@ def feature_hashes(features: NDArray[np.float32], columns: Iterable[slice]) -> l
     factors = np.random.default_rng(0).integers(2**63, size=features.shape[1], dtype=np.uint64)
     parts = (((features[:, part] + 0).view(np.uint32), factors[part] | 1) for part in columns)
     return [np.einsum("nd,d->n", bits, own, dtype=np.uint64) for bits, own in parts]
+
+
+def cell_hashes(table: pd.DataFrame, train: pd.DataFrame) -> list[Hashes]:
+    """The same from cells. Whole numbers or names that never repeat in `train` may be ids, which a
+    copy can get anew, so they take no part."""
+
+    def may_be_id(column: pd.Series) -> bool:
+        if column.dtype.kind in "fM":
+            return bool(column.dtype.kind == "f" and not (column % 1).any() and column.is_unique)
+        return column.is_unique and not _DATE.match(str(column.iloc[0]))
+
+    kept = (table[name] for name in table if not may_be_id(train[name]))
+    return [pd.factorize(column)[0].astype(np.uint64) for column in kept]
 
 
 def find_copies(
@@ -77,6 +94,21 @@ def count_pieces(
     counts = weights / weights.min() if (weights % 1).any() else weights
     counts = counts * min(1, max(MOST_PIECES, 2 * len(y)) / counts.sum())
     return None if counts.max() < 1.5 else counts.round().clip(min=1).astype(np.int64)
+
+
+def can_be_spared(copied: NDArray[np.bool_], names: Any, unit: str) -> bool:
+    """Whether training can do without the examples that a given test set has `copied`."""
+    if copied.mean() > 0.5:
+        report(
+            f"The test {unit}s repeat most of the training {unit}s, so they cannot test the model. "
+            f"Some of the training {unit}s are set aside for that instead."
+        )
+    elif copied.any():
+        report(
+            f"Left out {copied.sum():,} training {unit}(s) that are also test {unit}s, the first "
+            f"being {unit} {np.asarray(names)[copied][0]}."
+        )
+    return bool(copied.mean() <= 0.5)
 
 
 def _all_cases_are_known(inputs: Sequence[Hashes]) -> bool:

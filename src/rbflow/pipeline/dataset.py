@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 Part = Literal["train", "test"]
 TEST_ROWS = "test.rows.parquet"
-_ROW_ARRAYS = ("folds", "weights", "further_folds", "groups")
+_ROW_ARRAYS = ("folds", "weights", "further_folds", "groups", "given", "pieces")
 
 
 @dataclass(frozen=True)
@@ -180,7 +180,9 @@ def features_file(folder: Path, part: str) -> Path:
     return folder / f"{part}.features.npy"
 
 
-def write_targets(folder: Path, targets: Targets, test: ArrayLike, **about: Any) -> None:
+def write_targets(
+    folder: Path, targets: Targets, test: ArrayLike, units: ArrayLike | None, **about: Any
+) -> None:
     """What tables and images have in common: coded targets, folds and the description."""
     import pandas as pd
 
@@ -193,8 +195,9 @@ def write_targets(folder: Path, targets: Targets, test: ArrayLike, **about: Any)
         coding = Classification(np.array(classes)).to_dict()
     np.save(folder / "train.y.npy", targets.y)
     np.save(folder / "test.y.npy", coded)
-    for name in _ROW_ARRAYS:
-        if (array := getattr(targets, name)) is not None:
+    arrays = {name: getattr(targets, name) for name in _ROW_ARRAYS} | {"test.units": units}
+    for name, array in arrays.items():
+        if array is not None:
             np.save(folder / f"{name}.npy", array)
     described = {"target": targets.name, "task": task.name, "coding": coding, "labels": labels}
     write_json(folder / "dataset.json", described | about)

@@ -10,7 +10,7 @@ from rbflow.model.conformal import Intervals, Sets
 from rbflow.model.held_out import HeldOut
 from rbflow.nn.devices import to_tensor
 from rbflow.training.data import Plan, TrainingSet
-from rbflow.training.intercepts import match_total, with_class_shares
+from rbflow.training.intercepts import match_fold, match_total, with_class_shares
 from rbflow.training.label_scores import ensemble_scores
 from rbflow.training.selection import Selection
 from rbflow.training.uncertainty import FITS
@@ -32,10 +32,13 @@ def calibrate(
     if chosen.held_out is not None:
         validated = rows if chosen.folds.min() >= 0 else rows[to_tensor(chosen.folds >= 0)]
         held_out = HeldOut(task, chosen.folds, validated, chosen.held_out.to(rows.x))
-        if plan.train.calibrate and task.has_classes:
+        as_found, classes = held_out, plan.train.calibrate and task.has_classes
+        if classes:
             held_out = with_class_shares(network, held_out, rows)
         scale = held_out.judgement.scale if plan.train.calibrate else 1.0
         network.log_scale.add_(np.log(scale))
+        if classes and chosen.first_fold and (columns := data.encoder.groups):
+            match_fold(network, chosen.first_fold, as_found, rows, columns.values())
         found = ensemble_scores(held_out, rows.x, rows.y) if ensemble else held_out.label_scores()
         scores[owners], suggested[owners] = found
         conformal = FITS[task.name](held_out, scale)

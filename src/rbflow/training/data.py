@@ -70,8 +70,10 @@ class Targets:
                 pieces = count_pieces(hashes, y, weights)
         elif features is not None:
             groups = Split.of(labels, groups, equal_embeddings(features)).units
-        if folds is None:
-            split = Split.of(labels, groups, copies, ordered=ordered)
+        split = Split.of(labels, groups, copies, ordered=ordered)
+        if folds is not None:  # A given row does not validate if its copy trains.
+            folds = np.where(np.bincount(split.units, folds < 0)[split.units], -1, folds)
+        if folds is None or folds.max() < 0:
             folds = split.folds(validation.n_folds, validation.validation_fraction, seed)
             if validation.n_folds == "auto" and folds.max() == 0 and not ordered:
                 further = split.further_folds(folds, seed)

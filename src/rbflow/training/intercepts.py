@@ -5,6 +5,7 @@ from one, and then distorts the biases of a network that was fitted again on all
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 import torch
@@ -21,6 +22,8 @@ ENOUGH_ROWS = 20_000
 TOLERANCE = 0.01  # A share or a total may be missed by this much.
 WEAK = 0.9  # Weak evidence leaves this much of the log loss of guessing by the shares.
 FEW = 10  # A class of fewer rows was seldom sampled at its true rate.
+MIXTURES = 2_000
+LOST = 0.25  # The share of its gain over the classes' rates that a calibration may lose.
 LEAST_SCALE = 1e-3  # For outputs of unit spread.
 PULL = 1e-3  # A ridge, which keeps the fit finite where the classes do not overlap.
 
@@ -35,16 +38,41 @@ def with_class_shares(network: Network, held_out: HeldOut, rows: Rows) -> HeldOu
     outputs = network.scores(rows.x).double()
     if not _misses(outputs, rows, held_out.judgement):
         return held_out
-    evidence = held_out.outputs.double().clone()
-    folds = to_tensor(held_out.folds[held_out.folds >= 0], evidence.device)
-    for fold in folds.unique():  # Each fold's network has biases of its own.
-        evidence[folds == fold] -= evidence[folds == fold].mean(0)
+    evidence = _centered(held_out)[0]
     scale, intercepts = _logistic(evidence, held_out.rows, free_scale=True)
     held_out = replace(held_out, outputs=(evidence + intercepts / scale).to(held_out.outputs))
     scale, mean = held_out.judgement.scale, outputs.mean(0)
     intercepts = _logistic((outputs - mean) * scale, rows, free_scale=False)[1]
     network.double().shift(intercepts / scale - mean)
     return held_out
+
+
+@torch.no_grad()
+def match_fold(
+    network: Network, first: Network, held_out: HeldOut, rows: Rows, columns: Iterable[slice]
+) -> None:
+    """If the calibration has not carried over from the `first` fold's network, make it do so.
+
+    The final network has seen every row and may have memorised them, so none shows how it treats a
+    new one. The two networks are compared on mixtures of two rows instead, which neither has seen.
+    """
+    generator = torch.Generator().manual_seed(0)
+    x = rows.x[to_tensor(held_out.folds != 0, rows.x.device)]
+    mixtures, others = x[torch.randint(len(x), (2, MIXTURES), generator=generator)]
+    for part in columns:
+        taken = torch.rand(MIXTURES, generator=generator) < 0.5
+        mixtures[taken, part] = others[taken, part]
+    evidence, mean = _centered(held_out)
+    scale, intercepts = _logistic(evidence, held_out.rows, free_scale=True)
+    wanted = ((first.scores(mixtures).double() - mean) * scale + intercepts).softmax(1)
+    asked = Rows(mixtures, wanted, torch.ones_like(wanted[:, 0]), rows.losses)
+    outputs = network.scores(mixtures).double()
+    scale, intercepts = _logistic(evidence := outputs - outputs.mean(0), asked, free_scale=True)
+    options = outputs, evidence * scale + intercepts, wanted.mean(0).log().expand_as(wanted)
+    now, matched, plain = (float(rows.losses(option, wanted).mean()) for option in options)
+    if now - matched > max(LOST * (plain - matched), 1e-3):
+        network.double().shift(intercepts / scale - outputs.mean(0))
+        network.log_scale.add_(math.log(scale))
 
 
 @torch.no_grad()
@@ -58,6 +86,14 @@ def match_total(network: Network, task: Task, rows: Rows) -> None:
     if abs(excess(0)) > TOLERANCE * abs(float(weights @ rows.y)):
         reach = 1 + float((outputs - task.least_squares_targets(rows.y)).abs().max())
         network.double().shift(outputs.new_tensor([brentq(excess, -reach, reach)]))
+
+
+def _centered(held_out: HeldOut) -> tuple[Tensor, Tensor]:
+    """The outputs without the biases of each fold's network, and the first fold's mean."""
+    outputs = held_out.outputs.double()
+    folds = to_tensor(held_out.folds[held_out.folds >= 0], outputs.device)
+    means = torch.stack([outputs[folds == fold].mean(0) for fold in range(int(folds.max()) + 1)])
+    return outputs - means[folds], means[0]
 
 
 def _sample(rows: Rows) -> Rows:

@@ -38,6 +38,7 @@ class Selection:
     trials: list[dict[str, Any]] = field(default_factory=list)
     center_rows: NDArray[np.int64] | None = None
     importances: NDArray[np.float64] | None = None
+    first_fold: Network | None = None  # Its network, if the final one was fitted anew.
 
 
 def select(data: TrainingSet, plan: Plan, placement: Placement) -> Selection:
@@ -84,6 +85,7 @@ def select(data: TrainingSet, plan: Plan, placement: Placement) -> Selection:
         list(map(_described, trials)),
         None if at is None else owners[at],
         importances(*tried) if data.encoder.groups else None,
+        next(iter(best.networks), None) if trials and not best.finish else None,
     )
 
 

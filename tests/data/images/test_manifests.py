@@ -78,13 +78,14 @@ def test_every_broken_image_is_listed_or_else_skipped_and_counted(images, tmp_pa
     assert "Skipped 3 images" in split.notes[0]
 
 
-def test_a_test_image_with_a_training_images_pixels_is_reported(images, tmp_path):
+def test_a_training_image_with_a_test_images_pixels_is_left_out(images, tmp_path):
     folder = images(*both_classes("train/"), *both_classes("test/"))
     assert split_images(list_images(folder, tmp_path), tmp_path).notes == []
     Image.open(folder / "train/cat/0.jpg").save(folder / "test/cat/copy.png")
-    [note] = split_images(list_images(folder, tmp_path), tmp_path).notes
-    assert "1 image identical" in note
-    assert "cat/copy.png" in note
+    with pytest.warns(UserWarning, match=r"Left out 1 training image.*cat/0\.jpg"):
+        split = split_images(list_images(folder, tmp_path), tmp_path)
+    assert not split.train["path"].str.endswith("cat/0.jpg").any()
+    assert split.test["path"].str.endswith("cat/copy.png").any()
 
 
 def test_an_edited_image_gets_a_new_digest(images, tmp_path):

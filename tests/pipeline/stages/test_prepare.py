@@ -55,7 +55,8 @@ def test_a_test_file_may_order_its_columns_otherwise_and_hold_a_new_class(table_
     later = customers.head(30).assign(churn=["maybe", *customers["churn"][1:30]])
     later.iloc[:, ::-1].to_csv(project.path / "later.csv", index=False, sep=";")
     data = project.run_through("evaluate").data
-    np.testing.assert_array_equal(data.features("test"), data.features("train")[:30])
+    encoded = data.encoder(project.params).transform(customers.head(30).drop(columns="churn"))
+    np.testing.assert_array_equal(data.features("test"), encoded)
     assert (data.labels, data.targets.task.classes.tolist()) == (
         ["no", "yes", "maybe"],
         ["no", "yes"],

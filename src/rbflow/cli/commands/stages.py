@@ -104,7 +104,7 @@ def fetch() -> None:
 def prepare() -> None:
     """Split off test and validation rows, then encode the columns.
 
-    Says what it made of each column, and warns of leaks, duplicates and rare classes. Reads the
+    Says what it made of each column, and warns of leaks and rare classes. Reads the
     sections `data` and `prepare` of params.yaml. Writes data/stages/prepare.
     """
     _run("prepare")

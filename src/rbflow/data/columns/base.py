@@ -47,7 +47,6 @@ class Column(ABC):
     keeps_cells: ClassVar[bool] = False  # Whether a model's examples hold its cells.
     textual: ClassVar[bool] = False  # Whether a reader must hand its cells over as text.
     identifying: ClassVar[bool] = False  # Whether its cells may tell who a row is.
-    distinguishes: ClassVar[bool] = False  # Whether two rows that differ only here are no copies.
 
     @classmethod
     @abstractmethod
@@ -95,7 +94,7 @@ class Column(ABC):
 class UsedColumn(Column):
     """A column that makes features. The defaults suit any number of continuous ones."""
 
-    keeps_cells = distinguishes = True
+    keeps_cells = True
     bounded: ClassVar[bool] = False  # Whether a first feature beyond its range suggests a new unit.
 
     onnx_input: ClassVar[str] = ""  # Columns that share an input share their `graph` too.

@@ -69,7 +69,7 @@ class DroppedColumn(UnusedColumn):
 
 class FreeTextColumn(UnusedColumn):
     role, noun = "text", "free text"
-    identifying = distinguishes = True
+    identifying = True
 
     @classmethod
     def take(cls, raw: RawColumn) -> Self | None:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rbflow.data.copies import can_be_spared
 from rbflow.data.images import Images
 from rbflow.data.images.decoding import pixel_digest
 from rbflow.data.images.memo import remembered
@@ -40,7 +41,7 @@ def split_images(
     ordered: bool = False,
     stratify: Callable[[Any], NDArray[Any]] = np.asarray,
 ) -> ImageSplit:
-    """Check every image, then split. A test set that is drawn has no copy of a training image."""
+    """Check every image, then split. The test set has no copy of a training image."""
     pictures = _picture_digests(list(manifest["path"]), list(manifest["digest"]), cache)
     skipped = list(manifest["path"][pictures == ""])
     notes = []
@@ -54,17 +55,20 @@ def split_images(
         raise RBFlowError(f"No image can be read. {_fault(skipped[0]) if skipped else ''}")
 
     train, test, folds = given_split(usable)
-    if test.empty:
+    copied = train["picture"].isin(test["picture"]).to_numpy()
+    if test.empty or not can_be_spared(copied, train["path"], "image"):
+        usable, folds = usable if test.empty else train, None
         split = Split.of(stratify(usable["label"]), usable["picture"], ordered=ordered)
         tested = split.test_rows(test_fraction, seed)
         train, test = usable[~tested], usable[tested]
-    elif (test["split"] == "val").all():
+    else:
+        train, folds = train[~copied], None if folds is None else folds[~copied]
+    if (test["split"] == "val").all():
         notes.append(
             "There are no labelled test images, so the validation images are the test set."
         )
-    notes += repeats(train, test)
-    train, test = (part.drop(columns="picture").reset_index(drop=True) for part in (train, test))
-    return ImageSplit(train, test, folds, notes)
+    train, test = train.reset_index(drop=True), test.reset_index(drop=True)
+    return ImageSplit(train, test, folds, notes + repeats(train, test))
 
 
 def given_split(

@@ -1,28 +1,26 @@
 """Stage 2: split the rows, and only then learn how to encode them."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rbflow.data.audit import class_warnings, column_warnings, duplicate_warnings
+from rbflow.data.audit import class_warnings, column_warnings
 from rbflow.data.checks import Tally
 from rbflow.data.encoder import TableEncoder
 from rbflow.data.splits import Split
 from rbflow.data.tables.names import find_column
-from rbflow.errors import RBFlowError
 from rbflow.findings import collected, report
 from rbflow.pipeline.dataset import TEST_ROWS, Dataset, features_file, read_table, write_targets
 from rbflow.pipeline.edits import appended, edits_digest, replay
+from rbflow.pipeline.splits import Parts, Splitter
 from rbflow.pipeline.targets import choose_task, table_inputs, usable_rows, weight_column
 from rbflow.pipeline.workspace import Record, Workspace, read_json, write_json
 from rbflow.pipeline.workspace.params import Params
 from rbflow.settings import ValidationSettings
-from rbflow.tasks import Classification, Task
 from rbflow.training.data import Targets
 
-MAX_CROSS_VALIDATED_ROWS = 20_000
 _LISTED_COLUMNS = 40
 
 
@@ -46,60 +44,36 @@ def run(workspace: Workspace, params: Params, *, all_rows: bool = False) -> Reco
     return Record(choices={"kind": data.kind, "task": task.name, **classes, **sizes})
 
 
-class _Roles(NamedTuple):
-    """What is predicted, and the columns that are no inputs."""
-
-    task: type[Task]
-    target: str
-    weight: str | None
-
-
 def _prepare_table(
     folder: Path, resamples: Path, workspace: Workspace, params: Params, all_rows: bool
 ) -> None:
     table, target = read_table(workspace, params)
     task = choose_task(table[target], params.task, table_inputs(table, target, params))
-    roles = _Roles(task, target, weight_column(table, target, params))
-    table = usable_rows(table, target, task, roles.weight)
+    weight, group = weight_column(table, target, params), _group_column(table, params)
+    table = usable_rows(table, target, task, weight)
+    splitter = Splitter(task, target, weight, group, params)
     if params.cross_validation.repeats and not all_rows:
         with collected():  # The main split has the findings that matter.
-            _write_resamples(resamples, workspace, table, roles, params)
+            for name, parts in splitter.resamples(table):
+                (resamples / f"split-{name}").mkdir()
+                _write_table(resamples / f"split-{name}", workspace, parts, splitter)
+    test = None
     if params.data.test_source is not None:
         with collected() as notes:
-            train, test = table, read_table(workspace, params, (table, target))[0]
+            test = read_table(workspace, params, (table, target))[0]
             # Test rows are not weighted, unless they are to be trained on.
-            if (weight := roles.weight if all_rows else None) and weight not in test:
+            if (weight := weight if all_rows else None) and weight not in test:
                 test = test.assign(**{weight: table[weight].mean()})
             test = usable_rows(test, target, task, weight)
         report(*(f"In the test file: {note}" for note in notes))
-        if all_rows:  # The second file's row numbers carry on from the first's.
-            train, test = appended(train, test.set_axis(test.index + train.index.max())), test[:0]
-    elif all_rows:
-        train, test = table, table.iloc[:0]
+    if all_rows:
+        if test is not None:  # The second file's row numbers carry on from the first's.
+            table = appended(table, test.set_axis(test.index + table.index.max()))
+        parts = Parts(table, table[:0])
     else:
-        labels, groups = task.split_labels(table[target]), _groups(table, params)
-        split = Split.of(labels, groups, ordered=params.prepare.ordered)
-        tested = split.test_rows(params.prepare.test_size, params.seed)
-        train, test = table[~tested], table[tested]
-    del table  # A large one should not stay in memory beside its two parts.
-    train = _edited(workspace, train, test, roles, params)
-    encoder = _fit_encoder(train, roles, params)
-    inputs = train.drop(columns=target)
-    report(*column_warnings(encoder, inputs, train[target], task is Classification))
-    report(*duplicate_warnings(encoder, train, test))
-    if task is Classification:
-        report(*class_warnings(train[target], None if all_rows else test[target]))
-    _write_table(folder, encoder, train, test, roles, params)
-    used = test.reindex(columns=list(encoder.groups))
-    used.attrs = {key: test.attrs[key] for key in ("file", "spelling") if key in test.attrs}
-    used.to_parquet(folder / TEST_ROWS, index=False)
-
-
-def _edited(
-    workspace: Workspace, train: pd.DataFrame, test: pd.DataFrame, roles: _Roles, params: Params
-) -> pd.DataFrame:
-    rows = replay(workspace, train, test, roles.target, _group_column(train, params))
-    return rows.fillna({roles.weight: train[roles.weight].mean()}) if roles.weight else rows
+        parts = splitter.drawn(table) if test is None else splitter.given(table, test)
+    del table, test  # A large one should not stay in memory beside its two parts.
+    _write_table(folder, workspace, parts, splitter)
 
 
 def _group_column(table: pd.DataFrame, params: Params) -> str | None:
@@ -109,83 +83,49 @@ def _group_column(table: pd.DataFrame, params: Params) -> str | None:
     return find_column(params.prepare.group, list(table), "prepare.group in params.yaml", file)
 
 
-def _groups(table: pd.DataFrame, params: Params) -> pd.Series | None:
-    column = _group_column(table, params)
-    return None if column is None else table[column]
-
-
 def _targets(values: pd.Series, params: Params, **how: Any) -> Targets:
     validation, ordered = ValidationSettings.among(vars(params.prepare)), params.prepare.ordered
     return Targets.of(values.to_numpy(), validation, params.seed, ordered=ordered, **how)
 
 
-def _fit_encoder(train: pd.DataFrame, roles: _Roles, params: Params) -> TableEncoder:
-    asked, target = params.prepare, roles.target
+def _write_table(folder: Path, workspace: Workspace, parts: Parts, splitter: Splitter) -> None:
+    """Make the recorded edits in the training rows, and learn the encoding from those alone."""
+    (task, target, weight, group, params), test = splitter, parts.test
+    train, asked = replay(workspace, parts.train, test, target, group), params.prepare
+    inputs, y = train.drop(columns=target), train[target]
+    weights = train[weight].fillna(train[weight].mean()).to_numpy() if weight else None
     # A test row's group is never seen in training, so its name tells the model nothing.
-    group = _group_column(train, params)
-    unused = [] if group in (None, target) or asked.group in asked.keep else [str(group)]
-    unused += [] if roles.weight is None or roles.weight in asked.keep else [roles.weight]
-    return TableEncoder.fit(
-        train.drop(columns=target),
+    unused = [] if group in (None, target) or asked.group in asked.keep else [group]
+    unused += [] if weight is None or weight in asked.keep else [weight]
+    encoder = TableEncoder.fit(
+        inputs,
         scaling=asked.scaling,
         keep=asked.keep,
         drop=[*asked.drop, *unused],
         categorical=asked.categorical,
-        targets=train[target].to_numpy(),
-        weights=None if roles.weight is None else train[roles.weight].to_numpy(),
+        targets=y.to_numpy(),
+        weights=weights,
     )
-
-
-def _write_table(
-    folder: Path,
-    encoder: TableEncoder,
-    train: pd.DataFrame,
-    test: pd.DataFrame,
-    roles: _Roles,
-    params: Params,
-) -> None:
-    task, target, weight = roles
-    for part, rows in (("train", train), ("test", test)):
-        inputs = rows.drop(columns=target, errors="ignore")
-        features = (encoded := encoder.encode(inputs)).features
-        if part == "train":
-            extremes = np.stack([features.min(0), features.max(0)])
-            tally = Tally(encoder.habits(features.mean(0, np.float64), extremes))
-            encoder.cells(inputs).to_parquet(folder / "cells.parquet")
-        else:
-            tally.add(encoded)
-            report(*(f"Among the test rows: {note}" for note in tally.findings()))
-        np.save(features_file(folder, part), features)
+    report(*column_warnings(encoder, inputs, y, task.has_classes))
+    if task.has_classes:
+        report(*class_warnings(y, test[target] if len(test) else None))
+    features = encoder.transform(inputs)
+    extremes = np.stack([features.min(0), features.max(0)])
+    tally = Tally(encoder.habits(features.mean(0, np.float64), extremes))
+    tally.add(encoded := encoder.encode(test.drop(columns=target)))
+    report(*(f"Among the test rows: {note}" for note in tally.findings()))
+    for part, rows, x in ("train", train, features), ("test", test, encoded.features):
+        np.save(features_file(folder, part), x)
         np.save(folder / f"{part}.names.npy", np.array(rows.index.tolist()))
+    encoder.cells(inputs).to_parquet(folder / "cells.parquet")
+    used = test.reindex(columns=list(encoder.groups))
+    used.attrs = {key: test.attrs[key] for key in ("file", "spelling") if key in test.attrs}
+    used.to_parquet(folder / TEST_ROWS, index=False)
     write_json(folder / "encoder.json", encoder.to_dict())
-    weights, groups = None if weight is None else train[weight].to_numpy(), _groups(train, params)
-    targets = _targets(
-        train[target], params, task_type=task, name=target, weights=weights, groups=groups
-    )
+    how = {"weights": weights, "groups": train.get(group), "columns": encoder.groups}
+    targets = _targets(y, params, task_type=task, name=target, features=features, **how)
     about = {"columns": encoder.summary(), "layout": encoder.layout}
-    write_targets(folder, targets, test[target], kind="table", **about)
-
-
-def _write_resamples(
-    folder: Path, workspace: Workspace, table: pd.DataFrame, roles: _Roles, params: Params
-) -> None:
-    """Every row tests once in each repeat. Each split learns its own encoding."""
-    if len(table) > MAX_CROSS_VALIDATED_ROWS:
-        raise RBFlowError(
-            f"Cross-validation is for tables of up to {MAX_CROSS_VALIDATED_ROWS:,} rows. With "
-            f"{len(table):,}, one split says enough: set cross_validation.repeats to 0."
-        )
-    settings, groups = params.cross_validation, _groups(table, params)
-    for repeat in range(settings.repeats):
-        seed = params.seed + repeat
-        labels = roles.task.split_labels(table[roles.target])
-        folds = Split.of(labels, groups).folds(settings.n_folds, seed=seed)
-        for fold in range(folds.max() + 1):
-            split = folder / f"split-{repeat:03}-{fold:03}"
-            split.mkdir()
-            train, test = table[folds != fold], table[folds == fold]
-            train = _edited(workspace, train, test, roles, params)
-            _write_table(split, _fit_encoder(train, roles, params), train, test, roles, params)
+    write_targets(folder, targets, test[target], parts.test_units, kind="table", **about)
 
 
 def _prepare_images(
@@ -219,12 +159,15 @@ def _prepare_images(
     if folds is not None:  # Added images join the training images, and not those that validate.
         folds = pd.Series(folds).reindex(edited.index, fill_value=-1).to_numpy()
     train = edited
-    if task is Classification:
+    if task.has_classes:
         report(*class_warnings(train["label"], None if all_rows else test["label"]))
-    workspace.write_manifest(train, folder / "train.parquet")
-    workspace.write_manifest(test, folder / "test.parquet")
-    targets = _targets(train["label"], params, task_type=task, folds=folds)
-    write_targets(folder, targets, test["label"], kind="image", columns=[])
+    for part, rows in ("train", train), ("test", test):
+        workspace.write_manifest(rows.drop(columns="picture"), folder / f"{part}.parquet")
+    # Added images have no picture, and stand alone.
+    targets = _targets(train["label"], params, task_type=task, folds=folds, groups=train["picture"])
+    copies = Split.of(test["label"], test["picture"])
+    units = copies.units if copies.grouped else None
+    write_targets(folder, targets, test["label"], units, kind="image", columns=[])
 
 
 def _describe(data: Dataset, training_rows: int, test_rows: int) -> None:
