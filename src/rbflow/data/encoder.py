@@ -21,7 +21,7 @@ from rbflow.data.limits import MAX_FEATURES, check_columns, check_memory
 from rbflow.data.tables import cells, names
 from rbflow.data.tables.cells import Spelling
 from rbflow.data.tables.frames import as_frame
-from rbflow.data.tables.notations import SAMPLE, doubts
+from rbflow.data.tables.notations import SAMPLE, warnings_of
 from rbflow.data.tables.values import as_cells, column_notations, distinct
 from rbflow.errors import RBFlowError, setting
 from rbflow.findings import report
@@ -117,7 +117,7 @@ class TableEncoder(Encoder):
                 f"List those to use in {setting('prepare.keep')}."
             )
         signs = encoder._notations(frame, dict(zip(header, range(len(header)), strict=True)))
-        report(*(doubt for name, found in signs.items() for doubt in doubts(name, found, None)))
+        report(*(text for name, found in signs.items() for text in warnings_of(name, found, None)))
         listed = {name: sorted(found) for name, found in signs.items()}
         return replace(encoder, spelling=replace(spelling, notations=listed))
 
@@ -195,7 +195,7 @@ class TableEncoder(Encoder):
         frame, positions, spelling = self._opened(X)
         if (trained := self.spelling.notations) is not None:
             for name, signs in self._notations(frame, positions).items():
-                report(*doubts(name, signs, trained.get(name, [])))
+                report(*warnings_of(name, signs, trained.get(name, [])))
         found, dtypes = Encoded(self._zeros(len(frame))), list(frame.dtypes)
         left = dict(zip(self.groups, self.used, strict=True))
         for block in [] if spelling.missing else self._blocks:

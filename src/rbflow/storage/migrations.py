@@ -42,6 +42,8 @@ def _to_format_4(stored: Parts, weights: Parts, rows: Parts) -> None:
     tuned = stored["kind"] == "image" and "name" not in stored["recipe"]
     stored.update({"findings": [], "chosen_on": None, "fine_tuned": tuned} | stored)
     stored["novelty"].setdefault("heeds_cells", False)
+    if stored["kind"] == "table":  # Two digits meant 1969 to 2068, as in POSIX.
+        stored["encoder"]["spelling"].setdefault("last_year", 2068)
 
 
 def _to_format_5(stored: Parts, weights: Parts, rows: Parts) -> None:

@@ -81,7 +81,7 @@ SAVED = {
     "empty rows": CLEAN.replace("b\n", "b\n\n,,\n"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "footer": CLEAN + "Source: the shop\n",
-    "gap word": CLEAN.replace("\n,", "\nN/A,"),
+    "word for a missing value": CLEAN.replace("\n,", "\nN/A,"),
     "decomposed accents": CLEAN.replace("ü", "u\u0308"),
 }
 
@@ -269,7 +269,7 @@ class TestTomorrowsFile:
         assert list(frame["id"]) == ["007", "NA", "", "", "1.10"]
         assert list(frame.index) == [2, 3, 4, 5, 6]
 
-    def test_the_training_files_gap_words_still_hold(self, write, encoder):
+    def test_the_training_files_words_for_a_missing_value_still_hold(self, write, encoder):
         encoder = replace(encoder, spelling=replace(encoder.spelling, missing=("-999",)))
         (frame,) = iter_rows(write("size,city\n-999,Leeds\n"), encoder)
         np.testing.assert_array_equal(encoder.transform(frame), encoder.transform(TABLE[2:3]))

@@ -95,8 +95,7 @@ class Spelling:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Spelling":
-        """Before format 4, two digits meant 1969 to 2068, as in POSIX."""
-        return cls(**{"last_year": 2068, **stored, "missing": tuple(stored["missing"])})
+        return cls(**{**stored, "missing": tuple(stored["missing"])})
 
 
 class CellTypeError(RBFlowError, TypeError):

@@ -27,7 +27,7 @@ def notations(cells: Iterable[object]) -> set[str]:
     return signs | {name for name, form in _FORMS.items() if re.search(form, text, re.MULTILINE)}
 
 
-def doubts(column: str, found: set[str], trained: Sequence[str] | None) -> list[str]:
+def warnings_of(column: str, found: set[str], trained: Sequence[str] | None) -> list[str]:
     """Of a column's notations, beside those that it had in training, or alone if that is None."""
     if trained is not None and (new := found - set(trained)) and (trained or new - {LOCAL, CLOCK}):
         return [
