@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ import pytest
 import rbflow
 from rbflow.cli import main
 from rbflow.errors import RBFlowError
+from rbflow.pipeline.fit import fit_in_folder
 
 pytestmark = pytest.mark.filterwarnings("ignore::rbflow.RBFlowWarning")
 
@@ -89,14 +91,14 @@ def test_dvc_makes_the_edits_again_here_and_in_a_clone(project, edit, more, cust
 def test_edits_that_the_data_has_overtaken_are_skipped(project, edit, more, customers, capsys):
     customers[:120].to_csv(source := project.params.data.source, index=False)
     customers[120:].to_csv(test := project.path / "test.csv", index=False)
-    project.set(data={"test_source": str(test)}).run_through("train")
+    project.set(data={"test_source": str(test), "target": "churn"}).run_through("train")
     edit(project, "remove", *(f"--index={index}" for index in range(4)))
     edit(project, "add", more)
 
     new, train = pd.read_csv(more), customers[:120].drop([0, 2])
     train.loc[1, "churn"] = OTHER[train.loc[1, "churn"]]
-    pd.concat([train, new[:1]])[::-1].to_csv(source, index=False)
-    pd.concat([customers[120:], customers[2:3], new[1:2]]).to_csv(test, index=False)
+    pd.concat([train, new[:1]])[::-1].assign(later=1).to_csv(source, index=False)
+    pd.concat([customers[120:], customers[2:3], new[1:2]]).assign(later=1).to_csv(test, index=False)
     project.run("fetch", "prepare")
 
     said = capsys.readouterr().out
@@ -152,3 +154,17 @@ def test_training_refuses_to_lose_an_edit_that_it_would_not_make(project, edit):
     with pytest.raises(RBFlowError, match="would lose the edits"):
         project.run_through("train")
     assert len(examples(project)) == 109
+
+
+def test_a_new_fit_drops_the_edits_only_by_force(customers, tmp_path, edit, project, monkeypatch):
+    monkeypatch.setattr("rbflow.pipeline.fit.STAGES", ["fetch", "prepare", "cluster", "train"])
+    customers.to_csv(rows := tmp_path / "rows.csv", index=False)
+    fitted = type(project)(tmp_path / "out")
+    fit = partial(fit_in_folder, fitted.path, str(rows), None, ["train.refine=false"])
+    fit()
+    edit(fitted, "remove", "--index=0")
+    with pytest.raises(RBFlowError, match="would lose the edits"):
+        fit()
+    assert len(examples(fitted)) == 111
+    fit(force=True)
+    assert len(examples(fitted)) == 112 and not fitted.workspace.edits_file.exists()

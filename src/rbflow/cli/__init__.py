@@ -45,7 +45,9 @@ def main() -> None:
     gc.set_threshold(100_000)
     for stream in sys.stdout, sys.stderr:  # Windows redirects them in a code page of few letters.
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+            stream.reconfigure(
+                encoding=None if stream.isatty() else "utf-8", errors="backslashreplace"
+            )
     try:
         with naming_keys(), collected(_warn), naming_exhaustion(), show_progress():
             app(prog_name="rbflow")

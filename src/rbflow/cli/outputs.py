@@ -68,7 +68,7 @@ def replacing(out: Path, force: bool) -> Iterator[Path]:
 
 
 def check_no_edited_model(folder: Path) -> None:
-    from rbflow.pipeline.edits import is_edited
+    from rbflow.storage import is_edited
 
     for examples in folder.rglob("examples.safetensors"):  # Without them, it is only a copy.
         _require(not is_edited(examples.parent), folder, "holds an edited model")

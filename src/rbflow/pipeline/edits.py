@@ -7,8 +7,6 @@ file, so an edit finds its row wherever that has moved. Added rows lie in data/a
 import hashlib
 import subprocess
 import sys
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -32,16 +30,16 @@ def replay(
     group: str | None = None,
 ) -> pd.DataFrame:
     """The training rows with the edits made. The test rows only keep their copies out."""
-    if not (edits := workspace.edits()["edits"]):
+    if not (recorded := workspace.edits()).edits:
         return train
-    keys, tested = (row_keys(workspace, rows, target) for rows in (train, test))
+    keys, tested = (row_keys(rows, recorded.columns) for rows in (train, test))
     labels, skipped = dict(train[target].items()), []
-    for edit in edits:
+    for edit in recorded.edits:
         if "add" in edit:
             train, rows = train.loc[keys.index], added_rows(workspace, edit["add"])
             if len(rows := _new_rows(workspace, rows, train, test, target, group)):
                 train, labels = appended(train, rows), labels | dict(rows[target].items())
-                keys = pd.concat([keys, row_keys(workspace, train[-len(rows) :], target)])
+                keys = pd.concat([keys, row_keys(train[-len(rows) :], recorded.columns)])
             continue
         rows = keys.index[keys == edit["row"]]
         found = [row for row in rows if label_key(edit["row"], labels[row]) == edit["was"]]
@@ -60,29 +58,9 @@ def replay(
     return train.loc[keys.index].assign(**{target: [kind(labels[r]) for r in keys.index]})
 
 
-def edits_digest(workspace: Workspace) -> str | None:
-    return _hash(edits) if (edits := workspace.edits()["edits"]) else None
-
-
-def can_be_made_again(workspace: Workspace) -> bool:
-    """Whether edits.json lists every edit of the model. It lacks those made in Python."""
-    return workspace.model_digest() == workspace.edits()["model"] or not is_edited(workspace.model)
-
-
-def is_edited(model: Path) -> bool:
-    from rbflow.storage import check_unedited
-
-    with suppress(RBFlowError):
-        check_unedited(model)
-        return False
-    return True
-
-
-def row_keys(workspace: Workspace, rows: pd.DataFrame, target: str) -> pd.Series:
-    """A row's hash leaves out its target, the order of the columns, and the empty cells."""
-    if workspace.kind == "image":
-        return rows["digest"].astype(object)
-    texts = _texts(rows[sorted(rows.columns.drop(target, errors="ignore"))])
+def row_keys(rows: pd.DataFrame, columns: list[str]) -> pd.Series:
+    """A hash of each row's cells in those of the `columns` that it fills."""
+    texts = _texts(rows.filter(columns))
     cells = (zip(texts.columns, row, strict=True) for row in texts.to_numpy())
     return pd.Series([_hash([p for p in row if p[1]]) for row in cells], rows.index, object)
 

@@ -11,9 +11,10 @@ from rbflow.atomic import atomic_file
 from rbflow.errors import RBFlowError, check_flags
 from rbflow.pipeline import STAGES
 from rbflow.pipeline.runner import run_stage
-from rbflow.pipeline.workspace import Record, Workspace, write_json
+from rbflow.pipeline.workspace import Edits, Record, Workspace
 from rbflow.pipeline.workspace.params import parse_params, read_yaml
 from rbflow.pipeline.workspace.scaffold import as_seen_from, params_text, source_settings
+from rbflow.storage import is_edited
 
 _REPORTS = ("index.html", "metrics.json", "summary.json", "figures", "plots")
 
@@ -35,7 +36,7 @@ def fit_in_folder(
             "`rbflow fit` runs in one process. For several, make a workspace with `rbflow init`."
         )
     if force:  # The edits are dropped, and `train` may replace the model as it stands.
-        write_json(workspace.edits_file, {"model": workspace.model_digest(), "edits": []})
+        workspace.save_edits(Edits())
     for stage in STAGES:
         run_stage(stage, workspace, params)
         if stage == "train":  # Until now, the folder's model was that of an earlier fit.
@@ -73,21 +74,19 @@ def _check_replaceable(workspace: Workspace, force: bool) -> None:
         )
     if force:
         return
-    if written := workspace.record("fit").choices.get("params"):
-        if file.exists() and _digest(file.read_bytes()) != written:
-            raise RBFlowError(
-                f"{file} was edited, and `rbflow fit` would replace it. To use it, run `rbflow "
-                "init` on that folder, then `dvc repro`. To replace it, add --force."
-            )
-        if workspace.model.exists():
-            from rbflow.storage import check_unedited
-
-            try:
-                check_unedited(workspace.model)
-            except RBFlowError as error:
-                raise RBFlowError(f"{error} To replace it, add --force.") from None
+    written = workspace.record("fit").choices.get("params")
+    if written and file.exists() and _digest(file.read_bytes()) != written:
+        raise RBFlowError(
+            f"{file} was edited, and `rbflow fit` would replace it. To use it, run `rbflow init` "
+            "on that folder, then `dvc repro`. To replace it, add --force."
+        )
+    if is_edited(workspace.model) or workspace.edits().edits:
+        raise RBFlowError(
+            f"The model in {folder} was edited, and a new fit would lose the edits. To keep them, "
+            "run `rbflow init` on that folder, then `dvc repro`. To drop them, add --force."
+        )
     others = file, workspace.model, *(workspace.reports / name for name in _REPORTS)
-    for path in filter(Path.exists, [*(() if written else others), workspace.edits_file]):
+    for path in filter(Path.exists, () if written else others):
         raise RBFlowError(
             f"{path} exists and would be replaced. Give another folder in --out, or add --force."
         )

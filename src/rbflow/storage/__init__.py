@@ -10,6 +10,14 @@ A model without examples lacks the last two.
 
 from rbflow.storage.files import FILES, FORMAT
 from rbflow.storage.load import load_model
-from rbflow.storage.save import check_replaceable, check_unedited, save_model
+from rbflow.storage.save import check_replaceable, check_unedited, is_edited, save_model
 
-__all__ = ["FILES", "FORMAT", "check_replaceable", "check_unedited", "load_model", "save_model"]
+__all__ = [
+    "FILES",
+    "FORMAT",
+    "check_replaceable",
+    "check_unedited",
+    "is_edited",
+    "load_model",
+    "save_model",
+]

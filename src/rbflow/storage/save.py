@@ -90,12 +90,15 @@ def check_replaceable(folder: Path, parts: Iterable[str] = FILES) -> None:
         )
 
 
+def is_edited(folder: Path) -> bool:
+    with suppress(OSError, ValueError, AttributeError):  # A damaged model may be replaced.
+        return bool(json.loads((current_folder(folder) / FILES[0]).read_bytes()).get("chosen_on"))
+    return False
+
+
 def check_unedited(folder: Path) -> None:
     """Training from the data again would lose the edits, which only the model holds."""
-    edited = False
-    with suppress(OSError, ValueError, AttributeError):  # A damaged model may be replaced.
-        edited = json.loads((current_folder(folder) / "model.json").read_bytes()).get("chosen_on")
-    if edited:
+    if is_edited(folder):
         raise RBFlowError(
             f"The model in {folder} was edited, and training again would lose the edits. Move that "
             "folder elsewhere, or delete it."

@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -318,3 +319,68 @@ def test_every_command_works_on_a_model_of_numbers(run):
     assert "suggested" in run("suspects prices")
     assert "predicts numbers" in run("predict prices rows.csv --probabilities", fails=True)
     assert "predicts numbers" in run("similar prices rows.csv --label 3", fails=True)
+
+
+def test_redirected_output_keeps_every_letter_under_a_windows_code_page(run):
+    rows = read("rows.csv")
+    labels = np.where(rows["age"] > 45, "猫", "Łódź")
+    rbflow.RBFClassifier(4, refine=False).fit(rows[["age"]], labels).save("cities")
+    command = [sys.executable, "-m", "rbflow", "predict", "cities", "rows.csv"]
+    written = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert read(io.BytesIO(written))["label"].tolist() == labels.tolist()
+
+
+@pytest.mark.parametrize(
+    ("command", "file"),
+    [
+        ("predict table rows.csv", "data.csv"),
+        ("contributions table rows.csv", "data.csv"),
+        ("similar table rows.csv", "data.csv"),
+        ("typical table", "data.csv"),
+        ("suspects table", "data.csv"),
+        ("prototypes table", "data.csv"),
+        ("effect table age", "data.csv"),
+        ("counterfactual table rows.csv --to==old --row 3", "data.csv"),
+        ("groups table rows.csv --target label", "data.csv"),
+        ("drift table rows.csv", "data.csv"),
+        ("importance table", "pictures/red/00.png"),
+        ("explain table rows.csv --row 3", "notes.html"),
+    ],
+)
+def test_a_users_file_is_replaced_only_by_force(run, command, file):
+    shutil.copy("rows.csv", "data.csv")
+    Path("notes.html").write_text("<p>What rbflow said</p>")
+    before = Path(file).read_bytes()
+    assert "--force" in run(f"{command} --out {file}", fails=True)
+    assert Path(file).read_bytes() == before and not list(Path(file).parent.glob(".*"))
+    run(f"{command} --out {file} --force")
+    assert Path(file).read_bytes() != before
+
+
+def test_an_output_is_replaced_until_someone_has_corrected_it(run):
+    for count in 3, 5:
+        run(f"suspects table -k {count} --out s.csv")
+        assert len(read("s.csv")) == count
+    read("s.csv").assign(label="-1").to_csv("s.csv", index=False)
+    shutil.copy("s.csv", "colleague.csv")
+    for file in "s.csv", "colleague.csv":
+        assert "--force" in run(f"suspects table --out {file}", fails=True)
+        assert set(read(file)["label"]) == {"-1"}
+
+
+def test_an_output_from_another_machine_is_made_again(run):
+    Path("p.csv").write_text(run("predict table rows.csv").splitlines()[0] + "\n")
+    run("predict table rows.csv --out p.csv")
+    assert len(read("p.csv")) == 200
+    for command, suffix in ("typical table", "html"), ("importance table", "png"):
+        run(f"{command} --out a.{suffix}")
+        run(f"{command} --out {shutil.copy(f'a.{suffix}', f'b.{suffix}')}")
+
+
+def test_onnx_holds_rows_only_when_asked(run):
+    rows = read("rows.csv")
+    rbflow.RBFRegressor(recipe="solved").fit(rows[["age", "spend"]], rows["age"] * 1.5).save("all")
+    assert "--include-rows" in run("export all --out a.onnx", fails=True)
+    assert not Path("a.onnx").exists()
+    run("export all --out a.onnx --include-rows")
+    run(f"export all --out {shutil.copy('a.onnx', 'b.onnx')} --include-rows")

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 
@@ -54,6 +55,20 @@ def test_fewer_centers_than_classes_get_a_warning(iris, capsys, centers):
 def test_examples_can_be_left_out(iris):
     iris.set(train={"keep_examples": False}).run("train")
     assert not rbflow.load(iris.workspace.model).model_.has_examples
+
+
+def test_without_examples_only_a_model_that_can_be_shared_is_chosen(table_project):
+    """A smooth function of few rows, for which the best model has a center on every row."""
+    x = np.random.default_rng(0).uniform(-1, 1, (120, 2))
+    table = pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "y": np.sin(3 * x[:, 0]) * x[:, 1]})
+    project = table_project(table).set(train={"epochs": "auto"}).run_through("train")
+    assert rbflow.load(project.workspace.model).model_.row_centers
+
+    project.set(train={"keep_examples": False}).run("train")
+    centers = rbflow.load(project.workspace.model).model_.network.points.numpy()
+    assert np.abs(centers[:, None] - project.data.features("train")).max(axis=2).min() > 1e-4
+    with pytest.raises(RBFlowError, match="keep_examples is false, but the centers"):
+        project.set(train={"recipe": "solved"}).run("train")
 
 
 def test_a_stage_that_comes_too_early_names_the_one_before(new_project):

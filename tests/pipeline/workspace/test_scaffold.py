@@ -95,3 +95,18 @@ def test_a_link_to_a_file_keeps_the_name_that_tells_its_format(tmp_path):
     (tmp_path / "rows.parquet").symlink_to("3f2a")
     create_workspace(tmp_path, str(tmp_path / "rows.parquet"))
     assert load_params(tmp_path / "params.yaml").data.source == "rows.parquet"
+
+
+@pytest.mark.parametrize("own_repository", [False, True])
+def test_git_on_windows_changes_no_file_that_dvc_hashes(tmp_path, own_repository):
+    (folder := tmp_path / "w" / "reports").mkdir(parents=True)
+    if own_repository:
+        git(folder.parent, "init", "--quiet")
+    create_workspace(folder.parent)
+    for name in "rows.csv", "reports/metrics.json":
+        (folder.parent / name).write_bytes(b"1\n2\n")
+    git(folder.parent, "add", ".")
+    git(folder.parent, "commit", "--message=Results")
+    git(tmp_path, "clone", "--quiet", "--config=core.autocrlf=true", "w", "clone")
+    assert (tmp_path / "clone/reports/metrics.json").read_bytes() == b"1\n2\n"
+    assert (b"\r" in (tmp_path / "clone/rows.csv").read_bytes()) == own_repository

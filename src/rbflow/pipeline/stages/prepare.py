@@ -13,8 +13,8 @@ from rbflow.data.splits import Split
 from rbflow.data.tables.names import find_column
 from rbflow.findings import collected, report
 from rbflow.pipeline.dataset import TEST_ROWS, Dataset, features_file, read_table, write_targets
-from rbflow.pipeline.edits import appended, edits_digest, replay
 from rbflow.pipeline.splits import Parts, Splitter
+from rbflow.pipeline.edits import appended, replay
 from rbflow.pipeline.targets import choose_task, table_inputs, usable_rows, weight_column
 from rbflow.pipeline.workspace import Record, Workspace, read_json, write_json
 from rbflow.pipeline.workspace.params import Params
@@ -26,7 +26,7 @@ _LISTED_COLUMNS = 40
 
 def run(workspace: Workspace, params: Params, *, all_rows: bool = False) -> Record:
     """With `all_rows`, the test rows join the training rows."""
-    edits = edits_digest(workspace)
+    edits = workspace.edits().digest
     with workspace.writing("prepare") as folder, workspace.writing("resamples") as resamples:
         prepare = {"table": _prepare_table, "image": _prepare_images}[workspace.kind]
         with collected() as notes:

@@ -1,13 +1,11 @@
 """Stage 5: fit the RBF network, with its CNN if that is fine-tuned, and save the model."""
 
 from contextlib import ExitStack
-from dataclasses import replace
 from time import perf_counter
 
 from rbflow.atomic import check_writable, locked
 from rbflow.errors import RBFlowError
 from rbflow.pipeline.dataset import Dataset
-from rbflow.pipeline.edits import edits_digest
 from rbflow.pipeline.workspace import Record, Workspace, is_first_worker
 from rbflow.pipeline.workspace.params import Params
 from rbflow.storage import check_unedited, save_model
@@ -21,7 +19,6 @@ def run(workspace: Workspace, params: Params) -> Record | None:
     _check_no_edit_is_lost(workspace, data)
     placement = Placement.load(workspace.output_of("cluster") / "centers.safetensors")
     training_set, plan, start = data.training_set(params), data.plan(params), perf_counter()
-    plan = replace(plan, shareable=not params.saving.keep_examples)
     with ExitStack() as stack:
         run = None
         if plan.finetune and is_first_worker():  # It takes long, so MLflow follows its losses.
@@ -44,9 +41,9 @@ def run(workspace: Workspace, params: Params) -> Record | None:
 
 
 def _check_no_edit_is_lost(workspace: Workspace, data: Dataset) -> None:
-    if workspace.model_digest() != workspace.edits()["model"]:
+    if not workspace.model_is_recorded:
         check_unedited(workspace.model)  # edits.json lacks the edits that were made in Python.
-    if data.about.get("edits") != edits_digest(workspace):
+    if data.about.get("edits") != workspace.edits().digest:
         raise RBFlowError(
             "edits.json has changed since the rows were prepared. Run `dvc repro`, or the stages "
             "from `rbflow prepare` on."

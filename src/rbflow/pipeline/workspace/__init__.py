@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from contextlib import AbstractContextManager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +28,20 @@ class Record:
     metrics: dict[str, float] = field(default_factory=dict)
     choices: dict[str, Any] = field(default_factory=dict)
     run_id: str | None = None
+
+
+@dataclass
+class Edits:
+    """edits.json. Rows are hashed by the `columns` of the first edit, so the data may gain more."""
+
+    model: str | None = None  # The digest of the model that the last edit left.
+    columns: list[str] = field(default_factory=list)
+    edits: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def digest(self) -> str | None:
+        text = json.dumps([self.columns, self.edits])
+        return hashlib.sha256(text.encode()).hexdigest() if self.edits else None
 
 
 @dataclass(frozen=True)
@@ -81,19 +95,25 @@ class Workspace:
     def added(self) -> Path:
         return self.root / "data" / "added"
 
-    def edits(self) -> dict[str, Any]:
-        """The recorded `edits`, and the digest of the `model` that the last of them left."""
+    def edits(self) -> Edits:
         if not self.edits_file.exists():
-            return {"model": None, "edits": []}
-        with suppress(ValueError, KeyError, TypeError):
-            found = read_json(self.edits_file)
-            if all("add" in one or {"row", "was", "name"} <= {*one} for one in found["edits"]):
-                return {"model": None} | found
+            return Edits()
+        with suppress(ValueError, TypeError):
+            found = Edits(**read_json(self.edits_file))
+            if all("add" in one or {"row", "was", "name"} <= {*one} for one in found.edits):
+                return found
         raise RBFlowError(f"{self.edits_file} is damaged. Restore it from git, or delete it.")
 
-    def model_digest(self) -> str | None:
-        """model.json holds the checksums of the model's other files."""
-        file = self.model / "model.json"
+    def save_edits(self, edits: Edits) -> None:
+        """They are all that the model, as it now stands, has had."""
+        write_json(self.edits_file, asdict(replace(edits, model=self._model_digest())))
+
+    @property
+    def model_is_recorded(self) -> bool:
+        return self.edits().model == self._model_digest()
+
+    def _model_digest(self) -> str | None:
+        file = self.model / "model.json"  # It holds the checksums of the model's other files.
         return hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else None
 
     def locate(self, path: str) -> Path:

@@ -166,7 +166,8 @@ class Params(Settings):
         parts = self.prepare, self.cluster, self.train, self.embed, tuning
         named = {key: value for part in parts if part for key, value in asdict(part).items()}
         named |= {"fine_tune": self.finetune.enabled, "random_state": self.seed}
-        return Plan(self.cluster, self.train, tuning, self.seed, self.compute.device, named)
+        device, shareable = self.compute.device, not self.saving.keep_examples
+        return Plan(self.cluster, self.train, tuning, self.seed, device, named, shareable)
 
     def flat(self) -> dict[str, Any]:
         """Every value under its key in the file, such as "train.kernel"."""

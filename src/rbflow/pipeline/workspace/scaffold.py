@@ -22,6 +22,7 @@ TEMPLATES = {
     "dvc.yaml": "stages.yaml",
     "params.yaml": "defaults.yaml",
     ".gitignore": "gitignore",
+    ".gitattributes": "gitattributes",
     ".dvcignore": "dvcignore",
     ".dvc/config": "dvc-config",
     ".dvc/.gitignore": "dvc-gitignore",
@@ -51,7 +52,11 @@ def create_workspace(folder: Path, source: str | None = None, target: str | None
             )
     if source and not source.startswith(NAMED_SOURCES) and Path(source).expanduser().is_dir():
         _check_class_folders(Path(source).expanduser())
-    contents = {name: template(name) for name in TEMPLATES if not (folder / name).exists()}
+    contents = {name: template(name) for name in TEMPLATES}
+    if (folder / ".git").exists() or (folder / ".gitattributes").exists():
+        # The user's own files keep their line ends. Git tracks no outputs but these.
+        contents["reports/.gitattributes"] = contents.pop(".gitattributes")
+    contents = {name: text for name, text in contents.items() if not (folder / name).exists()}
     contents |= {} if kept else {"params.yaml": params_text(given)}
     for name, text in contents.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -47,8 +47,8 @@ def write_stamps(folder: Path, params: Params, weights_hash: str | None) -> None
 
 def stamp_edits(workspace: Workspace) -> None:
     """Among the outputs of `fetch`, on which `prepare` depends in every release's dvc.yaml."""
-    if edits := workspace.edits()["edits"]:
-        write_json(workspace.output_of("fetch") / "edits.json", edits)
+    if digest := workspace.edits().digest:
+        write_json(workspace.output_of("fetch") / "edits.json", digest)
 
 
 def code_hash(module: str, package: Traversable) -> str:

@@ -1,0 +1,13 @@
+import numpy as np
+
+
+def test_only_the_set_aside_columns_that_are_asked_for_reach_an_output(table_project, customers):
+    phones = np.random.default_rng(1).integers(4_155_000_000, 4_156_000_000, len(customers))
+    project = table_project(customers.assign(phone=phones), "churn")
+    project.set(prepare={"drop": ["plan"]}, report={"groups": ["plan"]}).run_through("report")
+
+    assert list(project.data.test_rows()) == ["shop", "spend", "age"]
+    assert "größer" in (project.workspace.reports / "index.html").read_text("utf-8")
+    written = b"".join(project.files("data", "models", "reports").values())
+    for cell in *phones, *(f">{name}<" for name in customers["customer id"]):
+        assert str(cell).encode() not in written
