@@ -19,7 +19,7 @@ from rbflow.views.wording import count
 
 def digits_for(model: Model) -> int:
     """A probability needs few significant digits. A number may lie far from zero."""
-    return 7 if model.task.n_outputs > 1 else 12
+    return 7 if model.task.has_classes else 12
 
 
 def write_predictions(

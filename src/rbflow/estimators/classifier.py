@@ -14,6 +14,7 @@ from rbflow.data.codes import looks_like_measurements
 from rbflow.errors import RBFlowError, check_flags
 from rbflow.estimators.base import RBFEstimator
 from rbflow.findings import report
+from rbflow.model.decisions import decide
 from rbflow.model.fitted import Model
 from rbflow.tasks.classification import Classification
 
@@ -109,7 +110,8 @@ class Classifier(ClassifierMixin, RBFEstimator):
         DataFrame
             The columns are label (None to abstain), confidence, novelty and is_novel.
         """
-        return self._fitted.model_.decide(
+        return decide(
+            self._fitted.model_,
             self._inputs(X),
             min_confidence=min_confidence,
             abstain_on_novel=abstain_on_novel,

@@ -13,6 +13,7 @@ from rbflow.data.targets import measurements
 from rbflow.errors import RBFlowError
 from rbflow.estimators.base import RBFEstimator
 from rbflow.findings import report
+from rbflow.model.decisions import decide
 from rbflow.tasks.regression import Regression
 
 
@@ -68,8 +69,8 @@ class Regressor(RegressorMixin, RBFEstimator):
             The columns are prediction (NaN to abstain), novelty and is_novel.
         """
         model, inputs = self._fitted.model_, self._inputs(X)
-        return model.decide(
-            inputs, coverage=coverage, abstain_on_novel=abstain_on_novel, costs=costs
+        return decide(
+            model, inputs, coverage=coverage, abstain_on_novel=abstain_on_novel, costs=costs
         )
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -87,12 +87,6 @@ class Intervals(Noise):
         return moved.clip(center.clip(max=self.ends[0]), center.clip(min=self.ends[1]))
 
 
-CONFORMAL: dict[str, type[Sets] | type[Intervals]] = {
-    "classification": Sets,
-    "regression": Intervals,
-}
-
-
 def quantile(scores: Array, coverage: float, whose: str = "") -> float:
     if not isinstance(coverage, Real) or not 0 < coverage < 1:
         raise RBFlowError(f"coverage must be between 0 and 1, such as 0.9; got {coverage!r}.")

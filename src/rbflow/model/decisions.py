@@ -3,53 +3,48 @@
 from collections.abc import Mapping
 from inspect import signature
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
 from rbflow.data.checks import Encoded
 from rbflow.data.features import Matrix
-from rbflow.errors import RBFlowError
+from rbflow.errors import RBFlowError, check_flags
 from rbflow.findings import report
 from rbflow.model.costs import Array, Costs
+from rbflow.model.fitted import Model
 from rbflow.tasks import Classification
 
-if TYPE_CHECKING:
-    from rbflow.model.fitted import Model
-
-_SWITCHES = ("abstain_on_novel", "probabilities", "per_class")
+_FLAGS = ("abstain_on_novel", "probabilities", "per_class")
 
 
-def decide(model: "Model", encoded: Encoded, **rules: Any) -> pd.DataFrame:
-    """The answer's columns, with novelty and is_novel among them.
+def decide(model: Model, X: Any, **rules: Any) -> pd.DataFrame:
+    """The decision's columns, with novelty and is_novel among them. A frame's index is kept.
 
-    `rules` are `abstain_on_novel`, and those of `_labels` or `_numbers`. None is not given.
+    X may be `Encoded` already. `rules` are `abstain_on_novel`, and those of `_labels` or
+    `_numbers`. None is not given.
     """
-    answer: Any = {"classification": _labels, "regression": _numbers}[model.task.name]
-    for name in _SWITCHES:
-        if (switch := rules.pop(name, None)) not in (None, False, True):
-            raise RBFlowError(f"{name} must be true or false; got {switch!r}.")
-        rules[name] = switch or None
-    wary = bool(rules.pop("abstain_on_novel"))
+    answer: Any = _labels if model.task.has_classes else _numbers
+    flags = {name: rules[name] for name in _FLAGS if rules.get(name) is not None}
+    check_flags(**flags)
+    rules |= {name: flag or None for name, flag in flags.items()}
+    wary = bool(rules.pop("abstain_on_novel", None))
     rules = {name: rule for name, rule in rules.items() if rule is not None}
     if unknown := rules.keys() - signature(answer).parameters.keys():
         raise RBFlowError(
             f"This model predicts numbers, and the option {min(unknown)!r} is for classes."
         )
+    encoded = X if isinstance(X, Encoded) else model.encode(X)
     novelty = model.novelty_of(encoded)
     is_novel = novelty > model.detector.threshold
     first, last = answer(model, encoded.features, is_novel & wary, **rules)
-    return pd.DataFrame({**first, "novelty": novelty, "is_novel": is_novel, **last})
-
-
-def probabilities_of(outputs: Array) -> Array:
-    return torch.from_numpy(outputs).softmax(1).numpy()
+    table = pd.DataFrame({**first, "novelty": novelty, "is_novel": is_novel, **last})
+    return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
 
 
 def choose_classes(
-    model: "Model",
+    model: Model,
     outputs: Array,
     threshold: float | None = None,
     positive: Any = None,
@@ -62,10 +57,11 @@ def choose_classes(
     probability reaches it. Otherwise the choice is of least expected cost, under the given `costs`
     or else the model's own.
     """
-    task, p = model.task, probabilities_of(outputs)
+    task = model.task
     if not isinstance(task, Classification):
         raise RBFlowError("This model predicts numbers, and a threshold is for classes.")
     _check_shares(threshold=threshold, margin=margin)
+    p = task.loss.expected(outputs)
     if threshold is None:
         if positive is not None:
             raise RBFlowError("The positive class matters only with a threshold. Give one too.")
@@ -90,7 +86,7 @@ def choose_classes(
     return np.where(above >= 0, code, 1 - code), np.abs(above) < (margin or 0)
 
 
-def _second_is_commoner(model: "Model") -> bool:
+def _second_is_commoner(model: Model) -> bool:
     labels = getattr(model.conformal, "labels", ())
     return len(labels) > 0 and bool(np.mean(labels) > 0.6)
 
@@ -102,7 +98,7 @@ def _check_shares(**shares: Any) -> None:
 
 
 def _numbers(
-    model: "Model",
+    model: Model,
     features: Matrix,
     withheld: np.ndarray,
     coverage: float | None = None,
@@ -135,7 +131,7 @@ def _level(costs: Any) -> float:
 
 
 def _labels(
-    model: "Model",
+    model: Model,
     features: Matrix,
     withheld: np.ndarray,
     min_confidence: float | None = None,
@@ -157,13 +153,12 @@ def _labels(
         raise RBFlowError("Covering each class needs a coverage. Give one too, such as 0.9.")
     if min_confidence and (threshold is not None or costs is not None or model.costs):
         report(
-            "With a threshold, costs or class weights, a label can be chosen at a low probability, "
-            "so a minimum confidence withholds mostly that label. To abstain near the decision's "
-            "own boundary, set a margin instead."
+            "With a threshold, costs or class weights, the chosen class often has a low "
+            "probability, so a minimum confidence removes those answers. Use a margin instead."
         )
     classes, outputs = model.classes, model.outputs(features)
     codes, close = choose_classes(model, outputs, threshold, positive, costs, margin)
-    p = probabilities_of(outputs)
+    p = model.task.loss.expected(outputs)
     confidence, labels = p[np.arange(len(p)), codes], classes.astype(object)[codes]
     labels[(confidence < (min_confidence or 0)) | close | withheld] = None
     more: dict[str, Any] = {}

@@ -17,7 +17,6 @@ from rbflow.errors import RBFlowError, setting
 from rbflow.findings import report
 from rbflow.model.conformal import Intervals, Sets
 from rbflow.model.costs import Costs
-from rbflow.model.decisions import decide, probabilities_of
 from rbflow.model.examples import Examples
 from rbflow.model.novelty import Novelty
 from rbflow.model.privacy import are_rows, blurred, blurred_range, distinct_rows
@@ -77,11 +76,6 @@ class Model:
     def novelty(self, X: Any) -> NDArray[np.float64]:
         return self.novelty_of(self.encode(X))
 
-    def decide(self, X: Any, **rules: Any) -> pd.DataFrame:
-        """A frame's index is kept."""
-        table = decide(self, self.encode(X), **rules)
-        return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
-
     @standard_modes()
     def encode(self, X: Any, tally: Tally | None = None) -> Encoded:
         """What is odd about X is reported or, for one block of many, added to the `tally`."""
@@ -126,7 +120,7 @@ class Model:
         self, features: Matrix, coverage: float, per_class: bool = False, outputs: Any = None
     ) -> NDArray[np.bool_]:
         assert isinstance(self._scores, Sets)
-        p = self.probabilities(features) if outputs is None else probabilities_of(outputs)
+        p = self.task.loss.expected(self.outputs(features) if outputs is None else outputs)
         return self._scores.predict(p, coverage, self.classes, per_class)
 
     @property
@@ -139,7 +133,7 @@ class Model:
         return self.conformal
 
     def probabilities(self, features: Matrix) -> NDArray[np.float64]:
-        return probabilities_of(self.outputs(features))
+        return self.task.loss.expected(self.outputs(features))
 
     @standard_modes()
     def novelty_of(self, inputs: Encoded | Matrix) -> NDArray[np.float64]:

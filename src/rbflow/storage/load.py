@@ -17,7 +17,7 @@ from rbflow import __version__
 from rbflow.atomic import current_folder
 from rbflow.data.features import encoder_type
 from rbflow.errors import RBFlowError, naming_exhaustion
-from rbflow.model.conformal import CONFORMAL
+from rbflow.model.conformal import Intervals, Sets
 from rbflow.model.costs import Costs
 from rbflow.model.examples import Examples
 from rbflow.model.fitted import Model, Provenance
@@ -108,7 +108,7 @@ def _read(folder: Path, backbone: nn.Module | None, device: str) -> Model:
         Examples(**rows) if rows else None,
         Provenance(**{one.name: stored[one.name] for one in fields(Provenance)}),
         stored["target"],
-        part(CONFORMAL[task.name], "conformal"),
+        part(Sets if task.has_classes else Intervals, "conformal"),
         part(Costs, "costs"),
         _arrays(weights.get("columns", {})).get("importances"),
         part(Profile, "profile"),

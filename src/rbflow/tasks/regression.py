@@ -107,9 +107,7 @@ class Regression(Task):
         return Judgement(float(errors.mean()), 1.0, {"loss": float(errors.mean())}, errors)
 
     def predict(self, outputs: NDArray[np.floating]) -> NDArray[np.float64]:
-        import torch
-
-        return self.loss.inverse_link(torch.tensor(outputs)).numpy()
+        return self.loss.expected(outputs)
 
     def answers(self, outputs: NDArray[np.floating], chosen: NDArray[Any]) -> list[Answer]:
         """Where a limit holds the prediction, the origin makes up the difference."""

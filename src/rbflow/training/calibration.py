@@ -13,7 +13,7 @@ from rbflow.training.data import Plan, TrainingSet
 from rbflow.training.intercepts import match_fold, match_total, with_class_shares
 from rbflow.training.label_scores import ensemble_scores
 from rbflow.training.selection import Selection
-from rbflow.training.uncertainty import FITS
+from rbflow.training.uncertainty import fit_intervals, fit_sets
 
 
 def calibrate(
@@ -41,7 +41,7 @@ def calibrate(
             match_fold(network, chosen.first_fold, as_found, rows, columns.values())
         found = ensemble_scores(held_out, rows.x, rows.y) if ensemble else held_out.label_scores()
         scores[owners], suggested[owners] = found
-        conformal = FITS[task.name](held_out, scale)
+        conformal = fit_sets(held_out, scale) if task.has_classes else fit_intervals(held_out)
     if given is not None:
         typos = np.flatnonzero(given != y)
         expected = task.least_squares_targets(to_tensor(y[typos]))

@@ -1,6 +1,5 @@
 """From the held-out predictions to the scores behind prediction sets and intervals."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import cast
 
@@ -34,7 +33,7 @@ def fit_sets(held_out: HeldOut, scale: float) -> Sets:
     return Sets(scores[order], y[order])
 
 
-def fit_intervals(held_out: HeldOut, scale: float) -> Intervals:
+def fit_intervals(held_out: HeldOut) -> Intervals:
     """A gamma regression gives each row's noise. Each row's score uses one fitted without it."""
     chosen = np.random.default_rng(0).permutation(len(held_out.rows))[:MAX_SCORES]
     x, y, outputs = (
@@ -82,9 +81,3 @@ def _gamma_regression(terms: Array, sizes: Array, ridge: Array) -> Array:
         misfit = (sizes * np.exp(-terms @ weights) - 1).clip(max=30)
         weights += 0.6 * inverse @ (misfit @ terms / len(terms) - ridge * weights)
     return weights
-
-
-FITS: dict[str, Callable[[HeldOut, float], Sets | Intervals]] = {
-    "classification": fit_sets,
-    "regression": fit_intervals,
-}

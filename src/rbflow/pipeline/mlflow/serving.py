@@ -21,6 +21,7 @@ from rbflow.data.tables.frames import restore_numbers
 from rbflow.data.tables.names import locate
 from rbflow.errors import RBFlowError, RBFlowWarning
 from rbflow.findings import collected
+from rbflow.model.decisions import decide
 from rbflow.model.fitted import Model
 
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ class ServedModel:
         given = {key: value for key, value in (params or {}).items() if value != PARAMETERS[key][1]}
         try:
             with collected(_tell):
-                decisions = self.model.decide(self._inputs(data), **given)
+                decisions = decide(self.model, self._inputs(data), **given)
         except RBFlowError as error:
             # The server hides the message of any other exception behind a traceback.
             raise MlflowException.invalid_parameter_value(str(error)) from None

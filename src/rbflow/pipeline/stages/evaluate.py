@@ -4,7 +4,6 @@ from time import perf_counter
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 
 from rbflow.comparison.scorers import Predictions, Scorer
 from rbflow.comparison.scores import resampled_t_test
@@ -62,7 +61,7 @@ def run(workspace: Workspace, params: Params) -> Record:
 
 def _predictions(model: Model, features: NDArray[np.float32]) -> Predictions:
     outputs = model.outputs(features)
-    probabilities = softmax(outputs, axis=1) if model.task.has_classes else None
+    probabilities = model.task.loss.expected(outputs) if model.task.has_classes else None
     return Predictions(model.choose(outputs), probabilities)
 
 

@@ -42,6 +42,12 @@ class Loss(ABC):
         The ONNX file is traced through it, so constants must be tensors, or they become float32.
         """
 
+    def expected(self, outputs: NDArray[np.floating]) -> NDArray[Any]:
+        """`inverse_link`, for arrays."""
+        import torch
+
+        return self.inverse_link(torch.tensor(outputs)).numpy()
+
     def to_dict(self) -> dict[str, Any]:
         return {"name": self.name, **asdict(self)}
 
