@@ -123,3 +123,28 @@ def test_an_exemplar_network_answers_alike_and_holds_no_row(estimator, table, tm
         np.testing.assert_allclose(answers[0] - 1e9, model.predict(frame) - 1e9, atol=1e-3)
     stored = [tuple(tensor.dims) for tensor in onnx.load(tmp_path / "m.onnx").graph.initializer]
     assert model.centers.shape not in stored
+
+
+def test_rare_categories_are_found_without_their_names(table, tmp_path):
+    frame, y = table
+    rare = ["ann@a.org", "Émile Zola", "00417", "2.50", *["Bo Peep"] * 4, *["Cy Young"] * 3]
+    frame.loc[10:20, "town"], frame.loc[30:45, "age"] = rare, -9999
+    model = RBFClassifier(epochs=3, n_folds=2).fit(frame, y).model_
+    spelled = ["ANN@A.ORG ", "ÉMILE ZOLA", "417", "2.5", " bo  peep", "Peep Bo", "OSLO", "", "Zed"]
+    frame.loc[50:58, "town"], frame.loc[60:62, "age"] = spelled, [-20_000, -300, 500]
+    assert np.flatnonzero(model.encoder.encode(frame).unseen["town"]).tolist() == [55, 58]
+
+    _, probabilities = run(model, tmp_path / "m.onnx", frame)
+
+    np.testing.assert_allclose(probabilities, model.predict_proba(frame), atol=1e-6)
+    stored = (tmp_path / "m.onnx").read_bytes().lower()
+    assert b"oslo" in stored
+    assert not [word for word in (b"a.org", b"zola", b"peep", b"young") if word in stored]
+
+
+def test_an_infinite_number_fails_by_its_shape_which_every_device_checks(table, tmp_path):
+    frame, y = table
+    model = RBFClassifier(epochs=1, n_folds=2).fit(frame, y).model_
+    frame.loc[3, "age"] = -np.inf
+    with pytest.raises(Exception, match=r"Reshape node.*A number is infinite or too large"):
+        run(model, tmp_path / "m.onnx", frame)

@@ -43,13 +43,13 @@ def effect(found: pd.DataFrame, out: Path | None) -> None:
 def contributions(
     model: Model, batches: Iterable[Batch], label: str | None, out: Path | None
 ) -> None:
-    checks, unit = model.tally(), set()
+    checks, unit = model.input_checks(), set()
 
     def split(inputs: Any, ids: pd.DataFrame) -> pd.DataFrame:
         encoded = model.encode(inputs, checks)
         with collected() as found:
             parts = answers.contributions(model, inputs, label)
-        own = model.tally()  # Its findings are made once, for the whole file.
+        own = model.input_checks()  # Its findings are made once, for the whole file.
         own.add(encoded)
         report(*(finding for finding in found if finding not in own.findings()))
         unit.add(parts.attrs["unit"])

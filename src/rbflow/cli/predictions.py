@@ -27,7 +27,7 @@ def write_predictions(
 ) -> str:
     """Write a row for each input, and return a summary. `rules` are those of `Model.decide`."""
     counts: Counter[str] = Counter()
-    checks = model.tally()
+    checks = model.input_checks()
 
     def decided(inputs: Any, ids: pd.DataFrame) -> pd.DataFrame:
         answers = decide(model, model.encode(inputs, checks), **rules)

@@ -36,7 +36,7 @@ class Span(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Habits:
+class TrainingStatistics:
     """The share of each column that was missing, and the columns that seldom get new categories."""
 
     missing: dict[str, float] = field(default_factory=dict)
@@ -64,11 +64,11 @@ class Habits:
         return found
 
 
-class Tally:
+class InputChecks:
     """Counts odd cells over any number of blocks, so that each finding is made once."""
 
-    def __init__(self, habits: Habits) -> None:
-        self.habits, self.rows = habits, 0
+    def __init__(self, statistics: TrainingStatistics) -> None:
+        self.statistics, self.rows = statistics, 0
         self.missing: Counter[str] = Counter()
         self.unseen: Counter[str] = Counter()
         self.beyond: Counter[str] = Counter()
@@ -79,14 +79,14 @@ class Tally:
         self.samples = encoded.samples | self.samples
         for counts, masks in (self.missing, encoded.missing), (self.unseen, encoded.unseen):
             counts.update({name: int(mask.sum()) for name, mask in masks.items()})
-        if (span := self.habits.span) and len(encoded.features):
+        if (span := self.statistics.span) and len(encoded.features):
             sample = encoded.features[:: 1 + encoded.features.size // 2**18, span.features]
             shares = ((sample < span.low) | (sample > span.high)).mean(0)
             for j in np.flatnonzero(shares):
                 self.beyond[span.names[j]] += round(shares[j] * len(encoded.features))
 
     def findings(self) -> list[str]:
-        rows, usual = self.rows, self.habits.missing
+        rows, usual = self.rows, self.statistics.missing
         found = []
         if unseen := self.unseen.most_common():
             (name, count), others = unseen[0], [name for name, _ in unseen[1:]]

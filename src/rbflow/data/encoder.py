@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import is_string_dtype
 
-from rbflow.data.checks import OPEN_ENDED, Encoded, Habits, Span
+from rbflow.data.checks import OPEN_ENDED, Encoded, Span, TrainingStatistics
 from rbflow.data.columns.base import Block, Column, UsedColumn
 from rbflow.data.columns.raw import Override, RawColumn
 from rbflow.data.columns.registry import column_from_dict, fit_column
@@ -135,14 +135,6 @@ class TableEncoder(Encoder):
 
         return replace(self, columns=_within_limit(map(again, self.columns), "The table"))
 
-    def informed(self, cells: pd.DataFrame | None) -> Self:
-        if cells is None:
-            return self
-        found = [
-            c.informed(cells[c.name].to_numpy()) if c.name in cells else c for c in self.columns
-        ]
-        return replace(self, columns=found)
-
     def anonymous(self) -> Self:
         return replace(self, columns=[column.anonymous() for column in self.columns])
 
@@ -192,7 +184,7 @@ class TableEncoder(Encoder):
         return self.encode(X).features
 
     def encode(self, X: Any) -> Encoded:
-        frame, positions, spelling = self._opened(X)
+        frame, positions, spelling = self.opened(X)
         if (trained := self.spelling.notations) is not None:
             for name, signs in self._notations(frame, positions).items():
                 report(*warnings_of(name, signs, trained.get(name, [])))
@@ -231,7 +223,7 @@ class TableEncoder(Encoder):
                 found[name] = signs
         return found
 
-    def habits(self, mean: NDArray[Any], extremes: NDArray[Any]) -> Habits:
+    def statistics(self, mean: NDArray[Any], extremes: NDArray[Any]) -> TrainingStatistics:
         missing, closed = {}, set()
         for column, part in zip(self.used, self.groups.values(), strict=True):
             missing[column.name] = float(mean[part][column.blanks].sum())
@@ -239,14 +231,14 @@ class TableEncoder(Encoder):
                 closed.add(column.name)
         bounded = [column.name for column in self.used if column.bounded]
         at = [self.groups[name].start for name in bounded]
-        return Habits(missing, frozenset(closed), Span(bounded, at, *extremes[:, at]))
+        return TrainingStatistics(missing, frozenset(closed), Span(bounded, at, *extremes[:, at]))
 
     def select(self, X: Any) -> dict[str, pd.Series]:
         """The raw cells of each column that is used."""
-        frame, positions, _ = self._opened(X)
+        frame, positions, _ = self.opened(X)
         return {name: frame.iloc[:, positions[name]] for name in self.groups}
 
-    def _opened(self, X: Any) -> tuple[pd.DataFrame, dict[str, int], Spelling]:
+    def opened(self, X: Any) -> tuple[pd.DataFrame, dict[str, int], Spelling]:
         """X, the position in it of each training column that it has, and how its cells are read."""
         frame = _as_frame(given := as_frame(X))
         return frame, self._positions(frame, given), self._spelling_for(frame)
@@ -313,7 +305,7 @@ class TableEncoder(Encoder):
 
     def cells(self, X: Any) -> pd.DataFrame:
         """The parsed cells that examples keep, as float64 or as text."""
-        frame, at, spelling = self._opened(X)
+        frame, at, spelling = self.opened(X)
         return self._cells(
             lambda c: (
                 c.read(frame.iloc[:, at[c.name]], spelling)
@@ -359,9 +351,8 @@ class TableEncoder(Encoder):
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any], **context: Any) -> "TableEncoder":
         columns = [column_from_dict(column) for column in stored["columns"]]
-        return cls(
-            columns, Spelling.from_dict(stored["spelling"]), stored["scaling"], stored["kept"]
-        )
+        spelling = Spelling.from_dict(stored["spelling"])
+        return cls(columns, spelling, stored["scaling"], stored["kept"])
 
 
 def by_kind(columns: Iterable[C]) -> dict[type[C], list[C]]:
@@ -375,9 +366,8 @@ def _within_limit(columns: Iterable[Column], table: str) -> list[Column]:
     found, width = [], 0
     for column in columns:
         found.append(column)
-        if (
-            width := width + (column.width if isinstance(column, UsedColumn) else 0)
-        ) > MAX_FEATURES:
+        width += column.width if isinstance(column, UsedColumn) else 0
+        if width > MAX_FEATURES:
             raise RBFlowError(
                 f"{table} makes {width:,} features up to its column {column.name!r}, one for each "
                 f"number and each category; the limit is {MAX_FEATURES:,}. List some columns in "

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from PIL.Image import Image
 
-from rbflow.data.checks import Encoded, Habits
+from rbflow.data.checks import Encoded, TrainingStatistics
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -36,9 +36,9 @@ class Encoder(Protocol):
         """`transform`, with what the features do not show."""
         return Encoded(self.transform(X))
 
-    def habits(self, mean: NDArray[Any], extremes: NDArray[Any]) -> Habits:
+    def statistics(self, mean: NDArray[Any], extremes: NDArray[Any]) -> TrainingStatistics:
         """From the mean (d) and the extremes (2, d) of the training features."""
-        return Habits()
+        return TrainingStatistics()
 
     def to_dict(self) -> dict[str, Any]: ...
 
@@ -46,12 +46,8 @@ class Encoder(Protocol):
     def from_dict(cls, stored: Mapping[str, Any], **context: Any) -> Self:
         """`context` holds the saved `tensors`, the `device`, and any `backbone` of the user's."""
 
-    def informed(self, cells: pd.DataFrame | None) -> Self:
-        """With what the examples' cells show and `to_dict` leaves out, such as rare names."""
-        return self
-
     def anonymous(self) -> Self:
-        """Without that. The features of any input stay the same."""
+        """Without the values that few rows share. The features of any input stay the same."""
         return self
 
     def tensors(self) -> dict[str, "Tensor"]:

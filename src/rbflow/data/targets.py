@@ -24,7 +24,7 @@ def measurements(column: pd.Series, remedy: str) -> NDArray[np.float64]:
         decimal = cells.shown_decimal([text], spelling.decimal or ".")
         spelling = Spelling(decimal=decimal, missing=spelling.missing)
         unit = cells.shared_unit(text.filter(~cells.is_missing(text))) if written else ""
-    return read_numbers(column, spelling, "number", unit, remedy)
+    return read_numbers(column, spelling, unit, remedy)
 
 
 def row_weights(given: Any, rows: int, name: str) -> NDArray[np.float64]:

@@ -8,7 +8,7 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
-from rbflow.data.columns.base import UsedColumn
+from rbflow.data.columns.base import UsedColumn, side_by_side
 from rbflow.data.encoder import TableEncoder
 from rbflow.model.fitted import Model
 
@@ -23,7 +23,7 @@ class Columns(nn.Module):
 
     def __init__(self, model: Model) -> None:
         super().__init__()
-        self.encoder, self.habits = cast(TableEncoder, model.encoder), model.habits
+        self.encoder, self.statistics = cast(TableEncoder, model.encoder), model.statistics
         self.inputs: dict[str, list[UsedColumn]] = {"numbers": [], "categories": []}
         for column in self.encoder.used:
             self.inputs.setdefault(column.onnx_input, []).append(column)
@@ -36,9 +36,7 @@ class Columns(nn.Module):
             for name, columns in self.inputs.items()
             if columns
         ]
-        features, *masks = (
-            self._node("Concat", *some, axis=1) for some in zip(*parts, strict=True)
-        )
+        features, *masks = side_by_side(self._node, parts)
         places = np.arange(self.encoder.n_features)
         order = np.concatenate([places[self.encoder.groups[c.name]] for c in self.columns])
         made = self._node("Gather", features, order.argsort(), axis=1), *masks
@@ -75,22 +73,21 @@ class Columns(nn.Module):
         return features
 
     def unfamiliar(self, features: Tensor, missing: Tensor, unseen: Tensor) -> Tensor:
-        """`Habits.unfamiliar`."""
+        """`TrainingStatistics.unfamiliar`."""
 
         def count(cells: Tensor, names: Any) -> Tensor:
             among = np.isin([column.name for column in self.columns], list(names))
             return (cells.float() * torch.from_numpy(among).float()).sum(1)
 
-        found = count(unseen, self.habits.closed) > 0
-        for names, most in self.habits.blank_rules:
+        found = count(unseen, self.statistics.closed) > 0
+        for names, most in self.statistics.blank_rules:
             found = found | (count(missing, names) > most)
         return found
 
     def samples(self) -> dict[str, Tensor]:
-        masks = {
-            n: torch.zeros(2, len(self.columns), dtype=torch.bool) for n in ("missing", "unseen")
-        }
-        return {"features": torch.zeros(2, self.encoder.n_features, dtype=torch.float32), **masks}
+        missing = torch.zeros(2, len(self.columns), dtype=torch.bool)
+        features = torch.zeros(2, self.encoder.n_features)
+        return {"features": features, "missing": missing, "unseen": missing.clone()}
 
     def facts(self) -> dict[str, Any]:
         return {name: [column.name for column in some] for name, some in self.inputs.items()}

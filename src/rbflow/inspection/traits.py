@@ -74,9 +74,8 @@ def segment_traits(encoder: Any, X: Matrix, members: Any) -> list[list[Trait]]:
         value, others = column.decode(both).tolist()
         value = None if isinstance(column, OrderedColumn) else value
         shares = f"{means[segment, feature]:.0%} of them, usually {usual[feature]:.0%}"
-        return Trait(
-            name, value, None if others != others else others, f"{name} is {cell(value)} ({shares})"
-        )
+        others = None if others != others else others
+        return Trait(name, value, others, f"{name} is {cell(value)} ({shares})")
 
     found = []
     for segment, row in enumerate(scores):

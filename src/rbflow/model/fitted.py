@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from torch import Tensor
 
-from rbflow.data.checks import Encoded, Habits, Tally
+from rbflow.data.checks import Encoded, InputChecks, TrainingStatistics
 from rbflow.data.features import Encoder, Matrix
 from rbflow.errors import RBFlowError, setting
 from rbflow.findings import report
@@ -77,20 +77,20 @@ class Model:
         return self.novelty_of(self.encode(X))
 
     @standard_modes()
-    def encode(self, X: Any, tally: Tally | None = None) -> Encoded:
-        """What is odd about X is reported or, for one block of many, added to the `tally`."""
+    def encode(self, X: Any, checks: InputChecks | None = None) -> Encoded:
+        """What is odd about X is reported or, for one block of many, added to the `checks`."""
         encoded = self.encoder.encode(X)
-        (own := tally or self.tally()).add(encoded)
-        if tally is None:
+        (own := checks or self.input_checks()).add(encoded)
+        if checks is None:
             report(*own.findings())
         return encoded
 
-    def tally(self) -> Tally:
-        return Tally(self.habits)
+    def input_checks(self) -> InputChecks:
+        return InputChecks(self.statistics)
 
     @cached_property
-    def habits(self) -> Habits:
-        return self.encoder.habits(self.summary.mean_features, self.summary.feature_range)
+    def statistics(self) -> TrainingStatistics:
+        return self.encoder.statistics(self.summary.mean_features, self.summary.feature_range)
 
     @standard_modes()
     def outputs(self, features: Matrix) -> NDArray[np.float64]:
@@ -141,7 +141,7 @@ class Model:
         encoded = inputs if isinstance(inputs, Encoded) else Encoded(inputs)
         rows = self.stored_examples.features if self.stored_examples else None
         x = self.tensor(encoded.features).float()
-        return self.detector.scores(x, rows, self.habits.unfamiliar(encoded))
+        return self.detector.scores(x, rows, self.statistics.unfamiliar(encoded))
 
     def shared(self, features: Matrix) -> Matrix:
         """Coordinates in which the learned distance between two inputs is Euclidean."""
@@ -187,7 +187,7 @@ class Model:
         if check:
             self.check_shareable("Or else keep the examples.")
         if (examples := self.stored_examples) is None:
-            return self
+            return replace(self, encoder=self.encoder.anonymous())
         rows, network = distinct_rows(examples.features), self.network
         if examples.center_rows is not None:  # Its points serve only to be shown.
             (network := deepcopy(network)).points.copy_(blurred(network.points, rows))

@@ -118,7 +118,7 @@ class Dataset:
 
             cells = pd.read_parquet(file)
             cells = cells.astype(dict.fromkeys(cells.select_dtypes(exclude="number"), object))
-        return TrainingSet(encoder.informed(cells), *parts, cells)
+        return TrainingSet(encoder, *parts, cells)
 
     def encoder(self, params: Params) -> "Encoder":
         from rbflow.data.encoder import TableEncoder

@@ -100,7 +100,7 @@ def _read(folder: Path, backbone: nn.Module | None, device: str) -> Model:
         return kind(**_arrays(weights[group])) if group in weights else None
 
     model = Model(
-        encoder.informed(rows["cells"]) if "cells" in rows else encoder,
+        encoder,
         task,
         network.to(resolve_device(device)).eval().requires_grad_(False),
         Summary(**_arrays(weights["head"])),

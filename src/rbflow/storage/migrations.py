@@ -5,6 +5,8 @@ Format 4 added checksums, costs, durations, groups, importances, the profile for
 edits need. Format 5 added the examples' cells, and hashes the names of rare categories.
 """
 
+from ast import literal_eval
+from dataclasses import asdict
 from math import inf
 from typing import Any
 
@@ -12,9 +14,9 @@ import numpy as np
 import pandas as pd
 import torch
 
+from rbflow.data.columns.spellings import Vocabulary
 from rbflow.data.encoder import TableEncoder
 from rbflow.model.privacy import CROWD
-from rbflow.storage.old_columns import upgrade_columns
 
 Parts = dict[str, Any]
 
@@ -47,7 +49,8 @@ def _to_format_4(stored: Parts, weights: Parts, rows: Parts) -> None:
 
 
 def _to_format_5(stored: Parts, weights: Parts, rows: Parts) -> None:
-    upgrade_columns(stored, weights)
+    if stored["kind"] == "table":
+        _upgrade_columns(stored, weights)
     _upgrade_task(stored, weights)
     weights["head"]["baseline_activation"] = weights["head"].pop("resting_activation")
     if rows:
@@ -68,6 +71,28 @@ def _to_format_5(stored: Parts, weights: Parts, rows: Parts) -> None:
             known = {int(row): text for row, text in texts.items() if isinstance(text, str)}
             cells.loc[list(known), name] = list(known.values())
         rows["cells"] = cells
+
+
+def _upgrade_columns(stored: Parts, weights: Parts) -> None:
+    encoder, asked, head = stored["encoder"], stored["parameters"], weights["head"]
+    kept = asked.get("keep") or []
+    encoder["kept"] = [kept] if isinstance(kept, str) else kept
+    encoder["scaling"] = asked.get("scaling", "auto")
+    totals, start = (head["mean_features"] * head["support"].sum()).round().tolist(), 0
+    for column in encoder["columns"]:
+        if "detail" in column:
+            column["reason"] = reason = column.pop("detail")
+            if (value := reason.partition("always ")[2]) not in ("", "empty"):
+                column["value"] = literal_eval(value)
+        elif "scale" in column:
+            column.update(missing_count=column.pop("gaps"), missing_codes=column.pop("codes", []))
+            start += 1 + bool(column["missing_count"])
+        elif "rare" in column:
+            own, rare = column["categories"], column.pop("rare")
+            rows = dict(zip(own, totals[start:], strict=False)) | dict.fromkeys(rare, 0)
+            start += len(own) + bool(rare)
+            slots = {name: slot for slot, name in enumerate(own)} | dict.fromkeys(rare, len(own))
+            column.update(pooled=len(rare), vocabulary=asdict(Vocabulary.of(slots, rows)))
 
 
 def _upgrade_task(stored: Parts, weights: Parts) -> None:

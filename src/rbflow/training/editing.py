@@ -64,9 +64,11 @@ def add(
     (old, inputs), sources = _tables(model), {}
     index = model.examples.next_index + np.arange(len(targets))
     if isinstance(encoder := model.encoder, TableEncoder):
-        tally = model.tally()  # What is new is learned, but a column in another unit is a fault.
-        tally.add(replace(encoder.encode(X), unseen={}))
-        report(*tally.findings())
+        checks = (
+            model.input_checks()
+        )  # What is new is learned, but a column in another unit is a fault.
+        checks.add(replace(encoder.encode(X), unseen={}))
+        report(*checks.findings())
         added, names = encoder.cells(X), _distinct_names(names, index, old["name"])
     else:
         added = pd.DataFrame(encoder.transform(X))

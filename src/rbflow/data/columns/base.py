@@ -75,16 +75,12 @@ class Column(ABC):
         """The cells of rows that lack this column, which only an unused one may."""
         return np.full(rows, "", object)
 
-    def informed(self, cells: NDArray[Any]) -> Self:
-        """With what the training cells show and `anonymous` drops."""
-        return self
-
     def anonymous(self) -> Self:
         """Without the values that few rows share, but with the same features for every cell."""
         return self
 
     def to_dict(self) -> dict[str, Any]:
-        return {"name": self.name, "role": self.role} | asdict(self.anonymous())
+        return {"name": self.name, "role": self.role} | asdict(self)
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
@@ -187,9 +183,7 @@ class UsedColumn(Column):
         return np.all(features[:, self.blanks + self.pools] == 0, axis=1)
 
     @classmethod
-    def graph(
-        cls, columns: Sequence[Any], spelling: Spelling, node: Node, cells: str
-    ) -> tuple[str, str, str]:
+    def graph(cls, columns: Sequence[Any], spelling: Spelling, node: Node, cells: str) -> list[str]:
         """ONNX nodes from the `cells` [n, columns], strings if `textual` and otherwise float64.
 
         They give the columns' features side by side, and which cells are missing and unseen.
@@ -244,6 +238,11 @@ class OrderedColumn(UsedColumn):
         inside = (ends[0, 0] <= features[:, 0]) & (features[:, 0] <= ends[1, 0])
         usual = ~np.isin(self.numbers(features[:, 0]), self.outlying)
         return inside & usual & super().proposable(features, ends)
+
+
+def side_by_side(node: Node, graphs: Sequence[list[str]]) -> list[str]:
+    """The outputs of several `graph`s as those of one."""
+    return [node("Concat", *some, axis=1) for some in zip(*graphs, strict=True)]
 
 
 def _quantiles(values: NDArray[Any]) -> NDArray[Any]:

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from pandas.api.types import is_numeric_dtype
 
 from rbflow.data.checks import Mask
-from rbflow.data.columns.base import FEWEST_ROWS, Node, UsedColumn
+from rbflow.data.columns.base import FEWEST_ROWS, Node, UsedColumn, side_by_side
 from rbflow.data.columns.raw import RawColumn, as_texts
-from rbflow.data.columns.spellings import TRUTHS, Vocabulary, folded
+from rbflow.data.columns.spellings import TRUTHS, Vocabulary, folded, grouped
 from rbflow.data.features import Matrix
 from rbflow.data.limits import MAX_CATEGORIES
 from rbflow.data.tables.cells import MISSING_WORDS, Spelling, as_text
@@ -26,7 +26,7 @@ POOLED, UNSEEN = "(rare)", "(unseen)"
 
 @dataclass(frozen=True)
 class CategoryColumn(UsedColumn):
-    """An unseen category sets no feature. One that few rows share is saved only as a hash."""
+    """An unseen category sets no feature. One that few rows share is found by its hash."""
 
     categories: list[str]  # Those with a feature of their own.
     pooled: int  # How many others there are.
@@ -44,7 +44,7 @@ class CategoryColumn(UsedColumn):
                 f"{MAX_CATEGORIES:,}. Group them, or list the column in {setting('prepare.drop')}."
             )
         groups = spelling_groups(raw)
-        seen = pd.Series(raw.repeats).groupby(raw.texts).sum().to_dict()
+        seen = {text: raw.repeats[rows].sum() for text, rows in raw.rows.items()}
         counts = {name: sum(seen[text] for text in texts) for name, texts in groups.items()}
         ranked = sorted(counts, key=lambda name: (-counts[name], name))
         least = 3 if len(raw.cells) >= 100 else 1
@@ -54,25 +54,14 @@ class CategoryColumn(UsedColumn):
         own = sorted(own, key=lambda name: (name.lower() in MISSING_WORDS, name))
         places = {name: slot for slot, name in enumerate(own)}
         slots = {t: places.get(name, len(own)) for name, texts in groups.items() for t in texts}
-        return cls(raw.name, own, len(ranked) - len(own), vocabulary(slots, raw.counts))
+        return cls(raw.name, own, len(ranked) - len(own), Vocabulary.of(slots, raw.counts))
 
     def refit(self, raw: RawColumn) -> Self:
         return self.take(raw)
 
-    def informed(self, cells: NDArray[Any]) -> Self:
-        counts = pd.Series(cells, dtype=object).value_counts().to_dict()
-        commonest_last = sorted(counts, key=lambda text: (-counts[text], text), reverse=True)
-        names = {self.vocabulary.match(text)[0]: text for text in commonest_last}
-        return replace(self, categories=self._names(names))
-
     def anonymous(self) -> Self:
-        return replace(self, categories=self._names({}))
-
-    def _names(self, hidden: dict[int, str]) -> list[str]:
-        return [
-            name if name in self.vocabulary.spellings else hidden.get(slot, _unnamed(slot))
-            for slot, name in enumerate(self.categories)
-        ]
+        named, own = self.vocabulary.spellings, enumerate(self.categories)
+        return replace(self, categories=[n if n in named else _unnamed(slot) for slot, n in own])
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
@@ -135,10 +124,9 @@ class CategoryColumn(UsedColumn):
 
     def shown(self, cells: NDArray[Any], features: Matrix) -> NDArray[Any]:
         names = self.decode(features)
-        for row in np.flatnonzero((names == POOLED) | (names == UNSEEN)):
-            if cells[row] != POOLED:
-                names[row] = f"{cells[row] or 'empty'} {names[row]}"
-        return np.where(np.isin(features.argmax(1), self._nameless), cells, names)
+        for row in np.flatnonzero(((names == POOLED) | (names == UNSEEN)) & (cells != POOLED)):
+            names[row] = f"{cells[row] or 'empty'} {names[row]}"
+        return np.where(features[:, self._nameless].any(1), cells, names)
 
     @property
     def _nameless(self) -> list[int]:
@@ -162,25 +150,18 @@ class CategoryColumn(UsedColumn):
     @classmethod
     def graph(
         cls, columns: Sequence[Self], spelling: Spelling, node: Node, cells: str
-    ) -> tuple[str, str, str]:
+    ) -> list[str]:
         parts = []
         for j, column in enumerate(columns):
             # Each distinct text is matched once. Some operators refuse an empty list.
             texts, _, places = node("Unique", node("Gather", cells, j, axis=1), outputs=3)
-            found = column.vocabulary.graph(
-                node, node("Concat", texts, ["x"], axis=0), spelling.missing
-            )
-            slots, missing = (
-                node("Gather", part, node("Unsqueeze", places, [1])) for part in found
-            )
+            texts, places = node("Concat", texts, ["x"], axis=0), node("Unsqueeze", places, [1])
+            found = column.vocabulary.graph(node, texts, spelling.missing)
+            slots, missing = (node("Gather", part, places) for part in found)
             flags = node("Cast", node("Equal", slots, np.arange(column.width)), to="FLOAT")
-            parts.append(
-                (flags, missing, node("And", node("Less", slots, 0), node("Not", missing)))
-            )
-        features, missing, unseen = (
-            node("Concat", *some, axis=1) for some in zip(*parts, strict=True)
-        )
-        return features, missing, unseen
+            unseen = node("And", node("Less", slots, 0), node("Not", missing))
+            parts.append([flags, missing, unseen])
+        return side_by_side(node, parts)
 
 
 def spelling_groups(raw: RawColumn) -> dict[str, list[str]]:
@@ -189,38 +170,15 @@ def spelling_groups(raw: RawColumn) -> dict[str, list[str]]:
     Those that fold alike are one category, unless the target tells them apart, as for AA and Aa.
     Short codes differ by case more often than words do, and so need less evidence.
     """
-    alike: dict[str, list[str]] = {}
-    for text in sorted(raw.counts, key=lambda text: (-raw.counts[text], text)):
-        word = folded(text)
-        alike.setdefault({"yes": "true", "no": "false"}.get(word, word), []).append(text)
-    groups = {}
+    ranked, groups = sorted(raw.counts, key=lambda text: (-raw.counts[text], text)), {}
+    alike = grouped(ranked, lambda t: {"yes": "true", "no": "false"}.get(word := folded(t), word))
     for word, texts in alike.items():
         apart = False
         if len(texts) > 1 and sum(raw.counts[text] for text in texts) >= FEWEST_ROWS:
-            rows = np.flatnonzero(pd.Series(raw.texts, dtype=object).isin(texts))
+            rows = np.concatenate([raw.rows[text] for text in texts])
             apart = raw.p_value(rows, raw.texts[rows]) < (0.01 if len(word) <= 2 else 0.001)
         groups |= {text: [text] for text in texts} if apart else {texts[0]: texts}
     return groups
-
-
-def vocabulary(slots: dict[str, int], rows: dict[str, int]) -> Vocabulary:
-    """Of spellings with these slots and numbers of rows, those of few rows are hidden.
-
-    Words for a missing value or a truth identify nobody. Nor can a hash tell AA from Aa.
-    """
-    alike: dict[str, list[str]] = {}
-    for text in slots:
-        alike.setdefault(folded(text), []).append(text)
-    hidden = {
-        text: slots[text]
-        for word, texts in alike.items()
-        if sum(rows[text] for text in texts) < FEWEST_ROWS
-        and len({slots[text] for text in texts}) == 1
-        and word not in TRUTHS
-        and not any(text.lower() in MISSING_WORDS for text in texts)
-        for text in texts
-    }
-    return Vocabulary.of({text: slots[text] for text in sorted(slots.keys() - hidden)}, hidden)
 
 
 def _unnamed(slot: int) -> str:

@@ -12,6 +12,7 @@ from rbflow.data.columns.raw import RawColumn, as_texts
 from rbflow.data.features import Matrix
 from rbflow.data.tables import cells
 from rbflow.data.tables.cells import Spelling
+from rbflow.data.tables.values import read_dates
 
 EXCEL_1970 = 25_569  # Excel's serial number of 1970-01-01.
 SERIAL_REACH = 25 * 365  # A number that would lie more days from training's dates is no date.
@@ -20,6 +21,7 @@ SERIAL_REACH = 25 * 365  # A number that would lie more days from training's dat
 class DateColumn(QuantityColumn):
     role = "date"
     directions = ("earlier", "later")
+    parse = staticmethod(read_dates)
 
     @classmethod
     def take(cls, raw: RawColumn) -> Column | None:
@@ -36,8 +38,8 @@ class DateColumn(QuantityColumn):
         text = pd.Series(as_texts(column, spelling), dtype="string")
         serials = text.where(text.str.fullmatch(r"\d{5}([.,]\d+)?")).str.replace(",", ".")
         days = serials.astype("Float64").to_numpy(np.float64, na_value=np.nan) - EXCEL_1970
-        low, high = self.scale.invert(np.array([-3.0, 3.0]))
-        serial = (low - SERIAL_REACH < days) & (days < high + SERIAL_REACH)
+        spread = np.ptp(self.scale.invert(np.array([-2.0, 2.0])))
+        serial = np.abs(days - self.median) < spread + SERIAL_REACH
         return np.where(serial, days, super().read(column.mask(serial), spelling))
 
     def _rounded(self, numbers: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -13,10 +13,12 @@ from rbflow.data.features import Matrix
 from rbflow.data.tables import cells
 from rbflow.data.tables.cells import Spelling
 from rbflow.data.tables.durations import as_clock, duration_unit, looks_like_duration
+from rbflow.data.tables.values import read_durations
 
 
 class DurationColumn(QuantityColumn):
     role = "duration"
+    parse = staticmethod(read_durations)
 
     @classmethod
     def take(cls, raw: RawColumn) -> Column | None:

@@ -32,6 +32,7 @@ _CODE = re.compile(r"-?(99+[78]?(\.9+)?|88+|77+|3276[78]|65535|214748364[78])")
 class NumberColumn(QuantityColumn):
     role = "number"
     bounded = True
+    parse = staticmethod(read_numbers)
 
     @classmethod
     def take(cls, raw: RawColumn) -> Column | None:
@@ -98,7 +99,7 @@ class NumberColumn(QuantityColumn):
         ]
 
     def read(self, column: pd.Series, spelling: Spelling) -> NDArray[np.float64]:
-        if column.dtype.kind == "O" and {*self.values, *self.rare_values} == {0, 1}:
+        if column.dtype.kind not in "fiubc" and self.values and {*self.values} <= {0, 1}:
             truths = pd.Series(as_texts(column, spelling), column.index).str.lower().map(TRUTHS)
             column = column.astype(object).mask(truths.notna().to_numpy(), truths.to_numpy())
         return super().read(column, spelling)

@@ -1,23 +1,24 @@
 """What numbers, dates and durations share: each cell is one number, which is scaled."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from rbflow.data.checks import Mask
-from rbflow.data.columns.base import FEWEST_ROWS, GRID, Column, Node, OrderedColumn
+from rbflow.data.columns.base import FEWEST_ROWS, Column, Node, OrderedColumn
 from rbflow.data.columns.raw import RawColumn
 from rbflow.data.columns.scaling import Scale
 from rbflow.data.columns.unused import ConstantColumn
 from rbflow.data.features import Matrix
 from rbflow.data.tables.cells import Spelling
-from rbflow.data.tables.values import LARGEST_VALUE, missing_numbers, read_numbers
+from rbflow.data.tables.values import LARGEST_VALUE, missing_numbers
 
+MAX_DISCRETE = 100  # In a column of no more values than this, none between them is proposed.
 LARGEST_FEATURE = 1e12  # Its square, summed over all features, is still finite in float32.
 
 
@@ -35,12 +36,14 @@ class QuantityColumn(OrderedColumn):
     values: Sequence[float] = ()  # If the column has few, those that enough rows share.
     rare_values: Sequence[float] = ()  # The rest of them.
 
+    parse: ClassVar[Callable[[pd.Series, Spelling, str], NDArray[np.float64]]]  # Given the unit.
+
     onnx_input = "numbers"
     onnx_usage = "unscaled, NaN where missing, dates as days since 1970, durations as seconds"
 
     @classmethod
     def of(cls, raw: RawColumn, unit: str = "") -> Column:
-        numbers = read_numbers(raw.cells, raw.spelling, cls.role, unit)
+        numbers = cls.parse(raw.cells, raw.spelling, unit)
         if raw.override != "keep" and (np.isnan(numbers).all() or (numbers == numbers[0]).all()):
             return ConstantColumn.of(raw)
         return cls._overruled(raw, numbers) or cls.fit(raw, numbers, unit)
@@ -61,21 +64,20 @@ class QuantityColumn(OrderedColumn):
         scale = Scale.fit(usual, raw.scaling)
         scale = scale.drawing_in(far, usual) if far else scale
         median, missing = float(np.median(usual)) if len(usual) else 0.0, len(numbers) - len(known)
-        return cls(raw.name, scale, median, _decimals(usual), missing, unit, far).informed(known)
+        values, counts = np.unique(known, return_counts=True)
+        few = len(values) <= min(MAX_DISCRETE, len(known) / 2)
+        found = [values[few & (some := counts >= FEWEST_ROWS)], values[few & ~some]]
+        discrete = [part.tolist() for part in found]
+        return cls(raw.name, scale, median, _decimals(usual), missing, unit, far, (), *discrete)
 
     def refit(self, raw: RawColumn) -> Self:
         fitted = self.fit(raw, raw.cells.to_numpy(np.float64), self.unit)
         return replace(fitted, missing_codes=self.missing_codes)
 
-    def informed(self, cells: NDArray[np.float64]) -> Self:
-        values, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
-        if len(values) > min(GRID, counts.sum() / 2):
-            return self
-        common = counts >= FEWEST_ROWS
-        return replace(self, values=values[common].tolist(), rare_values=values[~common].tolist())
-
     def anonymous(self) -> Self:
-        return replace(self, rare_values=())
+        """A few of many values would make a poor grid."""
+        enough = len(self.values) >= len(self.rare_values)
+        return replace(self, values=self.values if enough else (), rare_values=())
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
@@ -113,7 +115,7 @@ class QuantityColumn(OrderedColumn):
         return "; ".join(self.notes)
 
     def read(self, column: pd.Series, spelling: Spelling) -> NDArray[np.float64]:
-        numbers = read_numbers(column, spelling, self.role, self.unit)
+        numbers = self.parse(column, spelling, self.unit)
         return np.where(np.isin(numbers, self.missing_codes), np.nan, numbers)
 
     def encode(self, cells: NDArray[np.float64], out: Matrix) -> tuple[Mask, Mask]:
@@ -150,9 +152,8 @@ class QuantityColumn(OrderedColumn):
 
     def proposable(self, features: Matrix, ends: Matrix) -> Mask:
         """Each of the `values` is real, though a copy without examples may blur the `ends`."""
-        return super().proposable(
-            features, np.array([[-np.inf], [np.inf]]) if self.values else ends
-        )
+        ends = np.array([[-np.inf], [np.inf]]) if self.values else ends
+        return super().proposable(features, ends)
 
     def shown(self, cells: NDArray[np.float64], features: Matrix) -> NDArray[Any]:
         return pd.Series(self.decode(features)).mask(np.isnan(cells)).to_numpy()
@@ -160,7 +161,7 @@ class QuantityColumn(OrderedColumn):
     @classmethod
     def graph(
         cls, columns: Sequence[Self], spelling: Spelling, node: Node, cells: str
-    ) -> tuple[str, str, str]:
+    ) -> list[str]:
         cells = _finite(node, cells)
         missing, words = node("IsNaN", cells), missing_numbers(spelling)
         for codes in zip_longest(*([*words, *c.missing_codes] for c in columns), fillvalue=np.nan):
@@ -168,11 +169,9 @@ class QuantityColumn(OrderedColumn):
         filled = node("Where", missing, [column.median for column in columns], cells)
         scaled = _scaled(node, filled, [column.scale for column in columns])
         scaled = node("Min", node("Max", scaled, -LARGEST_FEATURE), LARGEST_FEATURE)
-        both = node(
-            "Concat", *(node("Cast", part, to="FLOAT") for part in (scaled, missing)), axis=1
-        )
+        both = node("Concat", *(node("Cast", x, to="FLOAT") for x in (scaled, missing)), axis=1)
         order = [j + k * len(columns) for j, c in enumerate(columns) for k in range(c.width)]
-        return node("Gather", both, order, axis=1), missing, node("Xor", missing, missing)
+        return [node("Gather", both, order, axis=1), missing, node("Xor", missing, missing)]
 
 
 def listed(numbers: Sequence[float]) -> str:
@@ -197,7 +196,8 @@ def _decimals(values: NDArray[np.float64]) -> int | None:
 
 
 def _finite(node: Node, numbers: str) -> str:
-    """ONNX has no assertion. But shapes are checked on every device, and the node is named."""
+    """ONNX has no assertion, and on a GPU a `Gather` out of range gives 0. But a wrong shape
+    fails on every device, with the node's name."""
     huge = node("Cast", node("Greater", node("Abs", numbers), LARGEST_VALUE), to="INT64")
     shape = node("Add", node("Shape", numbers), node("ReduceSum", huge, keepdims=0))
     fault = "A number is infinite or too large. Correct it, or send NaN for a missing value."
@@ -209,9 +209,8 @@ def _scaled(node: Node, values: str, scales: list[Scale]) -> str:
     fields = [(s.origin, s.knee or 0, s.mean, s.std) for s in scales]
     origin, knee, mean, std = np.array(fields, np.float64).T
     z = node("Div", node("Sub", values, origin), np.where(knee > 0, knee, 1))
-    size = node(
-        "Log", node("Add", node("Abs", z), node("Sqrt", node("Add", node("Mul", z, z), 1.0)))
-    )
+    root = node("Sqrt", node("Add", node("Mul", z, z), 1.0))
+    size = node("Log", node("Add", node("Abs", z), root))
     bent = node("Where", knee > 0, node("Mul", node("Sign", z), size), values)
     features = scores = node("Div", node("Sub", bent, mean), std)
     for k in range(max(len(scale.knots) for scale in scales) - 1):

@@ -50,6 +50,11 @@ class RawColumn:
         return as_texts(self.cells, self.spelling)
 
     @cached_property
+    def rows(self) -> dict[Any, Any]:
+        """The positions of each of the `texts`."""
+        return pd.Series(self.texts, dtype=object).groupby(self.texts, sort=False).indices
+
+    @cached_property
     def counts(self) -> dict[str, int]:
         return Counter(self.texts.tolist())
 
@@ -101,17 +106,13 @@ class RawColumn:
 
     def p_value(self, rows: NDArray[Any], parts: NDArray[Any]) -> float:
         """Of the G-test that the target is alike in all `parts` of these rows."""
-        from scipy.special import chdtrc, xlogy
+        from scipy.stats import chi2_contingency
 
         if self.targets is None:
             return 1.0
         y = thirds(self.targets[rows]) if self.targets.dtype.kind == "f" else self.targets[rows]
-        codes = pd.factorize(parts)[0], pd.factorize(y)[0]
-        table = np.full([code.max() + 1 for code in codes], 1e-12)
-        np.add.at(table, codes, self.repeats[rows])
-        expected = np.outer(table.sum(1), table.sum(0)) / table.sum()
-        freedom = (table.shape[0] - 1) * (table.shape[1] - 1)
-        return float(chdtrc(freedom, 2 * xlogy(table, table / expected).sum())) if freedom else 1.0
+        table = pd.Series(self.repeats[rows]).groupby([parts, y]).sum().unstack(fill_value=0)
+        return float(chi2_contingency(table + 1e-12, False, "log-likelihood").pvalue)
 
 
 def thirds(numbers: NDArray[np.float64]) -> NDArray[np.intp]:

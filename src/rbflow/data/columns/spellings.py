@@ -6,14 +6,15 @@ ONNX can neither trim text nor fold its case, but it can match regular expressio
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from rbflow.data.columns.base import Node
+from rbflow.data.columns.base import FEWEST_ROWS, Node
 from rbflow.data.tables.cells import MISSING_WORDS, as_text
 
 TRUTHS = {"true": 1, "yes": 1, "1": 1, "y": 1, "t": 1, "false": 0, "no": 0, "0": 0, "n": 0, "f": 0}
@@ -32,10 +33,17 @@ def likeness(text: str) -> object:
     """What survives another program's reading: NA becomes missing, 1.50 1.5 and TRUE 1."""
     if text.lower() in MISSING_WORDS:
         return ""
-    try:
-        return float(text)
-    except ValueError:
-        return {"true": 1.0, "false": 0.0}.get(word := folded(text), word)
+    with suppress(ValueError):
+        if abs(number := float(text)) < 1e15:  # Longer codes would share a float.
+            return number
+    return {"true": 1.0, "false": 0.0}.get(word := folded(text), word)
+
+
+def grouped(texts: Iterable[str], key: Callable[[str], Any]) -> dict[Any, list[str]]:
+    found: dict[Any, list[str]] = {}
+    for text in texts:
+        found.setdefault(key(text), []).append(text)
+    return found
 
 
 def digest(text: str) -> int:
@@ -55,18 +63,26 @@ class Vocabulary:
     hashed_slots: list[int]
 
     @classmethod
-    def of(cls, named: dict[str, int], hidden: dict[str, int]) -> "Vocabulary":
-        """No `hidden` spelling may fold to the same as one with another slot."""
-        found, taken = {}, set(map(likeness, named))
-        for text, slot in hidden.items():
-            if (key := likeness(text)) not in taken:
-                found[digest(as_text(key))] = slot
-        for text, slot in hidden.items():  # ONNX folds less, so other forms are listed for it.
-            forms = {folded(text), text, text.upper(), text.lower(), text.title()}
-            forms.add(unicodedata.normalize("NFD", text))
-            found |= {
-                digest(form): slot for form in {form.encode().lower().decode() for form in forms}
-            }
+    def of(cls, slots: dict[str, int], rows: dict[str, int]) -> Self:
+        """Of spellings with these slots and numbers of rows, those of few rows are hashed.
+
+        Words for a missing value or a truth identify nobody. Nor can a hash tell AA from Aa.
+        """
+        hidden = [
+            text
+            for word, texts in grouped(slots, folded).items()
+            if sum(rows[text] for text in texts) < FEWEST_ROWS
+            and len({slots[text] for text in texts}) == 1
+            and word not in TRUTHS
+            and all(text.lower() not in MISSING_WORDS for text in texts)
+            for text in texts
+        ]
+        named = {text: slots[text] for text in sorted(slots.keys() - hidden)}
+        found = {digest(as_text(likeness(text))): slots[text] for text in hidden}
+        for text in hidden:  # ONNX folds only ASCII, so other forms are listed for it.
+            forms = {text.upper(), text.lower(), text.title(), unicodedata.normalize("NFD", text)}
+            for form in {folded(text), text, *(() if text.isascii() else forms)}:
+                found[digest(form)] = slots[text]
         return cls(named, hashes := sorted(found), [found[one] for one in hashes])
 
     @cached_property
@@ -90,10 +106,8 @@ class Vocabulary:
         return found
 
     def _unambiguous(self, key: Callable[[str], Any]) -> dict[Any, str]:
-        found: dict[Any, dict[int, str]] = {}
-        for text, slot in self.spellings.items():
-            found.setdefault(key(text), {}).setdefault(slot, text)
-        return {one: min(texts.values()) for one, texts in found.items() if len(texts) == 1}
+        groups = grouped(self.spellings, key).items()
+        return {one: own[0] for one, own in groups if len({self.spellings[t] for t in own}) == 1}
 
     def match(self, text: str) -> tuple[int, str]:
         """The slot, or -1, and a spelling that a new fit would put into the same category."""
@@ -110,41 +124,28 @@ class Vocabulary:
     def graph(self, node: Node, texts: str, blanks: Iterable[str]) -> tuple[str, str]:
         """The slots of `texts` [n], and which are missing. `blanks` are the user's words for it."""
         slots, named = node("Expand", -1, node("Shape", texts)), self.spellings
-        alike = {
-            k: text for k, text in self._by_likeness.items() if k == "" or isinstance(k, float)
-        }
-        slots = _matched(node, texts, slots, [(_alike(k), named[t]) for k, t in alike.items()])
+        alike = [(k, t) for k, t in self._by_likeness.items() if k == "" or isinstance(k, float)]
+        slots = _matched(node, texts, slots, {_alike(key): named[text] for key, text in alike})
         if self.hashes:
             table = {"keys_int64s": self.hashes, "values_int64s": self.hashed_slots}
-            found = node(
-                "ai.onnx.ml.LabelEncoder", _digests(node, texts), default_int64=-1, **table
-            )
+            found = node("ai.onnx.ml.LabelEncoder", _digests(node, texts), **table)  # Or -1.
             slots = node("Where", node("Less", found, 0), slots, found)
-        folds = [(_folding(word, text), named[text]) for word, text in self._by_fold.items()]
+        folds = {_folding(word, text): named[text] for word, text in self._by_fold.items()}
         slots = _matched(node, texts, slots, folds)
-        exact = {
-            text: slot for text, slot in named.items() if self._by_fold.get(folded(text)) != text
-        }
+        exact = {t: slot for t, slot in named.items() if self._by_fold.get(folded(t)) != t}
         exact |= dict.fromkeys(blanks, self.match("")[0])
-        slots = _matched(node, texts, slots, [(_literal(t), slot) for t, slot in exact.items()])
+        slots = _matched(node, texts, slots, {_literal(t): slot for t, slot in exact.items()})
         missing = "|".join([_alike(""), *map(_literal, blanks)])
         return slots, node("RegexFullMatch", texts, pattern=_padded(missing))
 
 
-def _matched(node: Node, texts: str, slots: str, forms: list[tuple[str, int]]) -> str:
+def _matched(node: Node, texts: str, slots: str, forms: dict[str, int]) -> str:
     """The `slots`, but where a pattern of the `forms` matches, its own."""
-    by_slot: dict[int, list[str]] = {}
-    for form, slot in forms:
-        by_slot.setdefault(slot, []).append(form)
-    for slot, some in by_slot.items():
-        for pattern in _joined(list(dict.fromkeys(some))):
+    for slot, some in grouped(forms, forms.get).items():
+        count = min(1 + sum(map(len, some)) // _LONGEST, len(some))
+        for pattern in (_padded("|".join(some[start::count])) for start in range(count)):
             slots = node("Where", node("RegexFullMatch", texts, pattern=pattern), slot, slots)
     return slots
-
-
-def _joined(forms: list[str]) -> Iterator[str]:
-    count = min(1 + sum(map(len, forms)) // _LONGEST, len(forms))
-    return (_padded("|".join(forms[start::count])) for start in range(count))
 
 
 def _padded(pattern: str) -> str:
@@ -156,13 +157,8 @@ def _digests(node: Node, texts: str) -> str:
     whole = node("RegexFullMatch", texts, pattern=r" *0*\d{1,15}(\.0*)? *")
     numbers = node("Cast", node("Where", whole, texts, ["0"]), to="DOUBLE")
     digits = node("Cast", node("Cast", numbers, to="INT64"), to="STRING")
-    lower = node(
-        "StringNormalizer",
-        node("Where", whole, digits, texts),
-        case_change_action="LOWER",
-        is_case_sensitive=1,
-        locale="C",
-    )
+    how = {"case_change_action": "LOWER", "is_case_sensitive": 1, "locale": "C"}
+    lower = node("StringNormalizer", node("Where", whole, digits, texts), **how)
     words = node("StringSplit", lower, outputs=2)[0]
     hashes = node("Cast", node("com.microsoft.MurmurHash3", words, positive=1), to="INT64")
     return str(node("ReduceSum", node("CumSum", hashes, 1, reverse=1), [1], keepdims=0))
@@ -177,12 +173,10 @@ def _folding(word: str, text: str) -> str:
     return f"(?i:{forms}){dots}".replace(_literal(" "), f"{_SPACE}+")
 
 
-def _alike(key: object) -> str:
+def _alike(key: Any) -> str:
     """The spellings that have this `likeness`, beyond those that fold alike."""
     if key == "":
         return f"(?i:{_literal(*MISSING_WORDS)})"
-    if not isinstance(key, float) or not abs(key) < 1e16:
-        return _literal(str(key))
     whole, _, part = np.format_float_positional(abs(key)).partition(".")
     digits = f"0*{whole}" if whole != "0" else "0*" if part else "0+"
     sign = "-" if key < 0 else r"\+?"

@@ -22,7 +22,7 @@ ID_NAME = re.compile(rf"^id |(^| )(id|uuid|guid)$|(^| ){_THING}( code)? ?(id|num
 _COUNTER_NAME = re.compile(r"^(index|idx|row|rownames|key|no|nr|unnamed 0|)$")
 # Enough to make an id of whole numbers that are sorted and never repeat.
 _SERIAL_NAME = re.compile(
-    rf"\b(id|number|num|no|nr|index|key|code|seq|sequence|obs|ref|{_THING})\b(?! of)"
+    rf"\b(id|number|num|no|nr|key|code|seq|sequence|obs|ref|{_THING})$"
     r"|(?<!ac|um|ip|qu|al|ol|lu|ap)id$|^unnamed"
 )
 _PHONE_NAME = re.compile(
@@ -148,9 +148,10 @@ def _counts_rows(raw: RawColumn, whole: NDArray[np.float64], values: NDArray[np.
     numbered = is_numeric_dtype(index)
     orders = [whole, whole[index.argsort()]] if numbered else [whole]
     ordered = any(abs(np.sign(np.diff(order)).sum()) > 0.9 * (n - 1) for order in orders)
-    # A split may have taken the first rows: a few as it took others, or a stretch of the index.
-    from_start = 0 <= values[0] <= 1 + 15 * (span / n - 1)
-    indexed = numbered and (np.abs(whole - index.to_numpy(float)) <= 2).all()
+    # A split may have taken the first rows. Where the values follow the index, that tells.
+    offsets = np.unique(whole - index.to_numpy(float)) if numbered else whole
+    indexed = len(offsets) == 1 and -2 <= offsets[0] <= 1
+    from_start = 0 <= values[0] <= 1 + 15 * (span / n - 1) * (len(offsets) > 1)
     nameless = re.fullmatch(r"x|column \d+|unnamed \d+", raw.words)
     counter = ordered and (from_start or indexed or _SERIAL_NAME.search(raw.words))
     return bool(counter or (nameless and 0 <= values[0] <= 3 * span / n))

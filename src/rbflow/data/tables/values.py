@@ -17,6 +17,8 @@ from rbflow.data.tables.durations import parse_durations
 from rbflow.data.tables.notations import CLOCK, LOCAL, ZONED, notations
 from rbflow.errors import RBFlowError, setting
 
+Values = NDArray[np.float64]
+
 LARGEST_VALUE = 1e100
 MAGNITUDES = "k, M or B"  # The unit of a column such as 625K and $1.2M.
 _POWERS = {"k": 1e3, "m": 1e6, "bn?": 1e9}
@@ -36,36 +38,55 @@ def as_cells(values: list[Any], spelling: Spelling) -> pa.Array:
     return pa.array(["" if text in spelling.missing else text for text in texts], pa.string())
 
 
-def read_numbers(
-    column: pd.Series, spelling: Spelling, role: str = "number", unit: str = "", remedy: str = ""
-) -> NDArray[np.float64]:
-    """The column as numbers, days or seconds, NaN for a missing value. Any other cell is an error.
+def read_numbers(column: pd.Series, spelling: Spelling, unit: str = "", remedy: str = "") -> Values:
+    """NaN is a missing value, and any other cell that is no number is an error.
 
     `remedy` replaces the advice that suits an input column.
     """
     if is_complex_dtype(column.dtype):
         problem = "is a complex number. Split the column into its real and imaginary parts."
         raise cell_error(column, np.ones(len(column), bool), problem)
-    if role == "date" and is_datetime64_any_dtype(column.dtype):
-        return cells.to_days(column)
-    if role == "duration" and column.dtype.kind == "m":
-        return column.dt.total_seconds().to_numpy(np.float64)
-    if role == "number" and is_numeric_dtype(column.dtype):
+    if is_numeric_dtype(column.dtype):
         numbers = column.to_numpy(np.float64, na_value=np.nan)
     else:
-        numbers, unread = _parsed(column, spelling, role, unit)
+        numbers, unread = _parsed(column, spelling, unit)
         if unread.any():
-            cell = as_cells([column.iloc[unread.argmax()]], spelling)
-            own = remedy and not cells.looks_like_number(cell)[0]
-            why = f"is not a number. {remedy}" if own else _why_unread(cell, spelling, role)
+            why = f"is not a number. {remedy}" if remedy else _unlike("a number")
+            if cells.looks_like_number(as_cells([column.iloc[unread.argmax()]], spelling))[0]:
+                why = "can be read two ways. " + setting(
+                    "Set data.decimal to '.' or ',' and use it in every column.",
+                    "Convert the column to numbers, or read the file with options.decimal.",
+                )
             raise cell_error(column, unread, why)
-    if role == "number" and spelling.missing:
+    if spelling.missing:
         numbers = np.where(np.isin(numbers, missing_numbers(spelling)), np.nan, numbers)
     huge = np.abs(numbers) > LARGEST_VALUE
     if huge.any():
         kind = "infinite" if np.isinf(numbers[huge][0]) else "too large"
         raise cell_error(column, huge, f"is {kind}. Correct the cell, or leave it empty.")
     return numbers
+
+
+def read_dates(column: pd.Series, spelling: Spelling, unit: str = "") -> Values:
+    """As days since 1970."""
+    if is_datetime64_any_dtype(column.dtype):
+        return cells.to_days(column)
+    codes, _, text = _distinct_cells(column, spelling)
+    days, unread = cells.parse_dates(text, spelling.date_order, spelling.last_year)
+    if unread.any():
+        raise cell_error(column, unread[codes], _why_no_date(text.filter(unread)[:1], spelling))
+    return np.asarray(days[codes])
+
+
+def read_durations(column: pd.Series, spelling: Spelling, unit: str = "") -> Values:
+    """As seconds."""
+    if column.dtype.kind == "m":
+        return column.dt.total_seconds().to_numpy(np.float64)
+    codes, _, text = _distinct_cells(column, spelling)
+    seconds, unread = parse_durations(text, unit)
+    if unread.any():
+        raise cell_error(column, unread[codes], _unlike("a duration"))
+    return np.asarray(seconds[codes])
 
 
 def column_notations(column: pd.Series) -> set[str]:
@@ -82,33 +103,26 @@ def missing_numbers(spelling: Spelling) -> list[float]:
     return [float(number) for number in numbers if not np.isnan(number)]
 
 
-def _parsed(
-    column: pd.Series, spelling: Spelling, role: str, unit: str
-) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-    if role == "number" and isinstance(column.dtype, pd.StringDtype):
+def _distinct_cells(column: pd.Series, spelling: Spelling) -> tuple[NDArray, list[Any], pa.Array]:
+    codes, values = distinct(column)
+    cells.report_errors(column.name, text := as_cells(values, spelling))
+    return codes, values, text
+
+
+def _parsed(column: pd.Series, spelling: Spelling, unit: str) -> tuple[Values, NDArray[np.bool_]]:
+    if isinstance(column.dtype, pd.StringDtype):
         # A streamed file's numbers seldom repeat, so they never become Python strings.
         text = pa.table({"": column})[0].combine_chunks()
         text = cells.blanked(pc.utf8_trim_whitespace(text.fill_null("")), spelling)
         cells.report_errors(column.name, text)
         return _numbers(text, spelling.decimal, unit)
-    codes, values = distinct(column)
-    text = as_cells(values, spelling)
-    cells.report_errors(column.name, text)
-    if role == "date":
-        parsed, unread = cells.parse_dates(text, spelling.date_order, spelling.last_year)
-    elif role == "duration":
-        parsed, unread = parse_durations(text, unit)
-    else:
-        # A float among text is already a number, whatever the decimal mark.
-        ready = np.array([isinstance(value, Number | np.bool_) for value in values], bool)
-        parsed, unread = _numbers(pc.if_else(ready, "", text), spelling.decimal, unit)
-        if ready.any():
-            plain = [
-                float(v) if t else np.nan
-                for v, t in compress(zip(values, text.to_pylist(), strict=True), ready)
-            ]
-            parsed = parsed.copy()
-            parsed[ready] = plain
+    codes, values, text = _distinct_cells(column, spelling)
+    # A float among text is already a number, whatever the decimal mark.
+    ready = np.array([isinstance(value, Number | np.bool_) for value in values], bool)
+    parsed, unread = _numbers(pc.if_else(ready, "", text), spelling.decimal, unit)
+    if ready.any():
+        pairs, parsed = compress(zip(values, text.to_pylist(), strict=True), ready), parsed.copy()
+        parsed[ready] = [float(value) if filled else np.nan for value, filled in pairs]
     return parsed[codes], unread[codes]
 
 
@@ -137,24 +151,23 @@ def without_magnitudes(text: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(text, rf"(?i)(\d) ?({'|'.join(_POWERS)})$", r"\1")
 
 
-def _why_unread(cell: pa.Array, spelling: Spelling, role: str) -> str:
-    if role == "number" and cells.looks_like_number(cell)[0]:
-        return "can be read two ways. " + setting(
-            "Set data.decimal to '.' or ',' and use it in every column.",
-            "Convert the column to numbers, or read the file with options.decimal.",
-        )
+def _why_no_date(cell: pa.Array, spelling: Spelling) -> str:
     orders = [order for order in ("dmy", "mdy") if not cells.parse_dates(cell, order)[1][0]]
-    if role == "date" and orders:
-        remedy = setting(
-            "set data.date_order to dmy or mdy",
-            "convert the column to dates, or read the file with options.date_order",
-        )
-        if spelling.date_order is None and len(orders) == 2:
-            return f"can be read two ways. Please {remedy}."
-        order = spelling.date_order or "of the other dates"
-        return f"is not a date in the order {order}. Correct the cell, or {remedy}."
+    if not orders:
+        return _unlike("a date")
+    remedy = setting(
+        "set data.date_order to dmy or mdy",
+        "convert the column to dates, or read the file with options.date_order",
+    )
+    if spelling.date_order is None and len(orders) == 2:
+        return f"can be read two ways. Please {remedy}."
+    order = spelling.date_order or "of the other dates"
+    return f"is not a date in the order {order}. Correct the cell, or {remedy}."
+
+
+def _unlike(what: str) -> str:
     return (
-        f"is not a {role} like the rest of the column. Correct or empty "
+        f"is not {what} like the rest of the column. Correct or empty "
         f"the cell; or, before training, list {setting('the word in data.missing, or ', '')}the "
         f"column in {setting('prepare.categorical')} or {setting('prepare.drop')}."
     )

@@ -54,7 +54,7 @@ def counterfactual(
             else:
                 changed[i] = found
 
-    result, (_, positions, spelling) = table.copy(), encoder._opened(table)
+    result, (_, positions, spelling) = table.copy(), encoder.opened(table)
     for column, part in zip(candidates.columns, candidates.parts, strict=True):
         if len(rows := np.flatnonzero((changed[:, part] != features[:, part]).any(1))):
             own = table.iloc[:, positions[column.name]]

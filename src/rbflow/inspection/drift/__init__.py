@@ -1,6 +1,5 @@
 """Whether new inputs differ from the training data, by more than chance and by enough to matter."""
 
-from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rbflow.data.checks import Encoded
+from rbflow.data.checks import Encoded, InputChecks, TrainingStatistics
 from rbflow.data.columns.base import FEWEST_ROWS, OrderedColumn, UsedColumn
 from rbflow.data.tables.cells import as_text
 from rbflow.errors import RBFlowError
@@ -31,10 +30,11 @@ COLUMNS = {
 }
 
 
-class Counts:
+class Counts(InputChecks):
     """What a `Profile` holds, and more, summed over blocks of inputs."""
 
     def __init__(self, model: Model, profile: Profile) -> None:
+        super().__init__(TrainingStatistics())
         self.model, self.profile = model, profile
         groups, found = model.encoder.groups, amounts(model.encoder)
         self.amounts = {(column.name, feature): j for j, (column, feature) in enumerate(found)}
@@ -44,9 +44,6 @@ class Counts:
         self.edges = np.sort(np.where(np.isinf(profile.edges), ends, profile.edges))
         self.counts, self.totals = np.zeros_like(profile.counts), np.zeros_like(profile.totals)
         self.prototypes, self.novel = np.zeros_like(profile.prototypes), 0
-        self.missing: Counter[str] = Counter()
-        self.unseen: Counter[str] = Counter()
-        self.samples: dict[str, str] = {}
 
     def add(self, block: Encoded) -> None:
         model, features = self.model, block.features
@@ -57,9 +54,7 @@ class Counts:
             known = values[~block.missing[name]] if name in block.missing else values
             self.counts[j] += histogram(known, self.edges[j])
         self.totals += features[:, : len(self.totals)].sum(0, np.float64)
-        for counter, masks in (self.missing, block.missing), (self.unseen, block.unseen):
-            counter.update({name: int(mask.sum()) for name, mask in masks.items()})
-        self.samples = block.samples | self.samples
+        super().add(block)
         with threads_for(features.size * len(self.prototypes)):
             self.prototypes += nearest_counts(model.network, features)
         self.novel += int((model.novelty_of(block) > model.detector.threshold).sum())
@@ -91,13 +86,9 @@ def drift(model: Model, batches: Iterable[Any], profile: Profile) -> pd.DataFram
         if name not in encoder.groups:
             found[name] = {"drifted": False, "change": "The model does not use this column."}
             continue
-        before, missing = (
-            profile.totals[encoder.groups[name]][column.blanks].sum(),
-            now.missing[name],
-        )
-        text = (
-            f"Missing in {_share(missing / m)} of rows, against {_share(before / n)} in training."
-        )
+        before = profile.totals[encoder.groups[name]][column.blanks].sum()
+        missing, usual = now.missing[name], _share(before / n)
+        text = f"Missing in {_share(missing / m)} of rows, against {usual} in training."
         tests = [test for feature in column.amounts for test in _amount(column, feature, now)]
         tests += _levels(column, now) if column.levels or column.pools else []
         tests.append(shifts.of_share(before, n, missing, m, rise=False)._replace(text=text))

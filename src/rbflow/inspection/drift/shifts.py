@@ -62,10 +62,8 @@ def of_mix(before: NDArray, now: NDArray, families: NDArray | int = 0) -> Shift:
     shares = table.sum(0) / (n + m)
     expected = np.outer([n, m], shares)
     # Each statistic overstates sparse counts where the other does not.
-    pearson, g = (
-        ((table - expected) ** 2 / expected).sum(),
-        2 * xlogy(table, table / expected).sum(),
-    )
+    pearson = ((table - expected) ** 2 / expected).sum()
+    g = 2 * xlogy(table, table / expected).sum()
     size = float(np.abs(table[0] / n - table[1] / m).sum() / 2)
     chance = np.sqrt(shares * (1 - shares) * (1 / n + 1 / m) / (2 * np.pi)).sum()
     p_value = float(chdtrc(len(shares) - 1, max(min(pearson, g), 0)))

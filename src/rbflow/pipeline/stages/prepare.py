@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rbflow.data.audit import class_warnings, column_warnings
-from rbflow.data.checks import Tally
+from rbflow.data.checks import InputChecks
 from rbflow.data.encoder import TableEncoder
 from rbflow.data.splits import Split
 from rbflow.data.tables.names import find_column
@@ -111,9 +111,9 @@ def _write_table(folder: Path, workspace: Workspace, parts: Parts, splitter: Spl
         report(*class_warnings(y, test[target] if len(test) else None))
     features = encoder.transform(inputs)
     extremes = np.stack([features.min(0), features.max(0)])
-    tally = Tally(encoder.habits(features.mean(0, np.float64), extremes))
-    tally.add(encoded := encoder.encode(test.drop(columns=target)))
-    report(*(f"Among the test rows: {note}" for note in tally.findings()))
+    checks = InputChecks(encoder.statistics(features.mean(0, np.float64), extremes))
+    checks.add(encoded := encoder.encode(test.drop(columns=target)))
+    report(*(f"Among the test rows: {note}" for note in checks.findings()))
     for part, rows, x in ("train", train, features), ("test", test, encoded.features):
         np.save(features_file(folder, part), x)
         np.save(folder / f"{part}.names.npy", np.array(rows.index.tolist()))
