@@ -7,7 +7,7 @@ from benchmarks.pages import Table
 from benchmarks.questions.models import fitted
 from benchmarks.run import Run
 from rbflow.data.images.encoder import Embedded
-from rbflow.inspection.groups import weak_segments
+from rbflow.inspection.groups.segments import weak_segments
 
 TABLES = ["credit_data", "mlc_churn", "hpc_data", "attrition", "concrete", "ames"]
 RECIPES = ["credit_data, solved", "mlc_churn, refined", "diamonds, solved"]
@@ -61,7 +61,7 @@ def segments(run: Run) -> Table:
         model, X, real = estimator.model_, s.X_test, estimator.weak_segments(s.X_test, s.y_test)
         outputs, y = model.outputs(model.encoder.transform(X)), model.task.encode(s.y_test)
         orders = [rng.permutation(len(y)) for _ in range(SHUFFLES)]
-        alarms = sum(not weak_segments(model, outputs[o], y[o], X).empty for o in orders)
+        alarms = sum(not weak_segments(model, outputs[o], y[o], X).table.empty for o in orders)
         first = (f"{r.segment}: {r.score:,.5g} against {r.rest:,.5g}" for r in real.itertuples())
         table.append(
             {

@@ -42,11 +42,11 @@ def test_values_are_those_of_the_definition(known, any_model, monkeypatch):
     X, code = known.draw(1, 5), min(any_model.task.n_outputs - 1, 1)
     label = "mid" if code else None
     truth = by_definition(any_model, any_model.encoder.transform(X)[0], code)
-    found = contributions(any_model, X, label)
+    found = contributions(any_model, X, label).frame()
     assert found.attrs["exact"] and found.iloc[0, 1:-1].tolist() == pytest.approx(truth, abs=1e-4)
     monkeypatch.setattr(module, "NARROW", 0)
     monkeypatch.setattr(module, "TERMS", 2**13)
-    found = contributions(any_model, X, label)
+    found = contributions(any_model, X, label).frame()
     assert not found.attrs["exact"]
     assert found.iloc[0, 1:-1].tolist() == pytest.approx(truth, abs=0.03 * np.abs(truth).max())
 
@@ -61,16 +61,16 @@ def test_a_row_adds_up_whatever_rows_are_with_it(known, any_model, narrow, monke
         value(any_model, row[None], code)[0] for row, code in zip(features, codes, strict=True)
     ]
     for model in any_model, any_model.without_examples():
-        found = contributions(model, X)
+        found = contributions(model, X).frame()
         assert list(found) == [*X, "base"] and found.index.equals(X.index)
         assert found.sum(axis=1).tolist() == pytest.approx(whole, rel=1e-9)
         assert (found["id"] == 0).all()
-    pd.testing.assert_frame_equal(contributions(model, X[3:]), found[3:], rtol=1e-9)
+    pd.testing.assert_frame_equal(contributions(model, X[3:]).frame(), found[3:], rtol=1e-9)
 
 
 def test_an_additive_rule_is_recovered(known):
     X, training = known.draw(20, 5), known.draw(800, 0)
-    found = contributions(known.fit(), X)
+    found = contributions(known.fit(), X).frame()
     for name, slope in ("income", 0.1), ("children", -0.5), ("twin", 0):
         truth = slope * (X[name] - training[name].mean())
         assert (found[name] - truth).abs().mean() < 0.15
@@ -80,12 +80,12 @@ def test_an_additive_rule_is_recovered(known):
 def test_the_base_stays_apart_from_a_column_of_that_name(shades):
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 2)), columns=["base", "top"])
     model = RBFRegressor(recipe="solved").fit(X, X["base"]).model_
-    found = contributions(model, X.to_numpy()[:3])
+    found = contributions(model, X.to_numpy()[:3]).frame()
     assert list(found) == ["base", "top", "base_"]
     assert found["base"].tolist() == pytest.approx(X["base"][:3] - X["base"].mean(), abs=0.1)
-    assert contributions(model, X[:0]).shape == (0, 3)
+    assert contributions(model, X[:0]).frame().shape == (0, 3)
     with pytest.raises(RBFlowError, match="takes images"):
-        contributions(shades[0], X)
+        contributions(shades[0], X).frame()
 
 
 def test_outputs_at_the_average_match_whole_passes(known, any_model):

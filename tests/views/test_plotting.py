@@ -8,8 +8,8 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 from rbflow import RBFlowError
-from rbflow.views import answers
-from rbflow.views.charts import Axis
+from rbflow.inspection.curves import Effect
+from rbflow.inspection.display.charts import Axis
 from rbflow.views.plotting import plot
 
 
@@ -70,7 +70,8 @@ def test_anything_else_is_refused(lender, loans):
 def test_a_curve_of_dates_keeps_their_distances():
     days = pd.to_datetime(["2020-01-01", "2020-01-02", "2020-01-11"])
 
-    chart = answers.effect(pd.DataFrame({"value": days, "effect": [0, 1, 2], "share": 1 / 3}))
+    table = pd.DataFrame({"value": days, "effect": [0, 1, 2], "share": 1 / 3})
+    chart = Effect(table, "day", "sales", ("earlier", "later")).chart()
 
     assert (chart.series[0].x / 86_400).tolist() == [0, 1, 10]
     assert chart.x.ticks[-1] == (864_000, "2020-01-11")

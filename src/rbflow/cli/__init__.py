@@ -60,7 +60,7 @@ def main() -> None:
 
 
 def _warn(finding: str) -> None:
-    from rbflow.views.wording import printable
+    from rbflow.inspection.display.wording import printable
 
     print(f"Warning: {printable(finding)}", file=sys.stderr)
 

@@ -20,9 +20,9 @@ from rbflow.data.tables.names import find_column, listing, locate
 from rbflow.data.targets import measurements
 from rbflow.errors import RBFlowError, suggestion
 from rbflow.findings import report
+from rbflow.inspection.display.wording import count, printable
 from rbflow.model.fitted import Model
 from rbflow.tasks import Classification
-from rbflow.views.wording import count, printable
 
 LISTED = 20
 ROUNDING = 1e-9  # Spreadsheets save about ten digits of a number.

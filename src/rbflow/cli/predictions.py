@@ -12,9 +12,9 @@ import pandas as pd
 from rbflow.cli.sources import Batch
 from rbflow.cli.spreadsheet import write_csv
 from rbflow.findings import report
+from rbflow.inspection.display.wording import count
 from rbflow.model.decisions import decide
 from rbflow.model.fitted import Model
-from rbflow.views.wording import count
 
 
 def digits_for(model: Model) -> int:

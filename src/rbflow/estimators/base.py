@@ -18,10 +18,10 @@ from rbflow.data.targets import row_weights
 from rbflow.errors import RBFlowError, check_flags
 from rbflow.estimators.parameters import Parameters
 from rbflow.findings import once_each
-from rbflow.inspection import answers
+from rbflow.inspection.drift import drift
 from rbflow.inspection.examples import ExampleIndex
-from rbflow.inspection.explanations import Explainer, Explanation
-from rbflow.inspection.prototypes import Prototype, Prototypes
+from rbflow.inspection.explainer import Explainer
+from rbflow.inspection.explanations import Explanation, Prototype, Prototypes
 from rbflow.model.fitted import Model
 from rbflow.nn.modes import standard_modes
 from rbflow.progress import show_progress
@@ -225,7 +225,7 @@ class RBFEstimator(Parameters, BaseEstimator):
             ``attrs["prototypes"]`` compares the mix of prototypes, which serves for images too,
             and ``attrs["drifted"]`` is the verdict on the whole.
         """
-        return answers.drift(self._fitted.model_, [self._inputs(X)])
+        return drift(self._fitted.model_, [self._inputs(X)]).frame()
 
     def add(self, X: Any, y: Any = None, *, groups: Any = None, sample_weight: Any = None) -> Self:
         """Learn from more examples, which may be of new classes. The old inputs are not needed.

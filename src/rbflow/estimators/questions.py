@@ -11,7 +11,11 @@ from rbflow.data.tables.frames import as_frame
 from rbflow.data.tables.names import find_column
 from rbflow.errors import RBFlowError
 from rbflow.estimators.base import RBFEstimator
-from rbflow.inspection import answers
+from rbflow.inspection.contributions import contributions
+from rbflow.inspection.counterfactuals.changes import find_changes
+from rbflow.inspection.effects import effect
+from rbflow.inspection.groups import find_weak_segments, score_groups
+from rbflow.inspection.importance import importances
 from rbflow.nn.modes import standard_modes
 
 
@@ -20,7 +24,7 @@ class TableQuestions(RBFEstimator):
     @standard_modes()
     def feature_importances_(self) -> NDArray[np.float64]:
         """One for each input column, in their order. They sum to 1."""
-        return answers.importances(self._fitted.model_).to_numpy()
+        return importances(self._fitted.model_).shares.to_numpy()
 
     @standard_modes()
     def effect(self, column: str | int, label: Any = None) -> pd.DataFrame:
@@ -39,7 +43,7 @@ class TableQuestions(RBFEstimator):
             Each ``value`` of the column, and its ``effect`` on the log-odds or the number, beside
             the average row. These are accumulated local effects.
         """
-        return answers.effect(self._fitted.model_, column, label)
+        return effect(self._fitted.model_, column, label).frame()
 
     @standard_modes()
     def contributions(self, X: Any, label: Any = None) -> pd.DataFrame:
@@ -59,7 +63,7 @@ class TableQuestions(RBFEstimator):
             One column for each input column, and ``base``. A row sums to the log-odds, or to the
             predicted number.
         """
-        return answers.contributions(self._fitted.model_, self._inputs(X), label)
+        return contributions(self._fitted.model_, self._inputs(X), label).frame()
 
     @standard_modes()
     def counterfactual(self, X: Any, to: Any, vary: Iterable[str] | None = None) -> pd.DataFrame:
@@ -80,7 +84,7 @@ class TableQuestions(RBFEstimator):
             Possible rows, with X's index and columns, and all NaN where none was found.
             ``attrs["changes"]`` has each row's changed columns, with their old and new values.
         """
-        return answers.counterfactual(self._fitted.model_, self._inputs(X), to, vary)
+        return find_changes(self._fitted.model_, self._inputs(X), to, vary).frame()
 
     @standard_modes()
     def group_scores(self, X: Any, y: Any, by: Any) -> pd.DataFrame:
@@ -102,7 +106,7 @@ class TableQuestions(RBFEstimator):
             from ``low`` to ``high``, and the ``overall`` score.
         """
         table = as_frame(self._inputs(X))
-        return answers.group_scores(self._fitted.model_, table, self._truth(table, y), by)
+        return score_groups(self._fitted.model_, table, self._truth(table, y), by).frame()
 
     @standard_modes()
     def weak_segments(self, X: Any, y: Any) -> pd.DataFrame:
@@ -122,7 +126,7 @@ class TableQuestions(RBFEstimator):
             none stands out from chance.
         """
         table = as_frame(self._inputs(X))
-        return answers.weak_segments(self._fitted.model_, table, self._truth(table, y))
+        return find_weak_segments(self._fitted.model_, table, self._truth(table, y)).frame()
 
     def _truth(self, table: pd.DataFrame, y: Any) -> pd.Series:
         if y is None:

@@ -1,6 +1,7 @@
 """A prediction split over the columns: Shapley values against a background of training rows."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from rbflow.data.checks import Tally
 from rbflow.data.features import Matrix
-from rbflow.inspection.quantities import label_code, quantity
+from rbflow.inspection.display.answer import FrameAnswer
+from rbflow.inspection.display.charts import MAX_BARS, Bar, Bars
+from rbflow.inspection.display.tables import Table
+from rbflow.inspection.display.wording import count, fact
+from rbflow.inspection.quantities import label_code, quantity, quantity_name
 from rbflow.inspection.reference import reference_rows, table_encoder
 from rbflow.model.fitted import Model
 from rbflow.nn import shapley
@@ -21,41 +27,80 @@ BACKGROUND = 128
 HALVINGS = 4
 NARROW = 8  # Columns. Up to here all subsets are enumerated.
 PATHS = 4  # Pairs of orders for each background row.
-
-FARTHEST = (
-    1e4  # A feature is held within this many of its ranges, or its term would swamp the rest.
-)
+FARTHEST = 1e4  # A feature is held within so many of its ranges, or its term would swamp the rest.
 
 
-@torch.no_grad()
-@threads_for()
-def contributions(model: Model, X: Any, label: Any = None) -> pd.DataFrame:
-    """A column for each input and then "base". A row sums to the log-odds, or to the number.
+@dataclass(frozen=True, eq=False)
+class Contributions(FrameAnswer):
+    """A column for each input and then "base". A row sums to a number in the `unit`.
 
-    Without a `label`, that is the second of two classes, or each row's own among more.
-    attrs["exact"] says whether all subsets of the columns were enumerated.
+    They are `exact` if all subsets of the columns were enumerated.
     """
-    encoder, code = table_encoder(model, "Contributions"), label_code(model, label)
-    features, rows = model.encode(X).features, background(model)
-    outputs = model.outputs(features)
-    codes = model.choose(outputs) if code is None else np.full(len(features), code)
-    parts, base = _shapley_values(model, features, codes, rows), np.zeros(len(features))
-    at_rest, whole = torch.from_numpy(model.outputs(rows)), np.zeros(len(features))
-    for own in np.unique(codes).tolist():
-        base[codes == own] = float(quantity(model, at_rest, own).mean())
-        whole[codes == own] = quantity(model, torch.from_numpy(outputs[codes == own]), own).numpy()
-    # What rounding left over goes to the columns by their sizes, so that a zero stays a zero.
-    sizes = np.abs(parts) + 1e-300
-    parts += sizes / sizes.sum(1, keepdims=True) * (whole - base - parts.sum(1))[:, None]
 
+    unit: str
+    exact: bool
+
+    question = "contributions"
+
+    @property
+    def sentence(self) -> str:
+        return f"A row sums to {self.unit}."
+
+    def text(self) -> list[str | Table]:
+        chart = self.chart()
+        rows = [(bar.name, bar.text, bar.value) for bar in chart.bars]
+        return [f"{chart.title}. {self.sentence}", Table(["column", chart.label, ""], rows)]
+
+    def chart(self) -> Bars:
+        parts, unit = self.table.iloc[:, :-1], self.unit
+        if len(parts) != 1:
+            sizes = parts.abs().mean().nlargest(MAX_BARS)
+            bars = [Bar(str(name), size, fact(size)) for name, size in sizes.items()]
+            return Bars(
+                f"What moves {count(len(parts), 'prediction')}", f"mean size ({unit})", bars
+            )
+        row = parts.iloc[0].sort_values(key=np.abs, ascending=False)
+        steps, rest = list(row[:MAX_BARS].items()), row[MAX_BARS:]
+        steps += [(count(len(rest), "other column"), rest.sum())] * bool(len(rest))
+        bars = [Bar.signed(str(name), value, fact(value, "+")) for name, value in steps]
+        base, total = fact(self.table.iloc[0, -1]), fact(self.table.iloc[0].sum())
+        return Bars(f"From a base of {base} to {total}", f"contribution ({unit})", bars)
+
+
+def contributions(
+    model: Model, X: Any, label: Any = None, tally: Tally | None = None
+) -> Contributions:
+    """Without a `label`, they are of the second of two classes, or each row's own among more."""
+    encoder, code = table_encoder(model, "Contributions"), label_code(model, label)
+    features = model.encode(X, tally).features
+    codes = model.choose(model.outputs(features)) if code is None else np.full(len(features), code)
+    parts, base = shapley_values(model, features, codes, background(model))
     index, name = X.index if isinstance(X, pd.DataFrame) else None, "base"
     while name in encoder.input_names:
         name += "_"
     table = pd.DataFrame(parts, index, list(encoder.groups))
     table = table.reindex(columns=[*encoder.input_names, name], fill_value=0.0)
     table[name] = base
-    table.attrs["exact"] = len(encoder.groups) <= NARROW
-    return table
+    return Contributions(table, quantity_name(model, code), len(encoder.groups) <= NARROW)
+
+
+@torch.no_grad()
+@threads_for()
+def shapley_values(
+    model: Model, features: Matrix, codes: NDArray, rows: Matrix
+) -> tuple[NDArray, NDArray]:
+    """(inputs, used columns) toward the classes of these `codes`, and the means of the `rows`."""
+    parts = _mean_steps(model, features, codes, rows)
+    outputs, at_rest = (torch.from_numpy(model.outputs(x)) for x in (features, rows))
+    base, whole = np.zeros((2, len(features)))
+    for own in np.unique(codes).tolist():
+        base[codes == own] = float(quantity(model, at_rest, own).mean())
+        whole[codes == own] = quantity(model, outputs, own).numpy()[codes == own]
+    # What rounding left over goes to the columns by their sizes, so that a zero stays a zero.
+    sizes = np.abs(parts) + 1e-300
+    return parts + sizes / sizes.sum(1, keepdims=True) * (whole - base - parts.sum(1))[
+        :, None
+    ], base
 
 
 def background(model: Model) -> Matrix:
@@ -104,7 +149,7 @@ def outputs_at_average(model: Model, features: Matrix) -> NDArray[np.float64]:
     return torch.cat(found).reshape(shape).cpu().numpy() if found else np.empty(shape)
 
 
-def _shapley_values(model: Model, features: Matrix, codes: NDArray, rows: Matrix) -> NDArray:
+def _mean_steps(model: Model, features: Matrix, codes: NDArray, rows: Matrix) -> NDArray:
     """Each row is worked on alone, with the same orders, so that no other row can affect it."""
     form, columns = model.network.additive(quick=True), len(model.encoder.groups)
     terms, (low, high) = column_terms(model, form), model.summary.feature_range

@@ -14,10 +14,11 @@ from numpy.typing import NDArray
 
 from rbflow.data.columns.base import OrderedColumn, UsedColumn
 from rbflow.data.features import Matrix
-from rbflow.data.tables.names import find_column, listing
+from rbflow.data.tables.names import listing
 from rbflow.errors import RBFlowError, setting
-from rbflow.inspection.quantities import label_code, quantity
-from rbflow.inspection.reference import evenly, reference_rows, table_encoder
+from rbflow.inspection.curves import Effect
+from rbflow.inspection.quantities import label_code, quantity, quantity_name
+from rbflow.inspection.reference import evenly, input_name, reference_rows, table_encoder
 from rbflow.model.fitted import Model
 
 ROWS = 6400  # Shared among the intervals or the categories.
@@ -26,14 +27,14 @@ ROWS = 6400  # Shared among the intervals or the categories.
 Moved = Callable[[NDArray, Matrix], NDArray[np.float64]]
 
 
-def effect(model: Model, column: Any, label: Any = None) -> pd.DataFrame:
+def effect(model: Model, column: Any, label: Any = None) -> Effect:
     """value, effect and share, with a last row for missing values if training had any.
 
     The effect is in log-odds of the `label`, or in the target's units, and its mean over the
     training rows is zero. `share` is the part of those rows at the value, or since the one before.
     """
     encoder, code = table_encoder(model, "Effects"), label_code(model, label)
-    name = find_column(column, encoder.input_names, "column to one of them", "The model")
+    name = input_name(encoder, column, "column")
     own = encoder.columns[encoder.input_names.index(name)]
     if not isinstance(own, UsedColumn):
         raise RBFlowError(
@@ -57,15 +58,14 @@ def effect(model: Model, column: Any, label: Any = None) -> pd.DataFrame:
     cells = rows[:, part]
     known = np.flatnonzero(~own.missing(cells) | own.missing(cells).all())
     values = own.grid(cells[known], model.summary.feature_range[:, part], model.has_examples)
-    attrs: dict[str, Any] = {"column": name, "role": own.role}
+    line: tuple[Any, ...] = ()
     if isinstance(own, OrderedColumn):
         values, effects, shares = _along_a_line(own, cells, known, values, moved)
-        attrs |= {"directions": own.directions, "outlying": list(own.outlying)}
+        line = own.directions, tuple(own.outlying)
     else:
         effects, shares = _in_pairs(cells, values, moved)
     table = pd.DataFrame({"value": own.decode(values), "effect": effects, "share": shares})
-    table.attrs = attrs
-    return table
+    return Effect(table, name, quantity_name(model, code), *line)
 
 
 def _in_pairs(own: Matrix, values: Matrix, moved: Moved) -> tuple[NDArray, NDArray]:

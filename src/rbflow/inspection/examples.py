@@ -1,7 +1,10 @@
 """Questions about a model's training examples: which are similar, typical or mislabelled."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import zip_longest
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -11,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rbflow.data.features import Matrix
 from rbflow.errors import check_count
+from rbflow.inspection.display.subject import Subject, Tag
 from rbflow.model.fitted import Model
 from rbflow.nn.devices import to_tensor
 from rbflow.nn.neighbours import neighbours
@@ -19,6 +23,22 @@ SUREST = 0.15  # The share of a class among which typical examples are sought.
 SURE = 0.1  # A loss below which the model is as sure as matters: a probability of 0.9.
 
 CrossFit = Callable[[Model], tuple[NDArray[np.float32], NDArray[Any]]]
+
+
+@dataclass(frozen=True)
+class Example:
+    """A row, with `values`, or an image, with a `picture`. An input has no `tag`."""
+
+    name: str
+    tag: Tag | None = None
+    picture: bytes | None = None
+    values: dict[str, Any] = field(default_factory=dict)
+    facts: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def short_name(self) -> str:
+        """An image's folder and file: the rest of its path is of no use to a page's reader."""
+        return "/".join(PurePath(self.name).parts[-2:])
 
 
 class ExampleIndex:
@@ -74,13 +94,29 @@ class ExampleIndex:
         clashing = {name: f"{name} (column)" for name in listing}
         return pd.concat([listing, values.rename(columns=clashing)], axis=1)
 
-    def picture(self, index: int) -> bytes | None:
+    def named(self, indices: ArrayLike) -> list[Example]:
+        """Without their values, which are slow to decode in a wide table."""
+        rows, title = self.model.examples.kept(indices), self.model.encoder.title
+        listing, tag = self._listing(rows), Subject.of(self.model).tag
+        return [
+            Example(title(name), tag(label), self._picture(row, name))
+            for row, name, label in zip(
+                rows.tolist(), listing["name"], listing["label"], strict=True
+            )
+        ]
+
+    def described(self, indices: ArrayLike, **facts: Any) -> list[Example]:
+        """With their values, and each with its own item of every fact."""
+        values = self.model.shown(self.model.examples.kept(indices)).to_dict("records")
+        own = pd.DataFrame({key: np.asarray(items) for key, items in facts.items()})
+        parts = zip_longest(self.named(indices), values, own.to_dict("records"))
+        return [replace(one, values=cells or {}, facts=known or {}) for one, cells, known in parts]
+
+    def _picture(self, row: int, name: Any) -> bytes | None:
         """A training image's JPEG thumbnail, if it is stored or its file is still there."""
-        examples = self.model.examples
-        [index] = examples.kept([index]).tolist()
-        if index in examples.pictures or examples.names is None:
-            return examples.pictures.get(index)
-        return self.model.encoder.thumbnail(str(examples.names[index]))
+        if row in (examples := self.model.examples).pictures or examples.names is None:
+            return examples.pictures.get(row)
+        return self.model.encoder.thumbnail(str(name))
 
     def _listing(self, rows: NDArray[np.int64]) -> pd.DataFrame:
         examples = self.model.examples

@@ -1,36 +1,157 @@
-"""Why a prediction was made: the winning class's lead, or the number, split among the centers.
-
-    lead = sum_j (w_j,winner - w_j,runner-up) (h_j - resting h_j) + bias
-
-Where centers vote for their own class and fade with distance, a center rests at zero, and its share
-is its vote. Elsewhere the raw product w h would credit the farthest centers or the largest weights,
-so a center rests at its mean activation over the training rows.
-"""
+"""Prototypes and explanations, as a user gets them."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import zip_longest
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
-from rbflow.data.checks import Encoded
-from rbflow.data.features import Matrix
-from rbflow.errors import RBFlowError, check_count
-from rbflow.inspection import display
-from rbflow.inspection.contributions import outputs_at_average
-from rbflow.inspection.prototypes import Prototype, describe_prototypes
-from rbflow.model.decisions import choose_classes
-from rbflow.model.fitted import Model
-from rbflow.nn.blocks import row_blocks
-from rbflow.nn.threads import threads_for
-from rbflow.tasks.base import Answer
+from rbflow.inspection.display.answer import Answer
+from rbflow.inspection.display.charts import MAX_BARS, Bar, Bars
+from rbflow.inspection.display.subject import Subject
+from rbflow.inspection.display.tables import Aside, Table
+from rbflow.inspection.display.wording import count, percent
+from rbflow.inspection.examples import Example
+from rbflow.inspection.traits import Trait
+
+SHOWN = 5  # Explanations in a list.
+NAMED_SHARE = 0.1  # Of a prototype's rows, below which a further class is not named.
+HEADER = ["prototype", "own target", "examples", "how they turned out", "what sets them apart"]
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Prototype:
+    """One center of the network, and the segment of the training examples that are nearest to it.
+
+    Attributes
+    ----------
+    center : int
+        Its position in `centers_`.
+    label : label
+        The class that it stands for. For numbers, the target of its `row` or, without one, the mean
+        target of the training examples around it.
+    support : int
+        The number of training examples to which it is the nearest center.
+    examples : list of int
+        The positions of the nearest training examples of its class.
+    values : dict or None
+        For a table, its value in each column, held within the training range.
+    row : int or None
+        The position of the training row that it is, counted from 0. None if it is no single row, or
+        the model was saved without examples; `values` are then learned or averaged.
+    outcome : float or None
+        How its `support` turned out: the share that has its label, which can be low, or their mean
+        target. None if it has no support.
+    outcomes : dict or None
+        For classes, how many of its support have each label, the commonest first. None if the
+        model was saved without examples.
+    traits : list of Trait
+        For a table, what sets its support apart from all training rows, the strongest first.
+    pictures : list of bytes
+        For images, a JPEG thumbnail of each of `examples`.
+    """
+
+    center: int
+    label: Any
+    support: int
+    examples: list[int]
+    values: dict[str, Any] | None
+    row: int | None = None
+    outcome: float | None = None
+    outcomes: dict[Any, int] | None = None
+    traits: list[Trait] = field(default_factory=list)
+    pictures: list[bytes] = field(default_factory=list, compare=False)
+    shown: list[Example] = field(default_factory=list, compare=False)  # The `examples`, by name.
+    subject: Subject = field(kw_only=True, compare=False)
+
+    @property
+    def shares(self) -> dict[Any, float]:
+        """Of each label among its rows, as far as the model remembers them.
+
+        Of two classes, the one of interest comes first, so that prototypes are easy to compare.
+        """
+        classes = self.subject.classes
+        if not classes or self.outcome is None:
+            return {}
+        shares = {label: n / self.support for label, n in (self.outcomes or {}).items()}
+        shares = shares or {self.label: self.outcome}
+        if self.subject.binary:
+            rest = 1 - sum(shares.values())
+            return {c: shares.get(c, rest) for c in classes[:: -1 if self.subject.positive else 1]}
+        return shares
+
+    @property
+    def turned_out(self) -> str:
+        """Such as "20% “survived”". Its rows need not have its label."""
+        if not (shares := list(self.shares.items())[: 1 if self.subject.binary else 3]):
+            return "" if self.outcome is None else f"{self.subject.amount(self.outcome)} on average"
+        named = [shares[0], *(item for item in shares[1:] if item[1] >= NAMED_SHARE)]
+        return ", ".join(f"{percent(s, 0)} {self.subject.named(label)}" for label, s in named)
+
+    @property
+    def summary(self) -> str:
+        if not self.support:
+            return f"a prototype with no {self.subject.noun}s of its own"
+        return ": ".join(filter(None, [count(self.support, self.subject.noun), self.turned_out]))
+
+    @property
+    def description(self) -> str:
+        return "; ".join(trait.text for trait in self.traits)
+
+    @property
+    def title(self) -> str:
+        trait = f": {self.traits[0].text.rpartition(' (')[0]}" if self.traits else ""
+        return f"{'#' if trait else 'prototype '}{self.center}{trait}"
+
+    def __repr__(self) -> str:
+        parts = self.subject.tag(self.label).text, self.summary, self.description
+        return f"<Prototype {self.center}: {'; '.join(filter(None, parts))}>"
+
+    def _repr_html_(self) -> str:
+        return Prototypes([self])._repr_html_()
+
+
+class _Sliced(list[T]):
+    """A list whose slices keep its way of being shown."""
+
+    def __getitem__(self, index: Any) -> Any:
+        found = super().__getitem__(index)
+        return type(self)(found) if isinstance(index, slice) else found
+
+
+class Prototypes(_Sliced[Prototype], Answer):
+    @property
+    def largest(self) -> list[Prototype]:
+        return sorted(self, key=lambda one: -one.support)
+
+    def frame(self) -> pd.DataFrame:
+        rows = [(p.center, p.label, p.support, p.turned_out, p.description) for p in self.largest]
+        return pd.DataFrame(rows, columns=HEADER)
+
+    def text(self) -> list[str | Table]:
+        rows = [
+            (
+                str(p.center),
+                p.subject.tag(p.label).text,
+                f"{p.support:,}",
+                p.turned_out,
+                p.description,
+                Aside(p.pictures),
+            )
+            for p in self.largest
+        ]
+        return [Table(HEADER, rows)]
+
+    def chart(self) -> Bars:
+        bars = [Bar(one.title, one.support, one.summary) for one in self.largest[:MAX_BARS]]
+        some = f"The {len(bars)} largest of " * (len(bars) < len(self))
+        return Bars(some + count(len(self), "prototype"), "training examples nearest to it", bars)
 
 
 @dataclass(frozen=True)
@@ -137,145 +258,30 @@ class Explanation:
     feature_effects: dict[str, float] = field(default_factory=dict)
     heat_map: NDArray[np.floating] | None = None
     picture: bytes | None = None
-
-    def __repr__(self) -> str:
-        return f"<Explanation: {display.answer(self)}>"
-
-    def _repr_html_(self) -> str:
-        return display.explanations([self])
-
-
-class Explanations(display.Shown[Explanation]):
-    """A list that a notebook shows as tables and pictures."""
-
-    def _repr_html_(self) -> str:
-        return display.explanations(self)
-
-
-class Explainer:
-    """Keeps a model's prototypes, which take a pass over its examples to find."""
-
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    describe: Callable[["Explanation"], Any] = field(kw_only=True, compare=False)
 
     @cached_property
-    def prototypes(self) -> list[Prototype]:
-        return describe_prototypes(self.model)
+    def answer(self) -> Any:
+        """Its `Breakdown`. That needs Shapley values, so it is made only when it is shown."""
+        return self.describe(self)
 
-    def explain(self, X: Any, top: int = 3, **rules: Any) -> list[Explanation]:
-        """`rules` choose the class to explain: a `label`, or those of `choose_classes`."""
-        encoder, encoded = self.model.encoder, self.model.encode(X)
-        found = self.explain_features(encoded, top, encoder.as_read(X, encoded.features), **rules)
-        maps = encoder.heat_maps(X, [self._pull(one.reasons[0].prototype) for one in found])
-        pictures = map(encoder.thumbnail, encoder.views(X))
-        parts = zip_longest(found, maps, pictures)
-        return Explanations(replace(one, heat_map=heat, picture=jpeg) for one, heat, jpeg in parts)
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the breakdown, and not the model that would make it."""
+        return vars(self) | {"answer": self.answer, "describe": None}
 
-    def explain_features(
-        self, inputs: Encoded | Matrix, top: int = 3, rows: pd.DataFrame | None = None, **rules: Any
-    ) -> list[Explanation]:
-        """`explain` for encoded inputs, and so without heat maps. `rows` are their cells."""
-        check_count("top", top)
-        encoded = inputs if isinstance(inputs, Encoded) else Encoded(inputs)
-        rows = self.model.encoder.decode(encoded.features) if rows is None else rows
-        outputs = self.model.outputs(encoded.features)
-        answers = self.model.task.answers(outputs, self._chosen(outputs, **rules))
-        return _explain(
-            self.model, encoded, outputs, answers, self.prototypes, top, rows.to_dict("records")
-        )
+    def __repr__(self) -> str:
+        return f"<Explanation: {self.answer.sentence}>"
 
-    def _chosen(
-        self, outputs: NDArray[np.float64], label: Any = None, **rules: Any
-    ) -> NDArray[Any]:
-        rules = {name: rule for name, rule in rules.items() if rule is not None}
-        if label is not None and rules:
-            raise RBFlowError(f"A label says which class to explain, so leave out {min(rules)}.")
-        if label is not None:
-            return np.full(len(outputs), self.model.task.code(label))
-        return (
-            choose_classes(self.model, outputs, **rules)[0] if rules else self.model.choose(outputs)
-        )
-
-    def _pull(self, prototype: Prototype) -> Callable[[Tensor], Tensor]:
-        """How much nearer features are to this prototype than to the average center."""
-        network: Any = self.model.network  # Images have layered networks only.
-
-        def pull(features: Tensor) -> Tensor:
-            layer = network.first
-            r2 = layer.squared_distances(features.to(layer.centers))
-            return (r2.mean(1) - r2[:, prototype.center]).to(features)
-
-        return pull
+    def _repr_html_(self) -> str:
+        return self.answer._repr_html_()
 
 
-@torch.no_grad()
-@threads_for()
-def _explain(
-    model: Model,
-    encoded: Encoded,
-    all_outputs: NDArray[np.float64],
-    all_answers: list[Answer],
-    prototypes: list[Prototype],
-    top: int,
-    values: list[dict],
-) -> list[Explanation]:
-    """Each row's `top` largest shares and, where inputs have columns, the columns behind them."""
-    network, x, novelty = model.network, model.tensor(encoded.features), model.novelty_of(encoded)
-    groups, points = model.encoder.groups, model.tensor(model.centers)
-    widths = [part.stop - part.start for part in groups.values()]
-    owners = model.tensor(np.repeat(np.arange(len(groups)), widths))  # each feature's column
-    rest, distances = model.tensor(model.summary.baseline_activation), network.distance_function()
+class Explanations(_Sliced[Explanation]):
+    """A list of which only the first are shown."""
 
-    def gaps(row: int, centers: Tensor) -> list[list[FeatureGap]]:
-        if not groups:
-            return [[] for _ in centers]
-        parts = network.distance_parts(x[row], points[centers], centers)
-        sums = parts.new_zeros(len(centers), len(groups)).index_add_(1, owners, parts)
-        found = []
-        for center, column_gaps in zip(centers.tolist(), sums.tolist(), strict=True):
-            own = prototypes[center].values or {}
-            pairs = sorted(zip(groups, column_gaps, strict=True), key=lambda pair: pair[1])
-            found.append([FeatureGap(c, values[row][c], own[c], gap) for c, gap in pairs])
-        return found
+    def __repr__(self) -> str:
+        return f"[{', '.join(map(repr, self[:SHOWN]))}{', ...' * (len(self) > SHOWN)}]"
 
-    def effects(falls: Any) -> dict[str, float]:
-        return dict(sorted(zip(groups, falls, strict=True), key=lambda pair: -pair[1]))
-
-    found = []
-    for block in row_blocks(x, max(len(prototypes), len(groups) * all_outputs.shape[1])):
-        outputs, answers = all_outputs[block], all_answers[block]
-        contrasts = model.tensor(np.array([a.contrast for a in answers]).reshape(outputs.shape))
-        slopes, biases = network.split(x[block], contrasts, rest)
-        weights, apart = network.activations(x[block]) - rest, distances(x[block]).sqrt()
-        averaged = outputs_at_average(model, encoded.features[block]) if groups else outputs
-        for i, answer in enumerate(answers):
-            row, shares, contested = block.start + i, slopes[i] * weights[i], len(outputs[i]) > 1
-            bias = answer.origin + float(biases[i])
-            lead = answer.origin + float(outputs[i] @ answer.contrast)
-            largest = (shares if contested else shares.abs()).topk(min(top, len(shares))).indices
-            lowest, opponent = shares.min(0, keepdim=True)
-            opposed = contested and bool(lowest < shares[largest[-1]].clamp(max=0))
-            centers = torch.cat([largest, opponent]) if opposed else largest
-            named = [prototypes[center] for center in centers]
-            numbers = (shares, apart[i], weights[i], bias + slopes[i])
-            sizes, spans, *pulls = (part[centers].tolist() for part in numbers)
-            reasons = list(map(Reason, named, sizes, spans, gaps(row, centers), *pulls))
-            found.append(
-                Explanation(
-                    label=answer.label,
-                    runner_up=answer.runner_up,
-                    confidence=answer.confidence,
-                    novelty=float(novelty[row]),
-                    is_novel=bool(novelty[row] > model.detector.threshold),
-                    lead=lead,
-                    reasons=reasons[: len(largest)],
-                    against=reasons[-1] if opposed else None,
-                    remainder=lead - bias - sum(sizes[: len(largest)]),
-                    bias=bias,
-                    exact=network.config.get("n_layers", 1) == 1,
-                    feature_effects=effects(((outputs[i] - averaged[i]) @ answer.contrast).tolist())
-                    if groups
-                    else {},
-                )
-            )
-    return found
+    def _repr_html_(self) -> str:
+        rest = f"<p>These are the first {SHOWN} of {len(self):,}.</p>" * (len(self) > SHOWN)
+        return "<hr>".join(why._repr_html_() for why in self[:SHOWN]) + rest

@@ -1,78 +1,23 @@
 """Each center as a segment: who it stands for, what sets them apart, and how they turned out."""
 
-from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from rbflow.inspection import display
+from rbflow.inspection.display.subject import Subject
+from rbflow.inspection.examples import Example, ExampleIndex
+from rbflow.inspection.explanations import Prototype, Prototypes
 from rbflow.inspection.traits import Trait, segment_traits
 from rbflow.model.examples import nearest_to_centers
 from rbflow.model.fitted import Model
 from rbflow.model.summary import nearest_centers
-from rbflow.tasks import Classification
 
 
-@dataclass(frozen=True)
-class Prototype:
-    """One center of the network, and the segment of the training examples that are nearest to it.
-
-    Attributes
-    ----------
-    center : int
-        Its position in `centers_`.
-    label : label
-        The class that it stands for. For numbers, the target of its `row` or, without one, the mean
-        target of the training examples around it.
-    support : int
-        The number of training examples to which it is the nearest center.
-    examples : list of int
-        The positions of the nearest training examples of its class.
-    values : dict or None
-        For a table, its value in each column, held within the training range.
-    row : int or None
-        The position of the training row that it is, counted from 0. None if it is no single row, or
-        the model was saved without examples; `values` are then learned or averaged.
-    outcome : float or None
-        How its `support` turned out: the share that has its label, which can be low, or their mean
-        target. None if it has no support.
-    outcomes : dict or None
-        For classes, how many of its support have each label, the commonest first. None if the
-        model was saved without examples.
-    traits : list of Trait
-        For a table, what sets its support apart from all training rows, the strongest first.
-    pictures : list of bytes
-        For images, a JPEG thumbnail of each of `examples`.
-    """
-
-    center: int
-    label: Any
-    support: int
-    examples: list[int]
-    values: dict[str, Any] | None
-    row: int | None = None
-    outcome: float | None = None
-    outcomes: dict[Any, int] | None = None
-    traits: list[Trait] = field(default_factory=list)
-    pictures: list[bytes] = field(default_factory=list, compare=False)
-
-    def __repr__(self) -> str:
-        return f"<Prototype {self.center}: {display.segment(self)}>"
-
-    def _repr_html_(self) -> str:
-        return display.prototypes([self])
-
-
-class Prototypes(display.Shown[Prototype]):
-    """A list that a notebook shows as a table."""
-
-    def _repr_html_(self) -> str:
-        return display.prototypes(self)
-
-
-def describe_prototypes(model: Model) -> list[Prototype]:
+def describe_prototypes(model: Model, positive: Any = None) -> Prototypes:
+    """`positive` is the class of interest, by which their outcomes are told."""
     summary, examples = model.summary, model.stored_examples
     # Training can push a center past the data, to a price below zero that nobody can read.
     decoded = model.encoder.decode(model.centers.clip(*summary.feature_range))
@@ -81,7 +26,7 @@ def describe_prototypes(model: Model) -> list[Prototype]:
     targets = targets.copy()
     near: list[list[int]] = [[] for _ in values]
     rows: list[int | None] = [None] * len(values)
-    pictures: list[list[bytes]] = [[] for _ in values]
+    shown: list[list[Example]] = [[] for _ in values]
     if examples:
         X, strata = examples.features, model.task.strata(examples.labels)
         near = nearest_to_centers(model.network, summary.center_labels, X, strata)
@@ -96,10 +41,13 @@ def describe_prototypes(model: Model) -> list[Prototype]:
                 if some and np.array_equal(X[some[0]], center):
                     rows[j] = int(examples.given(some[0]))
                     targets[j] = examples.labels[some[0]]
-        pictures = [[examples.pictures[i] for i in some if i in examples.pictures] for some in near]
         near = [examples.given(some).tolist() for some in near]
+        named = iter(ExampleIndex(model).named([i for some in near for i in some]))
+        shown = [[next(named) for _ in some] for some in near]
+    pictures = [[one.picture for one in some if one.picture] for some in shown]
     parts = model.task.decode(targets).tolist(), summary.support.tolist(), near, values, rows
-    return list(map(Prototype, range(len(rows)), *parts, *_segments(model), pictures))
+    make = partial(Prototype, subject=Subject.of(model, positive))
+    return Prototypes(map(make, range(len(rows)), *parts, *_segments(model), pictures, shown))
 
 
 def _segments(model: Model) -> tuple[list[Any], list[Any], list[list[Trait]]]:
@@ -111,7 +59,7 @@ def _segments(model: Model) -> tuple[list[Any], list[Any], list[list[Trait]]]:
         nearest, y = nearest_centers(model.network, examples.features), examples.labels
         outcomes = model.task.outcomes(y, model.summary.center_labels[nearest])
         means = np.bincount(nearest, outcomes, len(support)) / support.clip(min=1)
-        if isinstance(model.task, Classification):
+        if model.task.has_classes:
             counts = _class_counts(nearest, y, len(support), model.classes.tolist())
         if model.encoder.groups:
             members = csr_array(

@@ -9,7 +9,7 @@ import numpy as np
 
 from rbflow.data.columns.base import OrderedColumn, UsedColumn
 from rbflow.data.features import Matrix
-from rbflow.inspection.display import cell
+from rbflow.inspection.display.wording import rough
 
 TRAITS = 3
 LEAST_SIZE = 0.4  # Standard deviations between the segment's mean and that of all rows.
@@ -67,15 +67,15 @@ def segment_traits(encoder: Any, X: Matrix, members: Any) -> list[list[Trait]]:
             own = X[members.indices[members.indptr[segment] : members.indptr[segment + 1]], part]
             both = column.at(np.array([_median(column, own), overall(owners[feature])]))
             value, others = column.decode(both).tolist()
-            text = f"{name} around {cell(value)} (usually {cell(others)})"
+            text = f"{name} around {rough(value)} (usually {rough(others)})"
             # Where most rows have one value, the means differ and the medians do not.
-            return None if cell(value) == cell(others) else Trait(name, value, others, text)
+            return None if rough(value) == rough(others) else Trait(name, value, others, text)
         both[0] = np.arange(part.start, part.stop) == feature
         value, others = column.decode(both).tolist()
         value = None if isinstance(column, OrderedColumn) else value
         shares = f"{means[segment, feature]:.0%} of them, usually {usual[feature]:.0%}"
         others = None if others != others else others
-        return Trait(name, value, others, f"{name} is {cell(value)} ({shares})")
+        return Trait(name, value, others, f"{name} is {rough(value)} ({shares})")
 
     found = []
     for segment, row in enumerate(scores):

@@ -7,16 +7,11 @@ from scipy.stats import fisher_exact, ks_2samp
 
 from rbflow import RBFlowError
 from rbflow.inspection.drift import drift, shifts
-from rbflow.model.profile import Profile
-
-
-def profile_of(model):
-    return Profile.of(model.encoder, model.network, model.examples.features)
 
 
 def test_unchanged_batches_pass_however_large(known, any_model):
-    profile, sizes = profile_of(any_model), [1, 10, 50, 200, 1000, 10_000]
-    found = [drift(any_model, [known.draw(size, size)], profile) for size in sizes]
+    sizes = [1, 10, 50, 200, 1000, 10_000]
+    found = [drift(any_model, [known.draw(size, size)]).frame() for size in sizes]
     assert not any(table.attrs["drifted"] for table in found)
 
 
@@ -36,9 +31,7 @@ def test_unchanged_batches_pass_however_large(known, any_model):
 )
 def test_the_changed_column_alone_is_named(known, name, change, words):
     model, X = known.fit(2), known.draw(1000, 5)
-    found = drift(
-        model.without_examples(), [X.assign(**{name: change(X[name])})], profile_of(model)
-    )
+    found = drift(model.without_examples(), [X.assign(**{name: change(X[name])})]).frame()
     assert found.index.tolist() == list(X) and found["drifted"].dtype == bool
     assert found.index[found["drifted"]].tolist() == [name] and found.attrs["drifted"] is True
     assert words in found.loc[name, "change"]
@@ -46,27 +39,26 @@ def test_the_changed_column_alone_is_named(known, name, change, words):
 
 def test_a_broken_link_between_columns_shows_as_novelty(known):
     model, X = known.fit(2), known.draw(1000, 5)
-    found = drift(model, [X.assign(twin=100 - X["twin"])], profile_of(model))
+    found = drift(model, [X.assign(twin=100 - X["twin"])]).frame()
     assert not found["drifted"].any() and found.attrs["novel"]["drifted"] and found.attrs["drifted"]
 
 
 def test_blocks_give_what_the_whole_does_and_pandas_can_handle_it(known):
     model, X = known.fit(), known.draw(300, 5)
-    profile = Profile(**{name: array.copy() for name, array in vars(profile_of(model)).items()})
-    whole, parts = (drift(model, b, profile) for b in ([X], iter([X[:7], X[:0], X[7:]])))
+    whole, parts = (drift(model, b).frame() for b in ([X], iter([X[:7], X[:0], X[7:]])))
     pd.testing.assert_frame_equal(whole, parts)
     assert pd.concat([whole, parts]).attrs == json.loads(json.dumps(whole.attrs))
     mix = pd.DataFrame(whole.attrs["prototypes"])
     assert mix[["before", "now"]].sum().tolist() == pytest.approx([1, 1])
     assert whole.loc["debt", "missing_now"] == X["debt"].isna().mean()
     with pytest.raises(RBFlowError, match="no row to compare"):
-        drift(model, [], profile)
+        drift(model, []).frame()
 
 
 def test_for_images_the_prototypes_decide(shades):
     model, images = shades
     same, lighter = (
-        drift(model, [images(np.arange(200) % every > 0, 1)], profile_of(model)) for every in (2, 5)
+        drift(model, [images(np.arange(200) % every > 0, 1)]).frame() for every in (2, 5)
     )
     assert same.empty and not same.attrs["drifted"]
     assert lighter.attrs["drifted"] and lighter.attrs["prototypes"]["drifted"]

@@ -4,13 +4,14 @@ import pytest
 from scipy.stats import binomtest, fisher_exact, ttest_1samp
 
 from rbflow import RBFlowError
-from rbflow.inspection.groups import group_scores, weak_segments
+from rbflow.inspection.groups.scores import group_scores
+from rbflow.inspection.groups.segments import weak_segments
 
 
 def test_rates_are_counted_for_each_value(known):
     predicted, y = np.array([1, 1, 0, 0, 1, 0]), np.array([1, 0, 0, 1, 2, 0])  # 2 is unknown.
     groups = pd.DataFrame({"sex": ["f", "f", "f", "f", None, None]})
-    table = group_scores(known.fit(2), np.eye(2)[predicted], y, groups)
+    table = group_scores(known.fit(2), np.eye(2)[predicted], y, groups).frame()
     found = table.fillna({"label": ""}).set_index(["value", "metric", "label"])
     assert found.loc[("f", "accuracy", ""), ["rows", "score", "overall"]].tolist() == [4, 0.5, 0.5]
     assert found.loc[("(missing)", "accuracy", ""), "score"] == 0.5
@@ -20,7 +21,7 @@ def test_rates_are_counted_for_each_value(known):
     assert found.loc[("(missing)", "false_negative_rate", "low"), "score"] == 0
     assert np.isnan(found.loc[("(missing)", "false_negative_rate", "mid"), "score"])
     with pytest.raises(RBFlowError, match="same number"):
-        group_scores(known.fit(2), np.eye(2)[predicted], y, groups[:3])
+        group_scores(known.fit(2), np.eye(2)[predicted], y, groups[:3]).frame()
 
 
 def test_errors_of_numbers_and_the_names_of_groups(known):
@@ -35,7 +36,7 @@ def test_errors_of_numbers_and_the_names_of_groups(known):
             "day": pd.date_range("2020-01-01", periods=100),
         }
     )
-    table = group_scores(model, outputs, model.choose(outputs) - errors, groups)
+    table = group_scores(model, outputs, model.choose(outputs) - errors, groups).frame()
     names = table.groupby("column")["value"].unique().map(list)
     assert names["age"] == ["0 to 19", "20 to 39", "40 to 59", "60 to 79", "80 to 99"]
     assert names["zeros"] == ["0", "1 to 20"] and names["town"] == ["Ely", "(other)", "(missing)"]
@@ -53,7 +54,7 @@ def segments(known, classes, X, weak, seed):
     model, rng, size = known.fit(classes), np.random.default_rng(seed), np.where(weak, 4, 1)
     outputs = np.tile([1.0, 0.0][: classes or 1], (len(X), 1))
     y = rng.random(len(X)) < 0.15 * size if classes else model.choose(outputs) + rng.normal(0, size)
-    return weak_segments(model, outputs, y.astype(int) if classes else y, X)
+    return weak_segments(model, outputs, y.astype(int) if classes else y, X).frame()
 
 
 @pytest.mark.parametrize("classes", [0, 2])
@@ -82,7 +83,7 @@ def test_a_later_segment_is_shown_among_the_rows_in_which_it_was_tested(known):
     sex[deck == "lower"] = "m"
     wrong = rng.random(n) < np.select([deck == "lower", sex == "f"], [0.7, 0.25], 0.05)
     X, outputs = pd.DataFrame({"deck": deck, "sex": sex}), np.tile([1.0, 0.0], (n, 1))
-    first, second = weak_segments(known.fit(2), outputs, wrong.astype(int), X).itertuples()
+    first, second = weak_segments(known.fit(2), outputs, wrong.astype(int), X).frame().itertuples()
     assert (first.segment, first.rows + first.rest_rows) == ("deck is lower", n)
     assert second.segment == "sex is f, among the rows not listed above"
     women, men = (wrong[(deck == "upper") & (sex == one)] for one in "fm")
@@ -98,7 +99,7 @@ def test_a_difference_too_small_to_list_hides_no_rows_from_the_next_comparison(k
     X = pd.DataFrame({"half": rng.choice(["a", "b"], n), "few": np.arange(n) < 60})
     errors = rng.normal(1, 0.05, n) + 0.15 * (X["half"] == "a") + X["few"]
     outputs = np.zeros((n, 1))
-    found = weak_segments(model, outputs, model.choose(outputs) + errors, X)
+    found = weak_segments(model, outputs, model.choose(outputs) + errors, X).frame()
     assert found[["segment", "rows", "rest_rows"]].to_numpy().tolist() == [
         ["few is True", 60, n - 60]
     ]

@@ -17,7 +17,7 @@ from rbflow.pipeline.workspace.stamps import code_hash
         ("data/audit.py", {"prepare"}, {"cluster"}),
         ("views/report/templates/report.html", {"report"}, set(STAGES[1:-1])),
         ("inspection/explanations.py", {"report"}, set(STAGES[1:-1])),
-        ("views/wording.py", {"report"}, set(STAGES[1:-1])),
+        ("inspection/display/wording.py", {"report"}, set(STAGES[1:-1])),
         ("training/recipes/solved.py", {"train"}, {"prepare", "embed", "cluster"}),
         ("cli/commands/models.py", set(), set(STAGES[1:])),
     ],

@@ -96,19 +96,21 @@ def explain(
     force: arg.Force = False,
 ) -> None:
     """Show the prototypes behind a prediction, and the columns or regions that mattered."""
-    from rbflow.cli import inputs, terminal
+    from rbflow.cli import inputs, inspections
+    from rbflow.inspection.explainer import Explainer
     from rbflow.views.report.render import write_page
-    from rbflow.views.report.views import Viewer
 
     with output(out, force, source, ".html") as out:
         loaded = open_model(model)
-        chosen = inputs.chosen(loaded, Source(source, model, reading or [], ids or []), rows or [])
+        X, names = inputs.chosen(
+            loaded, Source(source, model, reading or [], ids or []), rows or []
+        )
         rules = {"label": label, "threshold": threshold, "positive": positive}
-        cases = Viewer(loaded).explain(*chosen, top, costs=parse_costs(costs), **rules)
-        print("\n\n".join(map(terminal.explanation, cases)))
+        found = Explainer(loaded).explain(X, top, names, costs=parse_costs(costs), **rules)
+        inspections.show(answers := [why.answer for why in found])
         if out:
             examples = loaded.has_examples
-            write_page("explanations", out, title=source.name, cases=cases, examples=examples)
+            write_page("explanations", out, title=source.name, answers=answers, examples=examples)
 
 
 def similar(
@@ -126,13 +128,19 @@ def similar(
     force: arg.Force = False,
 ) -> None:
     """List the training examples nearest to an input, under the learned metric."""
-    from rbflow.cli import inputs, listings
+    from rbflow.cli import inputs, inspections
+    from rbflow.inspection import listings
+    from rbflow.inspection.examples import ExampleIndex
 
     with output(out, force, source, ".csv", ".html") as out:
         loaded = open_model(model)
         chosen = inputs.chosen(loaded, Source(source, model, reading or [], ids or []), rows or [])
-        found = listings.similar(loaded, *chosen, count, label, farthest)
-        listings.show(loaded, "Training examples, by their learned distance", found, out)
+        found = listings.similar(
+            ExampleIndex(loaded), *chosen, count, label=label, farthest=farthest
+        )
+        inspections.show_examples(
+            loaded, "Training examples, by their learned distance", found, out
+        )
 
 
 def typical(
@@ -146,23 +154,27 @@ def typical(
     force: arg.Force = False,
 ) -> None:
     """List the most typical training examples of a class, or the least."""
-    from rbflow.cli import listings
+    from rbflow.cli import inspections
+    from rbflow.inspection import listings
+    from rbflow.inspection.examples import ExampleIndex
 
     with output(out, force, model, ".csv", ".html") as out:
-        found = listings.typical(loaded := open_model(model), label, count, least)
-        listings.show(loaded, "Training examples, by how typical they are", found, out)
+        found = listings.typical(ExampleIndex(loaded := open_model(model)), label, count, least)
+        inspections.show_examples(loaded, "Training examples, by how typical they are", found, out)
 
 
 def suspects(
     model: arg.ModelFolder, count: arg.Count = 20, out: arg.Listing = None, force: arg.Force = False
 ) -> None:
     """List the training examples most likely to be mislabelled, the likeliest first."""
-    from rbflow.cli import listings
-    from rbflow.views.report.views import Viewer
+    from rbflow.cli import inspections
+    from rbflow.inspection import listings
+    from rbflow.inspection.examples import ExampleIndex
+    from rbflow.training.cross_fitting import cross_fit
 
     with output(out, force, model, ".csv", ".html") as out:
-        found = Viewer(loaded := open_model(model)).suspects(count)
-        listings.show(loaded, "Labels worth a second look", [found], out)
+        found = listings.suspects(ExampleIndex(loaded := open_model(model), cross_fit), count)
+        inspections.show_examples(loaded, "Labels worth a second look", [found], out)
     if folder := workspace_of(model):
         typer.echo(
             f"Note: the test examples were not checked. To check all, run `rbflow refit` in "

@@ -31,10 +31,10 @@ Label = Annotated[
 def importance(model: arg.ModelFolder, out: Out = None, force: arg.Force = False) -> None:
     """Rank the columns by how much the model needs them, measured on held-out rows."""
     from rbflow.cli import inspections
-    from rbflow.inspection import answers
+    from rbflow.inspection.importance import importances
 
     with output(out, force, model, *_OUTPUTS) as out:
-        inspections.importances(answers.importances(open_model(model)), out)
+        inspections.show([importances(open_model(model))], out)
 
 
 def effect(
@@ -46,10 +46,10 @@ def effect(
 ) -> None:
     """Show how the prediction moves with one column."""
     from rbflow.cli import inspections
-    from rbflow.inspection import answers
+    from rbflow.inspection.effects import effect as effect_of
 
     with output(out, force, model, *_OUTPUTS) as out:
-        inspections.effect(answers.effect(open_model(model), column, label), out)
+        inspections.show([effect_of(open_model(model), column, label)], out)
 
 
 def contributions(
@@ -71,7 +71,7 @@ def contributions(
     with output(out, force, source, ".csv") as out:
         table_encoder(loaded := open_model(model), "Contributions")
         batches = inputs.batches(loaded, Source(source, model, reading or [], ids or []))
-        inspections.contributions(loaded, batches, label, out)
+        inspections.write_contributions(loaded, batches, label, out)
 
 
 def counterfactual(
@@ -99,7 +99,7 @@ def counterfactual(
 ) -> None:
     """Find a small change to a row that gets it another answer."""
     from rbflow.cli import inputs, inspections
-    from rbflow.inspection import answers
+    from rbflow.inspection.counterfactuals.changes import find_changes
     from rbflow.inspection.reference import table_encoder
     from rbflow.model.costs import Costs
     from rbflow.tasks import Classification
@@ -107,16 +107,16 @@ def counterfactual(
     with output(out, force, source, *_OUTPUTS) as out:
         table_encoder(loaded := open_model(model), "Counterfactuals")
         given = Source(source, model, reading or [], ids or [])
-        table, _ = chosen = inputs.chosen(loaded, given, rows or [], every)
+        table, names = inputs.chosen(loaded, given, rows or [], every)
         if isinstance(loaded.task, Classification) and costs:
             loaded = replace(loaded, costs=Costs.of(loaded.task, parse_costs(costs)))
         elif costs:
             raise RBFlowError("For a number, --to says what is wanted. Leave out --costs.")
         # A comma parts names, unless it is in one.
         vary = vary and [n for one in vary for n in ([one] if one in table else one.split(","))]
-        wanted = to if isinstance(loaded.task, Classification) else _numbers(to)
-        found = answers.counterfactual(loaded, table, wanted, vary)
-        inspections.counterfactuals(loaded, chosen, found, to, out)
+        wanted = to if loaded.task.has_classes else _numbers(to)
+        found = find_changes(loaded, table, wanted, vary, names)
+        inspections.show([found], out, "file_row" if "row" in table else "row")
     if not (every or rows or "=" in "".join(ids or ())) and len(table) == SHOWN_BY_DEFAULT:
         typer.echo(
             "These are the first five rows. Choose others with --row, --id or --all.", err=True
@@ -139,7 +139,7 @@ def prototypes(model: arg.ModelFolder, out: Out = None, force: arg.Force = False
     from rbflow.inspection.prototypes import describe_prototypes
 
     with output(out, force, model, *_OUTPUTS) as out:
-        inspections.prototypes(describe_prototypes(open_model(model)), out)
+        inspections.show([describe_prototypes(open_model(model))], out)
 
 
 def groups(
@@ -156,14 +156,14 @@ def groups(
 ) -> None:
     """Show whom the model is worse for: each value of some columns, and its weakest segments."""
     from rbflow.cli import inputs, inspections
-    from rbflow.inspection import answers
+    from rbflow.inspection.groups import find_weak_segments, score_groups
     from rbflow.inspection.reference import table_encoder
 
     with output(out, force, source, *_OUTPUTS) as out:
         table_encoder(loaded := open_model(model), "Scores by group")
         X, y = inputs.labelled_rows(loaded, Source(source, model, reading or [], by or []), target)
-        scores = answers.group_scores(loaded, X, y, X[by]) if by else None
-        inspections.groups(scores, answers.weak_segments(loaded, X, y), out)
+        scores = [score_groups(loaded, X, y, X[by])] if by else []
+        inspections.show([*scores, find_weak_segments(loaded, X, y)], out)
 
 
 def drift(
@@ -181,13 +181,20 @@ def drift(
     The exit status is 3 if they have drifted, 0 if they have not, and 1 on an error.
     """
     from rbflow.cli import inputs, inspections
-    from rbflow.inspection import answers
+    from rbflow.inspection.display.wording import printable
+    from rbflow.inspection.drift import drift as drift_of
+    from rbflow.inspection.explainer import Explainer
+    from rbflow.views.report.render import write_page
 
     with output(out, force, source, ".html", ".csv") as out:
         batches = inputs.batches(loaded := open_model(model), Source(source, model, reading or []))
-        found = answers.drift(loaded, (X for X, _ in batches))
-        inspections.drift(loaded, found, source.name, out)
-    raise typer.Exit(DRIFTED if found.attrs["drifted"] else 0)
+        found = drift_of(loaded, (X for X, _ in batches))
+        print(printable(source.name), "has drifted." if found.drifted else "shows no drift.")
+        page = out and out.suffix.lower() == ".html"
+        inspections.show([found], None if page else out, "column")
+        if out and page:
+            write_page("drift", out, title=source.name, drift=found, explainer=Explainer(loaded))
+    raise typer.Exit(DRIFTED if found.drifted else 0)
 
 
 _QUESTIONS = importance, effect, contributions, counterfactual, prototypes, groups, drift

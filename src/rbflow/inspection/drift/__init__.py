@@ -12,6 +12,7 @@ from rbflow.data.columns.base import FEWEST_ROWS, OrderedColumn, UsedColumn
 from rbflow.data.tables.cells import as_text
 from rbflow.errors import RBFlowError
 from rbflow.inspection.drift import shifts
+from rbflow.inspection.drift.findings import Drift
 from rbflow.inspection.drift.shifts import Shift
 from rbflow.model.fitted import Model
 from rbflow.model.novelty import MAX_PROBES
@@ -65,13 +66,12 @@ class Counts(InputChecks):
         return int(self.profile.prototypes.sum()), int(self.prototypes.sum())
 
 
-def drift(model: Model, batches: Iterable[Any], profile: Profile) -> pd.DataFrame:
+def drift(model: Model, batches: Iterable[Any]) -> Drift:
     """One row for each input column, with the `COLUMNS`. `batches` are blocks of raw inputs.
 
-    `size` is the share of rows that moved, and `p_value` is the column's own. In attrs are the
-    verdict "drifted", "rows", and two plain dicts that `pd.DataFrame` takes: the mix of
-    "prototypes", and the share of "novel" inputs. Both hold before, now and a verdict.
+    `size` is the share of rows that moved, and `p_value` is the column's own.
     """
+    profile = model.profile or Profile.of(model.encoder, model.network, model.examples.features)
     now, encoder = Counts(model, profile), model.encoder
     for block in batches:
         now.add(encoder.encode(block))
@@ -113,8 +113,7 @@ def drift(model: Model, batches: Iterable[Any], profile: Profile) -> pd.DataFram
     rise = rise._replace(text=text, large=rise.size >= shifts.LARGE)
     novel = {"before": rate, "now": now.novel / m, **_verdict([rise], level)}
     drifted = bool(table["drifted"].any() or prototypes["drifted"] or novel["drifted"])
-    table.attrs = {"drifted": drifted, "rows": m, "prototypes": prototypes, "novel": novel}
-    return table
+    return Drift(table, drifted, m, prototypes, novel, encoder.noun)
 
 
 def _verdict(tests: list[Shift], level: float) -> dict[str, Any]:

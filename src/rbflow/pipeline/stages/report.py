@@ -14,10 +14,10 @@ from rbflow.pipeline.pyfunc import log_model
 from rbflow.pipeline.workspace import Workspace, read_json
 from rbflow.pipeline.workspace.params import Params
 from rbflow.storage import load_model
-from rbflow.views.report.opening import title
 from rbflow.views.report.page import write_report
 from rbflow.views.report.results import Results
-from rbflow.views.report.verdict import caution, headline
+from rbflow.views.report.sections.comparison import caution, headline
+from rbflow.views.report.summary import title
 
 
 def run(workspace: Workspace, params: Params) -> None:

@@ -7,21 +7,24 @@ from typing import Any
 import numpy as np
 
 from rbflow.atomic import atomic_folder
-from rbflow.inspection.answers import drift
+from rbflow.inspection.display.charts import Bars
+from rbflow.inspection.drift import drift
+from rbflow.inspection.examples import ExampleIndex
+from rbflow.inspection.explainer import Explainer
+from rbflow.inspection.importance import ranked_columns
+from rbflow.inspection.listings import suspects
 from rbflow.inspection.reference import evenly
 from rbflow.views.drawing import side_by_side
-from rbflow.views.report import choices, curves, fairness, opening, verdict
-from rbflow.views.report.confusion import Confusion, commonest_mistakes, confusion_figure
-from rbflow.views.report.coverage import interval_coverage, set_coverage
-from rbflow.views.report.drift_page import Changes, changes
-from rbflow.views.report.drivers import drivers
-from rbflow.views.report.fit_plots import error_charts, rmse_figure
-from rbflow.views.report.galleries import MAX_CLASSES, galleries, segments, worst_mistakes
-from rbflow.views.report.ranking import ranking_charts
-from rbflow.views.report.regions import draw_map
+from rbflow.views.report import summary
 from rbflow.views.report.render import write_page
 from rbflow.views.report.results import Results
-from rbflow.views.report.views import Viewer
+from rbflow.views.report.sections import comparison, confusion, examples, groups, thresholds
+from rbflow.views.report.sections.coverage import interval_coverage, set_coverage
+from rbflow.views.report.sections.errors import error_charts
+from rbflow.views.report.sections.importance import what_matters
+from rbflow.views.report.sections.probabilities import ranking_charts
+from rbflow.views.report.sections.regions import region_map
+from rbflow.views.report.sections.training import NO_CURVES, training_charts
 
 _SUSPECTS = 8
 _COMPARED_ROWS = 2_000
@@ -29,14 +32,16 @@ _COMPARED_ROWS = 2_000
 
 def write_report(results: Results, folder: str | os.PathLike[str]) -> Path:
     """Write `folder`/index.html and `folder`/figures/*.png, and return the page's path."""
-    model, viewer = results.model, Viewer(results.model, results.of_interest)
-    training = curves.training_charts(model.provenance.history, model.choice.get("epochs"))
-    own = _CONTENT[model.task.name](results, viewer)
-    figures = own.pop("pictures") | {"loss": curves.loss_figure(training)}
-    driving, weak = drivers(results), fairness.weakest(results)
-    # Suspects are shown only where training left them ready: otherwise they cost five more fits.
-    doubted = results.shows_examples and model.all_held_out
-    page = Path(folder) / "index.html"
+    model, shown, page = results.model, results.shows_examples, Path(folder) / "index.html"
+    index, explainer = ExampleIndex(model), Explainer(model, results.of_interest)
+    own, figures = _classes(results, index) if model.task.has_classes else _numbers(results)
+    training = training_charts(model.provenance.history, model.choice.get("epochs"))
+    figures["loss"] = side_by_side(*training or [Bars("Loss", "", [], NO_CURVES)])
+    figures["comparison"] = side_by_side(comparison.comparison_chart(results))
+    matters, weak, changes = what_matters(results), groups.weakest(results), None
+    if results.rows is not None and shown:  # Its findings can quote a row's cell.
+        rows = evenly(np.arange(len(results.y)), _COMPARED_ROWS)
+        changes = drift(model, [results.rows.iloc[rows]])
     with atomic_folder(page.with_name("figures")) as scratch:
         for name, png in figures.items():
             (scratch / f"{name}.png").write_bytes(png)
@@ -45,76 +50,57 @@ def write_report(results: Results, folder: str | os.PathLike[str]) -> Path:
             page,
             title=results.source,
             results=results,
-            opening=opening.title(results),
-            questions=opening.questions(results, driving.sentence if driving else None, weak),
-            headline=verdict.headline(results),
-            caution=verdict.caution(results),
-            duels=verdict.duels(results),
+            explainer=explainer,
+            opening=summary.title(results),
+            questions=summary.questions(
+                results, *(a.sentence if a else "" for a in (matters, weak))
+            ),
+            headline=comparison.headline(results),
+            caution=comparison.caution(results),
+            duels=comparison.duels(results),
             folds={
                 name: (np.mean(scores), np.std(scores), len(scores))
                 for name, scores in (results.cross_validation or {}).items()
             },
-            drivers=driving,
-            groupings=fairness.groupings(results),
+            matters=matters,
+            groupings=groups.groupings(results),
             weak=weak,
-            changes=_changes(results, viewer),
+            drift=changes,
             training=training,
-            segments=segments(results, viewer),
-            columns=viewer.key_columns,
-            mistakes=worst_mistakes(results, viewer),
-            suspects=viewer.suspects(_SUSPECTS, only_contradicted=True) if doubted else None,
+            no_curves=NO_CURVES,
+            prototypes=examples.largest_prototypes(results, explainer),
+            columns=ranked_columns(model),
+            mistakes=examples.worst_mistakes(results, explainer),
+            # Only where training left them ready: otherwise they cost five more fits.
+            suspects=shown and model.all_held_out and suspects(index, _SUSPECTS, True),
             **own,
         )
     return page
 
 
-def _changes(results: Results, viewer: Viewer) -> Changes | None:
-    """The test rows against the training rows. Its findings can quote a row's cell."""
-    model = results.model
-    if results.rows is None or not results.shows_examples:
-        return None
-    rows = results.rows.iloc[evenly(np.arange(len(results.y)), _COMPARED_ROWS)]
-    return changes(viewer, drift(model, [rows]), "test")
-
-
-def _classes(results: Results, viewer: Viewer) -> dict[str, Any]:
-    regions, costs = draw_map(results), results.model.costs
+def _classes(results: Results, index: ExampleIndex) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """What the template needs, and the figures."""
+    regions, costs, predictions = region_map(results), results.model.costs, results.predictions
+    figures = {f"confusion_{m}": confusion.confusion_figure(results, m) for m in predictions}
     return {
-        "pictures": {
-            "comparison": curves.comparison_figure(results.metrics),
-            "regions": regions.png,
-            **{
-                f"confusion_{name}": confusion_figure(results, name) for name in results.predictions
-            },
-        },
         "confusions": {
-            name: Confusion.of(results.y, predicted, len(results.labels))
-            for name, predicted in results.predictions.items()
+            name: confusion.Confusion.of(results.y, predicted, len(results.labels))
+            for name, predicted in predictions.items()
         },
-        "commonest": commonest_mistakes(results, 10),
-        "saving": costs and choices.saving(results, costs, results.predictions["rbf"]),
-        "threshold": choices.own_threshold(results) if results.binary else None,
-        "options": choices.options(results),
-        "threshold_charts": choices.threshold_charts(results),
+        "commonest": confusion.commonest_mistakes(results, 10),
+        "saving": costs and thresholds.saving(results, costs, predictions["rbf"]),
+        "threshold": thresholds.own_threshold(results) if results.binary else None,
+        "options": thresholds.options(results),
+        "threshold_charts": thresholds.threshold_charts(results),
         "ranking": ranking_charts(results),
         "coverage": set_coverage(results),
         "regions": regions,
-        "galleries": galleries(results, viewer),
-        "max_classes": MAX_CLASSES,
-        "tag": viewer.tag,
-    }
+        "galleries": examples.galleries(results, index),
+        "max_classes": examples.MAX_CLASSES,
+    }, figures | {"regions": side_by_side(regions.chart)}
 
 
-def _numbers(results: Results, viewer: Viewer) -> dict[str, Any]:
+def _numbers(results: Results) -> tuple[dict[str, Any], dict[str, bytes]]:
     (coverage, fifths), charts = interval_coverage(results), error_charts(results)
-    return {
-        "pictures": {"comparison": rmse_figure(results.metrics), "predicted": side_by_side(charts)},
-        "error_charts": charts,
-        "coverage": coverage,
-        "fifths": fifths,
-        "leanings": choices.leanings(results),
-        "amount": results.amount,
-    }
-
-
-_CONTENT = {"classification": _classes, "regression": _numbers}
+    own = {"coverage": coverage, "fifths": fifths, "leanings": thresholds.leanings(results)}
+    return own | {"error_charts": charts}, {"predicted": side_by_side(*charts)}

@@ -12,17 +12,15 @@ from rbflow import __version__
 from rbflow.atomic import atomic_file
 from rbflow.data.columns.base import UsedColumn
 from rbflow.data.columns.registry import KINDS
-from rbflow.views import wording
+from rbflow.inspection.display import wording
+from rbflow.inspection.display.notebook import embedded
+from rbflow.views.report.wording import duration, model_name, score, size, than
 
 
 def write_page(template: str, path: Path, **content: Any) -> None:
     page = _environment().get_template(f"{template}.html").render(content)
     with atomic_file(path) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")
-
-
-def _embedded(image: bytes, kind: str = "jpeg") -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
 
 
 @cache
@@ -40,7 +38,16 @@ def _environment() -> Environment:
     environment.globals["used_roles"] = [
         r for r, kind in KINDS.items() if issubclass(kind, UsedColumn)
     ]
-    environment.filters |= {"embedded": _embedded, "counted": wording.count}
-    shown = "cell confidence duration fact model_name percent score shorten signed size than"
-    environment.filters |= {name: getattr(wording, name) for name in shown.split()}
+    filters: list[Any] = [
+        embedded,
+        duration,
+        model_name,
+        score,
+        size,
+        than,
+        wording.cell,
+        wording.fact,
+    ]
+    filters += [wording.percent, wording.shorten]
+    environment.filters |= {one.__name__: one for one in filters} | {"counted": wording.count}
     return environment

@@ -3,18 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import softmax
 
+from rbflow.inspection.display.subject import Subject
 from rbflow.inspection.reference import evenly
-from rbflow.views.report.subject import Subject
-
-if TYPE_CHECKING:
-    from rbflow.model.fitted import Model
+from rbflow.model.fitted import Model
 
 # A center or a group of fewer rows all but copies them, so it goes when examples do.
 LEAST_ANONYMOUS_ROWS = 5
@@ -34,7 +32,7 @@ class Results:
     `of_interest` is a class's label.
     """
 
-    model: "Model"
+    model: Model
     metrics: dict[str, dict[str, Any]]
     features: NDArray[np.float32]
     y: NDArray[Any]
@@ -66,7 +64,7 @@ class Results:
 
     @property
     def noun(self) -> str:
-        return self.model.encoder.noun
+        return self.subject.noun
 
     @property
     def target(self) -> str:
@@ -80,7 +78,7 @@ class Results:
 
     @property
     def binary(self) -> bool:
-        return self.model.task.n_outputs == 2
+        return self.subject.binary
 
     @property
     def positive(self) -> int:

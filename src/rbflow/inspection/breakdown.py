@@ -1,0 +1,238 @@
+"""An explanation as an answer: one sentence, then the columns' parts and the prototypes' shares."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from rbflow.inspection.display.answer import Answer
+from rbflow.inspection.display.charts import GRAY, Bar, Bars
+from rbflow.inspection.display.subject import Subject
+from rbflow.inspection.display.tables import Aside, Table
+from rbflow.inspection.display.wording import (
+    cell,
+    confidence,
+    count,
+    fact,
+    fixed,
+    listed,
+    percent,
+    shorten,
+)
+from rbflow.inspection.examples import Example
+from rbflow.inspection.explanations import Explanation, Reason
+
+COVERAGE = 0.9
+MAX_COLUMNS = 8
+MAIN_REASONS = 3
+LEAST_REASON = 0.2  # Of the strongest.
+
+
+class ColumnPart(NamedTuple):
+    """`matches` has each prototype's value, and whether that makes much of its distance."""
+
+    column: str
+    value: Any
+    effect: float
+    matches: list[tuple[Any, bool]]
+
+    @property
+    def clause(self) -> str:
+        return f"{shorten(self.column, 40)} is {shorten(cell(self.value, 'missing'), 40)}"
+
+
+class Waterfall(NamedTuple):
+    """From a typical row's chance or number to this row's, by the largest columns and the rest."""
+
+    start: float
+    columns: list[ColumnPart]
+    others: int
+    end: float
+
+    @classmethod
+    def of(cls, parts: pd.Series, base: float, reasons: list[Reason], odds: bool) -> "Waterfall":
+        """From Shapley values. Log-`odds` become chances, each part keeping its proportion."""
+        start, end = base, base + parts.sum()
+        if odds:
+            rise, (start, end) = end - start, expit([start, end]).tolist()
+            parts = parts * ((end - start) / rise if abs(rise) > 1e-9 else start * (1 - start))
+        columns = []
+        for name in parts.abs().nlargest(MAX_COLUMNS).index:
+            own = [(r, gap) for r in reasons for gap in r.features if gap.column == name]
+            # Much is a fifth of the squared distance, unless that itself is under half a width.
+            matches = [(g.prototype_value, g.gap > max(r.distance**2 / 5, 0.25)) for r, g in own]
+            columns.append(ColumnPart(name, own[0][1].value, float(parts[name]), matches))
+        return cls(start, columns, len(parts) - len(columns), end)
+
+    @property
+    def rest(self) -> float:
+        return self.end - self.start - sum(part.effect for part in self.columns)
+
+
+@dataclass(frozen=True, eq=False)
+class Breakdown(Answer):
+    """A positive number speaks `toward` one class, which of two is the same for every input.
+
+    `rule` is what chose the class: "label", "threshold" or "costs". Each of the `reasons` counts
+    by being `near` or else by being far. `heat` is the input's picture under its heat map.
+    """
+
+    why: Explanation
+    input: Example
+    subject: Subject
+    toward: Any
+    rule: str
+    reasons: list[Reason]
+    near: list[bool]
+    novelty_limit: float
+    waterfall: Waterfall | None
+    interval: list[float]  # At COVERAGE, for a number, if enough rows were held out.
+    heat: bytes | None
+
+    @property
+    def side(self) -> int:
+        """The sign of what speaks for the answer."""
+        return 1 if self.toward in (None, self.why.label) else -1
+
+    @property
+    def away(self) -> Any:
+        return self.why.runner_up if self.side > 0 else self.why.label
+
+    @property
+    def remainder(self) -> float:
+        """The share of all the prototypes that are not among the `reasons`."""
+        return self.why.lead - self.why.bias - sum(reason.share for reason in self.reasons)
+
+    def share(self, number: float) -> str:
+        """A part of the lead."""
+        return fixed(self.side * number, 2 if self.subject.classes else self.subject.places, "+")
+
+    def level(self, number: float) -> str:
+        """An end of the waterfall."""
+        return confidence(number) if self.subject.classes else self.subject.amount(number)
+
+    def step(self, number: float) -> str:
+        """A column's part of the waterfall."""
+        return fixed(100 * number, 1, "+") if self.subject.classes else self.share(number)
+
+    @property
+    def sentence(self) -> str:
+        """Whose input it is, the target, the answer, how sure that is, and the main reasons."""
+        why, amount = self.why, self.subject.amount
+        name = shorten(self.input.short_name if self.heat else self.input.name, 80)
+        said = f"that {self.subject.target} is"
+        label, sure = f"“{shorten(why.label, 40)}”", confidence(why.confidence or 0, 0)
+        answer = f"the model predicts {said} {label} ({sure} likely)"
+        if not self.subject.classes:
+            ends = " and ".join(map(amount, self.interval))
+            likely = f" ({percent(COVERAGE, 0)} likely between {ends})" if ends else ""
+            answer = f"the model predicts {said} {amount(why.label)}{likely}"
+        elif self.rule == "label":
+            answer = f"the chance {said} {label} is {sure}"
+        elif why.lead < 0:
+            enough = f"enough at {'this threshold' if self.rule == 'threshold' else 'these costs'}"
+            answer = f"the model answers {said} {label} ({sure} likely, which is {enough})"
+        reasons = self._by_columns(self.waterfall) if self.waterfall else self._by_likeness()
+        return f"For {name}, {answer}{reasons}."
+
+    def _by_columns(self, waterfall: Waterfall) -> str:
+        side, text = self.side, ""
+        if not self.subject.classes or self.rule == "label":  # Why it is above or below typical.
+            side = 1 if waterfall.end >= waterfall.start else -1
+            text = f", {'above' if side == self.side else 'below'} that of a typical row"
+        ranked = sorted(waterfall.columns, key=lambda part: -side * part.effect)
+        least = LEAST_REASON * max(abs(part.effect) for part in ranked)
+        reasons = [part.clause for part in ranked[:MAIN_REASONS] if side * part.effect > least]
+        text += f", mainly because {listed(reasons)}" if reasons else ""
+        if -side * ranked[-1].effect > max(side * ranked[0].effect, 0):
+            text += f", {'and ' * bool(reasons)}although {ranked[-1].clause}"
+        return text
+
+    def _by_likeness(self) -> str:
+        # A center can be the nearest to no training example, and then has no group to speak of.
+        useful = [r.share * self.reasons[0].share > 0 < r.prototype.support for r in self.reasons]
+        first = int(np.argmax(useful))
+        prototype, how = (
+            self.reasons[first].prototype,
+            "resembles" if self.near[first] else "is unlike",
+        )
+        if prototype.outcome is None:
+            return f", mainly because it {how} prototype {prototype.center}"
+        outcome = f"an average of {self.subject.amount(prototype.outcome)}"
+        for label, share in sorted(prototype.shares.items(), key=lambda part: -part[1])[:1]:
+            outcome = f"{percent(share, 0)} {self.subject.named(label)}"
+        group = count(prototype.support, "training example")
+        return f", mainly because it {how} a group of {group} with {outcome}"
+
+    @property
+    def warning(self) -> str:
+        return "It is unlike the training data, so trust this answer less." * self.why.is_novel
+
+    @property
+    def note(self) -> str:
+        rough = "The layers are stacked, so the shares are first-order estimates. "
+        novelty = (
+            f"Novelty is {fact(self.why.novelty)}, against a limit of {fact(self.novelty_limit)}."
+        )
+        return rough * (not self.why.exact) + novelty
+
+    def frame(self) -> pd.DataFrame:
+        rows = [(r.prototype.center, r.share, r.distance) for r in self.reasons]
+        return pd.DataFrame(rows, columns=["prototype", "share", "distance"])
+
+    def text(self) -> list[str | Table]:
+        found: list[str | Table] = [self.sentence, *filter(None, [self.warning])]
+        if self.input.picture and self.heat:
+            found.append(Table([], [[Aside([self.input.picture, self.heat], pixels=192)]]))
+        if self.waterfall:
+            found.append(self._column_table(self.waterfall))
+        return [*found, self._share_table(), self.note]
+
+    def _column_table(self, waterfall: Waterfall) -> Table:
+        what = self.subject.target
+        if self.subject.classes:
+            what = f"chance of {self.subject.named(self.toward)}, moved in points"
+        steps = [(part.effect, part.clause) for part in waterfall.columns]
+        steps += [(waterfall.rest, count(waterfall.others, "other column"))] * bool(
+            waterfall.others
+        )
+        first = self.level(waterfall.start), "", f"for a typical row ({what})"
+        rows = [(self.step(effect), effect, text) for effect, text in steps]
+        return Table([], [first, *rows, (self.level(waterfall.end), "", "for this row")])
+
+    def _share_table(self) -> Table:
+        why, subject = self.why, self.subject
+        rows: list[tuple[str | float | Aside, ...]] = []
+        for reason, near in zip(self.reasons, self.near, strict=True):
+            one, size = reason.prototype, self.side * reason.share
+            text = f"{'near' if near else 'far from'} prototype {one.center}"
+            if names := [example.short_name for example in one.shown]:
+                text += f", which is {'like ' + ', '.join(names) if one.row is None else names[0]}"
+            looks = Aside(one.pictures, one.description)
+            rows.append((self.share(reason.share), size, f"{text} ({one.summary})", looks))
+        rows.append(
+            (self.share(self.remainder), self.side * self.remainder, "all other prototypes")
+        )
+        written, totals = subject.amount, ("average prediction", "prediction")
+        if subject.classes:
+            odds = f"log-odds of {subject.named(self.toward)} over {subject.named(self.away)}"
+            written, totals = self.share, ("bias", odds)  # type: ignore[assignment]
+        rows += [(written(why.bias), "", totals[0]), (written(why.lead), "", totals[1])]
+        return Table([], rows, len(rows))
+
+    def chart(self) -> Bars:
+        """Toward the explained class."""
+        why, subject = self.why, self.subject
+        bars = [
+            Bar.signed(r.prototype.title, r.share, f"{fact(r.share, '+')}  {r.prototype.summary}")
+            for r in self.reasons
+        ]
+        bars.append(Bar("all other prototypes", self.remainder, fact(self.remainder, "+"), GRAY))
+        if why.confidence is None:
+            title, start = f"Predicted {subject.amount(why.label)}", subject.amount(why.bias)
+            return Bars(title, f"shift from {start}", bars)
+        label, other = subject.named(why.label), subject.named(why.runner_up)
+        title = f"{label} is {confidence(why.confidence)} likely"
+        return Bars(title, f"log-odds of {label} over {other}", bars)

@@ -1,0 +1,110 @@
+"""One column's effect as an answer: a curve along its values, or a bar for each."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from rbflow.inspection.display.answer import FrameAnswer
+from rbflow.inspection.display.charts import (
+    GRAY,
+    MAX_BARS,
+    Axis,
+    Bar,
+    Bars,
+    Chart,
+    Series,
+    class_color,
+)
+from rbflow.inspection.display.tables import Table
+from rbflow.inspection.display.wording import cell, fact, percent, shorten
+
+MAX_VALUES = 40
+TAIL = 0.02  # Of the rows. A curve can stop short of them, or they would squeeze all the others.
+STEADY = 0.7  # A curve has a direction if its net change is so much of all its ups and downs.
+
+
+@dataclass(frozen=True, eq=False)
+class Effect(FrameAnswer):
+    """Values on a line have words for its two `directions`. The `outlying` may be codes."""
+
+    column: str
+    unit: str
+    directions: tuple[str, str] | None = None
+    outlying: tuple[float, ...] = ()
+
+    question = "effect"
+
+    @property
+    def on_line(self) -> np.ndarray:
+        """The rows that make a curve: not categories, missing values or far codes."""
+        apart = self.table["value"].isna() | self.table["value"].isin(self.outlying)
+        return ~apart.to_numpy() & bool(self.directions)
+
+    def without_tails(self) -> Self:
+        known = self.table["share"].where(self.on_line, 0)
+        inner = (known.cumsum() / (known.sum() or 1)).between(TAIL / 2, 1 - TAIL) | ~self.on_line
+        return replace(self, table=self.table[inner]) if inner.sum() > 10 else self
+
+    @property
+    def high_where(self) -> str:
+        """Such as "debt is higher", or nothing if the curve has no one direction."""
+        column, inner = shorten(self.column, 40), self.without_tails()
+        if not self.directions:
+            common = self.table[self.table["share"] >= min(TAIL, self.table["share"].max())]
+            return f"{column} is {shorten(cell(common['value'][common['effect'].idxmax()]), 40)}"
+        steps = np.diff(inner.table["effect"][inner.on_line])
+        steady = abs(steps.sum()) > STEADY * np.abs(steps).sum()
+        return f"{column} is {self.directions[int(steps.sum() > 0)]}" * bool(steady)
+
+    def text(self) -> list[str | Table]:
+        rows = [(cell(r.value), fact(r.effect, "+"), r.effect) for r in self.table.itertuples()]
+        high = f" It is higher where {self.high_where}." * bool(self.high_where)
+        sentence = f"The effect of {self.column} on {self.unit}, beside the average row.{high}"
+        return [sentence, Table([self.column, "effect", ""], rows, 200)]
+
+    def chart(self) -> Chart | Bars:
+        return effect_chart({"": self}, f"effect ({self.unit})")
+
+
+def effect_chart(effects: Mapping[str, Effect], label: str, shares: bool = False) -> Chart | Bars:
+    """One column's curve for each class. Of categories, the class that they move most is shown."""
+    name, first = max(effects.items(), key=lambda item: np.ptp(item[1].table["effect"]))
+    table, known, single = first.table, first.on_line, len(effects) == 1
+
+    def written(value: float) -> str:
+        return percent(value, 0) if shares else fact(value, "+" * (not name))
+
+    if known.sum() < 2:
+        sizes = (table["effect"] - table["effect"] @ table["share"]).abs() * table["share"] ** 0.5
+        common = table.loc[sizes.nlargest(MAX_BARS if name else MAX_VALUES).index]
+        ranked = common.sort_values("effect", ascending=False).itertuples()
+        bars = [Bar(cell(row.value), row.effect, written(row.effect)) for row in ranked]
+        note = f"The {len(bars)} of {len(table):,} that matter most." * (len(bars) < len(table))
+        return Bars(first.column, f"{label} {name}".strip(), bars, note)
+    x, across = _positions(table["value"][known], first.column)
+    series, notes = [], []
+    for code, (key, one) in enumerate(effects.items()):
+        y = one.table["effect"][known].to_numpy()
+        series.append(Series("" if single else key, x, y, class_color(code)))
+        for row in one.table[~known].itertuples():
+            if single:
+                guide = cell(row.value, "missing value")
+                series.append(Series(guide, x[[0, -1]], [row.effect] * 2, GRAY, "guide"))
+            else:
+                notes.append(f"{cell(row.value)}: {written(row.effect)} {key}")
+    label = f"{label} {name}".strip() if single else label
+    up = Axis.around(label, *(one.y for one in series), *[0] * shares, shares=shares)
+    return Chart(first.column, across, up, series, f"Where it is {', '.join(notes)}." * bool(notes))
+
+
+def _positions(values: pd.Series, label: str) -> tuple[np.ndarray, Axis]:
+    if values.dtype.kind in "fiu":
+        return values.to_numpy(float), Axis.around(label, values, whole=not (values % 1).any())
+    x = np.arange(len(values), dtype=float)  # For texts, such as durations.
+    if values.dtype.kind == "M":
+        x = (values - values.iloc[0]).dt.total_seconds().to_numpy()
+    some = np.unique(np.searchsorted(x, np.array([0.15, 0.8]) * x[-1]))
+    return x, replace(Axis.around(label, x), ticks=[(x[i], cell(values.iloc[i])) for i in some])

@@ -1,0 +1,1 @@
+"""What an answer is made of: words, tables and charts, as plain data."""

@@ -1,0 +1,72 @@
+"""Which columns matter, and which way."""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, logit
+
+from rbflow.inspection.curves import Effect, effect_chart
+from rbflow.inspection.display.charts import Axis, Bars, Chart
+from rbflow.inspection.display.wording import listed
+from rbflow.inspection.effects import effect
+from rbflow.inspection.importance import NAMED, Importances, importances
+from rbflow.views.report.results import LEAST_ANONYMOUS_ROWS, Results
+
+MAX_CURVES = 6
+MAX_CLASSES = 4
+_CURVES_WORK = 2_000_000  # Curves times centers times features: a large model gets fewer.
+
+
+class WhatMatters(NamedTuple):
+    importances: Bars
+    effects: list[Chart | Bars]
+    sentence: str
+
+
+def what_matters(results: Results) -> WhatMatters | None:
+    model, n = results.model, len(results.subject.classes)
+    if model.importances is None:
+        return None
+    found = Importances(importances(model).shares[list(model.encoder.groups)])
+    codes = list(range(n)) if 2 < n <= MAX_CLASSES else [results.positive]
+    names = list(map(results.named, codes)) if n else [results.target]
+    work = max(len(model.summary.support), 300) * model.encoder.n_features
+    affordable = min(_CURVES_WORK // work, 2 * MAX_CURVES) // len(codes)
+    charts = []
+    ways: dict[str, list[str]] = {}  # For each class, where it is likelier.
+    for column in found.leading.index[: np.clip(affordable, 1, MAX_CURVES)]:
+        effects = [effect(model, column, model.classes[code] if n else None) for code in codes]
+        curves = list(map(partial(_curve, results), effects, codes))
+        label = "chance of" if n else "predicted"
+        charts.append(effect_chart(dict(zip(names, curves, strict=True)), label, bool(n)))
+        if (steady := [i for i, one in enumerate(effects) if one.high_where]) and len(
+            charts
+        ) <= NAMED:
+            most = max(steady, key=lambda i: np.ptp(curves[i].table["effect"]))
+            ways.setdefault(names[most], []).append(effects[most].high_where)
+    if levels := [one.y for chart in charts if isinstance(chart, Chart) for one in chart.series]:
+        # One scale, so that a steeper curve is a stronger effect.
+        up = Axis.around("", *levels, *[0] * bool(n), shares=bool(n))
+        charts = [
+            replace(c, y=replace(up, label=c.y.label)) if isinstance(c, Chart) else c
+            for c in charts
+        ]
+    sentence = found.sentence
+    for name, where in ways.items():
+        what = f"{name} is likelier" if n else "The prediction is higher"
+        sentence += f" {what} where {listed(where, ', and ')}."
+    return WhatMatters(found.chart(), charts, sentence)
+
+
+def _curve(results: Results, found: Effect, code: int) -> Effect:
+    """The effect on a row that is otherwise average, as a chance or in the target's units."""
+    table = found.without_tails().table
+    common = table["share"] * results.model.summary.support.sum() >= LEAST_ANONYMOUS_ROWS
+    table = table[common] if common.sum() > 1 and not found.directions else table
+    if results.labels:
+        average = logit(results.probabilities[:, code].mean().clip(1e-6, 1 - 1e-6))
+        return replace(found, table=table.assign(effect=expit(average + table["effect"])))
+    average = results.predictions["rbf"].mean()
+    return replace(found, table=table.assign(effect=average + table["effect"]))
