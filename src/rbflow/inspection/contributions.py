@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from rbflow.data.checks import Tally
+from rbflow.data.checks import InputChecks
 from rbflow.data.features import Matrix
 from rbflow.inspection.display.answer import FrameAnswer
 from rbflow.inspection.display.charts import MAX_BARS, Bar, Bars
@@ -68,11 +68,11 @@ class Contributions(FrameAnswer):
 
 
 def contributions(
-    model: Model, X: Any, label: Any = None, tally: Tally | None = None
+    model: Model, X: Any, label: Any = None, checks: InputChecks | None = None
 ) -> Contributions:
     """Without a `label`, they are of the second of two classes, or each row's own among more."""
     encoder, code = table_encoder(model, "Contributions"), label_code(model, label)
-    features = model.encode(X, tally).features
+    features = model.encode(X, checks).features
     codes = model.choose(model.outputs(features)) if code is None else np.full(len(features), code)
     parts, base = shapley_values(model, features, codes, background(model))
     index, name = X.index if isinstance(X, pd.DataFrame) else None, "base"
