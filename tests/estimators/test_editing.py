@@ -272,7 +272,19 @@ def test_groups_stay_apart_after_an_edit():
     rows = rng.normal(size=(40, 6)).repeat(10, 0) + rng.normal(0, 0.01, (400, 6))
     y, groups = rng.integers(2, size=40).repeat(10), np.arange(200) // 10
     model = RBFClassifier(30, metric="euclidean", recipe="solved", width=1.0, n_folds=3)
-    model.fit(rows[:200], y[:200], groups=groups).add(rows[200:], y[200:], groups=groups)
+    model.fit(rows[:200], y[:200], groups=groups).add(rows[200:], y[200:], groups=groups + 20)
+    assert len(np.unique(model.model_.examples.groups)) == 40
+    found = model.suspects()
+    assert (found["label"] == found["suggested"]).mean() < 0.7
+
+
+def test_an_added_row_joins_the_group_of_its_name(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(40, 6)).repeat(2, 0) + rng.normal(0, 0.01, (80, 6))
+    y, groups = rng.integers(2, size=40), [f"patient {n}" for n in range(40)]
+    model = RBFClassifier(40, metric="euclidean", recipe="solved", width=1.0)
+    model.fit(rows[::2], y, groups=groups).save(tmp_path)
+    model = load(tmp_path).remove([0]).add(rows[1::2], y, groups=groups)
     assert len(np.unique(model.model_.examples.groups)) == 40
     found = model.suspects()
     assert (found["label"] == found["suggested"]).mean() < 0.7

@@ -71,11 +71,6 @@ def test_one_wild_target_hardly_matters_and_leads_the_suspects(model):
     assert wide < 1.5 * usual
 
 
-def test_weights_in_the_place_of_groups_get_a_warning():
-    with pytest.warns(RBFlowWarning, match="sample_weight="):
-        RBFRegressor(4, refine=False).fit(X, Y, RNG.random(400))
-
-
 def test_mostly_zeros_keep_their_mean_and_no_interval_goes_below_zero():
     claims = PRICES.where(ROWS["area"] > 185, 0)
     model = RBFRegressor(**QUICK).fit(X, claims[:400])

@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import chain, count, filterfalse
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from rbflow.cli.image_inputs import listed_in_table
@@ -45,7 +44,8 @@ def labelled_examples(
     X, y, table = X[labelled], y[labelled], table[labelled]
     groups = table[group].mask(table[group] == "") if group else None
     if isinstance(X, pd.DataFrame):  # The lists will show "row 2 of new.csv".
-        taken = {str(name).partition(" of ")[2] for name in np.ravel(model.examples.names)}
+        names = () if model.examples.names is None else model.examples.names
+        taken = {str(name).partition(" of ")[2] for name in names}
         files = chain([path.name], (f"{path.name} ({number})" for number in count(2)))
         X = X.set_axis(X.index.astype(str) + f" of {next(filterfalse(taken.__contains__, files))}")
     return X, y, groups, table[weight] if weight else None

@@ -47,7 +47,8 @@ def show_examples(model: Model, title: str, listings: list[Listing], out: Path |
 def write_contributions(
     model: Model, batches: Iterable[Batch], label: str | None, out: Path | None
 ) -> None:
-    checks, sentences = model.input_checks(), set()  # Its findings are made once, for the whole file.
+    checks = model.input_checks()  # Its findings are made once, for the whole file.
+    sentences: set[str] = set()
 
     def split(inputs: Any, ids: pd.DataFrame) -> pd.DataFrame:
         found = contributions(model, inputs, label, checks)

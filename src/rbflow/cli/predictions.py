@@ -25,7 +25,7 @@ def digits_for(model: Model) -> int:
 def write_predictions(
     model: Model, batches: Iterable[Batch], out: Path | None, flag_novel: bool, **rules: Any
 ) -> str:
-    """Write a row for each input, and return a summary. `rules` are those of `Model.decide`."""
+    """Write a row for each input, and return a summary. `rules` are those of `decide`."""
     counts: Counter[str] = Counter()
     checks = model.input_checks()
 

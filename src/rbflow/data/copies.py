@@ -25,7 +25,7 @@ _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d")
 
 def feature_hashes(features: NDArray[np.float32], columns: Iterable[slice]) -> list[Hashes]:
     """A hash of each row, for each column."""
-    factors = np.random.default_rng(0).integers(2**63, size=features.shape[1], dtype=np.uint64)
+    factors: Any = np.random.default_rng(0).integers(2**63, size=features.shape[1], dtype=np.uint64)
     parts = (((features[:, part] + 0).view(np.uint32), factors[part] | 1) for part in columns)
     return [np.einsum("nd,d->n", bits, own, dtype=np.uint64) for bits, own in parts]
 

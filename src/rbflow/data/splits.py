@@ -16,10 +16,20 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from rbflow.data.tables.cells import as_text
 from rbflow.errors import RBFlowError
 
 FEW_ROWS = 2_500
 MAX_VALIDATION_ROWS = 20_000
+
+
+def group_keys(groups: ArrayLike, index: ArrayLike) -> NDArray[np.int64]:
+    """A hash of each row's group, by which a row that is added later joins it. A row that has none
+    gets -1 less its `index`."""
+    codes, names = pd.factorize(np.asarray(groups))
+    texts = np.array([*(as_text(n if np.isscalar(n) else str(n)) for n in names), ""], object)
+    keys = (pd.util.hash_array(texts) >> np.uint64(1)).astype(np.int64)
+    return np.where(codes < 0, -1 - np.asarray(index), keys[codes])
 
 
 @dataclass(frozen=True)

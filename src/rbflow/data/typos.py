@@ -15,7 +15,7 @@ Array = NDArray[Any]
 MOST = 3  # More far values than this recur.
 LEAST_ROWS = 10
 TAIL = 30  # The values that show how heavy the tail is.
-STEPS = 5.0  # A real tail leaves a gap of so many steps in about one table of 300.
+STEPS = 5.0  # Even a power law leaves a gap of so many steps in only one table of about 100.
 LEAST_GAP = np.log(6)
 LEAST_EXCESS = np.log(100)  # Over what the inputs predict, for a typo inside the others' range.
 SAMPLE = 20_000
@@ -35,9 +35,9 @@ def without_typos(y: Array, features: Array | None) -> Array:
     values, counts = np.unique(y[rows], return_counts=True)
     if len(rows) > min(MOST, 1 + len(y) // 100):
         return y
-    rows = [row for row in rows if y[row] in values[counts == 1]]
-    rows = [row for row in rows if features is None or not _explained(row, y, features, far)]
-    if not (typos := far & np.isin(y, y[rows])).any():
+    lone = rows[np.isin(y[rows], values[counts == 1])].tolist()
+    wrong = [row for row in lone if features is None or not _explained(row, y, features, far)]
+    if not (typos := far & np.isin(y, y[wrong])).any():
         return y
     repaired = y.copy()
     repaired[typos] = np.median(y) if features is None else _predicted(y, features, typos)

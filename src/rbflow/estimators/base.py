@@ -240,7 +240,7 @@ class RBFEstimator(Parameters, BaseEstimator):
         y : array-like of shape (n_samples,), default=None
             The targets. Without them, X is a folder of class folders.
         groups : array-like of shape (n_samples,), default=None
-            New examples that share a value are never split between fitting and validation.
+            Examples that share a value, old or new, are never split between fitting and validation.
         sample_weight : array-like of shape (n_samples,), default=None
             Each example's weight. The default is the mean weight of the old examples.
 

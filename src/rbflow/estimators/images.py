@@ -100,12 +100,12 @@ class ImageEstimator(RBFEstimator):
             sources, y, test, _ = _listed(X, y, cache)
             if test is not None and len(test):
                 report(f"Left out the {len(test):,} test image(s) of {os.fspath(X)}.")
-            rows, *labelled = given = self._labelled(y, len(sources), groups, sample_weight)
+            rows, values, groups, weights = self._labelled(y, len(sources), groups, sample_weight)
             images = _images(sources, rows, cache)
-            check_images(images, given.values.tolist())
+            check_images(images, values.tolist())
             check_depths(images.sources, image_depths(images), encoder.blueprint.bits)
             embedded = Embedded(images.sources, cached_embeddings(encoder, images))
-        return add(self.model_, embedded, *labelled, names=_names(images))
+        return add(self.model_, embedded, values, groups, weights, names=_names(images))
 
     @contextmanager
     def _cache(self) -> Iterator[Path]:

@@ -75,9 +75,9 @@ class TableEstimator(TableQuestions):
 
     def _added(self, X: Any, y: Any, groups: Any, sample_weight: Any) -> Model:
         table = self._inputs(X)
-        rows, *labelled = self._labelled(y, len(table), groups, sample_weight)
+        rows, values, groups, weights = self._labelled(y, len(table), groups, sample_weight)
         table = table.take(rows, axis=0)
-        return add(self.model_, table, *labelled, names=_names(X, table))
+        return add(self.model_, table, values, groups, weights, names=_names(X, table))
 
     def _adopt(self, model: Model) -> Self:
         assert isinstance(model.encoder, TableEncoder)

@@ -107,4 +107,5 @@ def _positions(values: pd.Series, label: str) -> tuple[np.ndarray, Axis]:
     if values.dtype.kind == "M":
         x = (values - values.iloc[0]).dt.total_seconds().to_numpy()
     some = np.unique(np.searchsorted(x, np.array([0.15, 0.8]) * x[-1]))
-    return x, replace(Axis.around(label, x), ticks=[(x[i], cell(values.iloc[i])) for i in some])
+    ticks = [(float(x[i]), cell(values.iloc[i])) for i in some]
+    return x, replace(Axis.around(label, x), ticks=ticks)

@@ -77,7 +77,7 @@ class Explainer:
             Explanation(
                 **fields,
                 heat_map=heat,
-                picture=view and encoder.thumbnail(view),
+                picture=encoder.thumbnail(view) if view else None,
                 describe=partial(describe, x[None].copy(), view, name or f"this {encoder.noun}"),
             )
             for fields, x, heat, view, name in zip_longest(

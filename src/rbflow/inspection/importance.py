@@ -57,8 +57,8 @@ def importances(model: Model) -> Importances:
     """By input column. One that was set aside has 0."""
     encoder, found = table_encoder(model, "Importances"), model.importances
     if found is None:
-        X, y = model.examples.features, model.examples.labels
-        rows = Rows(*map(model.tensor, (X, y, np.ones(len(y), "f4"))), model.task.losses)
+        x, y = model.tensor(model.examples.features), model.tensor(model.examples.labels)
+        rows = Rows(x, y, x.new_ones(len(y)), model.task.losses)
         found = importance.importances([model.network], rows, np.zeros(len(y), int), encoder.groups)
         report(
             "This model is from before importances were stored, so these are measured on its "

@@ -106,11 +106,11 @@ def _new_rows(
     if workspace.kind == "image":
         from rbflow.data.images.splits import _picture_digests
 
-        pictures = (
+        new, known = (
             _picture_digests(list(some["path"]), list(some["digest"]), workspace.cache)
             for some in (rows, data)
         )
-        copies = np.isin(*pictures)
+        copies = np.isin(new, known)
     else:  # Equal inputs make a copy although the ids differ. So do equal ids among common inputs.
         shared = [name for name in rows if name in data and name != target]
         copies = _copies(rows[inputs], data[inputs]) | _copies(rows[shared], data[shared])

@@ -34,7 +34,7 @@ class Targets:
     name: str | None = None
     weights: NDArray[np.float64] | None = None
     further_folds: NDArray[np.int64] | None = None
-    groups: NDArray[np.int64] | None = None  # As `Split.kept_together` gives them.
+    groups: NDArray[np.int64] | None = None  # A table's `group_keys`, or `Split.kept_together`.
     given: NDArray[Any] | None = None
     pieces: NDArray[np.int64] | None = None
 
@@ -59,7 +59,7 @@ class Targets:
         The `features`, with a table's `columns` among them, show copies and mistyped targets.
         """
         from rbflow.data.copies import count_pieces, equal_embeddings, feature_hashes, find_copies
-        from rbflow.data.splits import Split
+        from rbflow.data.splits import Split, group_keys
 
         task = task_type.fit(learned := task_type.learned(values, features))
         y, given = task.encode(learned), task.encode(values)
@@ -78,7 +78,10 @@ class Targets:
             if validation.n_folds == "auto" and folds.max() == 0 and not ordered:
                 further = split.further_folds(folds, seed)
         pieces = pieces if validation.n_folds and validation.validation_fraction else None
-        parts = weights, further, Split.of(labels, groups, ordered=ordered).kept_together()
+        together = Split.of(labels, groups, ordered=ordered).kept_together()
+        if columns and groups is not None and not ordered:
+            together = group_keys(groups, np.arange(len(y)))
+        parts = weights, further, together
         return cls(task, y, folds, name, *parts, given if (y != given).any() else None, pieces)
 
     def written_out(self, seed: int) -> tuple[NDArray[np.intp], "Targets"]:

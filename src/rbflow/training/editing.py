@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from rbflow.data.copies import equal_embeddings
 from rbflow.data.encoder import TableEncoder
 from rbflow.data.features import Matrix
-from rbflow.data.splits import Split
+from rbflow.data.splits import Split, group_keys
 from rbflow.errors import RBFlowError
 from rbflow.findings import collected, report
 from rbflow.model.examples import nearest_to_centers
@@ -60,13 +60,11 @@ def add(
     *,
     names: Sequence[Any] | None = None,
 ) -> Model:
-    """X is anything that the encoder takes. `groups` are distinct from all earlier ones."""
+    """X is anything that the encoder takes."""
     (old, inputs), sources = _tables(model), {}
     index = model.examples.next_index + np.arange(len(targets))
     if isinstance(encoder := model.encoder, TableEncoder):
-        checks = (
-            model.input_checks()
-        )  # What is new is learned, but a column in another unit is a fault.
+        checks = model.input_checks()  # What is new is learned, but another unit is a fault.
         checks.add(replace(encoder.encode(X), unseen={}))
         report(*checks.findings())
         added, names = encoder.cells(X), _distinct_names(names, index, old["name"])
@@ -76,13 +74,12 @@ def add(
     values = in_kind(model.task, targets)
     if groups is None and model.examples.groups is not None and not _asked(model, "ordered"):
         report("This model was validated on groups. Each added example counts as one of its own.")
-    codes = np.full(len(index), -1) if groups is None else pd.factorize(np.asarray(groups))[0]
     # Only as many are held out as of the old examples, or they would count for more than those.
     split = Split.of(model.task.split_labels(values), groups)
     rows = {
         "target": pd.Series(values, index, object),
         "name": index if names is None else np.asarray(names).tolist(),
-        "group": np.where(codes < 0, -1 - index, codes + max(old["group"].max() + 1, 0)),
+        "group": -1 - index if groups is None else group_keys(groups, index),
         "weight": old["weight"].mean() if weights is None else weights,
         "held": split.folds(1, old["held"].mean()) == 0,
     }
@@ -238,9 +235,7 @@ def _targets(
         learned = ~held.groupby(model.task.split_labels(values)).transform("all")
         how["folds"] = np.where(held & learned, 0, -1)
     targets = Targets.of(values, settings, seed, task_type=type(model.task), **how)
-    if ordered and "groups" in how:
-        return replace(targets, groups=pd.factorize(how["groups"])[0])
-    return targets
+    return replace(targets, groups=how["groups"]) if "groups" in how else targets
 
 
 def _plan(
@@ -254,7 +249,7 @@ def _plan(
         if cluster.center_init != "random":
             count = min(count, len(np.unique(fingerprints(data.features))))
         cluster = replace(cluster, n_centers=count)
-    recipe = model.provenance.recipe.get("name") if keeps_recipe else None
+    recipe: Any = model.provenance.recipe.get("name") if keeps_recipe else None
     shape = Shape.of(data.features, task, data.encoder, cluster=cluster)
     if task.has_classes:
         known = set(map(str, task.decode(np.arange(task.n_outputs)).tolist()))

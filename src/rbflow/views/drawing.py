@@ -80,7 +80,7 @@ def side_by_side(*charts: Chart | Bars) -> bytes:
     return png(figure)
 
 
-def png(figure: Figure) -> bytes:
+def png(figure: Any) -> bytes:
     file = io.BytesIO()
     figure.savefig(file, dpi=160, format="png", bbox_inches="tight", metadata={"Software": None})
     return file.getvalue()
@@ -95,7 +95,8 @@ def drawable(label: str, code: int, limit: int = 26) -> str:
 def _lines(chart: Chart, axes: Axes) -> None:
     lines = [axes.plot(s.x, s.y, color=s.color, **_LOOKS[s.kind])[0] for s in chart.series]
     named = [(line, one.name) for line, one in zip(lines, chart.series, strict=True) if one.name]
-    ends, place = (chart.x.low, chart.x.high, chart.y.low, chart.y.high), {}
+    ends = chart.x.low, chart.x.high, chart.y.low, chart.y.high
+    place: dict[str, Any] = {}
     if chart.backdrop:
         shades = imread(io.BytesIO(chart.backdrop))
         axes.imshow(shades, extent=ends, aspect="auto", interpolation="bilinear")

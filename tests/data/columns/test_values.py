@@ -137,7 +137,8 @@ def test_excels_serial_numbers_are_dates(serials):
 def test_a_counterfactual_proposes_only_values_that_exist(terms):
     X = pd.DataFrame({"term": np.asarray(terms)[SHUFFLED % len(terms)], "noise": NOISE})
     model = RBFRegressor(epochs=20, n_folds=2).fit(X, X["term"] + NOISE / 10)
-    for model.model_ in model.model_, model.model_.without_examples():
+    for fitted in model.model_, model.model_.without_examples():
+        model.model_ = fitted
         found = model.counterfactual(X[X["term"] == 12][:5], 17, vary="term")["term"]
         assert np.isin(found.round(6), np.round(terms, 6)).all() and (found > 15).all()
 

@@ -1,6 +1,6 @@
 """Commands that use a trained model."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -105,7 +105,7 @@ def explain(
         X, names = inputs.chosen(
             loaded, Source(source, model, reading or [], ids or []), rows or []
         )
-        rules = {"label": label, "threshold": threshold, "positive": positive}
+        rules: dict[str, Any] = {"label": label, "threshold": threshold, "positive": positive}
         found = Explainer(loaded).explain(X, top, names, costs=parse_costs(costs), **rules)
         inspections.show(answers := [why.answer for why in found])
         if out:

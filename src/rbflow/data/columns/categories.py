@@ -65,7 +65,7 @@ class CategoryColumn(UsedColumn):
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
-        return cls(**fields | {"vocabulary": Vocabulary(**fields["vocabulary"])})
+        return cls(vocabulary=Vocabulary(**fields.pop("vocabulary")), **fields)
 
     @property
     def width(self) -> int:
@@ -170,7 +170,8 @@ def spelling_groups(raw: RawColumn) -> dict[str, list[str]]:
     Those that fold alike are one category, unless the target tells them apart, as for AA and Aa.
     Short codes differ by case more often than words do, and so need less evidence.
     """
-    ranked, groups = sorted(raw.counts, key=lambda text: (-raw.counts[text], text)), {}
+    ranked = sorted(raw.counts, key=lambda text: (-raw.counts[text], text))
+    groups: dict[str, list[str]] = {}
     alike = grouped(ranked, lambda t: {"yes": "true", "no": "false"}.get(word := folded(t), word))
     for word, texts in alike.items():
         apart = False

@@ -36,7 +36,7 @@ class QuantityColumn(OrderedColumn):
     values: Sequence[float] = ()  # If the column has few, those that enough rows share.
     rare_values: Sequence[float] = ()  # The rest of them.
 
-    parse: ClassVar[Callable[[pd.Series, Spelling, str], NDArray[np.float64]]]  # Given the unit.
+    parse: ClassVar[Callable[..., NDArray[np.float64]]]  # Of a column, its spelling and its unit.
 
     onnx_input = "numbers"
     onnx_usage = "unscaled, NaN where missing, dates as days since 1970, durations as seconds"
@@ -81,7 +81,7 @@ class QuantityColumn(OrderedColumn):
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
-        return cls(**fields | {"scale": Scale(**fields["scale"])})
+        return cls(scale=Scale(**fields.pop("scale")), **fields)
 
     @property
     def width(self) -> int:

@@ -77,7 +77,11 @@ def find_changes(
     tag = Subject.of(model).tag
     with collected():  # What is odd about the rows has been said.
         before, after = ([tag(y).text for y in model.predict(rows)] for rows in (table, found))
-    parts = names or map(encoder.title, table.index), before, np.where(reached, after, None)
+    parts = (
+        names or map(encoder.title, table.index),
+        before,
+        np.where(reached, after, np.array(None)),
+    )
     return Counterfactuals(found, changes, list(zip(table.index, *parts, strict=True)))
 
 

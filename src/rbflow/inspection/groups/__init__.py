@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rbflow.data.copies import feature_hashes
+from rbflow.data.copies import cell_hashes, feature_hashes, find_copies
 from rbflow.data.tables.frames import as_frame
 from rbflow.data.tables.names import find_column
 from rbflow.data.targets import measurements
@@ -36,7 +36,12 @@ def score_groups(model: Model, table: pd.DataFrame, y: pd.Series, by: Any) -> Gr
 def find_weak_segments(model: Model, table: pd.DataFrame, y: pd.Series) -> WeakSegments:
     aside = {c.name for c in table_encoder(model, "Segments").columns if c.identifying}
     searched = table[[name for name in table if name not in aside | {model.target, y.name}]]
-    return weak_segments(model, *_scored(model, table, y, searched))
+    outputs, coded, searched = _scored(model, table, y, searched)
+    hashes = cell_hashes(searched, searched) if len(searched) else []
+    copies = find_copies(hashes, coded, model.task.split_labels(coded)) if hashes else None
+    # A row that is given several times is still one error.
+    rows = slice(None) if copies is None else np.unique(copies, return_index=True)[1]
+    return weak_segments(model, outputs[rows], coded[rows], searched.iloc[rows])
 
 
 def _scored(model: Model, table: pd.DataFrame, y: pd.Series, by: pd.DataFrame) -> tuple[Any, ...]:

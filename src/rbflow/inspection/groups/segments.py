@@ -140,7 +140,7 @@ def _weakest(holds: Mask, losses: Array, numbers: bool) -> list[int]:
         enough &= errors * (n - sizes) >= ratio * (1 - errors) * sizes
         return np.where(enough, sums / np.sqrt(sizes * (n - sizes) + 1), -np.inf)
 
-    def p_value(inside: Mask, among: Any = slice(None)) -> float:
+    def p_value(inside: Any, among: Any = slice(None)) -> float:
         return _p_value(inside[among], losses[among], numbers)
 
     singles = z_scores(every := np.ones((1, n), bool))[0]

@@ -61,7 +61,7 @@ def _outcomes(data: Dataset, params: Params) -> Iterator[Outcome]:
     """Where the CNN is trained, a linear head is trained with it, and gives the embeddings."""
     train, test, targets = data.features("train"), data.features("test"), data.targets
     suited = [name for name, f in FAMILIES[targets.task.name].items() if data.kind in f.max_rows]
-    names = [name for name in dict.fromkeys(params.baselines.models) if name in suited]
+    names: list[str] = [name for name in dict.fromkeys(params.baselines.models) if name in suited]
     heads: list[Outcome] = []
     with collected():  # `train` has reported a weight for a class that is absent.
         costs = decision_costs(targets.task, targets.y, params.train)

@@ -13,8 +13,8 @@ from rbflow.data.splits import Split
 from rbflow.data.tables.names import find_column
 from rbflow.findings import collected, report
 from rbflow.pipeline.dataset import TEST_ROWS, Dataset, features_file, read_table, write_targets
-from rbflow.pipeline.splits import Parts, Splitter
 from rbflow.pipeline.edits import appended, replay
+from rbflow.pipeline.splits import Parts, Splitter
 from rbflow.pipeline.targets import choose_task, table_inputs, usable_rows, weight_column
 from rbflow.pipeline.workspace import Record, Workspace, read_json, write_json
 from rbflow.pipeline.workspace.params import Params

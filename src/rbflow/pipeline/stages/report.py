@@ -71,6 +71,7 @@ def _results(workspace: Workspace, params: Params) -> Results:
         rows=rows,
         groups=groups,
         of_interest=of_interest,
+        units=data.test_units(),
     )
 
 

@@ -39,8 +39,8 @@ class Shape(NamedTuple):
 
     @classmethod
     def of(cls, X: Matrix, task: Task, encoder: Encoder, **rest: Any) -> "Shape":
-        kinds = {"has_classes": task.has_classes, "has_columns": bool(encoder.groups)}
-        return cls(len(X), X.shape[1], task.n_outputs, **rest | kinds)
+        rest |= {"has_classes": task.has_classes, "has_columns": bool(encoder.groups)}
+        return cls(len(X), X.shape[1], task.n_outputs, **rest)
 
 
 @dataclass(frozen=True)

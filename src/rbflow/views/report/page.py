@@ -36,7 +36,7 @@ def write_report(results: Results, folder: str | os.PathLike[str]) -> Path:
     index, explainer = ExampleIndex(model), Explainer(model, results.of_interest)
     own, figures = _classes(results, index) if model.task.has_classes else _numbers(results)
     training = training_charts(model.provenance.history, model.choice.get("epochs"))
-    figures["loss"] = side_by_side(*training or [Bars("Loss", "", [], NO_CURVES)])
+    figures["loss"] = side_by_side(*training or (Bars("Loss", "", [], NO_CURVES),))
     figures["comparison"] = side_by_side(comparison.comparison_chart(results))
     matters, weak, changes = what_matters(results), groups.weakest(results), None
     if results.rows is not None and shown:  # Its findings can quote a row's cell.

@@ -47,6 +47,7 @@ class Results:
     rows: pd.DataFrame | None = None
     groups: Sequence[str] = ()
     of_interest: Any = None
+    units: NDArray[np.intp] | None = None  # Of the test rows, as in `Split`.
 
     @property
     def shows_examples(self) -> bool:

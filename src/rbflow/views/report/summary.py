@@ -85,7 +85,8 @@ def _accuracy(results: Results) -> str:
             f"right on {percent(np.mean(results.likeliest == y))}, and {guess} on "
             f"{percent(guessed)}."
         )
-    if own["accuracy"] <= guessed or mcnemar(y, answers, np.full(len(y), code)) >= 0.05:
+    p_value = mcnemar(y, answers, np.full(len(y), code), results.units)
+    if own["accuracy"] <= guessed or p_value >= 0.05:
         return f"{text}That is not clearly better than {guess}."
     fewer = percent((own["accuracy"] - guessed) / (1 - guessed), 0)
     return f"{text}That is {fewer} fewer mistakes than {guess}."
@@ -130,7 +131,7 @@ def _closeness(results: Results) -> str:
         f"Half of its predictions are within {amount(half)} of the truth, and nine in ten within "
         f"{amount(most)}. The middle value of {results.target} is {amount(np.median(y))}."
     )
-    better = errors.mean() < guessed.mean() and paired_t_test(errors, guessed) < 0.05
+    better = errors.mean() < guessed.mean() and paired_t_test(errors, guessed, results.units) < 0.05
     return text if better else f"{text} It is not clearly better than always guessing that."
 
 

@@ -71,9 +71,14 @@ def _stands_out(row: Any) -> bool:
 
 
 def weakest(results: Results) -> WeakSegments | None:
-    """Among the named columns and the most important ones. None for images."""
+    """Among the named columns and the most important ones. None for images.
+
+    One row stands for its copies or its group, since the tests take rows to be independent.
+    """
     if not (used := ranked_columns(results.model)[:SEARCHED_COLUMNS]):
         return None
-    rows = results.sample[some := evenly(np.arange(len(results.sample)), SEARCHED_ROWS)]
+    units = results.sample if results.units is None else results.units[results.sample]
+    some = evenly(np.sort(np.unique(units, return_index=True)[1]), SEARCHED_ROWS)
+    rows = results.sample[some]
     table = results.table[list(dict.fromkeys([*results.groups, *used]))].iloc[rows]
     return weak_segments(results.model, results.outputs[some], results.y[rows], table)
