@@ -79,7 +79,7 @@ def test_raw_rows_with_gaps_and_rare_or_unseen_categories_are_encoded_alike(tabl
 
 def test_a_table_of_categories_alone_takes_no_numbers_and_any_number_of_rows(table, tmp_path):
     frame, y = table
-    model = RBFClassifier(3, refine=False, n_folds=2).fit(frame[["town"]], y).model_
+    model = RBFClassifier(3, epochs=5, n_folds=2).fit(frame[["town"]], y).model_
 
     _, probabilities = run(model, tmp_path / "m.onnx", frame[:1])
 

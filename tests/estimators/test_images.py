@@ -214,13 +214,14 @@ def test_a_stored_model_keeps_its_backbone_when_the_default_changes(tmp_path, mo
 
 @pytest.mark.filterwarnings("error::rbflow.errors.RBFlowWarning")
 def test_repeated_images_are_findings_and_clean_ones_are_not(folder, tmp_path):
-    frozen().fit(folder)
+    model = frozen(false_alarm_rate=0.2)  # Six held-out images cannot measure the default.
+    model.fit(folder)
     with pytest.warns(RBFlowWarning, match="different labels: image 1, image 31"):
-        frozen().fit([*X, X[0]], [*Y, "blue"])
+        model.fit([*X, X[0]], [*Y, "blue"])
     with pytest.warns(RBFlowWarning, match="1 image identical to an earlier one.*image 31"):
-        frozen().fit([*X, X[0]], [*Y, Y[0]])
+        model.fit([*X, X[0]], [*Y, Y[0]])
     (tmp_path / "split/test/red").mkdir(parents=True)
     folder.rename(tmp_path / "split/train")
     Image.fromarray(X[0]).save(tmp_path / "split/test/red/copy.bmp")
     with pytest.warns(RBFlowWarning, match=r"test set has 1 image identical.*red/copy\.bmp"):
-        frozen().fit(tmp_path / "split")
+        model.fit(tmp_path / "split")

@@ -28,7 +28,7 @@ def few_synthetic_rows(monkeypatch):
 
 
 def random_folds(estimator):
-    reason = "A repeated row falls into other folds than one row of the same total weight."
+    reason = "Repeating rows changes which folds and centers are drawn."
     return {f"check_sample_weight_equivalence_on_{x}_data": reason for x in ("dense", "sparse")}
 
 
@@ -131,7 +131,7 @@ def test_probabilities_are_calibrated_on_noisy_labels():
 
 def test_training_stops_when_validation_stops_improving():
     X, y = make_classification(300, 20, flip_y=0.4, random_state=0)
-    model = RBFClassifier(epochs=200, patience=3, n_folds=1).fit(X, y)
+    model = RBFClassifier(recipe="refined", epochs=200, patience=3, n_folds=1).fit(X, y)
     assert len(model.history_) == model.choice_["epochs"] + 3 < 100
 
 

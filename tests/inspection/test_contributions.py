@@ -60,7 +60,7 @@ def test_a_row_adds_up_whatever_rows_are_with_it(known, any_model, narrow, monke
     whole = [
         value(any_model, row[None], code)[0] for row, code in zip(features, codes, strict=True)
     ]
-    for model in any_model, any_model.without_examples():
+    for model in any_model, any_model.without_examples(check=False):
         found = contributions(model, X).frame()
         assert list(found) == [*X, "base"] and found.index.equals(X.index)
         assert found.sum(axis=1).tolist() == pytest.approx(whole, rel=1e-9)

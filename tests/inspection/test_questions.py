@@ -7,6 +7,7 @@ from sklearn.datasets import load_digits, load_wine, make_blobs
 from rbflow import RBFClassifier, RBFlowError, load
 from rbflow.data.encoder import TableEncoder
 from rbflow.inspection.examples import ExampleIndex
+from rbflow.model.decisions import decide
 from rbflow.nn import KERNELS
 from rbflow.settings import ClusterSettings, TrainSettings, ValidationSettings
 from rbflow.storage import save_model
@@ -111,8 +112,8 @@ def test_novelty_keeps_its_false_alarm_rate_and_flags_distant_inputs(with_exampl
     X, y = make_blobs(4000, 6, centers=3, random_state=0)
     model = RBFClassifier(epochs=5, false_alarm_rate=0.1).fit(X[:1000], y[:1000]).model_
     model = model if with_examples else model.without_examples()
-    assert 0.05 < model.decide(X[1000:])["is_novel"].mean() < 0.125
-    assert model.decide(X[1000:1100] + 8, abstain_on_novel=True)["label"].isna().all()
+    assert 0.05 < decide(model, X[1000:])["is_novel"].mean() < 0.125
+    assert decide(model, X[1000:1100] + 8, abstain_on_novel=True)["label"].isna().all()
 
 
 def test_a_threshold_and_a_least_confidence_decide_by_the_probabilities():

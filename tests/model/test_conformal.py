@@ -41,7 +41,9 @@ def test_sets_cover_as_asked_and_on_request_the_rare_class_too():
     X, y = make_classification(6000, 6, weights=[0.9], class_sep=0.6, random_state=0)
     model = RBFClassifier(**QUICK).fit(X[:2000], y[:2000])
     X, y = X[2000:], y[2000:]
-    plain, each = (model.predict_set(X, 0.9, per_class=on)[np.arange(4000), y] for on in (0, 1))
+    plain, each = (
+        model.predict_set(X, 0.9, per_class=on)[np.arange(4000), y] for on in (False, True)
+    )
     assert plain.mean() == pytest.approx(0.9, abs=0.025)
     assert plain[y == 1].mean() < 0.6
     assert [each[y == 0].mean(), each[y == 1].mean()] == pytest.approx([0.9, 0.9], abs=0.05)
@@ -53,6 +55,7 @@ def test_with_groups_the_intervals_are_for_new_groups():
     rng = np.random.default_rng(0)
     groups = np.arange(1600) // 3
     X, y = rng.normal(size=(534, 4))[groups], rng.normal(size=534)[groups]
+    X += rng.normal(0, 0.001, X.shape)  # Exact copies would be kept together unasked.
 
     def covered(**how):
         low, high = (

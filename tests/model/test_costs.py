@@ -75,7 +75,7 @@ def test_an_explanation_follows_a_threshold_or_a_label(model):
 
 
 def test_a_minimum_confidence_beside_a_threshold_is_warned_of(model):
-    with pytest.warns(RBFlowWarning, match="set a margin instead"):
+    with pytest.warns(RBFlowWarning, match="Use a margin instead"):
         model.decide(X[:5], threshold=0.2, min_confidence=0.6)
 
 

@@ -16,7 +16,7 @@ HEAVY = {"torch", "sklearn", "mlflow", "matplotlib", "timm", "torchvision", "pan
 @pytest.mark.parametrize(
     ("stage", "needed"),
     [
-        ("fetch", {"pandas"}),
+        ("fetch", {"pandas", "sklearn"}),  # For the built-in table.
         ("prepare", {"pandas"}),
         ("embed", set()),
         ("cluster", {"torch"}),

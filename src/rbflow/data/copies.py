@@ -6,16 +6,15 @@ column, and copying makes none. So the near misses tell how many repeats to expe
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rbflow.data.hashes import Hashes
 from rbflow.findings import report
-
-Hashes = NDArray[np.uint64]
 
 EXCESS = 3  # A class with this many times the repeats that chance explains has copies.
 FEW_CASES, OFTEN = 50, 8  # So few distinct inputs, each seen so often, are all that there are.
@@ -23,15 +22,8 @@ MOST_PIECES = 20_000
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d")
 
 
-def feature_hashes(features: NDArray[np.float32], columns: Iterable[slice]) -> list[Hashes]:
-    """A hash of each row, for each column."""
-    factors: Any = np.random.default_rng(0).integers(2**63, size=features.shape[1], dtype=np.uint64)
-    parts = (((features[:, part] + 0).view(np.uint32), factors[part] | 1) for part in columns)
-    return [np.einsum("nd,d->n", bits, own, dtype=np.uint64) for bits, own in parts]
-
-
 def cell_hashes(table: pd.DataFrame, train: pd.DataFrame) -> list[Hashes]:
-    """The same from cells. Whole numbers or names that never repeat in `train` may be ids, which a
+    """As `feature_hashes`. Whole numbers or names that never repeat in `train` may be ids, which a
     copy can get anew, so they take no part."""
 
     def may_be_id(column: pd.Series) -> bool:

@@ -354,7 +354,7 @@ class RBFEstimator(Parameters, BaseEstimator):
                 "Each example needs its target: this requires y to be passed, but the target y is "
                 "None."
             )
-        if len(column := self._target_column(y if np.ndim(y) else [y])) != count:
+        if len(column := self._target_column(y if np.asarray(y).ndim else [y])) != count:
             raise RBFlowError(f"X has {count:,} rows, but y has {len(column):,} labels.")
         if groups is not None and len(groups := np.asarray(groups)) != count:
             raise RBFlowError(f"There are {len(groups):,} groups for {count:,} rows.")

@@ -55,6 +55,10 @@ class Prototype:
         For a table, what sets its support apart from all training rows, the strongest first.
     pictures : list of bytes
         For images, a JPEG thumbnail of each of `examples`.
+    shown : list
+        The `examples` with their names, for display.
+    subject : object
+        What the model predicts, for display.
     """
 
     center: int
@@ -67,7 +71,7 @@ class Prototype:
     outcomes: dict[Any, int] | None = None
     traits: list[Trait] = field(default_factory=list)
     pictures: list[bytes] = field(default_factory=list, compare=False)
-    shown: list[Example] = field(default_factory=list, compare=False)  # The `examples`, by name.
+    shown: list[Example] = field(default_factory=list, compare=False)
     subject: Subject = field(kw_only=True, compare=False)
 
     @property
@@ -242,6 +246,8 @@ class Explanation:
         For an image, the regions that bring it nearer to its top prototype, from 0 to 1.
     picture : bytes or None
         For an image, a JPEG of what the network saw.
+    describe : callable
+        It puts the explanation into words, for display.
     """
 
     label: Any

@@ -12,7 +12,7 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 from rbflow.atomic import atomic_file
-from rbflow.data.copies import feature_hashes
+from rbflow.data.hashes import fingerprints
 from rbflow.errors import RBFlowError, setting
 from rbflow.nn.devices import resolve_device, to_tensor
 from rbflow.nn.distributed import from_first
@@ -161,11 +161,6 @@ def _check_count(settings: ClusterSettings, distinct: int) -> None:
         )
     if wanted > MAX_CENTERS:
         raise RBFlowError(f"{name} is {wanted:,}, and the limit is {MAX_CENTERS:,}. Lower it.")
-
-
-def fingerprints(X: NDArray[np.float32]) -> NDArray[np.uint64]:
-    """A 64-bit hash of each row, to count distinct rows without sorting whole rows."""
-    return feature_hashes(X, [slice(None)])[0]
 
 
 def _counts(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rbflow.data.hashes import feature_hashes
 from rbflow.data.images import Images
 from rbflow.settings import ClusterSettings, FineTuneSettings, TrainSettings, ValidationSettings
 from rbflow.tasks.base import Task
@@ -58,7 +59,7 @@ class Targets:
 
         The `features`, with a table's `columns` among them, show copies and mistyped targets.
         """
-        from rbflow.data.copies import count_pieces, equal_embeddings, feature_hashes, find_copies
+        from rbflow.data.copies import count_pieces, equal_embeddings, find_copies
         from rbflow.data.splits import Split, group_keys
 
         task = task_type.fit(learned := task_type.learned(values, features))

@@ -16,13 +16,13 @@ from numpy.typing import NDArray
 from rbflow.data.copies import equal_embeddings
 from rbflow.data.encoder import TableEncoder
 from rbflow.data.features import Matrix
+from rbflow.data.hashes import fingerprints
 from rbflow.data.splits import Split, group_keys
 from rbflow.errors import RBFlowError
 from rbflow.findings import collected, report
 from rbflow.model.examples import nearest_to_centers
 from rbflow.model.fitted import Model
 from rbflow.settings import ClusterSettings, TrainSettings, ValidationSettings
-from rbflow.training.centers import fingerprints
 from rbflow.training.data import Plan, Targets, TrainingSet
 from rbflow.training.fit import fit_model
 from rbflow.training.labels import in_kind, report_classes

@@ -85,8 +85,14 @@ def select(data: TrainingSet, plan: Plan, placement: Placement) -> Selection:
         list(map(_described, trials)),
         None if at is None else owners[at],
         importances(*tried) if data.encoder.groups else None,
-        next(iter(best.networks), None) if trials and not best.finish else None,
+        _first_fold(best, len(rows)) if trials else None,
     )
+
+
+def _first_fold(trial: Trial, rows: int) -> Network | None:
+    """On few rows it is too noisy a guide for a readable network, which cannot memorise them."""
+    needless = trial.finish or (trial.recipe.readable and rows <= FEW_ROWS)
+    return None if needless else next(iter(trial.networks), None)
 
 
 def _best(trials: list[Trial]) -> Trial:

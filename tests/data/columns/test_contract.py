@@ -154,7 +154,8 @@ def test_an_edit_fits_each_column_as_a_new_fit_would(case, tmp_path):
     model = load(tmp_path).add(more, case.y[:40]).remove(range(20))
     rows = pd.concat([case.X[20:], more], ignore_index=True)
     fresh = TableEncoder.fit(rows, drop=["dropped"])
-    assert model.model_.encoder.used == fresh.used
+    states = ([column.to_dict() for column in one.used] for one in (model.model_.encoder, fresh))
+    assert len(set(map(json.dumps, states))) == 1
     np.testing.assert_array_equal(model.model_.examples.features, fresh.transform(rows))
     assert list(model.model_.examples.cells) == [r for r in rows if r in [*case.used, "constant"]]
     assert len(model.explain(rows[:2])) == 2 and model.prototypes()

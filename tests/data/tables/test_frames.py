@@ -122,7 +122,7 @@ def test_numpys_booleans_and_object_arrays_stand_for_pythons(model):
     assert other.classes_.dtype == bool and other.score(TABLE, Y.astype(object)) > 0.8
     found = other.decide(TABLE, probabilities=np.True_, per_class=np.False_)
     pd.testing.assert_frame_equal(found, model.decide(TABLE, probabilities=True))
-    with pytest.raises(RBFlowError, match="per_class must be true or false"):
+    with pytest.raises(RBFlowError, match="per_class must be True or False"):
         model.decide(TABLE, per_class="no")
 
 

@@ -68,7 +68,7 @@ class QuantityColumn(OrderedColumn):
         few = len(values) <= min(MAX_DISCRETE, len(known) / 2)
         found = [values[few & (some := counts >= FEWEST_ROWS)], values[few & ~some]]
         discrete = [part.tolist() for part in found]
-        return cls(raw.name, scale, median, _decimals(usual), missing, unit, far, (), *discrete)
+        return cls(raw.name, scale, median, _decimals(usual), missing, unit, far, [], *discrete)
 
     def refit(self, raw: RawColumn) -> Self:
         fitted = self.fit(raw, raw.cells.to_numpy(np.float64), self.unit)

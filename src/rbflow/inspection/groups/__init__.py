@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rbflow.data.copies import cell_hashes, feature_hashes, find_copies
+from rbflow.data.copies import cell_hashes, find_copies
+from rbflow.data.hashes import fingerprints
 from rbflow.data.tables.frames import as_frame
 from rbflow.data.tables.names import find_column
 from rbflow.data.targets import measurements
@@ -64,6 +65,6 @@ def _scored(model: Model, table: pd.DataFrame, y: pd.Series, by: pd.DataFrame) -
 
 def _mostly_among(rows: np.ndarray, training: np.ndarray) -> bool:
     """In a table of few distinct rows, new ones repeat them too, which says nothing."""
-    [prints], [own] = (feature_hashes(X, [slice(None)]) for X in (training, rows))
+    prints, own = fingerprints(training), fingerprints(rows)
     distinct = len(np.unique(prints)) > 0.9 * len(prints)
     return distinct and len(rows) > 0 and bool(np.isin(own, prints).mean() > 0.5)

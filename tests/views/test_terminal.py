@@ -1,4 +1,4 @@
-from rbflow.cli.terminal import aligned
+from rbflow.views.terminal import aligned
 
 
 def test_cells_are_text_and_line_up_whatever_their_letters():
