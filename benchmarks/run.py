@@ -36,10 +36,10 @@ class Run:
 
     def picture(self, name: str) -> Path:
         """Where to save a picture: in the manual if it is being written, and else in the cache."""
-        folder = DOCS / "images" if self.docs else self.cache
-        folder.mkdir(parents=True, exist_ok=True)
-        print(f"Writing {folder / name}", file=sys.stderr)
-        return folder / name
+        folder = DOCS if self.docs else self.cache
+        (file := folder / name).parent.mkdir(parents=True, exist_ok=True)
+        print(f"Writing {file}", file=sys.stderr)
+        return file
 
     def chosen(self, tables: Iterable[str]) -> list[str]:
         known = list(tables)

@@ -1,4 +1,4 @@
-"""Write api.md from the public docstrings: python docs/make_api.py"""
+"""Write reference/api.md from the public docstrings: python docs/make_api.py"""
 
 import inspect
 from pathlib import Path
@@ -72,4 +72,4 @@ def page() -> str:
 
 
 if __name__ == "__main__":
-    Path(__file__).with_name("api.md").write_text(page(), encoding="utf-8")
+    (Path(__file__).parent / "reference" / "api.md").write_text(page(), encoding="utf-8")

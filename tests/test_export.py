@@ -18,7 +18,7 @@ from rbflow.nn.metrics import METRICS
 
 
 def run(model, file, frame):
-    """Feed the file as docs/shipping.md says to."""
+    """Feed the file as docs/reference/models.md says to."""
     export_onnx(model, file)
     onnx.checker.check_model(file, full_check=True)
     session = onnxruntime.InferenceSession(file)

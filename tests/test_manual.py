@@ -12,7 +12,7 @@ import rbflow
 
 ROOT = Path(__file__).parents[1]
 API = runpy.run_path(ROOT / "docs" / "make_api.py")
-PAGES = {page: page.read_text("utf-8") for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
+PAGES = {page: page.read_text("utf-8") for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]}
 
 
 def examples(page):
@@ -36,14 +36,16 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_notebook_trains_three_networks_that_learn(tmp_path):
-    notebook = nbformat.read(ROOT / "docs" / "textbook.ipynb", as_version=4)
+    notebook = nbformat.read(ROOT / "docs" / "reference" / "textbook.ipynb", as_version=4)
     NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
     accuracies = re.findall(r"test accuracy ([\d.]+)%", nbformat.writes(notebook))
     assert len(accuracies) == 3 and min(map(float, accuracies)) > 80
 
 
 def test_the_api_page_is_that_of_the_docstrings():
-    assert PAGES[ROOT / "docs" / "api.md"] == API["page"](), "Run: python docs/make_api.py"
+    assert PAGES[ROOT / "docs" / "reference" / "api.md"] == API["page"](), (
+        "Run: python docs/make_api.py"
+    )
 
 
 @pytest.mark.parametrize(

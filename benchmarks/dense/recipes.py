@@ -62,5 +62,5 @@ def centers(run: Run) -> Table:
     axes.set(xlabel="centers, for 26 letters", ylabel="test accuracy, %")
     axes.minorticks_off()
     axes.grid(alpha=0.3)
-    figure.savefig(run.picture("centers.png"), dpi=120)
+    figure.savefig(run.picture("benchmarks/centers.png"), dpi=120)
     return [{"centers a class": "accuracy, %", **row}]

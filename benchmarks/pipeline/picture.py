@@ -31,7 +31,7 @@ def explanation(run: Run) -> dict:
         check_call(["rbflow", "explain", folder, file, "--row", row, "--out", page])
         picture = _screenshot(page).convert("RGB")
     picture = picture.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
-    picture.save(run.picture("explanation.png"), optimize=True)
+    picture.save(run.picture("guide/explanation.png"), optimize=True)
     return {}
 
 

@@ -1,6 +1,6 @@
 """The settings of a fit, shared by the estimators and params.yaml.
 
-"auto" leaves a choice to the data. docs/parameters.md describes each field.
+"auto" leaves a choice to the data. docs/reference/parameters.md describes each field.
 """
 
 from collections.abc import Iterator, Mapping

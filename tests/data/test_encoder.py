@@ -24,9 +24,9 @@ PEOPLE = pd.DataFrame(
 )
 
 
-def fitted(values, name="column", **wishes):
+def fitted(values, name="column", **asked):
     frame = pd.DataFrame({name: values, "other": np.arange(N) / 7})
-    return TableEncoder.fit(frame, **wishes).columns[0]
+    return TableEncoder.fit(frame, **asked).columns[0]
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ def test_a_student_is_judged_by_its_own_outputs_on_real_rows(monkeypatch):
     trials[0] = replace(trials[0], recipe=refined)
     student = distillation.distil(validation, trials)
     assert student.beats(trials[0]) and not torch.equal(student.outputs, trials[1].outputs)
-    assert student.history[-1]["validation_loss"] == student.judgement.metrics["loss"]
+    assert student.history[-1]["validation_loss"] == student.scored.metrics["loss"]
     assert (
         student.finish().network.scores(torch.from_numpy(X)).argmax(1).numpy() == y
     ).mean() > 0.97

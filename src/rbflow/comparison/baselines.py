@@ -14,7 +14,7 @@ from sklearn.utils import gen_batches
 from threadpoolctl import threadpool_limits
 
 from rbflow.comparison.boosting import Layout, native_columns, search_boosting, uneven
-from rbflow.comparison.families import FAMILIES, Family
+from rbflow.comparison.grids import BASELINES, Baseline
 from rbflow.comparison.svm import Margins
 from rbflow.data.splits import Split
 from rbflow.errors import RBFlowError, suggestion
@@ -29,7 +29,7 @@ _VARIANCE = {"table": lambda X: X.shape[1], "image": lambda X: float(X.var(axis=
 
 
 @dataclass(frozen=True)
-class Baseline:
+class FittedBaseline:
     """A tuned and fitted baseline. It takes features, and predicts coded targets."""
 
     estimator: Any
@@ -69,7 +69,7 @@ def fit_baseline(
     class_weight: Any = None,
     max_rows: int | Literal["auto"] | None = "auto",
     seed: int = 0,
-) -> Baseline:
+) -> FittedBaseline:
     """Search `name`'s grid on the targets' folds, then fit the best setting on all rows.
 
     With no folds, the grid's first setting is taken. Past `max_rows` (None: no limit) a stratified
@@ -78,49 +78,49 @@ def fit_baseline(
     owners, targets = targets.written_out(seed)
     X = X if len(owners) == len(X) else X[owners]
     task, folds, start = targets.task, targets.folds, perf_counter()
-    if name not in (families := FAMILIES[task.name]):
-        raise RBFlowError(f"There is no baseline {name!r}.{suggestion(name, families)}")
-    family, y, labels = families[name], targets.y, task.split_labels(targets.y)
+    if name not in (known := BASELINES[task.name]):
+        raise RBFlowError(f"There is no baseline {name!r}.{suggestion(name, known)}")
+    baseline, y, labels = known[name], targets.y, task.split_labels(targets.y)
     if isinstance(task.loss, NumberLoss):
         y = (y - task.loss.origin) / task.loss.unit
     # libsvm drops a class whose weight is zero, and then mislabels its pairwise values.
     weights = targets.row_weights(class_weight).astype(float).clip(1e-9)
-    limit = family.max_rows[kind] if max_rows == "auto" else max_rows
+    limit = baseline.max_rows[kind] if max_rows == "auto" else max_rows
     final = _sample(np.arange(len(y)), labels, limit, seed)
     splits = [
         (np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(folds.max() + 1)
     ]
     if len(final) < len(y):
-        size = min(len(final), family.search_rows)
+        size = min(len(final), baseline.search_rows)
         splits = [
             (_sample(a, labels, size, seed), _sample(b, labels, _JUDGED_ROWS, seed))
             for a, b in splits
         ]
     splits = [(rows, held) for rows, held in splits if len(held) and len(np.unique(y[rows])) > 1]
 
-    estimator, layout = clone(family.estimator), None if family.grid else layout
+    estimator, layout = clone(baseline.estimator), None if baseline.grid else layout
     if "random_state" in estimator.get_params():
         estimator.set_params(random_state=seed)
-    if family.grid is None:
+    if baseline.grid is None:
         estimator.set_params(loss=task.loss.boosting_objective)
     if layout:
         estimator.set_params(categorical_features=[one_hot for *_, one_hot in layout])
     X = _inputs(X, layout)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), _threads(X):
-        choice = _search(family, estimator, X, y, weights, splits, _VARIANCE[kind](X[final]))
-        own = weights[final] if family.grid else uneven(weights[final])
+        choice = _search(baseline, estimator, X, y, weights, splits, _VARIANCE[kind](X[final]))
+        own = weights[final] if baseline.grid else uneven(weights[final])
         estimator.set_params(**choice).fit(X[final], y[final], sample_weight=own)
     seconds, margins = perf_counter() - start, None
-    facts = size_facts(choice, len(final), family.n_parameters(estimator))
+    facts = size_facts(choice, len(final), baseline.n_parameters(estimator))
     if hasattr(estimator, "support_"):
         facts["n_support_vectors"] = len(estimator.support_)
     if isinstance(estimator, SVC):
         margins = Margins.fit(estimator, X, y, weights, splits, task.n_outputs)
-    return Baseline(estimator, task, facts, seconds, margins, layout)
+    return FittedBaseline(estimator, task, facts, seconds, margins, layout)
 
 
 def _search(
-    family: Family,
+    baseline: Baseline,
     estimator: Any,
     X: np.ndarray,
     y: np.ndarray,
@@ -128,12 +128,12 @@ def _search(
     splits: list,
     variance: float,
 ) -> dict[str, Any]:
-    if family.grid is None:
+    if baseline.grid is None:
         return search_boosting(estimator, X, y, weights, splits)
     if not splits:
-        return ParameterGrid(family.grid(variance))[0]
-    how = {"scoring": family.score, "cv": splits, "refit": False, "error_score": "raise"}
-    search = GridSearchCV(estimator, family.grid(variance), **how)
+        return ParameterGrid(baseline.grid(variance))[0]
+    how = {"scoring": baseline.score, "cv": splits, "refit": False, "error_score": "raise"}
+    search = GridSearchCV(estimator, baseline.grid(variance), **how)
     return search.fit(X, y, sample_weight=weights).best_params_
 
 

@@ -42,7 +42,10 @@ def train_softmax(data: TrainingSet, plan: Plan) -> SoftmaxCNN:
         length = float(np.linalg.norm(X, axis=1).mean()) or 1.0
         weights, y = tuning.examples.weights[rows].numpy(), tuning.examples.y[rows]
         if not task.has_classes:
-            frozen, codes = Ridge(0.1).fit(X / length, task.votes(y)[:, 0].numpy(), weights), [0]
+            frozen, codes = (
+                Ridge(0.1).fit(X / length, task.directions(y)[:, 0].numpy(), weights),
+                [0],
+            )
         else:
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 frozen = LogisticRegression(C=10, tol=1e-6).fit(X / length, y.numpy(), weights)

@@ -1,4 +1,4 @@
-"""The largest tables that rbflow takes. docs/data.md states the same figures."""
+"""The largest tables that rbflow takes. docs/reference/tables.md states the same figures."""
 
 from rbflow.errors import RBFlowError
 

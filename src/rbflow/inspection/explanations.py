@@ -196,7 +196,7 @@ class Reason:
     features : list of FeatureGap
         For a table, the columns, nearest first.
     weight : float
-        Its activation, above its rest. The weights of an exemplar network sum to one.
+        Its activation, above its baseline. The weights of an exemplar network sum to one.
     output : float
         The lead that it pulls toward: share = weight * (output - bias). For numbers this is its
         learned output weight in the target's units, which can differ from its own target.
@@ -233,7 +233,7 @@ class Explanation:
     remainder : float
         The shares of all other prototypes together.
     bias : float
-        The lead when every center is at rest.
+        The lead when every center is at its baseline activation.
     exact : bool
         False with stacked layers. The shares are then first-order estimates, and the remainder
         takes up their error.

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from rbflow.nn.refine import Rows
-from rbflow.tasks.base import Judgement, Task
+from rbflow.tasks.base import Task, ValidationScore
 
 
 @dataclass(frozen=True)
@@ -25,12 +25,12 @@ class HeldOut:
     outputs: Tensor
 
     @cached_property
-    def judgement(self) -> Judgement:
+    def scored(self) -> ValidationScore:
         return self.task.judge(self.outputs, self.rows.y, self.rows.weights)
 
     def label_scores(self) -> tuple[NDArray[np.float32], NDArray[Any]]:
         """Each training row's calibrated loss and predicted target; NaN and -1 without a fold."""
-        outputs = self.outputs * self.judgement.scale
+        outputs = self.outputs * self.scored.scale
         predicted, held = self.task.predict(outputs.cpu().numpy()), self.folds >= 0
         loss, suggested = np.full(len(held), np.nan, "f4"), np.full(len(held), -1, predicted.dtype)
         loss[held] = self.task.losses(outputs, self.rows.y).cpu().numpy()

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from rbflow.nn.layered.network import RBFNetwork
 
 
-class Judgement(NamedTuple):
+class ValidationScore(NamedTuple):
     """How good held-out outputs are, once multiplied by the calibrating factor `scale`.
 
     Candidates are compared by `score`, the mean of each row's `errors`, and lower is better.
@@ -28,7 +28,7 @@ class Judgement(NamedTuple):
     errors: "Tensor"
 
 
-class Answer(NamedTuple):
+class Prediction(NamedTuple):
     """One prediction, and what its explanation splits up: origin + contrast . outputs."""
 
     label: Any
@@ -45,7 +45,7 @@ class Task(ABC):
     name: ClassVar[str]
     has_classes: ClassVar[bool]
     least_squares_scale: ClassVar[float]  # From least-squares outputs to the task's own.
-    doubts_extrapolation: ClassVar[bool]  # Whether a row beyond the training range is novel.
+    flags_extrapolation: ClassVar[bool]  # Whether a row beyond the training range is novel.
 
     @classmethod
     @abstractmethod
@@ -96,7 +96,7 @@ class Task(ABC):
         """The best outputs that take no notice of the input."""
 
     @abstractmethod
-    def votes(self, y: "Tensor") -> "Tensor":
+    def directions(self, y: "Tensor") -> "Tensor":
         """(n, outputs): the direction in which each target pulls the outputs."""
 
     @abstractmethod
@@ -104,18 +104,18 @@ class Task(ABC):
         """As `RidgeSolver` takes them."""
 
     @abstractmethod
-    def start_votes(self, network: "RBFNetwork", strata: "Tensor", x: "Tensor") -> None:
-        """Start the output layer with each center voting for its stratum. x are some rows."""
+    def start_weights(self, network: "RBFNetwork", strata: "Tensor", x: "Tensor") -> None:
+        """Start the output layer with each center weighted to its stratum. x are some rows."""
 
     @abstractmethod
-    def judge(self, outputs: "Tensor", y: "Tensor", weights: "Tensor") -> Judgement: ...
+    def judge(self, outputs: "Tensor", y: "Tensor", weights: "Tensor") -> ValidationScore: ...
 
     @abstractmethod
     def predict(self, outputs: NDArray[np.floating]) -> NDArray[Any]:
         """Coded predictions."""
 
     @abstractmethod
-    def answers(self, outputs: NDArray[np.floating], chosen: NDArray[Any]) -> list[Answer]:
+    def answers(self, outputs: NDArray[np.floating], chosen: NDArray[Any]) -> list[Prediction]:
         """`chosen` are the coded predictions to explain."""
 
     def outcomes(self, y: NDArray[Any], strata: NDArray[np.int64]) -> NDArray[Any]:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from rbflow.data.limits import MAX_CLASSES
 from rbflow.errors import RBFlowError, setting, suggestion
 from rbflow.findings import report
-from rbflow.tasks.base import Answer, Judgement, Task
+from rbflow.tasks.base import Prediction, Task, ValidationScore
 from rbflow.tasks.losses import Loss, fit_loss, load_loss
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class Classification(Task):
     name = "classification"
     has_classes = True
     least_squares_scale = 8.0  # Those outputs lie near 0 and 1, which is too flat for a softmax.
-    doubts_extrapolation = False
+    flags_extrapolation = False
 
     @classmethod
     def fit(cls, targets: NDArray[Any]) -> Self:
@@ -123,7 +123,7 @@ class Classification(Task):
         counts = y.cpu().bincount(weights.cpu(), self.n_outputs).to(weights) + 0.5
         return (counts / counts.sum()).log()
 
-    def votes(self, y: "Tensor") -> "Tensor":
+    def directions(self, y: "Tensor") -> "Tensor":
         from torch.nn.functional import one_hot
 
         return one_hot(y, self.n_outputs) - 1 / self.n_outputs
@@ -131,10 +131,10 @@ class Classification(Task):
     def least_squares_targets(self, y: "Tensor") -> "Tensor":
         return y
 
-    def start_votes(self, network: "RBFNetwork", strata: "Tensor", x: "Tensor") -> None:
+    def start_weights(self, network: "RBFNetwork", strata: "Tensor", x: "Tensor") -> None:
         network.start_at_classes(strata)
 
-    def judge(self, outputs: "Tensor", y: "Tensor", weights: "Tensor") -> Judgement:
+    def judge(self, outputs: "Tensor", y: "Tensor", weights: "Tensor") -> ValidationScore:
         """By the Brier score, at the best temperature.
 
         It follows accuracy, but with much less noise on a few hundred rows, and unlike log loss it
@@ -151,12 +151,12 @@ class Classification(Task):
         rows = torch.stack([brier, self.losses(logits, y), p.argmax(1) == y])
         means = ((rows * weights).sum(1) / weights.sum().clamp(min=1e-30)).tolist()
         errors = brier * weights / weights.mean().clamp(min=1e-30)
-        return Judgement(means[0], scale, {"loss": means[1], "accuracy": means[2]}, errors)
+        return ValidationScore(means[0], scale, {"loss": means[1], "accuracy": means[2]}, errors)
 
     def predict(self, outputs: NDArray[np.floating]) -> NDArray[np.int64]:
         return outputs.argmax(1)
 
-    def answers(self, outputs: NDArray[np.floating], chosen: NDArray[Any]) -> list[Answer]:
+    def answers(self, outputs: NDArray[np.floating], chosen: NDArray[Any]) -> list[Prediction]:
         """What is explained is the chosen class's lead over the likeliest other, in log-odds."""
         labels, found = self.classes.tolist(), []
         likeliest = (-outputs).argsort(1, "stable")[:, :2]
@@ -164,7 +164,7 @@ class Classification(Task):
             contrast, second = np.zeros(len(row)), next_ if top == first else top
             contrast[[first, second]] = 1, -1
             confidence = float(np.exp(row[first] - row[top]) / np.exp(row - row[top]).sum())
-            found.append(Answer(labels[first], labels[second], confidence, contrast, 0.0))
+            found.append(Prediction(labels[first], labels[second], confidence, contrast, 0.0))
         return found
 
     def outcomes(self, y: NDArray[Any], strata: NDArray[np.int64]) -> NDArray[Any]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from rbflow.data.typos import without_typos
 from rbflow.errors import RBFlowError, setting
-from rbflow.tasks.base import Answer, Judgement, Task
+from rbflow.tasks.base import Prediction, Task, ValidationScore
 from rbflow.tasks.losses import NumberLoss, fit_loss, load_loss
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class Regression(Task):
     name = "regression"
     has_classes = False
     least_squares_scale = 1.0
-    doubts_extrapolation = True
+    flags_extrapolation = True
 
     @classmethod
     def fit(cls, targets: NDArray[Any]) -> Self:
@@ -83,15 +83,15 @@ class Regression(Task):
         return np.ones(len(y), np.float32)
 
     def constant_output(self, y: "Tensor", weights: "Tensor") -> "Tensor":
-        return weights @ self.votes(y) / weights.sum()
+        return weights @ self.directions(y) / weights.sum()
 
-    def votes(self, y: "Tensor") -> "Tensor":
+    def directions(self, y: "Tensor") -> "Tensor":
         return self.least_squares_targets(y).float()
 
     def least_squares_targets(self, y: "Tensor") -> "Tensor":
         return self.loss.link(y)[:, None]
 
-    def start_votes(self, network: "RBFNetwork", strata: "Tensor", x: "Tensor") -> None:
+    def start_weights(self, network: "RBFNetwork", strata: "Tensor", x: "Tensor") -> None:
         """Each center pulls toward its stratum's mean, by its share of a usual activation."""
         from rbflow.nn.kernels import KERNELS
 
@@ -100,20 +100,20 @@ class Regression(Task):
         network.output.weight.data.copy_(sign * x.new_tensor(self.means)[strata] / total)
         network.output.bias.data.zero_()
 
-    def judge(self, outputs: "Tensor", y: "Tensor", weights: "Tensor") -> Judgement:
+    def judge(self, outputs: "Tensor", y: "Tensor", weights: "Tensor") -> ValidationScore:
         """By the loss of the predictions, which is less than the outputs' beyond a limit."""
         outputs = outputs.clamp(*map(self.loss.link, self.loss.limits))
         errors = self.losses(outputs, y) * weights / weights.mean().clamp(min=1e-30)
-        return Judgement(float(errors.mean()), 1.0, {"loss": float(errors.mean())}, errors)
+        return ValidationScore(float(errors.mean()), 1.0, {"loss": float(errors.mean())}, errors)
 
     def predict(self, outputs: NDArray[np.floating]) -> NDArray[np.float64]:
         return self.loss.expected(outputs)
 
-    def answers(self, outputs: NDArray[np.floating], chosen: NDArray[Any]) -> list[Answer]:
+    def answers(self, outputs: NDArray[np.floating], chosen: NDArray[Any]) -> list[Prediction]:
         """Where a limit holds the prediction, the origin makes up the difference."""
         origins = (self.predict(outputs) - self.unit * outputs[:, 0]).tolist()
         pairs = zip(chosen.tolist(), origins, strict=True)
-        return [Answer(y, None, None, np.array([self.unit]), origin) for y, origin in pairs]
+        return [Prediction(y, None, None, np.array([self.unit]), origin) for y, origin in pairs]
 
     def typical_targets(self, y: NDArray[Any], rows: list[list[int]]) -> NDArray[Any] | None:
         return np.array([y[some].mean() if some else self.loss.origin for some in rows])

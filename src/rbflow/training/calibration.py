@@ -35,7 +35,7 @@ def calibrate(
         as_found, classes = held_out, plan.train.calibrate and task.has_classes
         if classes:
             held_out = with_class_shares(network, held_out, rows)
-        scale = held_out.judgement.scale if plan.train.calibrate else 1.0
+        scale = held_out.scored.scale if plan.train.calibrate else 1.0
         network.log_scale.add_(np.log(scale))
         if classes and chosen.first_fold and (columns := data.encoder.groups):
             match_fold(network, chosen.first_fold, as_found, rows, columns.values())

@@ -81,7 +81,7 @@ def _lessons(
     count = min(max(25 * len(rows), ROWS[0]), ROWS[1], MAX_VALUES // features)
     x = synthetic_rows(rows, count, torch.Generator(rows.x.device).manual_seed(problem.seed))
     answers = [
-        (teacher.scores(x) * trial.judgement.scale).float().softmax(1)
+        (teacher.scores(x) * trial.scored.scale).float().softmax(1)
         for teacher, trial in zip(teachers, ensemble, strict=True)
     ]
     metric = None
@@ -94,7 +94,7 @@ def _lessons(
 
 def _mean_of(validation: Validation, trials: list[Trial]) -> Trial:
     """The trials' calibrated probabilities, averaged."""
-    logs = torch.stack([(t.outputs * t.judgement.scale).log_softmax(1) for t in trials])
+    logs = torch.stack([(t.outputs * t.scored.scale).log_softmax(1) for t in trials])
     return validation.trial(trials[0].recipe, [logs.logsumexp(0)])
 
 

@@ -70,7 +70,7 @@ def _finish(data: TrainingSet, plan: Plan, chosen: Selection) -> Model:
     ensemble = linear and targets.groups is None  # It leaves out one row at a time.
     scores, suggested, conformal = calibrate(chosen, data, plan, ensemble)
     summary = Summary.of(network, X, chosen.center_labels, chosen.from_zero, task, targets.y)
-    alarms = plan.train.false_alarm_rate, task.doubts_extrapolation
+    alarms = plan.train.false_alarm_rate, task.flags_extrapolation
     classes = rows.y if linear and plan.cluster.center_init != "random" else None
     detector = Novelty.fit(rows.x, targets.folds, chosen.landmarks, *alarms, classes)
     network.double().eval().requires_grad_(False)

@@ -16,7 +16,7 @@ from rbflow.model.held_out import HeldOut
 from rbflow.nn.base import Network
 from rbflow.nn.devices import to_tensor
 from rbflow.nn.refine import Rows
-from rbflow.tasks.base import Judgement, Task
+from rbflow.tasks.base import Task, ValidationScore
 
 ENOUGH_ROWS = 20_000
 TOLERANCE = 0.01  # A share or a total may be missed by this much.
@@ -36,12 +36,12 @@ def with_class_shares(network: Network, held_out: HeldOut, rows: Rows) -> HeldOu
     """
     rows = _sample(rows)
     outputs = network.scores(rows.x).double()
-    if not _misses(outputs, rows, held_out.judgement):
+    if not _misses(outputs, rows, held_out.scored):
         return held_out
     evidence = _centered(held_out)[0]
     scale, intercepts = _logistic(evidence, held_out.rows, free_scale=True)
     held_out = replace(held_out, outputs=(evidence + intercepts / scale).to(held_out.outputs))
-    scale, mean = held_out.judgement.scale, outputs.mean(0)
+    scale, mean = held_out.scored.scale, outputs.mean(0)
     intercepts = _logistic((outputs - mean) * scale, rows, free_scale=False)[1]
     network.double().shift(intercepts / scale - mean)
     return held_out
@@ -103,7 +103,7 @@ def _sample(rows: Rows) -> Rows:
     return rows[order[:ENOUGH_ROWS].to(rows.x.device)]
 
 
-def _misses(outputs: Tensor, rows: Rows, judged: Judgement) -> bool:
+def _misses(outputs: Tensor, rows: Rows, judged: ValidationScore) -> bool:
     weights = rows.weights.double() / rows.weights.sum()
     shares = torch.zeros_like(outputs[0]).index_add_(0, rows.y, weights)
     errors = (shares * (1 - shares) * weights.square().sum()).sqrt()

@@ -67,7 +67,7 @@ def select(data: TrainingSet, plan: Plan, placement: Placement) -> Selection:
             held_out, folds = best.every_output, validation.every_fold
         fitted = best.finish() if best.finish else recipe.fit(validation.whole(recipe))
         fitted = fitted._replace(history=best.history)
-        tried = best.networks, rows, folds, data.encoder.groups, best.judgement.scale
+        tried = best.networks, rows, folds, data.encoder.groups, best.scored.scale
     else:
         recipe, held_out = recipes[0], None
         fitted = recipe.fit(validation.whole(recipe))
@@ -124,6 +124,6 @@ def _described(trial: Trial) -> dict[str, Any]:
         "name": trial.recipe.name,
         "abandoned": trial.abandoned,
         "validation_score": trial.score,
-        **{f"validation_{name}": value for name, value in trial.judgement.metrics.items()},
+        **{f"validation_{name}": value for name, value in trial.scored.metrics.items()},
         "history": trial.history,
     }

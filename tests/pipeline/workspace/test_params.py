@@ -28,7 +28,7 @@ def test_the_checkout_has_the_keys_of_the_template():
 
 
 def test_the_docs_give_every_key_and_its_default():
-    page = (CHECKOUT / "docs" / "parameters.md").read_text("utf-8")
+    page = (CHECKOUT / "docs" / "reference" / "parameters.md").read_text("utf-8")
     documented = {}
     for section in page.split("\n## ")[1:]:
         prefix = "".join(f"{name}." for name in re.findall(r"^`(\w+)`", section)[:1])

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from rbflow.comparison.baselines import fit_baseline, size_facts
-from rbflow.comparison.families import FAMILIES
+from rbflow.comparison.grids import BASELINES
 from rbflow.comparison.scorers import Predictions, Scorer
 from rbflow.findings import collected
 from rbflow.model.costs import Costs, decision_costs
@@ -60,7 +60,7 @@ def run(workspace: Workspace, params: Params) -> Record:
 def _outcomes(data: Dataset, params: Params) -> Iterator[Outcome]:
     """Where the CNN is trained, a linear head is trained with it, and gives the embeddings."""
     train, test, targets = data.features("train"), data.features("test"), data.targets
-    suited = [name for name, f in FAMILIES[targets.task.name].items() if data.kind in f.max_rows]
+    suited = [name for name, f in BASELINES[targets.task.name].items() if data.kind in f.max_rows]
     names: list[str] = [name for name in dict.fromkeys(params.baselines.models) if name in suited]
     heads: list[Outcome] = []
     with collected():  # `train` has reported a weight for a class that is absent.

@@ -113,7 +113,7 @@ def _named_table(source: str, workspace: Workspace, params: Params) -> tuple["pd
 
         if not name.isdecimal() or not int(name):
             raise RBFlowError(f"A UCI source is its number, as in uci:53; got {source!r}.")
-        wishes = params.prepare
+        asked = params.prepare
         return fetch_uci(
             int(name),
             workspace.cache,
@@ -121,8 +121,8 @@ def _named_table(source: str, workspace: Workspace, params: Params) -> tuple["pd
             timeout=data.timeout,
             retries=data.retries,
             options=params.reading,
-            group=wishes.group,
-            keep=[*wishes.keep, *wishes.drop, *wishes.categorical, *filter(None, [data.weight])],
+            group=asked.group,
+            keep=[*asked.keep, *asked.drop, *asked.categorical, *filter(None, [data.weight])],
         )
     from rbflow.data.sources.builtin import builtin_table
 

@@ -1,4 +1,4 @@
-"""params.yaml: its sections, read and checked. docs/parameters.md describes each key."""
+"""params.yaml: its sections, read and checked. docs/reference/parameters.md describes each key."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace

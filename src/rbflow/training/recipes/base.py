@@ -18,7 +18,7 @@ from rbflow.nn.devices import to_tensor
 from rbflow.nn.distributed import from_first
 from rbflow.nn.refine import Epoch, Rows
 from rbflow.settings import ClusterSettings, Settings, TrainSettings
-from rbflow.tasks.base import Judgement, Task
+from rbflow.tasks.base import Task, ValidationScore
 from rbflow.training.centers import Centers, Placement
 
 SAMPLE = 4096  # Enough rows for a mean distance or the main directions.
@@ -73,7 +73,7 @@ class Trial:
 
     recipe: "Recipe"
     outputs: Tensor
-    judgement: Judgement
+    scored: ValidationScore
     history: list[Epoch] = field(default_factory=list)
     abandoned: bool = False  # It was too far behind an earlier recipe to be worth tuning.
     networks: Sequence[Network] = ()  # One for each fold, fitted without it.
@@ -82,7 +82,7 @@ class Trial:
 
     @property
     def score(self) -> float:
-        return self.judgement.score
+        return self.scored.score
 
     def beats(self, other: "Trial", errors: float = 1) -> bool:
         """Whether it is ahead by so many standard errors, on the rows that both were tried on."""
@@ -96,7 +96,7 @@ class Trial:
 
     def _paired(self, other: "Trial") -> tuple[Tensor, Tensor]:
         count = min(len(self.outputs), len(other.outputs))
-        return self.judgement.errors[:count], other.judgement.errors[:count]
+        return self.scored.errors[:count], other.scored.errors[:count]
 
 
 @dataclass(frozen=True)

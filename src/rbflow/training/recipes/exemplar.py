@@ -190,7 +190,7 @@ class Exemplar(Recipe):
         learned = rows[to_tensor(usable)] if len(usable) < len(rows) else rows
         network.bias = task.constant_output(learned.y, learned.weights)
         with torch.no_grad():
-            targets = task.votes(rows.y[to_tensor(at)])
+            targets = task.directions(rows.y[to_tensor(at)])
             network.weight.copy_(self.start_weight * targets.T * known[:, None])
 
         slow = torch.arange(len(left_out), device=device) % 2 == 1

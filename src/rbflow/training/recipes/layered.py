@@ -47,7 +47,7 @@ class Layered(Recipe):
         if self.width is not None:
             network.first.log_width.data.fill_(math.log(self.width))
         if self.output_init == "class":
-            problem.task.start_votes(network, labels.to(x.device), problem.sample)
+            problem.task.start_weights(network, labels.to(x.device), problem.sample)
         return network
 
     def start_projection(

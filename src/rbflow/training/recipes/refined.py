@@ -187,7 +187,7 @@ class RefinedEmbeddings(Refined):
 def epoch_record(records: Sequence[Epoch], trial: Trial) -> Epoch:
     """The mean of the folds' training losses, and how their networks did on the held-out rows."""
     means = {key: sum(record[key] for record in records) / len(records) for key in records[0]}
-    measured = {f"validation_{key}": value for key, value in trial.judgement.metrics.items()}
+    measured = {f"validation_{key}": value for key, value in trial.scored.metrics.items()}
     return means | {"epoch": records[0]["epoch"]} | measured
 
 

@@ -73,7 +73,7 @@ train:
   false_alarm_rate: 0.05  # the share of ordinary inputs that are flagged as novel
   keep_examples: true  # false keeps training examples out of the model and the report
 
-finetune:  # images only: training the CNN, for the RBF head and its softmax twin alike
+finetune:  # images only: training the CNN, for the RBF head and the softmax baseline alike
   enabled: auto  # only if the CNN is not pretrained
   epochs: auto
   batch_size: auto

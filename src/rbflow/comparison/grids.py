@@ -85,7 +85,7 @@ def _linear_size(linear: Any) -> int:
 
 
 @dataclass(frozen=True)
-class Family:
+class Baseline:
     """One baseline. `max_rows` is the most training rows that it takes by default, for each kind of
     input that it suits. Where a sample must stand in for them, its search fits on `search_rows`.
 
@@ -101,39 +101,39 @@ class Family:
 
 
 _CLASSES = {
-    "svm": Family(
+    "svm": Baseline(
         SVC(cache_size=500, decision_function_shape="ovo"),
         lambda variance: {"C": [1, 10, 100], "gamma": [g / variance for g in (0.25, 1, 4, 16)]},
         lambda svm: svm.support_vectors_.size + svm.dual_coef_.size + svm.intercept_.size,
         {"table": 50_000, "image": 10_000},  # Its time grows faster than the square of the rows.
         search_rows=10_000,
     ),
-    "knn": Family(
+    "knn": Baseline(
         _Neighbours(weights="distance", algorithm="brute"),
         lambda _: {"n_neighbors": [1, 3, 5, 9, 15]},
         lambda knn: knn.n_samples_fit_ * (knn.n_features_in_ + 1),
         {"table": 200_000, "image": 200_000},
     ),
-    "mlp": Family(
+    "mlp": Baseline(
         _Perceptron((256, 128)),
         lambda _: {"alpha": [1e-4, 1e-2, 1.0]},
         lambda mlp: sum(weights.size for weights in (*mlp.coefs_, *mlp.intercepts_)),
         {"table": 200_000, "image": 50_000},
     ),
-    "boosting": Family(
+    "boosting": Baseline(
         HistGradientBoostingClassifier(**boosting.SETTINGS),
         None,
         boosting.boosting_size,
         {"table": 1_000_000},
     ),
-    "linear": Family(
+    "linear": Baseline(
         LogisticRegression(max_iter=300),
         lambda _: {"C": [1.0, 0.01, 0.1, 10.0, 100.0]},
         _linear_size,
         {"table": 200_000},
         score=_likelihood,
     ),
-    "softmax": Family(
+    "softmax": Baseline(
         LogisticRegression(tol=1e-6),
         lambda _: {"C": [10.0, 1.0, 100.0, 1000.0, 10_000.0]},
         _linear_size,
@@ -159,14 +159,14 @@ _NUMBERS = {
     "boosting": replace(
         _CLASSES["boosting"], estimator=HistGradientBoostingRegressor(**boosting.SETTINGS)
     ),
-    "linear": Family(
+    "linear": Baseline(
         Ridge(),
         lambda _: {"alpha": [1.0, 0.01, 0.1, 10.0, 100.0, 1000.0]},
         _linear_size,
         {"table": 1_000_000, "image": 200_000},
     ),
 }
-FAMILIES = {
+BASELINES = {
     "classification": _CLASSES,
-    "regression": {name: replace(family, score=_close) for name, family in _NUMBERS.items()},
+    "regression": {name: replace(baseline, score=_close) for name, baseline in _NUMBERS.items()},
 }
