@@ -5,6 +5,11 @@ import pandas as pd
 import pytest
 
 from rbflow import RBFClassifier, RBFRegressor
+from rbflow.data.copies import cell_hashes, find_copies
+from rbflow.data.encoder import TableEncoder
+from rbflow.settings import ValidationSettings
+from rbflow.tasks import Regression
+from rbflow.training.data import Targets
 
 pytestmark = pytest.mark.filterwarnings("ignore::rbflow.RBFlowWarning")
 
@@ -52,3 +57,27 @@ def test_copies_of_new_rows_make_no_weak_segment():
     (X, y), (new, truth) = draw(200, 0), draw(300, 1)
     model, rows = RBFRegressor(epochs=10).fit(X, y), np.tile(np.arange(300), 8)
     assert model.weak_segments(new.iloc[rows], truth.iloc[rows]).empty
+
+
+@pytest.mark.parametrize("columns", [4, 5, 6])
+def test_an_oversampled_class_is_told_from_chance_repeats_among_categories(columns):
+    rng = np.random.default_rng(0)
+    X = rng.integers(4, size=(600, columns)).astype(np.uint64)
+    y = rng.random(600) < 0.02 + 0.15 * (X[:, 0] == 0)
+    assert find_copies(list(X.T), y, y) is None
+    rows = np.r_[np.arange(600), rng.choice(np.flatnonzero(y), 500)]
+    found = pd.Series(find_copies(list(X[rows].T), y[rows], y[rows]))
+    assert (found.groupby(rows).nunique() == 1).all() and found[~y[rows]].is_unique
+
+
+@pytest.mark.parametrize("change", ["batch", "float32"])
+def test_copies_are_found_despite_a_trivial_difference(change):
+    X, y = draw(200, 0)
+    X["batch"] = "jan"
+    other = X.assign(batch="feb") if change == "batch" else X.astype({"x1": "f4", "x2": "f4"})
+    table, y = pd.concat([X, other], ignore_index=True), np.tile(y, 2)
+    encoder = TableEncoder.fit(table)
+    inputs = {"features": encoder.transform(table), "columns": encoder.groups}
+    folds = Targets.of(y, ValidationSettings(), 0, task_type=Regression, **inputs).folds
+    for codes in folds, find_copies(cell_hashes(table, table), y, np.zeros(400)):
+        assert (codes[:200] == codes[200:]).mean() > 0.98

@@ -102,12 +102,23 @@ def test_edits_that_the_data_has_overtaken_are_skipped(project, edit, more, cust
     project.run("fetch", "prepare")
 
     said = capsys.readouterr().out
-    for why in "is gone, the first at row 2", "has since been corrected", "is now a test row":
+    for why in "is gone or has changed, the first", "has since been corrected", "is now a test row":
         assert f"Skipped 1 edit(s) whose row {why}" in said
     assert "Skipped 2 added row(s) already present" in said
     # The file's rows are now in reverse, so the fourth of the old ones is in row 119.
     assert list(prepared(project)) == [*range(2, 119), 120, "4 of new.csv"]
     assert len(project.data.y("test")) == 42
+
+
+def test_an_edit_outlives_an_unused_column_and_names_a_used_one(project, edit, customers):
+    project.set(data={"target": "churn"}).run_through("train")
+    edit(project, "remove", "--index=0")
+    wanted, source = examples(project), project.params.data.source
+    customers.drop(columns="customer id").to_csv(source, index=False)
+    assert prepared(project.run("fetch", "prepare")) == wanted
+    customers.drop(columns="spend").to_csv(source, index=False)
+    with pytest.raises(RBFlowError, match="by the column 'spend', which the data no longer has"):
+        project.run("fetch", "prepare")
 
 
 def test_a_number_is_corrected_and_an_added_row_keeps_its_weight(table_project, customers, edit):

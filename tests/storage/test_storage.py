@@ -160,3 +160,13 @@ def test_an_older_model_gives_prediction_sets_from_its_stored_doubts():
     sets = model.predict_set(rows, 0.8)
     assert (sets & (model.classes_ == rows["label"].to_numpy()[:, None])).any(1).mean() > 0.7
     assert not sets.all()
+
+
+def test_of_two_edits_of_one_folder_the_second_is_refused(folder):
+    first, second = load(folder), load(folder)
+    first.remove([1]).save(folder)
+    first.remove([2]).save(folder)
+    with pytest.raises(RBFlowError, match="has changed since it was loaded"):
+        second.remove([3]).save(folder)
+    assert len(load(folder).model_.examples.labels) == len(X) - 2
+    assert list(folder.parent.iterdir()) == [folder]

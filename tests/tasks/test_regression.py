@@ -64,3 +64,24 @@ def test_costs_give_the_quantiles_of_skewed_noise():
     for level in 0.1, 0.5, 0.75:
         found = model.decide(X[1500:], costs={"under": level, "over": 1 - level})["prediction"]
         assert (y[1500:] <= found).mean() == pytest.approx(level, abs=0.03)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("marked_by", ["seats", "plan"])
+def test_a_few_large_targets_that_their_inputs_explain_are_learned(marked_by, sign):
+    rng, X = draw(400)
+    large = np.arange(400) < {"seats": 3, "plan": 2}[marked_by]
+    seats = np.where(large, rng.integers(990, 1010, 400), rng.integers(1, 6, 400))
+    X[marked_by] = seats if marked_by == "seats" else np.where(large, "enterprise", "basic")
+    y = sign * (50 * seats + rng.normal(0, 3, 400))
+    found = RBFRegressor().fit(X, y).predict(X)
+    np.testing.assert_allclose(found[large], y[large], rtol=0.05)
+    assert found[~large].mean() == pytest.approx(y[~large].mean(), abs=40)
+
+
+def test_quantiles_follow_a_prediction_that_was_raised_to_meet_the_total():
+    rng = np.random.default_rng(4)
+    X, new = (pd.DataFrame({"a": rng.normal(size=n), "b": rng.normal(size=n)}) for n in (800, 3000))
+    y, truth = (np.exp(5 + rows["a"] + rng.normal(0, 1.5, len(rows))) for rows in (X, new))
+    found = RBFRegressor().fit(X, y).decide(new, costs={"under": 1, "over": 1})["prediction"]
+    assert (truth <= found).mean() == pytest.approx(0.5, abs=0.06)

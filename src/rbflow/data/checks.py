@@ -92,8 +92,8 @@ class InputChecks:
             (name, count), others = unseen[0], [name for name, _ in unseen[1:]]
             found.append(
                 f"The model ignores what it has not seen: in {count:,} row{'s' * (count > 1)}, "
-                f"column {name!r} holds a category that training did not have, such as "
-                f"{self.samples[name]!r}."
+                f"column {name!r} holds a category that training did not have"
+                + (f", such as {self.samples[name]!r}." if self.samples else ".")
                 + (f" There are unseen categories in {listing(others)} too." if others else "")
             )
         if empty := [

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rbflow.data.limits import MAX_CLASSES
 from rbflow.data.tables import cells
+from rbflow.data.tables.names import AMOUNT_NAME
 
 Inputs = Callable[[NDArray[np.intp]], NDArray[Any]]  # The features of some rows, by position.
 
@@ -23,7 +24,6 @@ FEW_VALUES = 10
 UNLIKE, UNLIKE_IF_SMOOTH = 0.5, 0.75
 _SAMPLE_VALUES, _SAMPLE_ROWS = 100_000, 4_000
 _CODE = re.compile(r"(^|[^a-z])(id|code|category|zip)$")
-_AMOUNT = re.compile(r"(^|[^a-z])(age|amount|cost|count|price|quantity|salary|score)s?([^a-z]|$)")
 
 
 def looks_like_measurements(labels: ArrayLike, inputs: Inputs | None = None) -> bool:
@@ -44,7 +44,9 @@ def looks_like_measurements(labels: ArrayLike, inputs: Inputs | None = None) -> 
     name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(getattr(labels, "name", ""))).lower()
     if _CODE.search(name) or cells.matches(text, r"^0\d").any():
         return False
-    if _AMOUNT.search(name) or (len(numbers) > FEW_VALUES and (not whole or _thin_out(numbers))):
+    if AMOUNT_NAME.search(name) or (
+        len(numbers) > FEW_VALUES and (not whole or _thin_out(numbers))
+    ):
         return True
     ranks = np.where(known, np.searchsorted(numbers, values), -1)[rows]
     logs = np.log(np.bincount(ranks[ranks >= 0]))

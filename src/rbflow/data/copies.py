@@ -23,16 +23,15 @@ _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d")
 
 
 def cell_hashes(table: pd.DataFrame, train: pd.DataFrame) -> list[Hashes]:
-    """As `feature_hashes`. Whole numbers or names that never repeat in `train` may be ids, which a
-    copy can get anew, so they take no part."""
+    """A code of each row, for each column. Whole numbers or names that never repeat in `train` may
+    be ids, which a copy can get anew, so they take no part."""
 
     def may_be_id(column: pd.Series) -> bool:
         if column.dtype.kind in "fM":
             return bool(column.dtype.kind == "f" and not (column % 1).any() and column.is_unique)
         return column.is_unique and not _DATE.match(str(column.iloc[0]))
 
-    kept = (table[name] for name in table if not may_be_id(train[name]))
-    return [pd.factorize(column)[0].astype(np.uint64) for column in kept]
+    return [_codes(table[name]) for name in table if not may_be_id(train[name])]
 
 
 def find_copies(
@@ -40,26 +39,47 @@ def find_copies(
 ) -> NDArray[np.int64] | None:
     """A code that each row shares with its copies alone, or None if there are no copies.
 
-    Each of the `classes` is judged apart, since only one of them may have been oversampled.
+    Copies may differ in one column, such as the month of an export.
     """
-    columns = [*columns, pd.factorize(y)[0].astype(np.uint64)]
-    whole = _combined(columns)
+    whole = _combined(columns := [*columns, _codes(y)])
+    counts = [len(pd.unique(whole - _mixed(own, place))) for place, own in enumerate(columns[:-1])]
+    if len(counts) > 2 and min(counts) < 0.9 * len(pd.unique(whole)):
+        place = int(np.argmin(counts))
+        if (found := _exact_copies(columns[:place] + columns[place + 1 :], classes)) is not None:
+            return found
+    return _exact_copies(columns, classes)
+
+
+def _exact_copies(columns: Sequence[Hashes], classes: NDArray[Any]) -> NDArray[np.int64] | None:
+    """The last column is the target. Each class is judged apart, as one may be oversampled."""
+    whole, n = _combined(columns), len(classes)
     _, first, codes, counts = np.unique(whole, True, True, True)
-    if len(first) == len(y) or _all_cases_are_known(columns[:-1]):
+    if len(first) == n or _all_cases_are_known(columns[:-1]):
         return None
-    expected = np.zeros(len(first))
+    labels = pd.factorize(np.asarray(classes)[first])[0]
+
+    def total(values: NDArray[Any]) -> NDArray[np.float64]:
+        return np.bincount(labels, values)[labels]
+
+    # How many equal rows chance would add to each row, and to all the rows of its class.
+    expected, in_all = np.full(len(first), 1e-9), np.zeros(len(first))
     for place, column in enumerate(columns):
-        alike = _sizes(column)[first] / len(y)
+        alike = _sizes(column)[first] / n
         near = _sizes(whole - _mixed(column, place))[first] - counts
-        expected = np.maximum(expected, near * alike / np.maximum(1 - alike, 1e-9))
-    rows = pd.DataFrame({"count": counts, "repeats": counts > 1, "chance": -np.expm1(-expected)})
-    by_class = rows.groupby(np.asarray(classes)[first])
-    copied = by_class["repeats"].transform("sum") > EXCESS * by_class["chance"].transform("sum")
+        rate = near * alike / np.maximum(1 - alike, 1e-9)
+        expected, in_all = np.maximum(expected, rate), np.maximum(in_all, total(rate))
+    chance = -np.expm1(-expected)
+    lone = total(expected * np.exp(-expected) / chance)
     # One row that makes up much of a table is its commonest case, such as an idle customer.
-    common = counts > np.maximum(len(y) / 50, 10 * by_class["count"].transform("median"))
-    if not (copied := (copied & rows["repeats"] & ~common).to_numpy()).any():
+    common = counts > np.maximum(n / 50, 10 * pd.Series(counts).groupby(labels).transform("median"))
+    too_many = total(counts > 1) > EXCESS * total(chance)
+    too_often = total((counts - 1) * ~common) > EXCESS * (in_all + total(chance))
+    never_alone = EXCESS * (total(counts == 1) + 2) < lone
+    if not (
+        copied := np.asarray((too_many | too_often | never_alone) & (counts > 1) & ~common)
+    ).any():
         return None
-    return pd.factorize(np.where(copied[codes], codes, -1 - np.arange(len(y))))[0]
+    return pd.factorize(np.where(copied[codes], codes, -1 - np.arange(n)))[0]
 
 
 def equal_embeddings(features: NDArray[np.float32]) -> NDArray[np.int64] | None:
@@ -78,7 +98,7 @@ def count_pieces(
     Such a table lists an input once for each of its targets. Held out whole, a row would be judged
     by a model that saw only the other targets of that input.
     """
-    inputs, targets = _combined(columns), pd.factorize(y)[0].astype(np.uint64)
+    inputs, targets = _combined(columns), _codes(y)
     repeated = _sizes(_combined([inputs, targets]))
     mixed = (_sizes(inputs) > repeated) & (repeated == 1)
     if np.average(mixed, weights=weights) < 0.5 or targets.max() >= len(y) / 2:
@@ -101,6 +121,12 @@ def can_be_spared(copied: NDArray[np.bool_], names: Any, unit: str) -> bool:
             f"being {unit} {np.asarray(names)[copied][0]}."
         )
     return bool(copied.mean() <= 0.5)
+
+
+def _codes(values: Any) -> Hashes:
+    """A copy may have passed through float32."""
+    coarse = values.astype(np.float32) if values.dtype.kind == "f" else values
+    return pd.factorize(coarse)[0].astype(np.uint64)
 
 
 def _all_cases_are_known(inputs: Sequence[Hashes]) -> bool:

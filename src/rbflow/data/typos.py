@@ -69,7 +69,8 @@ def _unexpected(amounts: Array, features: Array, far: NDArray[np.bool_]) -> NDAr
 
 
 def _explained(row: int, y: Array, features: Array, far: NDArray[np.bool_]) -> bool:
-    """Its nearest row is far out too, or it lies beyond the others in a column that y follows."""
+    """Its nearest row is far out too, or it lies beyond the others in a column that y follows, or
+    in one where they are all alike."""
     from scipy.stats import spearmanr
 
     distances = np.square(features - features[row]).sum(1)
@@ -79,8 +80,8 @@ def _explained(row: int, y: Array, features: Array, far: NDArray[np.bool_]) -> b
     others, side = features[~far], np.sign(y[row] - np.median(y))
     beyond = np.sign(features[row] - features[row].clip(others.min(0), others.max(0)))
     return any(
-        side * beyond[j] * spearmanr(others[:, j], y[~far]).statistic > 0.2
-        for j in np.flatnonzero(beyond * np.ptp(others, axis=0))
+        not np.ptp(others[:, j]) or side * beyond[j] * spearmanr(others[:, j], y[~far])[0] > 0.2
+        for j in np.flatnonzero(beyond)
     )
 
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from numbers import Integral
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from sklearn.utils import check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
+from rbflow.atomic import locked
 from rbflow.data.targets import row_weights
 from rbflow.errors import RBFlowError, check_flags
 from rbflow.estimators.parameters import Parameters
@@ -27,6 +29,7 @@ from rbflow.nn.modes import standard_modes
 from rbflow.progress import show_progress
 from rbflow.settings import ClusterSettings, TrainSettings, ValidationSettings
 from rbflow.storage import save_model
+from rbflow.storage.save import model_digest
 from rbflow.tasks.base import Task
 from rbflow.training.cross_fitting import cross_fit
 from rbflow.training.data import Plan, Targets
@@ -47,6 +50,7 @@ class RBFEstimator(Parameters, BaseEstimator):
 
     model_: Model
     _task: ClassVar[type[Task]]
+    _origin: Mapping[Path, str | None] = {}  # Where it was loaded from, and what that held.
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Predict each input's number, or its likeliest class unless costs or weights are set.
@@ -302,14 +306,24 @@ class RBFEstimator(Parameters, BaseEstimator):
         Parameters
         ----------
         path : str or path-like
-            A new or empty folder, or one that holds a model to replace.
+            A new or empty folder, or one that holds a model to replace. The folder that this model
+            was loaded from is refused if another edit has changed it since.
         examples : bool, default=True
             Keep the training examples, which `similar`, `typical`, `suspects` and edits need.
             A model whose centers are the features of training rows cannot do without them.
         """
         check_flags(examples=examples)
         model = self._fitted.model_
-        save_model(model if examples else model.without_examples(), path)
+        model, folder = model if examples else model.without_examples(), Path(path).resolve()
+        with locked(folder) if folder in self._origin else nullcontext():
+            if folder in self._origin and model_digest(folder) not in (None, self._origin[folder]):
+                raise RBFlowError(
+                    f"The model in {path} has changed since it was loaded, and saving would lose "
+                    "that change. Load it and edit it again, or save to another folder."
+                )
+            save_model(model, path)
+            if folder in self._origin:
+                self._origin = {folder: model_digest(folder)}
 
     @property
     def _fitted(self) -> Self:

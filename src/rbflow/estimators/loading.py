@@ -1,12 +1,14 @@
 """A saved model, as the estimator that made it."""
 
 import os
+from pathlib import Path
 
 from torch import nn
 
 from rbflow.estimators.base import RBFEstimator
 from rbflow.estimators.tables import RBFClassifier, RBFRegressor
 from rbflow.storage import load_model
+from rbflow.storage.save import model_digest
 
 
 def load(
@@ -28,6 +30,7 @@ def load(
     estimator
         The fitted estimator, with the parameters that it was fitted with.
     """
+    origin = {Path(path).resolve(): model_digest(Path(path))}
     model = load_model(path, backbone, device)
     estimator: RBFEstimator
     if model.encoder.groups:
@@ -36,5 +39,6 @@ def load(
         from rbflow.estimators.images import CNNRBFClassifier, CNNRBFRegressor
 
         estimator = CNNRBFClassifier() if model.task.has_classes else CNNRBFRegressor()
+    estimator._origin = origin
     given = {**model.provenance.parameters, "device": device}
     return estimator._restore(model, given | ({} if backbone is None else {"backbone": backbone}))

@@ -33,6 +33,7 @@ def replay(
     if not (recorded := workspace.edits()).edits:
         return train
     keys, tested = (row_keys(rows, recorded.columns) for rows in (train, test))
+    by_inputs, tested_inputs = (row_keys(rows, recorded.inputs) for rows in (train, test))
     labels, skipped = dict(train[target].items()), []
     for edit in recorded.edits:
         if "add" in edit:
@@ -41,10 +42,14 @@ def replay(
                 train, labels = appended(train, rows), labels | dict(rows[target].items())
                 keys = pd.concat([keys, row_keys(train[-len(rows) :], recorded.columns)])
             continue
-        rows = keys.index[keys == edit["row"]]
+        rows, is_tested = keys.index[keys == edit["row"]], edit["row"] in tested.array
+        if not (len(rows) or is_tested):  # A column that the model does not use may have changed.
+            _check_columns(recorded.inputs, train)
+            rows = keys.index.intersection(by_inputs.index[by_inputs == edit.get("inputs")])
+            is_tested = edit.get("inputs") in tested_inputs.array
         found = [row for row in rows if label_key(edit["row"], labels[row]) == edit["was"]]
         if not found:
-            why = "is now a test row" if edit["row"] in tested.array else "is gone"
+            why = "is now a test row" if is_tested else "is gone or has changed"
             skipped.append(("has since been corrected" if len(rows) else why, edit["name"]))
             continue
         row = next((row for row in found if str(row) == edit["name"]), found[0])
@@ -56,6 +61,14 @@ def replay(
         _report_skipped(names, f"edit(s) whose row {why}")
     kind = float if train[target].dtype.kind == "f" else str
     return train.loc[keys.index].assign(**{target: [kind(labels[r]) for r in keys.index]})
+
+
+def _check_columns(inputs: list[str], train: pd.DataFrame) -> None:
+    if absent := [name for name in inputs if name not in train]:
+        raise RBFlowError(
+            f"edits.json knows its rows by the column {absent[0]!r}, which the data no longer has. "
+            "Put it back and list it in prepare.drop or, to drop the edits, delete edits.json."
+        )
 
 
 def row_keys(rows: pd.DataFrame, columns: list[str]) -> pd.Series:

@@ -66,21 +66,25 @@ def _extended(
 ) -> Edits:
     old, new, recorded = _examples(before), _examples(after), workspace.edits()
     source = _Images(workspace) if before.encoder.kind == "image" else _Table(workspace, before)
-    if not (recorded.columns and set(recorded.columns) <= set(source.columns)):
-        recorded.columns = source.columns
+    if not recorded.edits:
+        recorded.columns, recorded.inputs = source.columns, list(before.encoder.groups)
     if addition:
         recorded.edits.append(
             {"add": _store(workspace, source.read(new.drop(old.index), addition))}
         )
         return recorded
     find = source.finder([added_rows(workspace, e["add"]) for e in recorded.edits if "add" in e])
+    table = source.table if isinstance(source, _Table) else pd.DataFrame()
+    unique = set(row_keys(table, recorded.inputs).drop_duplicates(keep=False))
     for index, name, label in old[old["label"] != new["label"].reindex(old.index)].itertuples():
-        if len(keys := set(row_keys(find(index, name), recorded.columns))) != 1:
+        if len(keys := set(row_keys(rows := find(index, name), recorded.columns))) != 1:
             title = before.encoder.title(name)
             raise RBFlowError(f"The data no longer has {title} as it was in training.")
         key = keys.pop()
         number = name if isinstance(source, _Table) else key  # An image's path may name a person.
         edit = {"row": key, "was": label_key(key, label), "name": number}
+        if (inputs := row_keys(rows, recorded.inputs).iloc[0]) in unique:
+            edit["inputs"] = inputs
         recorded.edits.append(edit | ({"label": new["label"][index]} if index in new.index else {}))
     return recorded
 

@@ -1,5 +1,6 @@
 """Writing a model's folder, and what it may replace."""
 
+import hashlib
 import json
 import os
 from collections.abc import Iterable
@@ -88,6 +89,11 @@ def check_replaceable(folder: Path, parts: Iterable[str] = FILES) -> None:
         raise RBFlowError(
             f"{folder} holds {others[0]!r}, which would be lost. Choose a new or empty folder."
         )
+
+
+def model_digest(folder: Path) -> str | None:
+    file = current_folder(folder) / FILES[0]  # It holds the checksums of the other files.
+    return hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else None
 
 
 def is_edited(folder: Path) -> bool:

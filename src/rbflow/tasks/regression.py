@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from rbflow.nn.layered.network import RBFNetwork
 
 STRATA = 8
+FAR = 3.0  # In standard deviations, and in ranges of the bulk of the targets.
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Regression(Task):
             raise RBFlowError(f"{name} has only {len(y)} sample, and a regressor needs two.")
         loss = fit_loss(cls.name, y)
         edges = np.unique(np.quantile(y, np.arange(1, STRATA) / STRATA, method="lower"))
-        edges = edges[edges < y.max()]
+        edges = np.union1d(edges[edges < y.max()], _gaps(y))
         strata = np.searchsorted(edges, y)
         means = np.bincount(strata, loss.link(y)) / np.bincount(strata)
         return cls(loss, edges.tolist(), means.tolist())
@@ -70,8 +71,9 @@ class Regression(Task):
 
     @staticmethod
     def split_labels(targets: Any) -> NDArray[Any]:
-        """None: a range of targets may lie wholly in the future, or in one group."""
-        return np.zeros(len(targets), np.int64)
+        """Only far targets are spread, as any other range may lie wholly in the future."""
+        y = np.asarray(targets, np.float64)
+        return np.searchsorted(_gaps(y), y)
 
     def row_weights(self, y: NDArray[Any], class_weight: Any) -> NDArray[np.float32]:
         if class_weight is not None:
@@ -124,3 +126,15 @@ class Regression(Task):
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
         return cls(load_loss(stored["loss"]), stored["edges"], stored["means"])
+
+
+def _gaps(y: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The lower ends of gaps so wide that the few targets beyond them are a kind of their own.
+
+    Those get centers and lie in different folds. A mere long tail has no such gap.
+    """
+    if len(values := np.unique(y)) < 2:
+        return values[:0]
+    low, high = values[:-1], values[1:]
+    bulk = np.where(low >= np.median(y), low - values[0], values[-1] - high)
+    return low[high - low > FAR * np.maximum(bulk, y.std())]

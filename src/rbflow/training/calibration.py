@@ -9,6 +9,7 @@ from rbflow.findings import report
 from rbflow.model.conformal import Intervals, Sets
 from rbflow.model.held_out import HeldOut
 from rbflow.nn.devices import to_tensor
+from rbflow.tasks.losses import NumberLoss
 from rbflow.training.data import Plan, TrainingSet
 from rbflow.training.intercepts import match_fold, match_total, with_class_shares
 from rbflow.training.label_scores import ensemble_scores
@@ -26,12 +27,14 @@ def calibrate(
         data.features if len(owners) == len(y) else data.features[owners], None, plan.device
     )
     scores, suggested = np.full(len(y), np.nan, np.float32), np.full(len(y), -1, y.dtype)
-    conformal = None
-    if not task.has_classes:
-        match_total(network, task, rows)
+    conformal, factor, shift = None, 1.0, 0.0
+    if isinstance(task.loss, NumberLoss):
+        factor, shift = match_total(network, task.loss, rows)
     if chosen.held_out is not None:
         validated = rows if chosen.folds.min() >= 0 else rows[to_tensor(chosen.folds >= 0)]
-        held_out = HeldOut(task, chosen.folds, validated, chosen.held_out.to(rows.x))
+        held_out = HeldOut(
+            task, chosen.folds, validated, chosen.held_out.to(rows.x) * factor + shift
+        )
         as_found, classes = held_out, plan.train.calibrate and task.has_classes
         if classes:
             held_out = with_class_shares(network, held_out, rows)

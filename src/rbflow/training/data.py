@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rbflow.data.hashes import feature_hashes
+from rbflow.data.hashes import fingerprints
 from rbflow.data.images import Images
 from rbflow.settings import ClusterSettings, FineTuneSettings, TrainSettings, ValidationSettings
 from rbflow.tasks.base import Task
@@ -66,7 +66,9 @@ class Targets:
         y, given = task.encode(learned), task.encode(values)
         labels, copies, pieces, further = task.split_labels(y), None, None, None
         if features is not None and columns:
-            copies = find_copies(hashes := feature_hashes(features, columns.values()), y, labels)
+            # A copy may have lost its last digits.
+            hashes = [fingerprints(features[:, part].round(4)) for part in columns.values()]
+            copies = find_copies(hashes, y, labels)
             if weights is not None and groups is None and not ordered:
                 pieces = count_pieces(hashes, y, weights)
         elif features is not None:

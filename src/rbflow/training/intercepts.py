@@ -9,14 +9,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import torch
-from scipy.optimize import brentq
 from torch import Tensor
 
 from rbflow.model.held_out import HeldOut
 from rbflow.nn.base import Network
 from rbflow.nn.devices import to_tensor
 from rbflow.nn.refine import Rows
-from rbflow.tasks.base import Task, ValidationScore
+from rbflow.tasks.base import ValidationScore
+from rbflow.tasks.losses import NumberLoss
 
 ENOUGH_ROWS = 20_000
 TOLERANCE = 0.01  # A share or a total may be missed by this much.
@@ -76,16 +76,20 @@ def match_fold(
 
 
 @torch.no_grad()
-def match_total(network: Network, task: Task, rows: Rows) -> None:
-    """If the predictions would miss the total of the numbers in `rows`, shift them to meet it."""
-    outputs, weights = network.scores(rows.x).double(), rows.weights.double()
+def match_total(network: Network, loss: NumberLoss, rows: Rows) -> tuple[float, float]:
+    """If the predictions would miss the total of `rows`, meet it by outputs * factor + shift.
 
-    def excess(shift: float) -> float:
-        return float(weights @ (task.loss.inverse_link(outputs + shift) - rows.y))
-
-    if abs(excess(0)) > TOLERANCE * abs(float(weights @ rows.y)):
-        reach = 1 + float((outputs - task.least_squares_targets(rows.y)).abs().max())
-        network.double().shift(outputs.new_tensor([brentq(excess, -reach, reach)]))
+    Amounts of one sign are multiplied, since a shift would swamp the small ones.
+    """
+    predicted = loss.inverse_link(network.scores(rows.x).double())
+    found, wanted = (float(rows.weights.double() @ part.double()) for part in (predicted, rows.y))
+    if abs(found - wanted) <= TOLERANCE * abs(wanted):
+        return 1.0, 0.0
+    factor = wanted / found if 0 in loss.limits and found * wanted > 0 else 1.0
+    shift = loss.link((wanted - factor * found) / float(rows.weights.sum())) - factor * loss.link(0)
+    network.double().shift(predicted.new_tensor([shift / factor]))
+    network.log_scale.add_(math.log(factor))
+    return factor, shift
 
 
 def _centered(held_out: HeldOut) -> tuple[Tensor, Tensor]:

@@ -31,7 +31,7 @@ def features(trained, later, **options):
 def test_far_values_get_their_own_predictions_and_leave_the_others_theirs(usual, far):
     x = np.r_[usual + 5 * NOISE[:240], np.repeat(list(far), 30)]
     y = np.r_[NOISE[:240], np.repeat(list(far.values()), 30)]
-    with pytest.warns(RBFlowWarning, match="recurs far from all other values"):
+    with pytest.warns(RBFlowWarning, match="far from all other values"):
         model = RBFRegressor(n_folds=2).fit(pd.DataFrame({"x": x}), y)
     found = model.predict(pd.DataFrame({"x": [usual - 5, usual + 5, *far]}))
     np.testing.assert_allclose(found, [-1, 1, *far.values()], atol=0.25)
@@ -68,8 +68,10 @@ PHONES = RNG.integers(2_010_000_000, 9_899_999_999, N)
         ("Mobile No", np.where(NOISE > 1, np.nan, PHONES // 1000), NOISE, "id"),
         ("Telefon", [f"+49{number}" for number in PHONES], NOISE, "id"),
         ("reach", PHONES, NOISE, "id"),
-        ("revenue", PHONES, PHONES / 3e9 + NOISE, "number"),
-        ("budget", PHONES // 1000 * 1000, NOISE, "number"),
+        ("reach", PHONES, PHONES / 3e9 + NOISE, "number"),
+        ("revenue", PHONES, NOISE, "number"),
+        ("Handy", PHONES, PHONES / 1, "id"),
+        ("reach", PHONES // 1000 * 1000, NOISE, "number"),
         ("created", 1_600_000_000 + PHONES // 100, NOISE, "number"),
         ("phone", SHUFFLED % 50, NOISE, "number"),
     ],

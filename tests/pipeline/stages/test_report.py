@@ -11,3 +11,11 @@ def test_only_the_set_aside_columns_that_are_asked_for_reach_an_output(table_pro
     written = b"".join(project.files("data", "models", "reports").values())
     for cell in *phones, *(f">{name}<" for name in customers["customer id"]):
         assert str(cell).encode() not in written
+
+
+def test_without_examples_no_rare_category_reaches_a_page_or_mlflow(table_project, customers):
+    referrers = [f"person{n}@secret.org" if n % 8 == 0 else "web" for n in range(len(customers))]
+    project = table_project(customers.assign(referrer=referrers), "churn")
+    project.set(train={"keep_examples": False}).run_through("report")
+    assert "training did not have" in " ".join(project.data.about["notes"])
+    assert b"secret.org" not in b"".join(project.files("models", "reports", "mlruns").values())

@@ -131,7 +131,7 @@ def _editing(model: Path, out: Path | None, force: bool, addition: Any = None) -
     from rbflow.cli.example_lists import describe_edit
     from rbflow.estimators.loading import load
     from rbflow.pipeline.recording import recording
-    from rbflow.storage import check_replaceable
+    from rbflow.storage import check_replaceable, save_model
 
     folder = out or model
     in_place = folder.resolve() == model.resolve()
@@ -151,5 +151,5 @@ def _editing(model: Path, out: Path | None, force: bool, addition: Any = None) -
         root = workspace_of(folder)
         edit = before, estimator.model_, addition
         with recording(Workspace(root, root), *edit, in_place) if root else nullcontext():
-            estimator.save(folder)
+            save_model(estimator.model_, folder)
             print(describe_edit(before, estimator.model_, folder))

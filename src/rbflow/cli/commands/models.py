@@ -76,7 +76,7 @@ def predict(
             costs=parse_costs(costs),
             margin=margin,
         )
-        typer.echo(summary, err=True)
+    typer.echo(summary, err=True)
 
 
 def explain(

@@ -92,9 +92,9 @@ class NumberColumn(QuantityColumn):
             return []
         values = listed(list(dict.fromkeys(value for column in some for value in column.far)))
         return [
-            f"In {listing([column.name for column in some])}, {values} recurs far from all other "
-            "values. Each such value is learned apart from the rest, which suits a code and a real "
-            "reading alike. If it stands for a missing value, you can "
+            f"In {listing([column.name for column in some])}, several rows have {values}, far from "
+            "all other values. Each such value is learned apart from the rest, which suits a code "
+            "and a real reading alike. If it stands for a missing value, you can "
             + setting("list it in data.missing.", "replace it with NaN.")
         ]
 

@@ -12,7 +12,7 @@ from pandas.api.types import is_numeric_dtype
 from rbflow.data.columns.base import FEWEST_ROWS, Column
 from rbflow.data.columns.categories import MAX_OWN_CATEGORIES, spelling_groups
 from rbflow.data.columns.raw import RawColumn, thirds
-from rbflow.data.tables.names import listing
+from rbflow.data.tables.names import AMOUNT_NAME, listing
 from rbflow.errors import setting
 
 _THING = (
@@ -26,7 +26,8 @@ _SERIAL_NAME = re.compile(
     r"|(?<!ac|um|ip|qu|al|ol|lu|ap)id$|^unnamed"
 )
 _PHONE_NAME = re.compile(
-    r"(phone|\b(tel|telefono?|mobile?|cell|fax|msisdn|contact|whatsapp))"
+    r"(phone|\b(tel|tel[eé]fon\w*|mobile?|m[oó]vil|cell?ular|cell|handy\w*|gsm|fax|msisdn|contact"
+    r"|whatsapp))"
     r"( ?(number|num|no|nr|home|work|\d+))*$"
 )
 
@@ -162,7 +163,7 @@ def _are_phones(raw: RawColumn, whole: NDArray[np.float64], values: NDArray[np.f
 
     Amounts are often round, and times since 1970 lie between 0.9 and 2 billion seconds.
     """
-    if values[-1] < 1e6:
+    if values[-1] < 1e6 or AMOUNT_NAME.search(raw.words):
         return False
     digits = np.floor(np.log10(values.clip(min=1))) + 1
     usual, rows = np.quantile(digits, 0.5, method="lower"), np.flatnonzero(~np.isnan(whole))

@@ -7,6 +7,11 @@ from collections.abc import Iterable, Sequence
 from rbflow.errors import RBFlowError, suggestion
 from rbflow.findings import report
 
+AMOUNT_NAME = re.compile(  # In lower case.
+    r"(^|[^a-z])(age|amount|asset|balance|budget|byte|cost|count|income|population|price|profit"
+    r"|quantity|revenue|salary|sale|score|size|total|turnover|value|volume)s?([^a-z]|$)"
+)
+
 
 def loose(name: object) -> str:
     """The name without case, spaces and punctuation: 'Body Mass (g)' matches 'body_mass_g'."""

@@ -1,5 +1,6 @@
 """Stage 2: split the rows, and only then learn how to encode them."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -112,7 +113,8 @@ def _write_table(folder: Path, workspace: Workspace, parts: Parts, splitter: Spl
     features = encoder.transform(inputs)
     extremes = np.stack([features.min(0), features.max(0)])
     checks = InputChecks(encoder.statistics(features.mean(0, np.float64), extremes))
-    checks.add(encoded := encoder.encode(test.drop(columns=target)))
+    encoded = encoder.encode(test.drop(columns=target))
+    checks.add(replace(encoded, samples={}))  # The findings go to MLflow, so they quote no cell.
     report(*(f"Among the test rows: {note}" for note in checks.findings()))
     for part, rows, x in ("train", train, features), ("test", test, encoded.features):
         np.save(features_file(folder, part), x)

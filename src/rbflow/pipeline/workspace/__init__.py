@@ -32,15 +32,17 @@ class Record:
 
 @dataclass
 class Edits:
-    """edits.json. Rows are hashed by the `columns` of the first edit, so the data may gain more."""
+    """edits.json. Rows are hashed by the `columns` of the first edit, so the data may gain more,
+    and by the model's `inputs` too, so it may lose the others."""
 
     model: str | None = None  # The digest of the model that the last edit left.
     columns: list[str] = field(default_factory=list)
+    inputs: list[str] = field(default_factory=list)
     edits: list[dict[str, Any]] = field(default_factory=list)
 
     @property
     def digest(self) -> str | None:
-        text = json.dumps([self.columns, self.edits])
+        text = json.dumps([self.columns, self.inputs, self.edits])
         return hashlib.sha256(text.encode()).hexdigest() if self.edits else None
 
 
