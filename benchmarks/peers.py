@@ -1,6 +1,6 @@
-"""LightGBM, CatBoost and the Explainable Boosting Machine, each on one thread and raw columns."""
+"""LightGBM, skrub, CatBoost and the Explainable Boosting Machine, each on one thread."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from typing import Any
 
@@ -11,10 +11,11 @@ from sklearn.model_selection import train_test_split
 from benchmarks.run import Run
 
 Predict = Callable[[pd.DataFrame], np.ndarray]  # Numbers, or probabilities of the sorted classes.
+_CALENDAR = ("year", "month", "day", "hour", "weekday", "dayofyear")
 
 
-def lightgbm(X: pd.DataFrame, y: np.ndarray, seed: int) -> Predict:
-    """6 or 31 leaves and the number of trees are chosen on a fifth of the rows."""
+def lightgbm(X: pd.DataFrame, y: np.ndarray, seed: int, ordered: bool = False) -> Predict:
+    """6 or 31 leaves and the number of trees are chosen on a fifth of the rows, or the last."""
     import lightgbm as lgb
 
     types = {name: pd.CategoricalDtype(X[name].dropna().unique()) for name in _text(X)}
@@ -25,8 +26,8 @@ def lightgbm(X: pd.DataFrame, y: np.ndarray, seed: int) -> Predict:
 
     kind = lgb.LGBMRegressor if _is_number(y) else lgb.LGBMClassifier
     fixed = {"learning_rate": 0.04, "colsample_bytree": 0.7, "n_jobs": 1, "verbose": -1}
-    strata = None if _is_number(y) else y
-    a, b, ya, yb = train_test_split(coded(X), y, test_size=0.2, random_state=seed, stratify=strata)
+    how = {"shuffle": False} if ordered else {"stratify": None if _is_number(y) else y}
+    a, b, ya, yb = train_test_split(coded(X), y, test_size=0.2, random_state=seed, **how)
     tried = [
         kind(num_leaves=leaves, n_estimators=2000, random_state=seed, **fixed).fit(
             a, ya, eval_set=[(b, yb)], callbacks=[lgb.early_stopping(50, verbose=False)]
@@ -38,15 +39,35 @@ def lightgbm(X: pd.DataFrame, y: np.ndarray, seed: int) -> Predict:
     return _predictor(best.fit(coded(X), y), coded)
 
 
-def catboost(X: pd.DataFrame, y: np.ndarray, seed: int) -> Predict:
+def skrub(X: pd.DataFrame, y: np.ndarray, seed: int, ordered: bool = False) -> Predict:
+    """LightGBM behind skrub's `TableVectorizer`."""
+    import skrub
+
+    vectorizer = skrub.TableVectorizer(
+        low_cardinality=skrub.ToCategorical(),
+        high_cardinality=skrub.StringEncoder(random_state=seed),
+        datetime=skrub.DatetimeEncoder(add_weekday=True, add_day_of_year=True),
+    )
+    predict = lightgbm(vectorizer.fit_transform(X), y, seed, ordered)
+    return lambda rows: predict(vectorizer.transform(rows))
+
+
+def catboost(X: pd.DataFrame, y: np.ndarray, seed: int, text: Sequence[str] = ()) -> Predict:
+    """It is slow with `text` columns, and then gets fewer and quicker trees."""
     import catboost as cb
 
     def coded(rows: pd.DataFrame) -> pd.DataFrame:
+        for name in rows.select_dtypes("datetime"):
+            parts = {f"{name} {part}": getattr(rows[name].dt, part) for part in _CALENDAR}
+            rows = rows.assign(**parts, **{name: rows[name].astype("int64")})
         return rows.assign(**{name: rows[name].astype(object).fillna("") for name in _text(X)})
 
     kind = cb.CatBoostRegressor if _is_number(y) else cb.CatBoostClassifier
     model = kind(thread_count=1, random_seed=seed, verbose=0, allow_writing_files=False)
-    return _predictor(model.fit(coded(X), y, cat_features=_text(X)), coded)
+    if text:
+        model.set_params(iterations=300, learning_rate=0.1, rsm=0.2)
+    kinds = {"cat_features": [n for n in _text(X) if n not in text], "text_features": list(text)}
+    return _predictor(model.fit(coded(X), y, **kinds), coded)
 
 
 def ebm(X: pd.DataFrame, y: np.ndarray, seed: int) -> Predict:
@@ -60,7 +81,7 @@ def ebm(X: pd.DataFrame, y: np.ndarray, seed: int) -> Predict:
 
 
 def _text(X: pd.DataFrame) -> list[str]:
-    return list(X.select_dtypes(exclude=["number", "bool"]))
+    return list(X.select_dtypes(exclude=["number", "bool", "datetime"]))
 
 
 def _is_number(y: np.ndarray) -> bool:
@@ -72,10 +93,12 @@ def _predictor(model: Any, coded: Callable[[pd.DataFrame], pd.DataFrame]) -> Pre
 
 
 PEERS = {"LightGBM": lightgbm, "CatBoost": catboost, "EBM": ebm}
-_PACKAGES = {"LightGBM": "lightgbm", "CatBoost": "catboost", "EBM": "interpret", "DiCE": "dice_ml"}
+_PACKAGES = {"EBM": "interpret", "DiCE": "dice_ml"}
 
 
 def peers(run: Run, *names: str) -> list[str]:
     """Those of `names` that are installed, and that `--peers` allows."""
     wanted = names if run.peers is None else run.peers
-    return [name for name in names if name in wanted and find_spec(_PACKAGES[name])]
+    return [
+        name for name in names if name in wanted and find_spec(_PACKAGES.get(name, name.lower()))
+    ]

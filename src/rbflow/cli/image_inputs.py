@@ -16,9 +16,9 @@ import typer
 from rbflow.cli.arguments import cache_of
 from rbflow.cli.sources import SHOWN_BY_DEFAULT, Batch, Chosen, Source
 from rbflow.data.images import Images
-from rbflow.data.images.decoding import find_images, is_image, open_image
+from rbflow.data.images.decoding import find_images, is_image, located, open_image
 from rbflow.data.images.depths import DEPTHS, check_depths
-from rbflow.data.images.manifests import file_digests, located, path_column
+from rbflow.data.images.manifests import file_digests, path_column
 from rbflow.data.images.memo import CacheError, remembered
 from rbflow.data.images.splits import broken_images, unreadable
 from rbflow.data.tables.formats import open_table, text_of

@@ -72,12 +72,13 @@ def leak_warnings(encoder: TableEncoder, train: pd.DataFrame, labels: ArrayLike)
     y = pd.factorize(np.asarray(labels)[rows])[0]
     chance = 1 - ((np.bincount(y) / len(y)) ** 2).sum()
     sample, leaks = encoder.select(train.iloc[rows]), []
-    for column in encoder.used:
+    for column in (column for column in encoder.used if column.movable):
         key = column.read(sample[column.name], encoder.spelling)
         if isinstance(column, OrderedColumn):
             order, pairs, borders = key.argsort(kind="stable"), np.ones(len(y) - 1, bool), y.max()
         else:
             column.encode(key, features := np.zeros((len(y), column.width), np.float32))
+            features[:, column.learned] = 0
             key = (features * np.random.default_rng(0).random(column.width)).sum(1)
             order = key.argsort(kind="stable")
             pairs, borders = np.diff(key[order]) == 0, 0

@@ -19,7 +19,7 @@ from rbflow.findings import report
 EXCESS = 3  # A class with this many times the repeats that chance explains has copies.
 FEW_CASES, OFTEN = 50, 8  # So few distinct inputs, each seen so often, are all that there are.
 MOST_PIECES = 20_000
-_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d")
+_NO_ID = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d|\d{8}T|(\S+\s+){3}")  # A date, or a text.
 
 
 def cell_hashes(table: pd.DataFrame, train: pd.DataFrame) -> list[Hashes]:
@@ -29,7 +29,7 @@ def cell_hashes(table: pd.DataFrame, train: pd.DataFrame) -> list[Hashes]:
     def may_be_id(column: pd.Series) -> bool:
         if column.dtype.kind in "fM":
             return bool(column.dtype.kind == "f" and not (column % 1).any() and column.is_unique)
-        return column.is_unique and not _DATE.match(str(column.iloc[0]))
+        return column.is_unique and not _NO_ID.match(str(column.iloc[0]))
 
     return [_codes(table[name]) for name in table if not may_be_id(train[name])]
 
@@ -41,7 +41,7 @@ def find_copies(
 
     Copies may differ in one column, such as the month of an export.
     """
-    whole = _combined(columns := [*columns, _codes(y)])
+    whole = combined(columns := [*columns, _codes(y)])
     counts = [len(pd.unique(whole - _mixed(own, place))) for place, own in enumerate(columns[:-1])]
     if len(counts) > 2 and min(counts) < 0.9 * len(pd.unique(whole)):
         place = int(np.argmin(counts))
@@ -52,7 +52,7 @@ def find_copies(
 
 def _exact_copies(columns: Sequence[Hashes], classes: NDArray[Any]) -> NDArray[np.int64] | None:
     """The last column is the target. Each class is judged apart, as one may be oversampled."""
-    whole, n = _combined(columns), len(classes)
+    whole, n = combined(columns), len(classes)
     _, first, codes, counts = np.unique(whole, True, True, True)
     if len(first) == n or _all_cases_are_known(columns[:-1]):
         return None
@@ -98,8 +98,8 @@ def count_pieces(
     Such a table lists an input once for each of its targets. Held out whole, a row would be judged
     by a model that saw only the other targets of that input.
     """
-    inputs, targets = _combined(columns), _codes(y)
-    repeated = _sizes(_combined([inputs, targets]))
+    inputs, targets = combined(columns), _codes(y)
+    repeated = _sizes(combined([inputs, targets]))
     mixed = (_sizes(inputs) > repeated) & (repeated == 1)
     if np.average(mixed, weights=weights) < 0.5 or targets.max() >= len(y) / 2:
         return None
@@ -130,7 +130,7 @@ def _codes(values: Any) -> Hashes:
 
 
 def _all_cases_are_known(inputs: Sequence[Hashes]) -> bool:
-    counts = np.unique_counts(_combined(inputs)).counts
+    counts = np.unique_counts(combined(inputs)).counts
     return bool(np.median(counts) >= OFTEN and (len(counts) <= FEW_CASES or len(inputs) <= 2))
 
 
@@ -138,7 +138,7 @@ def _mixed(column: Hashes, place: int) -> Hashes:
     return pd.util.hash_array(pd.util.hash_array(column) + np.uint64(place))
 
 
-def _combined(columns: Sequence[Hashes]) -> Hashes:
+def combined(columns: Sequence[Hashes]) -> Hashes:
     """A sum, so that one column can be taken out again."""
     return sum(map(_mixed, columns, range(len(columns))), np.zeros_like(columns[0]))
 

@@ -13,19 +13,22 @@ from pandas.api.types import is_string_dtype
 
 from rbflow.data.checks import OPEN_ENDED, Encoded, Span, TrainingStatistics
 from rbflow.data.columns.base import Block, Column, UsedColumn
+from rbflow.data.columns.lesson import Lesson
 from rbflow.data.columns.raw import Override, RawColumn
-from rbflow.data.columns.registry import column_from_dict, fit_column
+from rbflow.data.columns.registry import column_from_dict, fit_column, learn_column
 from rbflow.data.columns.scaling import Scaling
 from rbflow.data.features import Encoder, Matrix
+from rbflow.data.hashes import Hashes, fingerprints
 from rbflow.data.limits import MAX_FEATURES, check_columns, check_memory
 from rbflow.data.tables import cells, names
 from rbflow.data.tables.cells import Spelling
 from rbflow.data.tables.frames import as_frame
 from rbflow.data.tables.notations import SAMPLE, warnings_of
-from rbflow.data.tables.values import as_cells, column_notations, distinct
+from rbflow.data.tables.values import as_cells, column_notations
 from rbflow.errors import RBFlowError, setting
 from rbflow.findings import report
 
+ROLES = ("scaling", "keep", "drop", "categorical", "text", "images")  # The settings of `fit`.
 _TELLING = re.compile(r"[.,/-]\d|\d[.,]")
 
 C = TypeVar("C", bound=Column)
@@ -64,10 +67,15 @@ class TableEncoder(Encoder):
         keep: Iterable[str] = (),
         drop: Iterable[str] = (),
         categorical: Iterable[str] = (),
+        text: Iterable[str] = (),
+        images: Iterable[str] = (),
         targets: NDArray[Any] | None = None,
         weights: NDArray[Any] | None = None,
     ) -> "TableEncoder":
         """Choose each column's role, and learn its encoding.
+
+        What needs validation folds is left to the estimators. Here a text gives only its length, an
+        image only whether it is missing, and many categories only flags for the commonest.
 
         Parameters
         ----------
@@ -76,11 +84,15 @@ class TableEncoder(Encoder):
         scaling : {"auto", "zscore", "none"}, default="auto"
             How numbers are scaled. "auto" takes z-scores, with guards against extreme values.
         keep : iterable of str, default=()
-            Columns to use although they look like ids or free text.
+            Columns to use although they look like ids or personal data, or do not seem to help.
         drop : iterable of str, default=()
             Columns to leave out.
         categorical : iterable of str, default=()
             Columns whose numbers are categories.
+        text : iterable of str, default=()
+            Columns of free text.
+        images : iterable of str, default=()
+            Columns of images, or of their paths.
         targets : ndarray of shape (n_samples,), default=None
             Floats for numbers, and any other type for classes. They show whether spellings such as
             AA and Aa are different categories.
@@ -98,7 +110,8 @@ class TableEncoder(Encoder):
             raise RBFlowError(f"{table} has {len(frame)} rows and {frame.shape[1]} columns.")
         check_columns(frame.shape[1], table)
         header = list(frame.columns)
-        overrides = _overrides(header, table, keep=keep, categorical=categorical, drop=drop)
+        kinds = {"categorical": categorical, "text": text, "images": images}
+        overrides = _overrides(header, table, keep=keep, **kinds, drop=drop)
         spelling = _spelling_of(frame) or _shown_spelling(frame)
 
         def fit_all(default: Override) -> "TableEncoder":
@@ -134,6 +147,43 @@ class TableEncoder(Encoder):
             return column.refit(raw) or fit_column(raw)
 
         return replace(self, columns=_within_limit(map(again, self.columns), "The table"))
+
+    def learn(
+        self, cells: pd.DataFrame, features: Matrix, **lesson: Any
+    ) -> tuple[Self, pd.DataFrame, Matrix]:
+        """The encoder, the cells and the features of the training rows, once they have had the
+        `Lesson` of which the other fields are given. Those features are held out."""
+        own = Lesson(self.columns, self.groups, self.spelling, self.kept, cells, features, **lesson)
+        found = {c.name: new for c in self.used if (new := learn_column(c, own))}
+        if not found:
+            return self, cells, features
+        if len(found) == len(self.used) and not any(new.features.size for new in found.values()):
+            return replace(self, kept=[*self.kept, *found]).learn(cells, features, **lesson)
+        columns = (found[c.name].column if c.name in found else c for c in self.columns)
+        encoder = replace(self, columns=_within_limit(columns, "The table"))
+        changed = {name: new.cells for name, new in found.items() if new.cells is not None}
+        cells = encoder._cells(lambda c: changed.get(c.name, cells[c.name].to_numpy()))
+        learned = encoder._zeros(len(features))
+        for name, part in encoder.groups.items():
+            learned[:, part] = (
+                found[name].features if name in found else features[:, self.groups[name]]
+            )
+        return encoder, cells, learned
+
+    def hashes(self, cells: pd.DataFrame, features: Matrix) -> list[Hashes]:
+        """A code of each row in each used column. A copy may have lost its last digits."""
+        return [
+            pd.util.hash_array(cells[c.name].map(_key).to_numpy(object))
+            if c.opaque
+            else fingerprints(features[:, self.groups[c.name]].round(4))
+            for c in self.used
+        ]
+
+    def steady(self, features: Matrix) -> Matrix:
+        """Only the features that a training row gets again when it is encoded."""
+        places = np.arange(self.n_features)
+        learned = [places[self.groups[column.name]][column.learned] for column in self.used]
+        return np.delete(features, np.concatenate(learned), 1)
 
     def anonymous(self) -> Self:
         return replace(self, columns=[column.anonymous() for column in self.columns])
@@ -189,6 +239,7 @@ class TableEncoder(Encoder):
             for name, signs in self._notations(frame, positions).items():
                 report(*warnings_of(name, signs, trained.get(name, [])))
         found, dtypes = Encoded(self._zeros(len(frame))), list(frame.dtypes)
+        read: dict[str, NDArray[Any]] = {}
         left = dict(zip(self.groups, self.used, strict=True))
         for block in [] if spelling.missing else self._blocks:
             at = [positions[column.name] for column in block.columns]
@@ -196,14 +247,39 @@ class TableEncoder(Encoder):
                 found.missing.update(block.encode(frame.take(at, axis="columns"), found.features))
                 for column in block.columns:
                     del left[column.name]
+        related = {name for c in self.followers for name in (c.name, c.partner)}
         for name, used in left.items():
             own = used.read(frame[frame.columns[positions[name]]], spelling)
+            read |= {name: own} if name in related else {}
             missing, unseen = used.encode(own, found.features[:, self.groups[name]])
             if missing.any():
                 found.missing[name] = missing
             if unseen.any():
                 found.unseen[name], found.samples[name] = unseen, str(own[unseen.argmax()])[:60]
+        self._relate(read, found.features)
         return found
+
+    @cached_property
+    def followers(self) -> list[UsedColumn]:
+        """The columns that have a partner."""
+        return [column for column in self.used if column.partner]
+
+    def _relate(self, cells: Any, features: Matrix) -> Matrix:
+        for column in self.followers:
+            own = (np.asarray(cells[name]) for name in (column.name, column.partner))
+            column.relate(*own, out=features[:, self.groups[column.name]])  # type: ignore[misc]
+        return features
+
+    def related(self, features: Matrix) -> Matrix:
+        """Features of which some columns' were changed, with those that depend on them too."""
+        if not (names := {name for c in self.followers for name in (c.name, c.partner)}):
+            return features
+        own = {
+            c.name: c.cells_of(features[:, self.groups[c.name]])
+            for c in self.used
+            if c.name in names
+        }
+        return self._relate(own, features.copy())
 
     def _zeros(self, rows: int) -> Matrix:
         size = f"Encoding {rows:,} rows as {self.n_features:,} features"
@@ -303,6 +379,10 @@ class TableEncoder(Encoder):
         parts = ((c, cells[c.name].to_numpy(), features[:, self.groups[c.name]]) for c in self.used)
         return pd.DataFrame({column.name: column.shown(*own) for column, *own in parts})
 
+    def stored(self, cells: pd.DataFrame, features: Matrix) -> pd.DataFrame:
+        parts = ((c, cells[c.name].to_numpy(), features[:, self.groups[c.name]]) for c in self.used)
+        return pd.DataFrame({column.name: column.stored(*own) for column, *own in parts})
+
     def cells(self, X: Any) -> pd.DataFrame:
         """The parsed cells that examples keep, as float64 or as text."""
         frame, at, spelling = self.opened(X)
@@ -335,7 +415,7 @@ class TableEncoder(Encoder):
         features = self._zeros(len(cells))
         for column, part in zip(self.used, self.groups.values(), strict=True):
             column.encode(self._typed(column, cells[column.name]), features[:, part])
-        return features
+        return self._relate(cells, features)
 
     def title(self, name: Any) -> str:
         return f"row {name}"
@@ -348,9 +428,19 @@ class TableEncoder(Encoder):
         how = {"scaling": self.scaling, "kept": list(self.kept)}
         return {"columns": columns, "spelling": asdict(self.spelling), **how}
 
+    def tensors(self) -> dict[str, Any]:
+        arrays = (getattr(column, "arrays", {}) for column in self.columns)
+        return {f"{at}.{name}": part for at, own in enumerate(arrays) for name, part in own.items()}
+
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any], **context: Any) -> "TableEncoder":
         columns = [column_from_dict(column) for column in stored["columns"]]
+        arrays: dict[int, dict[str, NDArray[Any]]] = {}
+        for key, tensor in (context.get("tensors") or {}).items():
+            at, _, name = key.partition(".")
+            arrays.setdefault(int(at), {})[name] = np.asarray(tensor)
+        for place, own in arrays.items():
+            columns[place] = columns[place].loaded(own, context.get("device", "auto"))
         spelling = Spelling.from_dict(stored["spelling"])
         return cls(columns, spelling, stored["scaling"], stored["kept"])
 
@@ -360,6 +450,10 @@ def by_kind(columns: Iterable[C]) -> dict[type[C], list[C]]:
     for column in columns:
         found.setdefault(type(column), []).append(column)
     return found
+
+
+def _key(cell: Any) -> Any:
+    return cell if isinstance(cell, str | bytes) else str(id(cell))
 
 
 def _within_limit(columns: Iterable[Column], table: str) -> list[Column]:
@@ -394,10 +488,10 @@ def _overrides(header: Sequence[str], table: str, **lists: Iterable[str]) -> dic
     for override, given in lists.items():
         for name in [given] if isinstance(given, str) else given:
             column = names.find_column(name, header, setting(f"prepare.{override}"), table)
-            if override == "drop" and overrides.get(column, override) != override:
+            if overrides.get(column, override) not in (override, "keep" * (override != "drop")):
                 raise RBFlowError(
                     f"Column {column!r} is in both {setting(f'prepare.{overrides[column]}')} and "
-                    f"{setting('prepare.drop')}."
+                    f"{setting(f'prepare.{override}')}."
                 )
             overrides[column] = override
     return overrides
@@ -410,8 +504,8 @@ def _spelling_of(frame: pd.DataFrame) -> Spelling | None:
 def _shown_spelling(frame: pd.DataFrame) -> Spelling:
     text = []
     for name, dtype in frame.dtypes.items():
-        values = distinct(frame[name])[1] if is_string_dtype(dtype) else []
-        values = [value for value in values if isinstance(value, str)]
+        written = frame[name].tolist() if is_string_dtype(dtype) else []
+        values = list(dict.fromkeys(v for v in written if isinstance(v, str) and len(v) < 100))
         if any(map(_TELLING.search, values)):
             text.append(as_cells(values, Spelling()))
     return Spelling(decimal=cells.shown_decimal(text, "."), date_order=cells.shown_date_order(text))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from PIL.Image import Image
 
 from rbflow.data.checks import Encoded, TrainingStatistics
+from rbflow.data.hashes import Hashes
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -71,6 +72,18 @@ class Encoder(Protocol):
     def as_read(self, X: Any, features: Matrix) -> pd.DataFrame:
         """`decode` of X's features, with whatever the encoding lost put back."""
         return self.decode(features)
+
+    def stored(self, cells: Any, features: Matrix) -> pd.DataFrame:
+        """`decode` of some examples' features, with what only their cells hold."""
+        return self.decode(features)
+
+    def hashes(self, cells: Any, features: Matrix) -> list[Hashes]:
+        """A code of each example in each column."""
+        return []
+
+    def steady(self, features: Matrix) -> Matrix:
+        """Only the features that a training example gets again when it is encoded."""
+        return features
 
     def title(self, name: Any) -> str:
         """An example's stored name, as a person reads it."""

@@ -113,6 +113,14 @@ class Split:
         folds[rest] = np.where(dealt < 0, -1, dealt + 1)
         return folds
 
+    def covering_folds(self, folds: NDArray[np.int64], seed: int = 0) -> NDArray[np.int64]:
+        """A fold for every row. Those that validate keep theirs, and a holdout gets four more."""
+        found, rest, count = folds.copy(), folds < 0, folds.max() + 1
+        if rest.any():
+            others = Split.of(self.classes[rest], self.units[rest], ordered=self.ordered)
+            found[rest] = others._deal(count if count > 1 else 5 - count, seed) + (count == 1)
+        return found
+
     def kept_together(self) -> NDArray[np.int64] | None:
         """The groups that later folds must keep whole: the units, or five stretches of time."""
         return self._deal(5, 0) if self.ordered else self.units if self.grouped else None

@@ -111,13 +111,18 @@ validation_fraction : float
 scaling : {"auto", "zscore", "none"}
     How numbers are scaled. "auto" takes z-scores, with guards against extreme values.
 keep : sequence of str
-    Columns to use although they look like ids or free text.
+    Columns to use although they look like ids or personal data, or do not seem to help.
 drop : sequence of str
     Columns to leave out.
 categorical : sequence of str
     Columns whose numbers are categories.
+text : sequence of str
+    Columns of free text, which are then used whether or not they seem to help.
+images : sequence of str
+    Columns of images: paths, bytes or PIL images. Paths that end as an image's do are found.
 backbone : str, path-like or torch.nn.Module
-    A timm name, "torchvision:NAME", a weights file, "small", or a module, which is copied.
+    A timm name, "torchvision:NAME", a weights file or "small". The CNN-RBF estimators also take a
+    module, which is copied.
 weights : "pretrained", "random" or path-like
     The CNN's starting weights.
 image_size : int or "auto"

@@ -1,7 +1,9 @@
 """The RBF network for tables, as scikit-learn estimators."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +11,7 @@ import pandas as pd
 from sklearn.utils import Tags, check_array
 
 from rbflow.data.audit import column_warnings
-from rbflow.data.encoder import TableEncoder
+from rbflow.data.encoder import ROLES, TableEncoder
 from rbflow.data.tables.frames import as_array, as_frame, named_frame
 from rbflow.errors import RBFlowError
 from rbflow.estimators.classifier import Classifier
@@ -18,6 +20,7 @@ from rbflow.estimators.questions import TableQuestions
 from rbflow.estimators.regressor import Regressor
 from rbflow.findings import report
 from rbflow.model.fitted import Model
+from rbflow.settings import EmbedSettings
 from rbflow.training.data import TrainingSet
 from rbflow.training.editing import add
 from rbflow.training.fit import fit_model
@@ -37,6 +40,10 @@ class TableEstimator(TableQuestions):
     keep: Sequence[str] = ()
     drop: Sequence[str] = ()
     categorical: Sequence[str] = ()
+    text: Sequence[str] = ()
+    images: Sequence[str] = ()
+    backbone: str | os.PathLike[str] = "auto"
+    cache: str | os.PathLike[str] | None = None
 
     def fit(self, X: Any, y: Any, *, groups: Any = None, sample_weight: Any = None) -> Self:
         """Fit the network, and settle every "auto" on validation folds of X.
@@ -44,7 +51,7 @@ class TableEstimator(TableQuestions):
         Parameters
         ----------
         X : DataFrame or array-like of shape (n_samples, n_columns)
-            Raw columns: unscaled, with any missing values, categories and dates.
+            Raw columns: unscaled, with any missing values, categories, dates, text and images.
         y : array-like of shape (n_samples,)
             The targets.
         groups : array-like of shape (n_samples,), default=None
@@ -63,15 +70,24 @@ class TableEstimator(TableQuestions):
             labelled = self._labelled(y, len(table), groups, sample_weight)
             kept = labelled.rows if len(labelled.rows) < len(table) else None
             table = table if kept is None else table.take(kept, axis=0)
-            roles = {name: given[name] for name in ("scaling", "keep", "drop", "categorical")}
+            roles = {name: given[name] for name in ROLES}
             coded = self._task.fit(labelled.values).encode(labelled.values)
             encoder = TableEncoder.fit(table, **roles, targets=coded, weights=labelled.weights)
-            features, names = encoder.transform(table), _names(X, table)
-            inputs = {"features": features, "columns": encoder.groups}
-            targets = self._targets(y, labelled, plan.seed, **inputs)
+            features, cells = encoder.transform(table), encoder.cells(table)
+            hashes = encoder.hashes(cells, features)
+            targets = self._targets(y, labelled, plan.seed, features=features, columns=hashes)
+            lesson = targets.lesson | {"embedder": self._embed}
+            encoder, cells, features = encoder.learn(cells, features, **lesson)
             report(*column_warnings(encoder, as_frame(table), targets.y, self._task.has_classes))
-            data = TrainingSet(encoder, features, targets, names, None, encoder.cells(table), kept)
+            data = TrainingSet(encoder, features, targets, _names(X, table), None, cells, kept)
             return self._adopt(fit_model(data, plan))
+
+    def _embed(self, images: Sequence[Any]) -> tuple[Any, Any]:
+        from rbflow.data.images.embedding import frozen_cnn
+
+        settings = EmbedSettings.among(self._stored_parameters())
+        cache = Path(self.cache).expanduser() if self.cache else None
+        return frozen_cnn(images, settings, cache, self.device)
 
     def _added(self, X: Any, y: Any, groups: Any, sample_weight: Any) -> Model:
         table = self._inputs(X)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from rbflow.data.columns.base import Remark
 from rbflow.inspection.display.answer import Answer
 from rbflow.inspection.display.charts import GRAY, Bar, Bars
 from rbflow.inspection.display.subject import Subject
@@ -27,6 +28,7 @@ from rbflow.inspection.explanations import Explanation, Reason
 COVERAGE = 0.9
 MAX_COLUMNS = 8
 MAIN_REASONS = 3
+MARKED_WORDS, MARKED_PIECES = 5, 600
 LEAST_REASON = 0.2  # Of the strongest.
 
 
@@ -37,10 +39,12 @@ class ColumnPart(NamedTuple):
     value: Any
     effect: float
     matches: list[tuple[Any, bool]]
+    remark: Remark
 
     @property
     def clause(self) -> str:
-        return f"{shorten(self.column, 40)} is {shorten(cell(self.value, 'missing'), 40)}"
+        said = self.remark.clause or f"is {shorten(cell(self.value, 'missing'), 40)}"
+        return f"{shorten(self.column, 40)} {said}"
 
 
 class Waterfall(NamedTuple):
@@ -52,7 +56,14 @@ class Waterfall(NamedTuple):
     end: float
 
     @classmethod
-    def of(cls, parts: pd.Series, base: float, reasons: list[Reason], odds: bool) -> "Waterfall":
+    def of(
+        cls,
+        parts: pd.Series,
+        base: float,
+        reasons: list[Reason],
+        odds: bool,
+        said: dict[str, Remark],
+    ) -> "Waterfall":
         """From Shapley values. Log-`odds` become chances, each part keeping its proportion."""
         start, end = base, base + parts.sum()
         if odds:
@@ -63,7 +74,8 @@ class Waterfall(NamedTuple):
             own = [(r, gap) for r in reasons for gap in r.features if gap.column == name]
             # Much is a fifth of the squared distance, unless that itself is under half a width.
             matches = [(g.prototype_value, g.gap > max(r.distance**2 / 5, 0.25)) for r, g in own]
-            columns.append(ColumnPart(name, own[0][1].value, float(parts[name]), matches))
+            remark = said.get(name, Remark(""))
+            columns.append(ColumnPart(name, own[0][1].value, float(parts[name]), matches, remark))
         return cls(start, columns, len(parts) - len(columns), end)
 
     @property
@@ -167,6 +179,35 @@ class Breakdown(Answer):
         return f", mainly because it {how} a group of {group} with {outcome}"
 
     @property
+    def remarks(self) -> list[tuple[str, Aside]]:
+        """A sentence on each cell that has more to say than its value, and what a page can add."""
+        found, ways = [], ("raise the prediction", "lower the prediction")
+        if self.subject.classes:
+            named = self.subject.named(self.toward)
+            ways = f"count for {named}", f"count against {named}"
+        for part in self.waterfall.columns if self.waterfall else ():
+            name, remark = shorten(part.column, 40), part.remark
+            said = [f"{name} “{shorten(part.value, 60)}” {remark.note}."] * bool(remark.note)
+            words = (
+                [f"“{shorten(w, 30)}”" for w in remark.words(s, MARKED_WORDS)] for s in (1, -1)
+            )
+            both = [
+                f"that {way} are {listed(some)}"
+                for way, some in zip(ways, words, strict=True)
+                if some
+            ]
+            said += [f"In {name}, the words {', and those '.join(both)}."] * bool(both)
+            way = ways[int(part.effect < 0)]
+            said += [f"The heat map shows the regions of {name} that {way}."] * bool(
+                remark.pictures
+            )
+            if said:
+                cut = [("…", 0.0)] * (len(remark.marks) > MARKED_PIECES)
+                marks = [*remark.marks[:MARKED_PIECES], *cut]
+                found.append((" ".join(said), Aside(remark.pictures, "", 192, marks)))
+        return found
+
+    @property
     def warning(self) -> str:
         return "It is unlike the training data, so trust this answer less." * self.why.is_novel
 
@@ -188,6 +229,8 @@ class Breakdown(Answer):
             found.append(Table([], [[Aside([self.input.picture, self.heat], pixels=192)]]))
         if self.waterfall:
             found.append(self._column_table(self.waterfall))
+        for sentence, aside in self.remarks:
+            found += [Table([], [[sentence]]), Table([], [[aside]])]
         return [*found, self._share_table(), self.note]
 
     def _column_table(self, waterfall: Waterfall) -> Table:

@@ -1,8 +1,8 @@
 """One column's effect as an answer: a curve along its values, or a bar for each."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -19,23 +19,53 @@ from rbflow.inspection.display.charts import (
     class_color,
 )
 from rbflow.inspection.display.tables import Table
-from rbflow.inspection.display.wording import cell, fact, percent, shorten
+from rbflow.inspection.display.wording import cell, fact, listed, percent, shorten
 
-MAX_VALUES = 40
+MAX_VALUES, MAX_WORDS = 40, 10
 TAIL = 0.02  # Of the rows. A curve can stop short of them, or they would squeeze all the others.
 STEADY = 0.7  # A curve has a direction if its net change is so much of all its ups and downs.
 
 
 @dataclass(frozen=True, eq=False)
 class Effect(FrameAnswer):
-    """Values on a line have words for its two `directions`. The `outlying` may be codes."""
+    """Values on a line have words for its two `directions`. The `outlying` may be codes.
+
+    A date has `parts`, such as its weekday, each of which holds the columns of another table. The
+    `verb` joins the column's name to a value. With "says", the values are words that add up.
+    """
 
     column: str
     unit: str
     directions: tuple[str, str] | None = None
     outlying: tuple[float, ...] = ()
+    parts: dict[str, dict[str, list[Any]]] = field(default_factory=dict)
+    verb: str = "is"
 
     question = "effect"
+
+    @property
+    def pieces(self) -> list[Self]:
+        """Each of the `parts`, and then the column's own effect."""
+        own = replace(self, parts={})
+        tables = ((f"{self.column}: {title}", pd.DataFrame(t)) for title, t in self.parts.items())
+        return [*(replace(own, table=t, column=name, outlying=()) for name, t in tables), own]
+
+    @property
+    def strength(self) -> float:
+        """The standard deviation over the rows."""
+        return float(np.sqrt(self.table["share"] @ self.table["effect"] ** 2))
+
+    @property
+    def telling(self) -> pd.DataFrame:
+        """The values, those first that move most rows by most."""
+        table, mean = self.table, (self.table["effect"] @ self.table["share"]) * (self.verb == "is")
+        sizes = (table["effect"] - mean).abs() * table["share"] ** 0.5
+        return table.loc[sizes.sort_values(ascending=False, kind="stable").index]
+
+    def words(self, sign: int, most: int = 3) -> str:
+        """Those that move the prediction most in that direction."""
+        words = self.telling["value"][sign * self.telling["effect"] > 0][:most]
+        return listed([f"“{shorten(word, 30)}”" for word in words], " or ") if len(words) else ""
 
     @property
     def on_line(self) -> np.ndarray:
@@ -52,6 +82,16 @@ class Effect(FrameAnswer):
     def high_where(self) -> str:
         """Such as "debt is higher", or nothing if the curve has no one direction."""
         column, inner = shorten(self.column, 40), self.without_tails()
+        if self.verb != "is":
+            return f"{column} {self.verb} {self.words(1)}" * bool(self.words(1))
+        if (
+            self.parts
+            and (part := max(self.pieces, key=lambda one: one.strength)).column != self.column
+        ):
+            title, best = part.column[len(self.column) + 2 :], part.table["effect"].idxmax()
+            if part.table["value"].dtype.kind in "fiu":
+                return replace(part, column=f"{self.column} in {title}").high_where
+            return f"the {title} of {column} is {part.table['value'][best]}"
         if not self.directions:
             common = self.table[self.table["share"] >= min(TAIL, self.table["share"].max())]
             return f"{column} is {shorten(cell(common['value'][common['effect'].idxmax()]), 40)}"
@@ -60,13 +100,20 @@ class Effect(FrameAnswer):
         return f"{column} is {self.directions[int(steps.sum() > 0)]}" * bool(steady)
 
     def text(self) -> list[str | Table]:
-        rows = [(cell(r.value), fact(r.effect, "+"), r.effect) for r in self.table.itertuples()]
         high = f" It is higher where {self.high_where}." * bool(self.high_where)
         sentence = f"The effect of {self.column} on {self.unit}, beside the average row.{high}"
-        return [sentence, Table([self.column, "effect", ""], rows, 200)]
+        return [sentence, *(piece._listed() for piece in self.pieces)]
+
+    def _listed(self) -> Table:
+        table = self.table if self.verb == "is" else self.telling
+        rows = [(cell(r.value), fact(r.effect, "+"), r.effect) for r in table.itertuples()]
+        return Table([self.column, "effect", ""], rows, 200 if self.verb == "is" else MAX_VALUES)
 
     def chart(self) -> Chart | Bars:
         return effect_chart({"": self}, f"effect ({self.unit})")
+
+    def charts(self) -> list[Chart | Bars]:
+        return [piece.chart() for piece in self.pieces]
 
 
 def effect_chart(effects: Mapping[str, Effect], label: str, shares: bool = False) -> Chart | Bars:
@@ -77,9 +124,21 @@ def effect_chart(effects: Mapping[str, Effect], label: str, shares: bool = False
     def written(value: float) -> str:
         return percent(value, 0) if shares else fact(value, "+" * (not name))
 
+    if first.verb != "is":  # The words for and against, whose effects are changes.
+        telling, scale = first.telling, 100 if shares else 1
+        common = telling.groupby(telling["effect"] > 0).head(MAX_WORDS)
+        ranked = common.sort_values("effect", ascending=False).itertuples()
+        bars = [
+            Bar.signed(w.value, w.effect, fact(float(f"{scale * w.effect:.2g}"), "+"))
+            for w in ranked
+        ]
+        return Bars(
+            first.column,
+            f"what a word adds to the {label} {name}".strip() + ", in points" * shares,
+            bars,
+        )
     if known.sum() < 2:
-        sizes = (table["effect"] - table["effect"] @ table["share"]).abs() * table["share"] ** 0.5
-        common = table.loc[sizes.nlargest(MAX_BARS if name else MAX_VALUES).index]
+        common = first.telling[: MAX_BARS if name else MAX_VALUES]
         ranked = common.sort_values("effect", ascending=False).itertuples()
         bars = [Bar(cell(row.value), row.effect, written(row.effect)) for row in ranked]
         note = f"The {len(bars)} of {len(table):,} that matter most." * (len(bars) < len(table))
@@ -108,4 +167,8 @@ def _positions(values: pd.Series, label: str) -> tuple[np.ndarray, Axis]:
         x = (values - values.iloc[0]).dt.total_seconds().to_numpy()
     some = np.unique(np.searchsorted(x, np.array([0.15, 0.8]) * x[-1]))
     ticks = [(float(x[i]), cell(values.iloc[i])) for i in some]
+    if values.dtype.kind != "M" and len(values) <= 24:  # The hours, days or months of a cycle.
+        letters = 3 if values.str.isalpha().all() else 8
+        short = values.str.replace(r"^1 (\w{3})\w*$", r"\1", regex=True).str[:letters]
+        ticks = list(zip(x.tolist(), short, strict=True))[:: 1 if len(values) <= 7 else 4]
     return x, replace(Axis.around(label, x), ticks=ticks)

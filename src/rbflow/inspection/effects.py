@@ -12,7 +12,7 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
-from rbflow.data.columns.base import OrderedColumn, UsedColumn
+from rbflow.data.columns.base import OrderedColumn, Part, UsedColumn, Values
 from rbflow.data.features import Matrix
 from rbflow.data.tables.names import listing
 from rbflow.errors import RBFlowError, setting
@@ -25,6 +25,10 @@ ROWS = 6400  # Shared among the intervals or the categories.
 
 # The mean prediction of the rows at some positions, with the column at each of some features.
 Moved = Callable[[NDArray, Matrix], NDArray[np.float64]]
+
+
+def has_effect(column: UsedColumn) -> bool:
+    return bool(values.names) if (values := column.named_values()) else column.movable
 
 
 def effect(model: Model, column: Any, label: Any = None) -> Effect:
@@ -46,26 +50,61 @@ def effect(model: Model, column: Any, label: Any = None) -> Effect:
             f"Each of the model's {len(model.classes)} classes has its own curve. "
             f"Give one as the label: {listing(model.classes.tolist())}."
         )
-    rows, part = reference_rows(model), encoder.groups[name]
+    rows, group = reference_rows(model), encoder.groups[name]
+    unit, ends = quantity_name(model, code), model.summary.feature_range[:, group]
 
-    def moved(positions: NDArray, values: Matrix) -> NDArray[np.float64]:
-        some, found = rows[positions], []
-        for value in values:
-            some[:, part] = value
-            found.append(float(quantity(model, torch.from_numpy(model.outputs(some)), code).mean()))
-        return np.array(found)
+    def predicted(some: Matrix) -> float:
+        return float(quantity(model, torch.from_numpy(model.outputs(some)), code).mean())
 
-    cells = rows[:, part]
-    known = np.flatnonzero(~own.missing(cells) | own.missing(cells).all())
-    values = own.grid(cells[known], model.summary.feature_range[:, part], model.has_examples)
-    line: tuple[Any, ...] = ()
-    if isinstance(own, OrderedColumn):
-        values, effects, shares = _along_a_line(own, cells, known, values, moved)
-        line = own.directions, tuple(own.outlying)
+    if not has_effect(own):
+        raise RBFlowError(
+            f"Column {name!r} has no values that enough rows share. Use explain, which shows what "
+            "counts in each row."
+        )
+    if named := own.named_values():
+        table = _of_values(named, evenly(rows, 4 * ROWS // len(named.names)), group, predicted)
+        return Effect(table, name, unit, verb=named.verb)
+
+    def curve(part: Part, rows: Matrix) -> pd.DataFrame:
+        def moved(positions: NDArray, values: Matrix) -> NDArray[np.float64]:
+            some, found = rows[positions], []
+            for value in values:
+                some[:, group][:, part.features] = value
+                found.append(predicted(some))
+            return np.array(found)
+
+        column, cells = part.column, rows[:, group][:, part.features]
+        known = np.flatnonzero(~column.missing(cells) | column.missing(cells).all())
+        values = column.grid(cells[known], ends[:, part.features], model.has_examples)
+        if isinstance(column, OrderedColumn):
+            values, effects, shares = _along_a_line(column, cells, known, values, moved)
+        else:
+            effects, shares = _in_pairs(cells, values, moved)
+        return pd.DataFrame({"value": column.decode(values), "effect": effects, "share": shares})
+
+    whole, *others = own.parts
+    filled = rows[~(missing := own.missing(rows[:, group])) | missing.all()] if others else rows
+    parts = {part.title: curve(part, filled).to_dict("list") for part in others}
+    directions, outlying = getattr(own, "directions", None), tuple(getattr(own, "outlying", ()))
+    return Effect(curve(whole, rows), name, unit, directions, outlying, parts)
+
+
+def _of_values(
+    values: Values, rows: Matrix, group: slice, predicted: Callable[[Matrix], float]
+) -> pd.DataFrame:
+    """The effect of adding each word to the rows, or of giving them each category."""
+
+    def given(features: Matrix) -> float:
+        some = rows.copy()
+        some[:, group] = values.added * rows[:, group] + features
+        return predicted(some)
+
+    if values.added:
+        effects = np.array([given(step / 2) - given(-step / 2) for step in values.features])
     else:
-        effects, shares = _in_pairs(cells, values, moved)
-    table = pd.DataFrame({"value": own.decode(values), "effect": effects, "share": shares})
-    return Effect(table, name, quantity_name(model, code), *line)
+        effects = np.array(list(map(given, values.features))) - predicted(rows)
+    shares = values.shares.astype(np.float64)
+    return pd.DataFrame({"value": values.names, "effect": effects, "share": shares})
 
 
 def _in_pairs(own: Matrix, values: Matrix, moved: Moved) -> tuple[NDArray, NDArray]:

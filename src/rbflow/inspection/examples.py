@@ -114,6 +114,9 @@ class ExampleIndex:
 
     def _picture(self, row: int, name: Any) -> bytes | None:
         """A training image's JPEG thumbnail, if it is stored or its file is still there."""
+        for column in getattr(self.model.encoder, "used", ()):
+            if column.names_files and (cells := self.model.examples.cells) is not None:
+                return column.picture(cells[column.name].iloc[row])
         if row in (examples := self.model.examples).pictures or examples.names is None:
             return examples.pictures.get(row)
         return self.model.encoder.thumbnail(str(name))

@@ -21,16 +21,19 @@ from PIL import Image
 from torch import Tensor
 
 from rbflow.data.checks import Encoded
+from rbflow.data.encoder import TableEncoder
 from rbflow.data.features import Matrix
 from rbflow.data.images.decoding import thumbnail
+from rbflow.data.images.heat import with_heat
 from rbflow.errors import RBFlowError, check_count
 from rbflow.findings import collected
-from rbflow.inspection.breakdown import COVERAGE, Breakdown, Waterfall
+from rbflow.inspection.breakdown import COVERAGE, MAX_COLUMNS, Breakdown, Waterfall
 from rbflow.inspection.contributions import background, outputs_at_average, shapley_values
 from rbflow.inspection.display.subject import Subject
 from rbflow.inspection.examples import Example
 from rbflow.inspection.explanations import Explanation, Explanations, FeatureGap, Prototype, Reason
 from rbflow.inspection.prototypes import describe_prototypes
+from rbflow.inspection.remarks import remarked_cells, remarks
 from rbflow.model.decisions import choose_classes
 from rbflow.model.fitted import Model
 from rbflow.nn.blocks import row_blocks
@@ -66,23 +69,27 @@ class Explainer:
         check_count("top", top)
         model, encoder, encoded = self.model, self.model.encoder, self.model.encode(X)
         outputs, views = model.outputs(encoded.features), encoder.views(X)
-        values = encoder.as_read(X, encoded.features).to_dict("records")
+        values, cells = [], []
+        if isinstance(encoder, TableEncoder):
+            values = encoder.shown(read := encoder.cells(X), encoded.features).to_dict("records")
+            cells = remarked_cells(encoder, X, read)
         chosen, positive = self._chosen(outputs, **rules), rules.get("positive")
         found = _explain(model, encoded, outputs, chosen, self.prototypes, top, values)
         maps = encoder.heat_maps(X, [self._pull(one["reasons"][0].prototype) for one in found])
         subject = Subject.of(model, self.positive if positive is None else positive)
         rule = next((key for key in ("label", "threshold") if rules.get(key) is not None), "costs")
         describe = partial(self._breakdown, subject, rule, by_column and bool(encoder.groups))
+        rows: Any = zip_longest(found, encoded.features, cells, maps, views, names)
         return Explanations(
             Explanation(
                 **fields,
                 heat_map=heat,
                 picture=encoder.thumbnail(view) if view else None,
-                describe=partial(describe, x[None].copy(), view, name or f"this {encoder.noun}"),
+                describe=partial(
+                    describe, x[None].copy(), own, view, name or f"this {encoder.noun}"
+                ),
             )
-            for fields, x, heat, view, name in zip_longest(
-                found, encoded.features, maps, views, names
-            )
+            for fields, x, own, heat, view, name in rows
         )
 
     @standard_modes()
@@ -92,6 +99,7 @@ class Explainer:
         rule: str,
         by_column: bool,
         x: Matrix,
+        cells: Any,
         view: Any,
         name: str,
         why: Explanation,
@@ -107,9 +115,10 @@ class Explainer:
             code = model.task.code(toward) if subject.classes else 0
             [parts], [base] = shapley_values(model, x, np.array([code]), self._background)
             parts = pd.Series(parts, list(model.encoder.groups))
-            waterfall = Waterfall.of(parts, base, reasons, bool(subject.classes))
+            said = remarks(model, x, cells, code, parts[parts.abs().nlargest(MAX_COLUMNS).index])
+            waterfall = Waterfall.of(parts, base, reasons, bool(subject.classes), said)
         if why.heat_map is not None:
-            picture, heat = _jpeg(view), _jpeg(_with_heat(view, why.heat_map))
+            picture, heat = _jpeg(view), _jpeg(with_heat(view, why.heat_map))
         about = why, Example(name, picture=picture), subject, toward, rule
         near = list(map(self._is_near, reasons))
         return Breakdown(*about, reasons, near, model.detector.threshold, waterfall, interval, heat)
@@ -225,14 +234,6 @@ def _telling(why: Explanation) -> list[Reason]:
     kept = [r for r in others if r.prototype.label == why.label or r.share > first.share / 10]
     against = [why.against] if why.against and why.against.share < -first.share / 10 else []
     return [first, *kept, *against]
-
-
-def _with_heat(view: Image.Image, heat: np.ndarray) -> Image.Image:
-    """The image in gray, glowing from red to yellow where it pulls toward the prototype."""
-    gray, heat = np.asarray(view.convert("L"))[..., None] / 255, heat[..., None]
-    glow = np.concatenate([np.ones_like(heat), 0.1 + 0.8 * heat**2, 0.15 * heat], axis=2)
-    mixed = 0.8 * gray * (1 - heat) + heat * glow * (0.45 + 0.55 * gray)
-    return Image.fromarray((255 * mixed).round().astype(np.uint8))
 
 
 def _jpeg(image: Image.Image) -> bytes:

@@ -271,6 +271,17 @@ class Explanation:
         """Its `Breakdown`. That needs Shapley values, so it is made only when it is shown."""
         return self.describe(self)
 
+    @property
+    def words(self) -> dict[str, list[tuple[str, float]]]:
+        """For each text that counts, its pieces, with about what each adds to the `lead`."""
+        parts = self.answer.waterfall.columns if self.answer.waterfall else ()
+        side = self.answer.side
+        return {
+            p.column: [(w, side * pull) for w, pull in p.remark.marks]
+            for p in parts
+            if p.remark.marks
+        }
+
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the breakdown, and not the model that would make it."""
         return vars(self) | {"answer": self.answer, "describe": None}

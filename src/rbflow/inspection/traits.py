@@ -26,6 +26,7 @@ class Trait:
         The column's name.
     value : object
         The rows' median, or a category that is common among them. None is a missing value.
+        For text, and for many categories of which none stands out, a clause.
     usual : object
         The median, or the commonest category, of all rows.
     text : str
@@ -44,38 +45,54 @@ def segment_traits(encoder: Any, X: Matrix, members: Any) -> list[list[Trait]]:
     usual, spread = X.mean(0, np.float64), X[:: 1 + X.size // 2**22].std(0).clip(min=1e-6)
     means = (members @ X) / sizes.clip(min=1)
     scores = (means - usual) / spread
-    widths = [column.width for column in encoder.used]
+    parts = [
+        (
+            c.name,
+            part.title,
+            part.column,
+            slice(at.start + part.features.start, at.start + part.features.stop),
+        )
+        for c, at in zip(encoder.used, encoder.groups.values(), strict=True)
+        for part in c.parts
+    ]
+    columns = [column for _, _, column, _ in parts]
+    widths = [column.width for column in columns]
     owners, starts = np.repeat(np.arange(len(widths)), widths), np.cumsum(widths) - widths
-    for start, column in zip(starts, encoder.used, strict=True):
+    for start, column in zip(starts, columns, strict=True):
         # A position counts in either direction, and a flag only where it is more often set.
-        position = np.abs(scores[:, start])
-        scores[:, start + np.array(column.amounts, int)] = 0
+        own = scores[:, start : start + column.width]
+        position, leaning = np.abs(own[:, 0]), np.abs(own[:, column.learned][:, :1]).copy()
+        own[:, column.amounts], own[:, column.learned] = 0, 0
+        own[:, column.learned][:, :1] = leaning
         if isinstance(column, OrderedColumn):
-            scores[:, start] = position
+            own[:, 0] = position
     scores[scores < np.maximum(LEAST_SIZE, LEAST_ERRORS / np.sqrt(sizes.clip(min=1e-9)))] = 0
     scores[(sizes == 0)[:, 0]] = 0
 
     @cache
     def overall(owner: int) -> float:
-        return _median(encoder.used[owner], X[:, starts[owner] : starts[owner] + widths[owner]])
+        return _median(columns[owner], X[:, parts[owner][-1]])
 
     def trait(segment: int, feature: int) -> Trait | None:
-        column = encoder.used[owners[feature]]
-        part, name = encoder.groups[column.name], column.name
+        owner, title, column, part = parts[owners[feature]]
+        name = f"{owner}: {title}" if title else owner
         both = np.stack([means[segment, part], usual[part]])
+        if feature - part.start in range(column.width)[column.learned]:
+            clause = column.resembles(both[0])
+            return Trait(owner, clause, None, f"{name} {clause}") if clause else None
         if feature == part.start and isinstance(column, OrderedColumn):
             own = X[members.indices[members.indptr[segment] : members.indptr[segment + 1]], part]
             both = column.at(np.array([_median(column, own), overall(owners[feature])]))
             value, others = column.decode(both).tolist()
             text = f"{name} around {rough(value)} (usually {rough(others)})"
             # Where most rows have one value, the means differ and the medians do not.
-            return None if rough(value) == rough(others) else Trait(name, value, others, text)
+            return None if rough(value) == rough(others) else Trait(owner, value, others, text)
         both[0] = np.arange(part.start, part.stop) == feature
         value, others = column.decode(both).tolist()
-        value = None if isinstance(column, OrderedColumn) else value
+        value = None if isinstance(column, OrderedColumn) or not column.movable else value
         shares = f"{means[segment, feature]:.0%} of them, usually {usual[feature]:.0%}"
         others = None if others != others else others
-        return Trait(name, value, others, f"{name} is {rough(value)} ({shares})")
+        return Trait(owner, value, others, f"{name} is {rough(value)} ({shares})")
 
     found = []
     for segment, row in enumerate(scores):

@@ -228,11 +228,10 @@ class Model:
 
     def shown(self, rows: Any) -> pd.DataFrame:
         """Some examples' columns in the user's units, rare categories included."""
-        values, cells = self.encoder.decode(self.examples.features[rows]), self.examples.cells
-        for name in values:
-            if cells is not None and cells[name].dtype.kind != "f":
-                values[name] = [text or None for text in cells[name].iloc[rows]]
-        return values
+        cells = self.examples.cells
+        return self.encoder.stored(
+            cells if cells is None else cells.iloc[rows], self.examples.features[rows]
+        )
 
     @property
     def centers(self) -> Matrix:

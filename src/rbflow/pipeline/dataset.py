@@ -19,11 +19,13 @@ from rbflow.training.data import Plan, Targets, TrainingSet
 if TYPE_CHECKING:
     import pandas as pd
 
+    from rbflow.data.encoder import TableEncoder
     from rbflow.data.features import Encoder
 
 Part = Literal["train", "test"]
-TEST_ROWS = "test.rows.parquet"
-_ROW_ARRAYS = ("folds", "weights", "further_folds", "groups", "given", "pieces")
+TEST_ROWS, COLUMNS = "test.rows.parquet", "columns.json"
+_ROW_ARRAYS: tuple[str, ...] = ("folds", "weights", "further_folds", "groups", "given", "pieces")
+_ROW_ARRAYS += ("column_folds", "units")
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,22 @@ class Dataset:
     @cached_property
     def about(self) -> dict[str, Any]:
         """kind, target, task, coding, labels, columns, layout and notes."""
-        return read_json(self.folder / "dataset.json")
+        about = read_json(self.folder / "dataset.json")
+        return about | read_json(file) if (file := self.encoded / COLUMNS).exists() else about
+
+    @property
+    def embedded(self) -> Path:
+        """Where `embed` encodes the table again, if it has images."""
+        return self.workspace.stages / "embed" / self.folder.name
+
+    @property
+    def encoded(self) -> Path:
+        """The folder that has a table's encoder, cells and features."""
+        return self.embedded if self.waits_for_images and self.embedded.is_dir() else self.folder
+
+    @cached_property
+    def waits_for_images(self) -> bool:
+        return bool(read_json(self.folder / "dataset.json").get("images"))
 
     @property
     def kind(self) -> str:
@@ -70,7 +87,9 @@ class Dataset:
         return np.load(self.folder / f"{part}.y.npy")
 
     def features(self, part: Part) -> NDArray[np.float32]:
-        return np.load(features_file(self.folder, part))
+        if self.waits_for_images:
+            self.workspace.output_of("embed")
+        return np.load(features_file(self.encoded, part))
 
     def names(self, part: Part) -> NDArray[Any]:
         """Each row's number in its file, or its image's path."""
@@ -87,7 +106,11 @@ class Dataset:
         """A table's, as they were read, with only the columns that the model uses."""
         import pandas as pd
 
-        return pd.read_parquet(file) if (file := self.folder / TEST_ROWS).exists() else None
+        if not (file := self.folder / TEST_ROWS).exists():
+            return None
+        rows = pd.read_parquet(file)
+        rows.attrs["folder"] = str(self.workspace.root)
+        return rows
 
     def report_choices(self, params: Params) -> tuple[list[str], Any]:
         """The columns of report.groups and the class of interest, as the data spells them."""
@@ -112,18 +135,11 @@ class Dataset:
 
     def training_set(self, params: Params) -> TrainingSet:
         parts = self.features("train"), self.targets, self.names("train"), self.images("train")
-        encoder, cells = self.encoder(params), None
-        if (file := self.folder / "cells.parquet").exists():
-            import pandas as pd
-
-            cells = pd.read_parquet(file)
-            cells = cells.astype(dict.fromkeys(cells.select_dtypes(exclude="number"), object))
-        return TrainingSet(encoder, *parts, cells)
+        cells = read_cells(self.encoded) if self.kind == "table" else None
+        return TrainingSet(self.encoder(params), *parts, cells)
 
     def encoder(self, params: Params) -> "Encoder":
-        from rbflow.data.encoder import TableEncoder
-
-        return TableEncoder.from_dict(read_json(self.folder / "encoder.json"))
+        return read_encoder(self.encoded, params)
 
     def images(self, part: Part) -> Images | None:
         return None
@@ -174,6 +190,37 @@ def read_table(
     group = [] if params.prepare.group is None else [params.prepare.group]
     (train, target), path = like or (None, params.data.target), workspace.locate(source["name"])
     return read_labelled(path, target, params.reading, like=train, keep_text=group)
+
+
+def write_encoded(
+    folder: Path, encoder: "TableEncoder", cells: "pd.DataFrame", **features: NDArray[np.float32]
+) -> None:
+    """A table's encoder, its training cells, and the features of each part."""
+    from safetensors.numpy import save
+
+    for part, x in features.items():
+        np.save(features_file(folder, part), x)
+    cells.to_parquet(folder / "cells.parquet")
+    write_json(folder / "encoder.json", encoder.to_dict())
+    arrays = {name: np.require(array, None, "C") for name, array in encoder.tensors().items()}
+    (folder / "encoder.safetensors").write_bytes(save(arrays))
+    write_json(folder / COLUMNS, {"columns": encoder.summary(), "layout": encoder.layout})
+
+
+def read_encoder(folder: Path, params: Params) -> "TableEncoder":
+    from safetensors.numpy import load_file
+
+    from rbflow.data.encoder import TableEncoder
+
+    stored, tensors = read_json(folder / "encoder.json"), load_file(folder / "encoder.safetensors")
+    return TableEncoder.from_dict(stored, tensors=tensors, device=params.compute.device)
+
+
+def read_cells(folder: Path) -> "pd.DataFrame":
+    import pandas as pd
+
+    cells = pd.read_parquet(folder / "cells.parquet")
+    return cells.astype(dict.fromkeys(cells.select_dtypes(exclude="number"), object))
 
 
 def features_file(folder: Path, part: str) -> Path:

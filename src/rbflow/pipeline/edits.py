@@ -88,6 +88,8 @@ def added_rows(workspace: Workspace, name: str) -> pd.DataFrame:
             f"{file} is missing, and edits.json adds its rows. Run `dvc pull`, or delete that edit."
         )
     rows = pd.read_parquet(file)
+    for name in rows.attrs.get("images", ()):
+        rows[name] = rows[name].map(lambda path: workspace.locate(path).as_posix(), "ignore")
     return workspace.read_manifest(file) if rows.attrs["kind"] == "image" else rows
 
 

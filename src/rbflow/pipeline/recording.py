@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from rbflow.atomic import atomic_file, check_writable
+from rbflow.data.images.decoding import located
 from rbflow.data.images.manifests import file_digests
 from rbflow.data.options import ReadOptions
 from rbflow.data.tables.names import find_column
@@ -100,16 +101,19 @@ def _examples(model: Model) -> pd.DataFrame:
 class _Table:
     def __init__(self, workspace: Workspace, model: Model) -> None:
         self.params, self.model = load_params(workspace.params_file), model
+        self.workspace = workspace
         self.table, self.target = read_table(workspace, self.params)
         self.columns = sorted(self.table.columns.drop(self.target))
 
     def finder(self, added: list[pd.DataFrame]) -> Finder:
         """The data may have changed since training, so a row counts only if its features agree."""
         rows, examples = reduce(appended, added, self.table), self.model.examples
-        features, names = self.model.encoder.transform(rows[self.columns]), rows.index.astype(str)
+        encoder, inputs, names = self.model.encoder, rows[self.columns], rows.index.astype(str)
+        inputs.attrs = inputs.attrs | {"cache": self.workspace.cache}
+        features = encoder.steady(encoder.transform(inputs))
 
         def find(index: int, name: str) -> pd.DataFrame:
-            own = examples.features[examples.kept(index)]
+            own = encoder.steady(examples.features[examples.kept(index)])
             for among in names == name, slice(None):
                 if (same := np.isclose(features[among], own, atol=1e-5).all(axis=1)).any():
                     break
@@ -137,7 +141,11 @@ class _Table:
                 and [part[name].dtype.kind for part in (table, rows)].count("M") == 1
             ):
                 raise RBFlowError(f"{file.name} writes the dates in {name!r} unlike the data.")
-        rows.attrs = {"kind": "table", "inputs": inputs}
+        used = getattr(self.model.encoder, "used", ())
+        for name in (images := [c.name for c in used if c.names_files and c.name in rows]):
+            files = [located(cell, file.parent) for cell in rows[name].dropna()]
+            rows.loc[rows[name].notna(), name] = _copied(self.workspace, files)[0]
+        rows.attrs = {"kind": "table", "inputs": inputs, "images": images}
         return rows
 
 
@@ -159,19 +167,21 @@ class _Images:
 
     def read(self, added: pd.DataFrame, addition: Addition) -> pd.DataFrame:
         """The manifest of copies of the added images, which keep their names and their folders'."""
-        workspace, files, paths = self.workspace, list(map(Path, added["name"])), []
-        for file, digest in zip(
-            files, digests := file_digests(files, workspace.cache), strict=True
-        ):
-            with atomic_file(
-                copy := workspace.added / digest / file.parent.name / file.name
-            ) as new:
-                shutil.copyfile(file, new)
-            paths.append(workspace.portable(copy))
+        paths, digests = _copied(self.workspace, list(map(Path, added["name"])))
         rows = added.astype(str).rename(columns={"name": "origin"}).set_axis(paths)
         rows = rows.assign(path=paths, digest=digests)
         rows.attrs = {"kind": "image", "inputs": self.columns}
         return rows[~rows.index.duplicated()]
+
+
+def _copied(workspace: Workspace, files: list[Path]) -> tuple[list[str], list[str]]:
+    """The paths of the files' copies among the added rows, and their digests."""
+    paths, digests = [], file_digests(files, workspace.cache)
+    for file, digest in zip(files, digests, strict=True):
+        with atomic_file(copy := workspace.added / digest / file.parent.name / file.name) as new:
+            shutil.copyfile(file, new)
+        paths.append(workspace.portable(copy))
+    return paths, digests
 
 
 def _store(workspace: Workspace, rows: pd.DataFrame) -> str:

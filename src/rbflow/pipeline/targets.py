@@ -49,7 +49,8 @@ def table_inputs(table: pd.DataFrame, target: str, params: Params) -> Inputs:
     def features(rows: NDArray[np.intp]) -> NDArray[np.float32]:
         inputs, asked = table.iloc[rows].drop(columns=target), params.prepare
         with collected():
-            return TableEncoder.fit(inputs, keep=asked.keep, drop=asked.drop).transform(inputs)
+            roles = {name: getattr(asked, name) for name in ("keep", "drop", "text", "images")}
+            return TableEncoder.fit(inputs, **roles).transform(inputs)
 
     return features
 

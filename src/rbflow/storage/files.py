@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-FORMAT = 5
+FORMAT = 6
 FILES = ("model.json", "weights.safetensors", "examples.safetensors", "examples.json")
 
 

@@ -3,6 +3,7 @@
 Format 2 added angular layers. Format 3 added regression, exemplar networks and conformal scores.
 Format 4 added checksums, costs, durations, groups, importances, the profile for drift, and what
 edits need. Format 5 added the examples' cells, and hashes the names of rare categories.
+Format 6 added columns of text, images and many categories, and the cycles of dates.
 """
 
 from ast import literal_eval
@@ -27,9 +28,12 @@ def has_checksums(stored: Parts) -> bool:
 
 def upgrade(stored: Parts, weights: Parts, rows: Parts) -> None:
     """Change, in place, model.json, the groups of weights, and the fields of any examples."""
-    for version, step in {3: _to_format_3, 4: _to_format_4, 5: _to_format_5}.items():
+    steps = {3: _to_format_3, 4: _to_format_4, 5: _to_format_5, 6: _to_format_6}
+    for version, step in steps.items():
         if stored["format"] < version:
             step(stored, weights, rows)
+    if rows and stored["format"] < 5:
+        _recover_cells(stored, rows)
 
 
 def _to_format_3(stored: Parts, weights: Parts, rows: Parts) -> None:
@@ -58,19 +62,32 @@ def _to_format_5(stored: Parts, weights: Parts, rows: Parts) -> None:
     # Without the examples, any center that was never trained and stands for few may be one.
     as_placed = not (rows or stored["fine_tuned"] or stored["recipe"].get("refine"))
     stored["row_centers"] = int((weights["head"]["support"] < CROWD).sum()) * as_placed
+
+
+def _to_format_6(stored: Parts, weights: Parts, rows: Parts) -> None:
+    for column in stored["encoder"]["columns"] if stored["kind"] == "table" else ():
+        if column["role"] == "text":  # It was set aside.
+            column["role"] = "unused"
+        elif column["role"] == "date":
+            column.update(zone="UTC", gap=None)
+
+
+def _recover_cells(stored: Parts, rows: Parts) -> None:
+    """Before format 5, the examples were stored only as features."""
     pooled, of_centers = rows.pop("pooled", None) or {}, rows.pop("center_cells", None)
-    if rows and stored["kind"] == "table":
-        encoder = TableEncoder.from_dict(stored["encoder"])
-        if encoder.n_features != rows["features"].shape[1]:
-            raise ValueError("its files disagree on the number of features")
-        cells = encoder.cells_of(rows["features"])
-        # The features pool rare categories, whose names were stored for all rows or the centers'.
-        if of_centers and not pooled:
-            pooled = pd.DataFrame(of_centers, rows["center_rows"]).to_dict()
-        for name, texts in pooled.items():
-            known = {int(row): text for row, text in texts.items() if isinstance(text, str)}
-            cells.loc[list(known), name] = list(known.values())
-        rows["cells"] = cells
+    if stored["kind"] != "table":
+        return
+    encoder = TableEncoder.from_dict(stored["encoder"])
+    if encoder.n_features != rows["features"].shape[1]:
+        raise ValueError("its files disagree on the number of features")
+    cells = encoder.cells_of(rows["features"])
+    # The features pool rare categories, whose names were stored for all rows or the centers'.
+    if of_centers and not pooled:
+        pooled = pd.DataFrame(of_centers, rows["center_rows"]).to_dict()
+    for name, texts in pooled.items():
+        known = {int(row): text for row, text in texts.items() if isinstance(text, str)}
+        cells.loc[list(known), name] = list(known.values())
+    rows["cells"] = cells
 
 
 def _upgrade_columns(stored: Parts, weights: Parts) -> None:

@@ -68,7 +68,7 @@ def _targets(model: Model) -> Targets:
         groups=examples.groups,
         ordered=examples.groups is None and asked.get("ordered", False),
         features=examples.features,
-        columns=model.encoder.groups,
+        columns=model.encoder.hashes(examples.cells, examples.features),
     )
     y = examples.labels if targets.given is None else targets.y
     return replace(targets, task=model.task, y=y)

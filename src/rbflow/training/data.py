@@ -1,13 +1,13 @@
 """The inputs of a fit. `prepare` builds the targets too, so this module does not import torch."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rbflow.data.hashes import fingerprints
+from rbflow.data.hashes import Hashes
 from rbflow.data.images import Images
 from rbflow.settings import ClusterSettings, FineTuneSettings, TrainSettings, ValidationSettings
 from rbflow.tasks.base import Task
@@ -38,6 +38,8 @@ class Targets:
     groups: NDArray[np.int64] | None = None  # A table's `group_keys`, or `Split.kept_together`.
     given: NDArray[Any] | None = None
     pieces: NDArray[np.int64] | None = None
+    column_folds: NDArray[np.int64] | None = None  # Every row's, by which a table's columns learn.
+    units: NDArray[np.intp] | None = None  # Of those folds.
 
     @classmethod
     def of(
@@ -53,24 +55,22 @@ class Targets:
         ordered: bool = False,
         folds: NDArray[np.int64] | None = None,
         features: NDArray[np.float32] | None = None,
-        columns: Mapping[str, slice] | None = None,
+        columns: Sequence[Hashes] = (),
     ) -> "Targets":
         """Folds are drawn unless the data brings its own.
 
-        The `features`, with a table's `columns` among them, show copies and mistyped targets.
+        The `features` show mistyped targets. They show copies too, unless a table's `columns` do.
         """
-        from rbflow.data.copies import count_pieces, equal_embeddings, find_copies
+        from rbflow.data.copies import combined, count_pieces, equal_embeddings, find_copies
         from rbflow.data.splits import Split, group_keys
 
         task = task_type.fit(learned := task_type.learned(values, features))
         y, given = task.encode(learned), task.encode(values)
         labels, copies, pieces, further = task.split_labels(y), None, None, None
         if features is not None and columns:
-            # A copy may have lost its last digits.
-            hashes = [fingerprints(features[:, part].round(4)) for part in columns.values()]
-            copies = find_copies(hashes, y, labels)
+            copies = find_copies(columns, y, labels)
             if weights is not None and groups is None and not ordered:
-                pieces = count_pieces(hashes, y, weights)
+                pieces = count_pieces(columns, y, weights)
         elif features is not None:
             groups = Split.of(labels, groups, equal_embeddings(features)).units
         split = Split.of(labels, groups, copies, ordered=ordered)
@@ -85,7 +85,19 @@ class Targets:
         if columns and groups is not None and not ordered:
             together = group_keys(groups, np.arange(len(y)))
         parts = weights, further, together
-        return cls(task, y, folds, name, *parts, given if (y != given).any() else None, pieces)
+        found = cls(task, y, folds, name, *parts, given if (y != given).any() else None, pieces)
+        if not columns:
+            return found
+        drawn = folds if further is None else further
+        if pieces is not None:  # The rows of one input must get the same features.
+            split, drawn = Split.of(labels, combined(columns)), np.full(len(y), -1)
+        return replace(found, column_folds=split.covering_folds(drawn, seed), units=split.units)
+
+    @property
+    def lesson(self) -> dict[str, Any]:
+        """What `TableEncoder.learn` takes."""
+        rows = {"folds": self.column_folds, "units": self.units, "weights": self.weights}
+        return {"targets": self.y, **rows}
 
     def written_out(self, seed: int) -> tuple[NDArray[np.intp], "Targets"]:
         """The row behind each case, and the cases' targets. Most rows are one case each."""

@@ -13,9 +13,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rbflow.data.copies import equal_embeddings
+from rbflow.data.copies import combined, equal_embeddings
 from rbflow.data.encoder import TableEncoder
-from rbflow.data.features import Matrix
 from rbflow.data.hashes import fingerprints
 from rbflow.data.splits import Split, group_keys
 from rbflow.errors import RBFlowError
@@ -85,7 +84,7 @@ def add(
     }
     both = pd.concat([old, pd.DataFrame(rows, index)])
     edited = _refit(model, both, pd.concat([inputs, added], ignore_index=True), sources)
-    _report_copies(edited.examples.features, old.index)
+    _report_copies(edited, old.index)
     return edited
 
 
@@ -136,9 +135,11 @@ def _distinct_names(names: Sequence[Any] | None, index: NDArray[Any], taken: pd.
     return next(free, [f"{number} (added)" for number in index])
 
 
-def _report_copies(features: Matrix, index: pd.Index) -> None:
+def _report_copies(model: Model, index: pd.Index) -> None:
     """A few rows of a table may repeat by chance. Most of them do when a file is added twice."""
-    prints, new = np.split(fingerprints(features), [len(index)])
+    features, cells = model.examples.features, model.examples.cells
+    hashes = model.encoder.hashes(cells, features) or [fingerprints(features)]
+    prints, new = np.split(combined(hashes), [len(index)])
     copies = np.isin(new, prints)
     usual = 1 - len(np.unique(prints)) / len(prints)
     if copies.mean() > min(0.2 + 2 * usual, 1):
@@ -173,8 +174,10 @@ def _refit(
         features = encoder.from_cells(cells := encoder.retyped(inputs))
     else:
         features = np.ascontiguousarray(inputs)
-    how |= {"features": features, "columns": encoder.groups, "name": model.target}
+    how |= {"features": features, "columns": encoder.hashes(cells, features), "name": model.target}
     targets = _targets(model, rows, values, ValidationSettings.among(given), seed, how)
+    if isinstance(encoder, TableEncoder):
+        encoder, cells, features = encoder.learn(cells, features, **targets.lesson)
     index, names = rows.index.to_numpy(np.int64), rows["name"].to_numpy()
     unnamed = old.names is None and names.tolist() == index.tolist()
     parts = None if unnamed else names, None, cells, index, earlier.fine_tuned

@@ -33,20 +33,23 @@ def plot(answer: Any, ax: Axes | None = None) -> Axes:
         `counterfactual`, `drift`, `group_scores` or `weak_segments`. Of group scores, the first
         metric is drawn, so filter the frame to see another.
     ax : matplotlib.axes.Axes, default=None
-        Where to draw. The default is a new figure.
+        Where to draw. The default is a new figure, which also has room for a date's cycles.
 
     Returns
     -------
     matplotlib.axes.Axes
         The axes. A notebook shows them, and `ax.figure.savefig` saves them.
     """
-    chart = _typed(answer).chart()
-    if ax is None:
-        from matplotlib import pyplot
+    if ax is not None:
+        return draw(_typed(answer).chart(), ax)
+    from matplotlib import pyplot
 
-        with style():
-            ax = pyplot.subplots(figsize=inches(chart), layout="constrained")[1]
-    return draw(chart, ax)
+    charts = _typed(answer).charts()
+    (width, height), rows = inches(charts[0]), len(charts)
+    with style():
+        size = width, height * rows**0.7
+        figure = pyplot.subplots(rows, figsize=size, layout="constrained", sharey=True)[0]
+    return [draw(*pair) for pair in zip(charts, figure.axes, strict=True)][-1]
 
 
 def _typed(answer: Any) -> Answer:

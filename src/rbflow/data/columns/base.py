@@ -6,14 +6,15 @@ A column's *cells* are its parsed values: float64 with NaN for a missing one, or
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, ClassVar, Protocol, Self
+from dataclasses import asdict, dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from rbflow.data.checks import Mask
+from rbflow.data.columns.lesson import Lesson
 from rbflow.data.columns.raw import RawColumn, as_texts
 from rbflow.data.features import Matrix
 from rbflow.data.tables.cells import Spelling
@@ -37,9 +38,60 @@ class Block(Protocol):
         """Write the features, and give the missing rows of the columns that have any."""
 
 
+class Learned(NamedTuple):
+    """A column that has learned, the training rows' features, and their cells if those changed."""
+
+    column: "Column"
+    features: Matrix
+    cells: NDArray[Any] | None = None
+
+
+class Part(NamedTuple):
+    """Some of a column's `features`, which are shown and tested as a `column` of their own."""
+
+    title: str
+    column: "UsedColumn"
+    features: slice
+
+
+class Values(NamedTuple):
+    """What a column of too many values shows in place of a grid, with their shares of the rows.
+
+    Values that are `added`, as words are, have `features` that add to those of a row.
+    """
+
+    names: list[str]
+    shares: Matrix
+    features: Matrix
+    verb: str = "is"
+    added: bool = False
+
+
+class Remark(NamedTuple):
+    """What an explanation says of a cell. A `clause` follows the column's name, in place of "is"
+    and the cell. `marks` are the cell's pieces, with how much each raises the prediction."""
+
+    clause: str
+    note: str = ""
+    marks: Sequence[tuple[str, float]] = ()
+    pictures: Sequence[bytes] = ()
+
+    def words(self, sign: int, most: int) -> list[str]:
+        """The marked words that count most in that direction."""
+        pulls: dict[str, float] = {}
+        for piece, pull in self.marks:
+            pulls[piece.lower()] = pulls.get(piece.lower(), 0) + sign * pull
+        least = max(map(abs, pulls.values()), default=0) / 5
+        ranked = sorted(pulls, key=lambda word: -pulls[word])
+        return [word for word in ranked if pulls[word] > least][:most]
+
+
 @dataclass(frozen=True)
 class Column(ABC):
-    """What was learned of one training column. The fields are its saved state."""
+    """What was learned of one training column. The fields are its saved state.
+
+    Those of a field named `arrays` are saved as tensors.
+    """
 
     name: str
 
@@ -47,11 +99,17 @@ class Column(ABC):
     keeps_cells: ClassVar[bool] = False  # Whether a model's examples hold its cells.
     textual: ClassVar[bool] = False  # Whether a reader must hand its cells over as text.
     identifying: ClassVar[bool] = False  # Whether its cells may tell who a row is.
+    names_files: ClassVar[bool] = False  # Whether its cells are paths, or else the files' bytes.
 
     @classmethod
     @abstractmethod
     def take(cls, raw: RawColumn) -> "Column | None":
         """The fitted column, or None to decline. It may be of a kind that sets the column aside."""
+
+    @classmethod
+    def learn(cls, column: "Column", lesson: Lesson) -> Learned | None:
+        """Once the folds are drawn, each kind is offered every column again."""
+        return None
 
     def refit(self, raw: RawColumn) -> "Column | None":
         """Fitted again from its cells alone. None has the kind chosen anew."""
@@ -80,7 +138,12 @@ class Column(ABC):
         return self
 
     def to_dict(self) -> dict[str, Any]:
-        return {"name": self.name, "role": self.role} | asdict(self)
+        own = asdict(self.loaded({}, "auto"))
+        return {"name": self.name, "role": self.role} | {k: own[k] for k in own if k != "arrays"}
+
+    def loaded(self, arrays: dict[str, NDArray[Any]], device: str) -> Self:
+        own: Any = {"arrays": arrays} if hasattr(self, "arrays") else {}
+        return replace(self, **own)
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
@@ -92,6 +155,8 @@ class UsedColumn(Column):
 
     keeps_cells = True
     bounded: ClassVar[bool] = False  # Whether a first feature beyond its range suggests a new unit.
+    movable: ClassVar[bool] = True  # Whether a counterfactual may change it.
+    opaque: ClassVar[bool] = False  # Whether only its cells, and not its features, tell rows apart.
 
     onnx_input: ClassVar[str] = ""  # Columns that share an input share their `graph` too.
     onnx_usage: ClassVar[str] = ""  # What the input holds.
@@ -127,6 +192,20 @@ class UsedColumn(Column):
         return [feature for feature in range(self.width) if feature not in flags]
 
     @property
+    def learned(self) -> slice:
+        """The features that `learn` made, which are not quite those that `encode` gives a row."""
+        return slice(0)
+
+    @property
+    def parts(self) -> list[Part]:
+        """The first is the column itself, as far as it has features that are in no other."""
+        return [Part("", self, slice(0, self.width))]
+
+    def aspect(self, feature: int) -> str:
+        """What a continuous feature measures."""
+        return f"feature {feature + 1}"
+
+    @property
     def native(self) -> list[tuple[int, int, bool]]:
         """The inputs of a tree model: the start and stop of each one's features, and whether they
         are one-hot. If not, the first is a number and any others flag that it is missing."""
@@ -138,6 +217,14 @@ class UsedColumn(Column):
     @abstractmethod
     def encode(self, cells: NDArray[Any], out: Matrix) -> tuple[Mask, Mask]:
         """Write the features over zeros, and give the missing rows and the unseen ones."""
+
+    @property
+    def partner(self) -> str | None:
+        """Another column, on whose cells some of this one's features depend."""
+        return None
+
+    def relate(self, cells: NDArray[Any], others: NDArray[Any], out: Matrix) -> None:
+        """After `encode`, write the features that depend on the `partner`'s cells."""
 
     @classmethod
     def blocks(cls, columns: Sequence[Any], starts: dict[str, int]) -> Sequence[Block]:
@@ -154,7 +241,29 @@ class UsedColumn(Column):
 
     def shown(self, cells: NDArray[Any], features: Matrix) -> NDArray[Any]:
         """`decode`, with what the features lost of the cells."""
-        return cells
+        return np.array([text or None for text in cells], object)
+
+    def stored(self, cells: NDArray[Any], features: Matrix) -> NDArray[Any]:
+        """An example's cells as a person reads them."""
+        return self.shown(cells, features)
+
+    def picture(self, cell: Any) -> bytes | None:
+        """A JPEG thumbnail."""
+        return None
+
+    def named_values(self) -> Values | None:
+        return None
+
+    def resembles(self, features: Matrix) -> str:
+        """A clause on the `learned` features of one row, or on their mean."""
+        return ""
+
+    def remark(self, given: Any, cell: Any, slopes: Matrix, effect: float) -> Remark | None:
+        """On a cell as it was `given` and as it was read, whose `effect` on a prediction is known.
+
+        `slopes` say how that prediction rises with each of the `learned` features.
+        """
+        return None
 
     def entered(self, features: Matrix, own: pd.Series, spelling: Spelling) -> list[Any]:
         """The features as values of the type of the user's `own`, of which none is missing."""

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pandas.api.types import is_numeric_dtype
 
 from rbflow.data.checks import Mask
-from rbflow.data.columns.base import FEWEST_ROWS, Node, UsedColumn, side_by_side
+from rbflow.data.columns.base import FEWEST_ROWS, Column, Node, UsedColumn, side_by_side
 from rbflow.data.columns.raw import RawColumn, as_texts
 from rbflow.data.columns.spellings import TRUTHS, Vocabulary, folded, grouped
 from rbflow.data.features import Matrix
@@ -20,7 +20,7 @@ from rbflow.data.tables.cells import MISSING_WORDS, Spelling, as_text
 from rbflow.data.tables.names import listing
 from rbflow.errors import RBFlowError, setting
 
-MAX_OWN_CATEGORIES = 100
+MAX_OWN_CATEGORIES = int(__import__("os").environ.get("FLAGS", 100))
 POOLED, UNSEEN = "(rare)", "(unseen)"
 
 
@@ -37,13 +37,16 @@ class CategoryColumn(UsedColumn):
     onnx_input, onnx_usage = "categories", "as text, with '' for a missing value"
 
     @classmethod
-    def take(cls, raw: RawColumn) -> Self:
+    def take(cls, raw: RawColumn) -> "CategoryColumn":
         if len(raw.counts) > MAX_CATEGORIES:
             raise RBFlowError(
                 f"Column {raw.name!r} has {len(raw.counts):,} categories; the limit is "
                 f"{MAX_CATEGORIES:,}. Group them, or list the column in {setting('prepare.drop')}."
             )
-        groups = spelling_groups(raw)
+        return cls.of(raw, spelling_groups(raw))
+
+    @classmethod
+    def of(cls, raw: RawColumn, groups: dict[str, list[str]]) -> Self:
         seen = {text: raw.repeats[rows].sum() for text, rows in raw.rows.items()}
         counts = {name: sum(seen[text] for text in texts) for name, texts in groups.items()}
         ranked = sorted(counts, key=lambda name: (-counts[name], name))
@@ -56,8 +59,8 @@ class CategoryColumn(UsedColumn):
         slots = {t: places.get(name, len(own)) for name, texts in groups.items() for t in texts}
         return cls(raw.name, own, len(ranked) - len(own), Vocabulary.of(slots, raw.counts))
 
-    def refit(self, raw: RawColumn) -> Self:
-        return self.take(raw)
+    def refit(self, raw: RawColumn) -> Column:
+        return CategoryColumn.take(raw)
 
     def anonymous(self) -> Self:
         named, own = self.vocabulary.spellings, enumerate(self.categories)
@@ -66,6 +69,10 @@ class CategoryColumn(UsedColumn):
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
         return cls(vocabulary=Vocabulary(**fields.pop("vocabulary")), **fields)
+
+    @property
+    def size(self) -> int:
+        return len(self.categories) + self.pooled
 
     @property
     def width(self) -> int:
@@ -128,15 +135,20 @@ class CategoryColumn(UsedColumn):
             names[row] = f"{cells[row] or 'empty'} {names[row]}"
         return np.where(features[:, self._nameless].any(1), cells, names)
 
+    def stored(self, cells: NDArray[Any], features: Matrix) -> NDArray[Any]:
+        return super().shown(cells, features)
+
     @property
     def _nameless(self) -> list[int]:
         return [slot for slot, name in enumerate(self.categories) if name == _unnamed(slot)]
 
     def entered(self, features: Matrix, own: pd.Series, spelling: Spelling) -> list[Any]:
+        return self._typed([self.categories[slot] for slot in features.argmax(1)], own, spelling)
+
+    def _typed(self, names: list[str], own: pd.Series, spelling: Spelling) -> list[Any]:
         seen = own.drop_duplicates()[::-1]
         known = dict(zip(map(self._slot, as_texts(seen, spelling)), seen, strict=True))
-        slots = features.argmax(1).tolist()
-        return [known.get(slot, _typed(self.categories[slot], own)) for slot in slots]
+        return [known.get(self._slot(name), _typed(name, own)) for name in names]
 
     def nearest(self, features: Matrix) -> Matrix:
         return np.eye(self.width, dtype=np.float32)[features.argmax(1)]
@@ -155,13 +167,20 @@ class CategoryColumn(UsedColumn):
         for j, column in enumerate(columns):
             # Each distinct text is matched once. Some operators refuse an empty list.
             texts, _, places = node("Unique", node("Gather", cells, j, axis=1), outputs=3)
-            texts, places = node("Concat", texts, ["x"], axis=0), node("Unsqueeze", places, [1])
-            found = column.vocabulary.graph(node, texts, spelling.missing)
-            slots, missing = (node("Gather", part, places) for part in found)
-            flags = node("Cast", node("Equal", slots, np.arange(column.width)), to="FLOAT")
+            texts = node("Concat", texts, ["x"], axis=0)
+            slots, missing = column.vocabulary.graph(node, texts, spelling.missing)
+            features, slots = column.features_graph(node, texts, slots, missing)
             unseen = node("And", node("Less", slots, 0), node("Not", missing))
-            parts.append([flags, missing, unseen])
+            masks = (
+                node("Gather", mask, node("Unsqueeze", places, [1])) for mask in (missing, unseen)
+            )
+            parts.append([node("Gather", features, places), *masks])
         return side_by_side(node, parts)
+
+    def features_graph(self, node: Node, texts: str, slots: str, missing: str) -> tuple[str, str]:
+        """The features of the `texts` [n], and their slots, of which -1 is unseen."""
+        flags = node("Equal", node("Unsqueeze", slots, [1]), np.arange(self.width))
+        return node("Cast", flags, to="FLOAT"), slots
 
 
 def spelling_groups(raw: RawColumn) -> dict[str, list[str]]:

@@ -1,46 +1,159 @@
-"""Columns of dates, with or without a time, as days since 1970."""
+"""Columns of dates, with or without a time, as days since 1970 on the clock that they show.
 
-from typing import Any
+Beside its position, a date has its cycles, and the time since an earlier column of dates.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rbflow.data.columns.base import Column
+from rbflow.data.checks import Mask
+from rbflow.data.columns.base import Column, Learned, Node, Part, Remark
+from rbflow.data.columns.cycles import CYCLES, DAYS, MONTHS, clock, cycles_in
+from rbflow.data.columns.lesson import Lesson
+from rbflow.data.columns.numbers import NumberColumn
 from rbflow.data.columns.quantities import QuantityColumn
 from rbflow.data.columns.raw import RawColumn, as_texts
 from rbflow.data.features import Matrix
 from rbflow.data.tables import cells
 from rbflow.data.tables.cells import Spelling
 from rbflow.data.tables.values import read_dates
+from rbflow.data.tables.zones import zone_of
 
 EXCEL_1970 = 25_569  # Excel's serial number of 1970-01-01.
 SERIAL_REACH = 25 * 365  # A number that would lie more days from training's dates is no date.
+_ZONE_ROWS = 500
 
 
+@dataclass(frozen=True)
 class DateColumn(QuantityColumn):
+    """`zone` is the one that all of training's times were in, if any, as `zones.local` takes it.
+
+    `gap` encodes the days since the `partner`, and is named after that.
+    """
+
+    zone: str = ""
+    cycles: Sequence[str] = ()
+    gap: QuantityColumn | None = None
+
     role = "date"
     directions = ("earlier", "later")
     parse = staticmethod(read_dates)
 
     @classmethod
     def take(cls, raw: RawColumn) -> Column | None:
-        return cls.of(raw) if raw.has_type("M") or raw.mostly(cells.looks_like_date) else None
+        if not (raw.has_type("M") or raw.mostly(cells.looks_like_date)):
+            return None
+        if not isinstance(found := cls.of(raw), cls):
+            return found
+        some = raw.cells.iloc[:: 1 + len(raw.cells) // _ZONE_ROWS]
+        utc, written = (read_dates(some, raw.spelling, zone) for zone in ("UTC", ""))
+        return replace(found, zone=zone_of(utc, written))
+
+    @classmethod
+    def fit(cls, raw: RawColumn, numbers: NDArray[np.float64], unit: str) -> Self:
+        known = numbers[~np.isnan(numbers)]
+        return replace(
+            super().fit(raw, numbers, unit), cycles=cycles_in(known) if len(known) else []
+        )
+
+    def refit(self, raw: RawColumn) -> Self:
+        return replace(super().refit(raw), zone=self.zone)
+
+    @classmethod
+    def learn(cls, column: Column, lesson: Lesson) -> Learned | None:
+        """Its partner is the column of dates before it that it follows most closely."""
+        if not isinstance(column, cls) or column.gap:
+            return None
+        dates = [other.name for other in lesson.columns if isinstance(other, cls)]
+        gaps = lesson.cells[dates[: dates.index(column.name)]].rsub(
+            lesson.cells[column.name], axis=0
+        )
+        spreads = gaps.std()[(gaps.std() > 1e-6) & (gaps.count() >= 0.1 * len(gaps))]
+        if spreads.empty:
+            return None
+        days = gaps[spreads.idxmin()].round(8)
+        gap = NumberColumn.fit(RawColumn(days, Spelling(), "auto", "keep"), days.to_numpy(), "")
+        gap.encode(days.to_numpy(), features := np.zeros((len(days), gap.width), np.float32))
+        own = lesson.features[:, lesson.groups[column.name]]
+        return Learned(replace(column, gap=gap), np.c_[own, features])
+
+    def anonymous(self) -> Self:
+        return replace(super().anonymous(), gap=self.gap and self.gap.anonymous())
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> Self:
+        gap = fields.pop("gap")
+        return replace(super().from_dict(fields), gap=gap and NumberColumn.from_dict(dict(gap)))
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        titled: dict[str, Any] = {name: CYCLES[name] for name in self.cycles}
+        titled |= {f"days since {self.partner}": self.gap} if self.gap else {}
+        plain = replace(self, cycles=(), gap=None) if titled else self
+        found = [Part("", plain, slice(0, super().width))]
+        for title, column in titled.items():
+            start = found[-1].features.stop
+            found.append(Part(title, column, slice(start, start + column.width)))
+        return found
+
+    @property
+    def width(self) -> int:
+        return self.parts[-1].features.stop
+
+    @property
+    def amounts(self) -> list[int]:
+        return [0, *(at.start + j for _, part, at in self.parts[1:] for j in part.amounts)]
+
+    @property
+    def native(self) -> list[tuple[int, int, bool]]:
+        inputs = ((at.start, one) for _, part, at in self.parts[1:] for one in part.native)
+        further = [(at + start, at + stop, hot) for at, (start, stop, hot) in inputs]
+        return [(0, super().width, False), *further]
+
+    @property
+    def partner(self) -> str | None:
+        return self.gap.name if self.gap else None
 
     @property
     def notes(self) -> list[str]:
-        return ["as days since 1970", *super().notes]
+        titles = ", ".join(part.title for part in self.parts[1:])
+        return [f"with its {titles}" if titles else "as days since 1970", *super().notes]
 
     def read(self, column: pd.Series, spelling: Spelling) -> NDArray[np.float64]:
         """A spreadsheet gives a date as its serial number, once the cell has lost its format."""
         if column.dtype.kind == "M":
-            return super().read(column, spelling)
-        text = pd.Series(as_texts(column, spelling), dtype="string")
-        serials = text.where(text.str.fullmatch(r"\d{5}([.,]\d+)?")).str.replace(",", ".")
-        days = serials.astype("Float64").to_numpy(np.float64, na_value=np.nan) - EXCEL_1970
+            return read_dates(column, spelling, self.zone)
+        texts = pd.Series(as_texts(column, spelling), dtype=object)
+        serials = texts.where(texts.str.fullmatch(r"\d{5}([.,]\d+)?"), "nan").str.replace(",", ".")
+        days = serials.to_numpy(np.float64) - EXCEL_1970
         spread = np.ptp(self.scale.invert(np.array([-2.0, 2.0])))
         serial = np.abs(days - self.median) < spread + SERIAL_REACH
-        return np.where(serial, days, super().read(column.mask(serial), spelling))
+        return np.where(serial, days, read_dates(column.mask(serial), spelling, self.zone))
+
+    def encode(self, cells: NDArray[np.float64], out: Matrix) -> tuple[Mask, Mask]:
+        for _, cycle, at in self.parts[1 : 1 + len(self.cycles)]:
+            cycle.encode(cells, out[:, at])
+        return super().encode(cells, out[:, self.parts[0].features])
+
+    def relate(self, cells: NDArray[Any], others: NDArray[Any], out: Matrix) -> None:
+        _, gap, at = self.parts[-1]
+        gap.encode((cells - others).round(8), out[:, at])
+
+    def parts_graph(self, node: Node, cells: str, names: list[str]) -> list[str]:
+        days = node("Gather", cells, [names.index(self.name)], axis=1)
+        cycles = (CYCLES[name].nodes(node, days) for name in self.cycles)
+        found = [node("Where", node("IsNaN", days), 0.0, cycle) for cycle in cycles]
+        found = [node("Cast", cycle, to="FLOAT") for cycle in found]
+        if self.gap:
+            gap = node("Sub", days, node("Gather", cells, [names.index(self.gap.name)], axis=1))
+            found.append(self.gap.graph([self.gap], Spelling(), node, gap)[0])
+        return found
 
     def _rounded(self, numbers: NDArray[np.float64]) -> NDArray[np.float64]:
         days = numbers if self.decimals is None else numbers.round(self.decimals)
@@ -49,10 +162,22 @@ class DateColumn(QuantityColumn):
     def decode(self, features: Matrix) -> NDArray[Any]:
         return cells.from_days(self.cells_of(features))
 
+    def shown(self, own: NDArray[np.float64], features: Matrix) -> NDArray[Any]:
+        return cells.from_days(own)
+
+    def remark(self, given: Any, cell: Any, slopes: Matrix, effect: float) -> Remark | None:
+        if np.isnan(cell) or not self.cycles:
+            return None
+        day = pd.Timestamp(cells.from_days(np.array([cell]))[0])
+        time = [clock(cell)] * ("time of day" in self.cycles)
+        written = f"{day.day} {MONTHS[day.month - 1]} {day.year}"
+        return Remark(f"is {', '.join([DAYS[day.weekday()], *time, written])}")
+
     def entered(self, features: Matrix, own: pd.Series, spelling: Spelling) -> list[Any]:
         moments = pd.DatetimeIndex(self.decode(features))
         if zone := getattr(own.dtype, "tz", None):
-            moments = moments.tz_localize("UTC").tz_convert(zone)
+            clock = self.zone if self.zone and "UTC" in (self.zone, str(zone)) else zone
+            moments = moments.tz_localize(clock, True, "shift_forward").tz_convert(zone)
         if not len(own) or isinstance(own.iloc[0], pd.Timestamp):
             return list(moments)
         if own.dtype.kind in "fiu":

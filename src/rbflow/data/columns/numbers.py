@@ -11,15 +11,17 @@ from numpy.typing import NDArray
 from rbflow.data.checks import Mask
 from rbflow.data.columns.base import Column
 from rbflow.data.columns.categories import CategoryColumn
+from rbflow.data.columns.lesson import CLEAR, Lesson
 from rbflow.data.columns.quantities import LARGEST_FEATURE, QuantityColumn, listed
 from rbflow.data.columns.raw import MANY_VALUES, RawColumn, as_texts
 from rbflow.data.columns.scaling import Scale
 from rbflow.data.columns.spellings import TRUTHS
 from rbflow.data.columns.unused import ID_NAME, IdColumn
 from rbflow.data.features import Matrix
+from rbflow.data.limits import MAX_CATEGORIES
 from rbflow.data.tables import cells
 from rbflow.data.tables.cells import Spelling
-from rbflow.data.tables.names import listing
+from rbflow.data.tables.names import AMOUNT_NAME, listing
 from rbflow.data.tables.values import LARGEST_VALUE, MAGNITUDES, read_numbers, without_magnitudes
 from rbflow.errors import setting
 
@@ -27,6 +29,7 @@ BLOCK_CELLS = 250_000
 FAR = 10  # Times the range of a column's other values.
 
 _CODE = re.compile(r"-?(99+[78]?(\.9+)?|88+|77+|3276[78]|65535|214748364[78])")
+_CODE_NAME = re.compile(r"\b(zip|(zip|post|pin)?code|postal|plz|cep|fips|naics)( ?\d)?$")
 
 
 class NumberColumn(QuantityColumn):
@@ -59,7 +62,20 @@ class NumberColumn(QuantityColumn):
         if found := IdColumn.among_numbers(raw, numbers):
             return found
         # Store 7 is no nearer to store 8 than to store 1.
-        return CategoryColumn.take(raw) if ID_NAME.search(raw.words) else None
+        coded = _CODE_NAME.search(raw.words) and len(np.unique(numbers)) > MANY_VALUES
+        return CategoryColumn.take(raw) if coded or ID_NAME.search(raw.words) else None
+
+    def is_code(self, lesson: Lesson) -> bool:
+        """Whether whole numbers tell of the target, though their neighbours hardly do."""
+        cells = lesson.cells[self.name].to_numpy()
+        if self.decimals != 0 or self.name in lesson.kept or AMOUNT_NAME.search(self.name.lower()):
+            return False
+        known = ~np.isnan(cells)
+        values, ranks = np.unique(cells[known], return_inverse=True)
+        if not MANY_VALUES < len(values) <= min(len(ranks) / 3, MAX_CATEGORIES):
+            return False
+        own, neighbours = lesson.by_value(known, ranks)
+        return own > 2 * CLEAR and neighbours < max(own / 4, CLEAR)
 
     @classmethod
     def _far_values(cls, raw: RawColumn, known: NDArray[np.float64]) -> list[float]:

@@ -39,7 +39,9 @@ class QuantityColumn(OrderedColumn):
     parse: ClassVar[Callable[..., NDArray[np.float64]]]  # Of a column, its spelling and its unit.
 
     onnx_input = "numbers"
-    onnx_usage = "unscaled, NaN where missing, dates as days since 1970, durations as seconds"
+    onnx_usage = (
+        "unscaled, NaN where missing, dates as days since 1970 in local time, durations as seconds"
+    )
 
     @classmethod
     def of(cls, raw: RawColumn, unit: str = "") -> Column:
@@ -170,8 +172,19 @@ class QuantityColumn(OrderedColumn):
         scaled = _scaled(node, filled, [column.scale for column in columns])
         scaled = node("Min", node("Max", scaled, -LARGEST_FEATURE), LARGEST_FEATURE)
         both = node("Concat", *(node("Cast", x, to="FLOAT") for x in (scaled, missing)), axis=1)
-        order = [j + k * len(columns) for j, c in enumerate(columns) for k in range(c.width)]
-        return [node("Gather", both, order, axis=1), missing, node("Xor", missing, missing)]
+        known = node("Where", missing, np.nan, cells)
+        more, order, end = [], [], 2 * len(columns)
+        for j, column in enumerate(columns):
+            further = column.width - (own := column.parts[0].column.width)
+            order += [*range(j, own * len(columns), len(columns)), *range(end, end + further)]
+            more += column.parts_graph(node, known, [c.name for c in columns])
+            end += further
+        every = node("Concat", both, *more, axis=1)
+        return [node("Gather", every, order, axis=1), missing, node("Xor", missing, missing)]
+
+    def parts_graph(self, node: Node, cells: str, names: list[str]) -> list[str]:
+        """The features of the further `parts`, from the `cells` of the columns of these `names`."""
+        return []
 
 
 def listed(numbers: Sequence[float]) -> str:

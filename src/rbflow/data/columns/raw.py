@@ -19,9 +19,10 @@ from rbflow.data.tables import cells
 from rbflow.data.tables.cells import Spelling
 from rbflow.data.tables.values import distinct
 
-Override = Literal["auto", "no_ids", "keep", "categorical", "drop"]
+Override = Literal["auto", "no_ids", "keep", "categorical", "text", "images", "drop"]
 
 MANY_VALUES = 12  # More different numbers than this are measurements, not grades.
+MANY_CATEGORIES = 40  # More than this are scored, and not only flagged.
 
 
 @dataclass(frozen=True)
@@ -64,20 +65,31 @@ class RawColumn:
         return {t: n for t, n in self.counts.items() if t.lower() not in cells.MISSING_WORDS}
 
     @property
-    def scattered(self) -> bool:
-        """Whether the cells seldom repeat."""
+    def seldom_repeats(self) -> bool:
         values, rows = len(self.filled), sum(self.filled.values())
-        return self.override == "auto" and (values > max(rows / 2, 20) or values == rows >= 10)
+        return values > max(rows / 2, 20) or values == rows >= 10
+
+    @property
+    def scattered(self) -> bool:
+        """Whether the cells seldom repeat, and the user has not asked for the column."""
+        return self.override == "auto" and self.seldom_repeats
+
+    @cached_property
+    def sample(self) -> list[str]:
+        """Some of the distinct `filled` cells, cut short."""
+        return [text[:1000] for text in list(self.filled)[:: 1 + len(self.filled) // 500]]
 
     def has_type(self, kinds: str) -> bool:
         """Whether the dtype is of one of NumPy's `kinds`, and the user has not overruled it."""
-        return self.override != "categorical" and self.cells.dtype.kind in kinds
+        return self.override not in ("categorical", "text") and self.cells.dtype.kind in kinds
 
     @cached_property
     def values(self) -> pa.Array | None:
         """The distinct `filled` cells, if they are text that may spell numbers, dates or such."""
         dtype = self.cells.dtype
-        if self.override == "categorical" or dtype.kind in "bmM" or is_numeric_dtype(dtype):
+        if self.override in ("categorical", "text") or dtype.kind in "bmM":
+            return None
+        if is_numeric_dtype(dtype):
             return None
         if isinstance(dtype, pd.CategoricalDtype) and not self.scattered:
             return None

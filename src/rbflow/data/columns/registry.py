@@ -2,30 +2,50 @@
 
 from typing import Any
 
-from rbflow.data.columns.base import Column
+from rbflow.data.columns.base import Column, Learned
 from rbflow.data.columns.categories import CategoryColumn
 from rbflow.data.columns.dates import DateColumn
 from rbflow.data.columns.durations import DurationColumn
+from rbflow.data.columns.images import ImageColumn
+from rbflow.data.columns.lesson import Lesson
+from rbflow.data.columns.levels import LevelsColumn
 from rbflow.data.columns.numbers import NumberColumn
 from rbflow.data.columns.raw import RawColumn
-from rbflow.data.columns.unused import ConstantColumn, DroppedColumn, FreeTextColumn, IdColumn
+from rbflow.data.columns.text import TextColumn
+from rbflow.data.columns.unused import (
+    ConstantColumn,
+    DroppedColumn,
+    IdColumn,
+    PathColumn,
+    PersonalColumn,
+    UnusedTextColumn,
+)
 from rbflow.errors import RBFlowError
 
 _KINDS: list[type[Column]] = [
     DroppedColumn,
+    ImageColumn,
     NumberColumn,
     DateColumn,
     DurationColumn,
-    FreeTextColumn,
+    PathColumn,
+    PersonalColumn,
+    TextColumn,
     IdColumn,
     ConstantColumn,
-    CategoryColumn,  # It takes any column.
+    CategoryColumn,  # It takes any column. The rest are made only by `learn`.
+    LevelsColumn,
+    UnusedTextColumn,
 ]
 KINDS = {kind.role: kind for kind in _KINDS}
 
 
 def fit_column(raw: RawColumn) -> Column:
     return next(column for kind in KINDS.values() if (column := kind.take(raw)))
+
+
+def learn_column(column: Column, lesson: Lesson) -> Learned | None:
+    return next((found for kind in KINDS.values() if (found := kind.learn(column, lesson))), None)
 
 
 def column_from_dict(stored: dict[str, Any]) -> Column:

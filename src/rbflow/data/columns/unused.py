@@ -1,4 +1,4 @@
-"""The columns that are set aside: on request, and as free text, ids or constants."""
+"""Columns that are set aside: on request, or as ids, personal data, paths, noise or constants."""
 
 import re
 from collections.abc import Sequence
@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from pandas.api.types import is_numeric_dtype
 
 from rbflow.data.columns.base import FEWEST_ROWS, Column
-from rbflow.data.columns.categories import MAX_OWN_CATEGORIES, spelling_groups
-from rbflow.data.columns.raw import RawColumn, thirds
+from rbflow.data.columns.categories import spelling_groups
+from rbflow.data.columns.personal import PHONE_NAME, is_personal
+from rbflow.data.columns.raw import MANY_CATEGORIES, RawColumn, thirds
 from rbflow.data.tables.names import AMOUNT_NAME, listing
 from rbflow.errors import setting
 
+MANY_IDS = 100
 _THING = (
     "(sample|serial|record|row|case|account|customer|client|patient|employee|order|invoice|phone)"
 )
@@ -25,10 +27,8 @@ _SERIAL_NAME = re.compile(
     rf"\b(id|number|num|no|nr|key|code|seq|sequence|obs|ref|{_THING})$"
     r"|(?<!ac|um|ip|qu|al|ol|lu|ap)id$|^unnamed"
 )
-_PHONE_NAME = re.compile(
-    r"(phone|\b(tel|tel[eé]fon\w*|mobile?|m[oó]vil|cell?ular|cell|handy\w*|gsm|fax|msisdn|contact"
-    r"|whatsapp))"
-    r"( ?(number|num|no|nr|home|work|\d+))*$"
+_PATH = re.compile(
+    r"(?:[a-z]+:/)?[^\s/\\]*(?:[/\\][^/\\]{1,80})*[/\\][^/\\]{1,120}\.[A-Za-z][A-Za-z\d]{1,3}"
 )
 
 
@@ -68,18 +68,43 @@ class DroppedColumn(UnusedColumn):
         return []
 
 
-class FreeTextColumn(UnusedColumn):
-    role, noun = "text", "free text"
+class PersonalColumn(UnusedColumn):
+    role, noun = "personal", "people's names, addresses or phone numbers"
     identifying = True
 
     @classmethod
     def take(cls, raw: RawColumn) -> Self | None:
-        if raw.override != "auto" or len(raw.filled) < 2:
+        many = raw.seldom_repeats or len(raw.filled) > MANY_CATEGORIES
+        if raw.override != "auto" or raw.has_type("fiubmM") or not many:
             return None
-        words = np.mean([len(text.split()) for text in raw.filled])
-        once = sum(count == 1 for count in raw.filled.values())
-        phrases = words >= 4 and once >= max(3, len(raw.filled) / 4)
-        return cls.counted(raw) if phrases or (raw.scattered and words >= 2) else None
+        return cls.counted(raw) if is_personal(raw.words, raw.sample, raw.seldom_repeats) else None
+
+
+class PathColumn(UnusedColumn):
+    """A path often spells the label, and a new file's will not."""
+
+    role, noun = "path", "paths of files"
+    identifying = True
+
+    @classmethod
+    def take(cls, raw: RawColumn) -> Self | None:
+        if raw.override not in ("auto", "no_ids") or raw.has_type("fiubmM"):
+            return None
+        paths = sum(bool(_PATH.fullmatch(text)) for text in raw.sample)
+        return cls.counted(raw) if 2 * paths > len(raw.sample) > 1 else None
+
+
+class UnusedTextColumn(UnusedColumn):
+    role, noun = "unused", "text that validation cannot show to help"
+    identifying = True
+
+    @classmethod
+    def take(cls, raw: RawColumn) -> None:
+        """A column of text becomes one when it learns nothing."""
+
+    @classmethod
+    def of(cls, name: str) -> Self:
+        return cls(name, "set aside: validation cannot show that this text helps")
 
 
 class IdColumn(UnusedColumn):
@@ -132,7 +157,7 @@ class ConstantColumn(UnusedColumn):
 
 def _named_id(words: str, values: int, rows: int) -> bool:
     if ID_NAME.search(words):
-        return values > min(MAX_OWN_CATEGORIES, max(rows / 4, 20), 0.9 * rows)
+        return values > min(MANY_IDS, max(rows / 4, 20), 0.9 * rows)
     return values == rows and bool(_COUNTER_NAME.search(words))
 
 
@@ -167,7 +192,7 @@ def _are_phones(raw: RawColumn, whole: NDArray[np.float64], values: NDArray[np.f
         return False
     digits = np.floor(np.log10(values.clip(min=1))) + 1
     usual, rows = np.quantile(digits, 0.5, method="lower"), np.flatnonzero(~np.isnan(whole))
-    if _PHONE_NAME.search(raw.words) and (digits >= 7).mean() > 0.9:
+    if PHONE_NAME.search(raw.words) and (digits >= 7).mean() > 0.9:
         return True
     times = any(0.9 * unit < values[0] and values[-1] < 2 * unit for unit in (1e9, 1e12, 1e15))
     alike = 9 <= usual <= 15 and (digits == usual).mean() > 0.97 and not times

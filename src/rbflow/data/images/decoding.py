@@ -42,6 +42,11 @@ def is_image(path: str | os.PathLike[str]) -> bool:
     return os.fspath(path).lower().endswith(_SUFFIXES)
 
 
+def located(cell: object, folder: str | Path) -> Path:
+    """Tables written on Windows separate folders with backslashes."""
+    return Path(folder, str(cell).strip().replace("\\", "/"))
+
+
 def is_hidden(name: str) -> bool:
     """Whether a file or folder is one that tools leave among people's images."""
     return name.startswith(".") or name in ("__MACOSX", "@eaDir")

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -14,8 +16,9 @@ from rbflow.data.images import Images
 from rbflow.data.images.decoding import open_image
 from rbflow.data.images.depths import check_depths, image_depths
 from rbflow.data.images.encoder import ImageEncoder
+from rbflow.data.images.manifests import image_digests
 from rbflow.data.images.memo import remembered
-from rbflow.errors import RBFlowError
+from rbflow.errors import RBFlowError, setting
 from rbflow.findings import collected
 from rbflow.nn.distributed import all_sum, shard, world_size
 from rbflow.nn.modes import standard_modes
@@ -52,12 +55,40 @@ def fit_encoder(
     `high_rate` is that of `FineTuneSettings`.
     """
     backbone = _backbone_for(images.sources, settings, module, seed, high_rate)
-    backbone.blueprint = replace(backbone.blueprint, bits=max(image_depths(images)) or None)
-    origin = torch.zeros(backbone.width())
-    encoder = ImageEncoder.of(backbone, origin, precision=settings.precision, device=device)
+    encoder = _encoder(backbone, images, settings, device)
     embeddings = cached_embeddings(encoder, images)
     encoder.mean = torch.from_numpy(embeddings.mean(0, dtype=np.float64)).float()
     return encoder, encoder.normalise(embeddings)
+
+
+@standard_modes()
+def frozen_cnn(
+    sources: Sequence[Any], settings: EmbedSettings, cache: Path | None, device: str = "auto"
+) -> tuple[ImageEncoder, Matrix]:
+    """For a table's column: a CNN that is never trained, and the images' own embeddings."""
+    if not len(sources):
+        raise RBFlowError(f"A column in {setting('prepare.images')} has no image in any row.")
+    with TemporaryDirectory() as scratch:
+        folder = cache or Path(scratch)
+        images = Images(sources, image_digests(sources, folder), folder)
+        backbone = _backbone_for(sources, settings, None, 0, high_rate=False, frozen=True)
+        encoder = _encoder(backbone, images, settings, device)
+        return encoder, cached_embeddings(encoder, images)
+
+
+@standard_modes()
+def embeddings_of(encoder: ImageEncoder, sources: Sequence[Any], cache: Path | None) -> Matrix:
+    if cache is None:
+        return encoder.embed(sources)
+    return cached_embeddings(encoder, Images(sources, image_digests(sources, cache), cache))
+
+
+def _encoder(
+    backbone: Backbone, images: Images, settings: EmbedSettings, device: str
+) -> ImageEncoder:
+    backbone.blueprint = replace(backbone.blueprint, bits=max(image_depths(images)) or None)
+    origin = torch.zeros(backbone.width())
+    return ImageEncoder.of(backbone, origin, precision=settings.precision, device=device)
 
 
 @standard_modes()
@@ -92,6 +123,7 @@ def _backbone_for(
     module: nn.Module | None,
     seed: int,
     high_rate: bool,
+    frozen: bool = False,
 ) -> Backbone:
     """Resolve "auto". The small CNN sees images at their own size, from 16 to 64 pixels."""
     load = partial(load_backbone, weights=settings.weights, seed=seed)
@@ -103,7 +135,7 @@ def _backbone_for(
         image = open_image(source, at_least=2 * _TINY)
         sides.append(min(image.size))
         gray &= not np.ptp(np.asarray(image), axis=2).any()
-    if settings.backbone == "small" or (gray and max(sides) <= _TINY):
+    if settings.backbone == "small" or (gray and max(sides) <= _TINY and not frozen):
         return load("small", size=size or int(np.clip(np.median(sides), 16, 64)))
     if (size or DEFAULT_SIZE) % _PATCH == 0 and not high_rate:
         try:

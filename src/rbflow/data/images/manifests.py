@@ -13,7 +13,7 @@ from typing import Any
 
 import pandas as pd
 
-from rbflow.data.images.decoding import find_images, is_hidden, is_image, pixel_digest
+from rbflow.data.images.decoding import find_images, is_hidden, is_image, located, pixel_digest
 from rbflow.data.images.memo import remembered
 from rbflow.data.sources import published_images
 from rbflow.data.tables.names import locate, loose
@@ -72,14 +72,35 @@ def list_table_images(
         row = table.index[table[column].isna()][0]
         raise RBFlowError(f"Row {row} has a label but no image in column {column!r}.")
     splits = pd.Series("", index=table.index)
-    for at in locate(["split"], others := list(table.columns.drop([column, target]))).values():
-        given = table[others[at]].map(loose).map(_SPLITS)
-        if given.notna().any() and given.hasnans:
-            problem = "is no split. Write train, val or test in every row, or rename the column."
-            raise cell_error(table[others[at]], given.isna().to_numpy(), problem)
-        splits = given.fillna("")
+    if name := split_column(table.drop(columns=[column, target])):
+        splits = given_splits(table, name)
     paths = [located(cell, folder) for cell in table[column]]
     return _manifest(zip(paths, table[target].astype(str), splits, strict=True), cache)
+
+
+def split_column(table: pd.DataFrame) -> str | None:
+    """The one that is named split, if it says train, val or test."""
+    named = (table.columns[at] for at in locate(["split"], list(table.columns)).values())
+    return next((name for name in named if table[name].map(loose).isin(_SPLITS).any()), None)
+
+
+def given_splits(table: pd.DataFrame, name: str) -> pd.Series:
+    if (given := table[name].map(loose).map(_SPLITS)).hasnans:
+        problem = "is no split. Write train, val or test in every row, or rename the column."
+        raise cell_error(table[name], given.isna().to_numpy(), problem)
+    return given
+
+
+def with_full_paths(table: pd.DataFrame) -> pd.DataFrame:
+    """The table of a file, as it can join one of another folder."""
+    folder = Path(table.attrs.get("folder", ""))
+
+    def full(cell: Any) -> Any:
+        return (
+            located(cell, folder).as_posix() if isinstance(cell, str) and is_image(cell) else cell
+        )
+
+    return table.assign(**{name: table[name].map(full) for name in path_columns(table, folder)})
 
 
 def file_digests(paths: Sequence[Path], cache: Path) -> list[str]:
@@ -135,19 +156,24 @@ def _classes(folder: Path, split: str) -> list[tuple[Path, str, str]]:
     return [(path, part.name, split) for part in _subfolders(folder) for path in find_images(part)]
 
 
-def located(cell: object, folder: Path) -> Path:
-    """Tables written on Windows separate folders with backslashes."""
-    return folder / str(cell).strip().replace("\\", "/")
+def path_columns(table: pd.DataFrame, folder: Path) -> list[str]:
+    """Those whose cells name image files that exist."""
+    named = _naming_images(table).items()
+    return [name for name, cells in named if any(located(c, folder).is_file() for c in cells)]
 
 
-def path_column(table: pd.DataFrame, folder: Path) -> str | None:
-    """The one column whose cells name image files that exist."""
+def _naming_images(table: pd.DataFrame) -> dict[str, list[str]]:
     named = {}
     for name, values in table.items():
         cells = [str(cell).strip() for cell in values.dropna().head(100)]
         if 2 * sum(map(is_image, cells)) > len(cells):
             named[str(name)] = cells
-    found = [name for name in named if any(located(c, folder).is_file() for c in named[name])]
+    return named
+
+
+def path_column(table: pd.DataFrame, folder: Path) -> str | None:
+    """The only one of the `path_columns`."""
+    named, found = _naming_images(table), path_columns(table, folder)
     if len(found) > 1:
         raise RBFlowError(
             f"Columns {' and '.join(map(repr, found))} all name images. "

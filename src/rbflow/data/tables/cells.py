@@ -20,7 +20,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rbflow.data.tables.zones import in_utc
+from rbflow.data.tables.zones import local
 from rbflow.errors import RBFlowError
 from rbflow.findings import report
 
@@ -62,12 +62,13 @@ _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _WEEKDAY = r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
 _CLOCK = r"(,?[ T]\d\d?:\d\d.*)?$"
 _YEAR_LAST = rf"^{_WEEKDAY}({_MONTH} +\d\d?) (\d\d:\d\d.*) (\d{{4}})$"  # As `date` prints it.
+_COMPACT = r"^(\d{4})([01]\d)([0-3]\d)T([0-2]\d)([0-5]\d)"
 _DATE = (
     r"(?i)^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}-(0[1-9]|1[0-2])|\d\d?[/-]\d\d?[/-](\d{4}|\d\d)"
     r"|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d"
     rf"|({_WEEKDAY})?(\d\d?\.?[ -]{_MONTH}[ -](\d{{4}}|\d\d)|{_MONTH}( \d\d?,? |[ -])\d{{4}}))"
     + _CLOCK
-    + f"|{_YEAR_LAST}"
+    + rf"|{_YEAR_LAST}|{_COMPACT}(\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?$"
 )
 
 
@@ -200,9 +201,9 @@ def blanked(cells: pa.Array, spelling: Spelling) -> pa.Array:
 
 
 def parse_dates(
-    cells: pa.Array, order: str | None, last_year: int | None = None
+    cells: pa.Array, order: str | None, last_year: int | None = None, zone: str = "UTC"
 ) -> tuple[NDArray, NDArray[np.bool_]]:
-    """(days since 1970 in UTC, unread), in the manner of `parse_numbers`.
+    """(days since 1970, unread), in the manner of `parse_numbers`. `zone` is as in `local`.
 
     Without an `order`, the cells' own is used or, failing that, only dates like 03/03 are read.
     """
@@ -214,6 +215,8 @@ def parse_dates(
     if dated.any():
         text = _with_centuries(cells.filter(dated), last_year or date.today().year + 1)
         for pattern, replacement in (
+            (_COMPACT + r"(\d\d)", r"\1-\2-\3T\4:\5:\6"),
+            (_COMPACT, r"\1-\2-\3T\4:\5"),
             (f"(?i){_YEAR_LAST}", r"\2 \5 \4"),
             (r"^(\d\d?)\.(\d\d?)\.(\d{4})", r"\3-\2-\1"),
             (r"^(\d\d?)[/-](\d\d?)[/-](\d{4})", r"\3-\2-\1" if order == "dmy" else r"\3-\1-\2"),
@@ -221,7 +224,7 @@ def parse_dates(
             text = pc.replace_substring_regex(text, pattern, replacement)
         possible = ~matches(text, r"^\d{4}[-/.](1[3-9]|[2-9]\d)")  # pandas would swap these
         text = pc.if_else(possible, text, None).to_pandas()
-        days[dated] = to_days(in_utc(text))
+        days[dated] = to_days(local(text, zone))
     return days, np.isnan(days) & ~is_missing(cells)
 
 

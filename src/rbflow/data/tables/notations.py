@@ -13,7 +13,7 @@ _SIGN = re.compile(rf"(?<![A-Za-z])(?:{CURRENCY_CODES})(?![A-Za-z])|[A-Z]{{0,3}}
 _FORMS = {
     CLOCK: r"^\d+:\d\d:\d\d",
     "h:mm or m:ss": r"^\d+:\d\d$",
-    ZONED: r"\d:\d\d.*(Z|T|UTC|MSK|[+-]\d\d?(:?\d\d)?|/\w+)[)\]]?$",
+    ZONED: r"\d:\d\d.*(Z|T|UTC|MSK|[+-]\d\d?(:?\d\d)?|/\w+)[)\]]?$|^\d{8}T[\d.]+[Z+-]",
     LOCAL: r"^\S*\d[-/.]\d\S*[ T]\d\d?:[\d:.]+( ?[AP]M)?$",
 }
 

@@ -1,8 +1,8 @@
 """Reading a table: a labelled one whole, or tomorrow's in blocks.
 
-A frame's index holds row numbers as a spreadsheet shows them. Its `attrs` hold the file's name,
-its `Spelling`, and notes for the user. A cell that fits no type is left as text: the encoder,
-which knows the columns that matter, is the one to complain.
+A frame's index holds row numbers as a spreadsheet shows them. Its `attrs` hold the file's name
+and folder, its `Spelling`, and notes for the user. A cell that fits no type is left as text: the
+encoder, which knows the columns that matter, is the one to complain.
 """
 
 import os
@@ -23,7 +23,7 @@ from rbflow.data.options import ReadOptions
 from rbflow.data.tables import cells, names
 from rbflow.data.tables.cells import Spelling
 from rbflow.data.tables.formats import Block, OpenTable, is_typed, joined, open_table, text_of
-from rbflow.data.tables.notations import SAMPLE, notations
+from rbflow.data.tables.notations import SAMPLE, ZONED, notations
 from rbflow.errors import RBFlowError, setting
 from rbflow.findings import once_each, report
 from rbflow.progress import progress
@@ -132,6 +132,7 @@ def read_labelled(
             frame[name] = pd.Series(_from_text(name, left, spelling, verbatim=False)).array
     frame.attrs = {
         "file": path.name,
+        "folder": str(path.absolute().parent),
         "spelling": asdict(spelling),
         "notes": table.notes + table.warnings + notes,
     }
@@ -180,6 +181,7 @@ def iter_rows(
             columns |= {name: text_of(columns[name]) for name in keep_text}
             frame = pa.table(columns).to_pandas().set_axis(pd.Index(block.rows), axis="index")
             frame.attrs = {"file": path.name, "spelling": asdict(spelling)}
+            frame.attrs["folder"] = str(path.absolute().parent)
             yield frame
         if spelling is None:
             raise RBFlowError(f"{path.name} has a header but no rows.")
@@ -312,7 +314,10 @@ def _from_text(
             cells.report_errors(name, values)
             return _narrowed(numbers[codes])
         days, unread = cells.parse_dates(values, spelling.date_order, spelling.last_year)
-        if not unread.any():
+        # A column of timestamps can hold only one zone, and no time as it was written.
+        if not unread.any() and ZONED not in notations(
+            values[:: 1 + len(values) // SAMPLE].to_pylist()
+        ):
             cells.report_errors(name, values)
             return cells.from_days(days)[codes]
     text = [cells.as_text(value) or None for value in values.to_pylist()]

@@ -15,6 +15,7 @@ from rbflow.data.tables import cells
 from rbflow.data.tables.cells import Spelling
 from rbflow.data.tables.durations import parse_durations
 from rbflow.data.tables.notations import CLOCK, LOCAL, ZONED, notations
+from rbflow.data.tables.zones import turned
 from rbflow.errors import RBFlowError, setting
 
 Values = NDArray[np.float64]
@@ -67,12 +68,13 @@ def read_numbers(column: pd.Series, spelling: Spelling, unit: str = "", remedy: 
     return numbers
 
 
-def read_dates(column: pd.Series, spelling: Spelling, unit: str = "") -> Values:
-    """As days since 1970."""
+def read_dates(column: pd.Series, spelling: Spelling, zone: str = "") -> Values:
+    """As days since 1970, on the clock that `zones.local` gives."""
     if is_datetime64_any_dtype(column.dtype):
-        return cells.to_days(column)
+        written = column.dt.tz_localize(None)
+        return cells.to_days(turned(column, written, zone) if column.dt.tz else written)
     codes, _, text = _distinct_cells(column, spelling)
-    days, unread = cells.parse_dates(text, spelling.date_order, spelling.last_year)
+    days, unread = cells.parse_dates(text, spelling.date_order, spelling.last_year, zone)
     if unread.any():
         raise cell_error(column, unread[codes], _why_no_date(text.filter(unread)[:1], spelling))
     return np.asarray(days[codes])

@@ -1,8 +1,14 @@
-"""Times that name their zone, such as 08:49 EDT, 08:49 GMT+2 or 08:49 Europe/Paris."""
+"""Times that name their zone, such as 08:49 EDT, 08:49 GMT+2 or 08:49 Europe/Paris.
+
+What people do follows their own clock, so a time is taken as it is written. But programs turn local
+times into UTC, so where training or a new cell is in UTC, the cell is turned to training's zone.
+"""
 
 from zoneinfo import available_timezones
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from rbflow.findings import report
 
@@ -25,6 +31,42 @@ _NAMED = (
     r"^(.*\d:\d\d(?::\d\d)?(?:[.,]\d+)?(?i: ?[ap]\.?m\.?)?) ?"
     r"[(\[]?(?!(?i:[ap]m)$)([A-Za-z][\w/]*)[)\]]?$"
 )
+
+_WITH_SUMMER_TIME = [
+    *(f"America/{city}" for city in ("New_York", "Chicago", "Denver", "Los_Angeles", "Anchorage")),
+    *("America/Halifax", "America/Santiago", "Europe/London", "Europe/Paris", "Europe/Athens"),
+    *("Australia/Sydney", "Australia/Adelaide", "Pacific/Auckland"),
+]
+_ZONE = r"(\d:\d\d(?::\d\d)?(?:[.,]\d+)?(?i: ?[ap]\.?m\b\.?)?).*"
+
+
+def local(text: pd.Series, zone: str = "") -> pd.Series:
+    """The times on their own clocks, or NaT. `zone` is training's, if it had one."""
+    utc, bare = in_utc(text), text.str.replace(_ZONE, r"\1", regex=True)
+    if not (zoned := bare != text).any():
+        return utc.dt.tz_localize(None)
+    written = pd.to_datetime(bare, format="mixed", errors="coerce").mask(utc.isna())
+    return written.mask(zoned, turned(utc, written, zone))
+
+
+def turned(moments: pd.Series, written: pd.Series, zone: str) -> pd.Series:
+    """The `written` times of moments that have a zone."""
+    utc = (zone == "UTC") | (moments.dt.tz_convert(None) == written)
+    return written.mask(utc, moments.dt.tz_convert(zone).dt.tz_localize(None)) if zone else written
+
+
+def zone_of(utc: NDArray[np.float64], written: NDArray[np.float64]) -> str:
+    """A zone in which these days since 1970 are written so, or nothing if there are several."""
+    minutes = ((written - utc) * 1440)[known := ~np.isnan(utc)].round()
+    if len(set(minutes)) == 1:
+        hours, rest = divmod(abs(int(minutes[0])), 60)
+        return f"{'-' if minutes[0] < 0 else '+'}{hours:02}:{rest:02}" if minutes[0] else "UTC"
+    moments = pd.to_datetime((utc[known] * 86_400).round().astype("datetime64[s]"), utc=True)
+    for zone in _WITH_SUMMER_TIME:
+        offsets = moments.tz_convert(zone).tz_localize(None) - moments.tz_localize(None)
+        if np.mean(offsets.total_seconds() == 60 * minutes) > 0.99:
+            return zone
+    return ""
 
 
 def in_utc(text: pd.Series) -> pd.Series:

@@ -68,7 +68,9 @@ def counterfactual(
             failures.setdefault(i, UNWRITTEN)
     if failures:
         why = "; ".join(f"for {n:,}, {text}" for text, n in Counter(failures.values()).items())
-        more = " Allow more columns to vary." * (len(candidates.columns) < len(encoder.used))
+        more = " Allow more columns to vary." * (
+            len(candidates.columns) < len(_varied(encoder, None))
+        )
         report(
             f"No counterfactual to {to!r} was found for {len(failures):,} of {len(table):,} "
             f"row{'s' * (len(table) > 1)}, left empty: {why}.{more}"
@@ -78,14 +80,23 @@ def counterfactual(
 
 
 def _varied(encoder: TableEncoder, vary: Any) -> list[UsedColumn]:
+    movable = {column.name: column for column in encoder.used if column.movable}
+    if not movable:
+        raise RBFlowError(
+            "A counterfactual changes no text or image, and the model uses nothing else. Use "
+            "explain, which marks the words and regions that count."
+        )
     if vary is None:
-        return encoder.used
+        return list(movable.values())
     given = [vary] if isinstance(vary, str) or not isinstance(vary, Iterable) else list(vary)
     names = [input_name(encoder, name, "vary") for name in given]
-    if not (columns := [column for column in encoder.used if column.name in names]):
+    if not (columns := [column for name, column in movable.items() if name in names]):
         raise RBFlowError(
-            f"vary names no column that the model uses. Those are {listing(list(encoder.groups))}."
+            f"vary names no column that the model uses and can change. Those are "
+            f"{listing([*movable])}."
         )
+    if fixed := [name for name in names if name in encoder.groups and name not in movable]:
+        report(f"A counterfactual changes no text or image, so it leaves {listing(fixed)} alone.")
     if unused := [name for name in names if name not in encoder.groups]:
         report(f"The model does not use {listing(unused)}, so varying that changes nothing.")
     return columns

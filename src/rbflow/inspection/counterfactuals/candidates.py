@@ -93,8 +93,18 @@ class Candidates:
         starts = [part.start for part in self.model.encoder.groups.values()]
         return np.add.reduceat(np.abs(offsets) * self.units, starts, 1)[:, self.positions]
 
+    def related(self, rows: Matrix) -> Matrix:
+        """As the model must get them. The search leaves out what one column does to another."""
+        return table_encoder(self.model, "Counterfactuals").related(rows)
+
+    def made(self, rows: Matrix, row: NDArray, value: NDArray, column: NDArray) -> Matrix:
+        """Some `row` of the rows, with one `column` at one `value`."""
+        return np.where(self.masks[column], self.table[0][value], rows[row])
+
     def outputs(self, rows: Matrix, row: NDArray, value: NDArray, column: NDArray) -> Array:
-        """For some `row` of the rows with one `column` at one `value`. Only its term is redone."""
+        """For the rows that `made` gives. Where it can be, only the column's term is redone."""
+        if table_encoder(self.model, "Counterfactuals").followers:
+            return self.model.outputs(self.related(self.made(rows, row, value, column)))
         own = column_terms(self.model, self.form)(rows)
         rest = own.sum(1, keepdim=True) - own[:, self.positions]
         blocks = self.model.tensor(np.stack([row, value, column])).split(BLOCK, 1)

@@ -61,14 +61,16 @@ class Search:
                 break
             best = leads.max()
         rows = self.borrowed()
-        rows = rows[self.goal.lead(self.candidates.model.outputs(rows)) > MARGIN]
+        rows = rows[self.goal.lead(self.outputs(rows)) > MARGIN]
         nearest = np.argsort(candidates.lengths(rows - self.row).sum(1), kind="stable")
         return self.finish(rows[nearest]), reached or len(rows) > 0
 
     def made(self, beam: Matrix, options: NDArray) -> Matrix:
         """The rows of as many options as may be checked for novelty."""
-        row, value, column = options[:, : CHECKS[-1]]
-        return np.where(self.candidates.masks[column], self.candidates.table[0][value], beam[row])
+        return self.candidates.made(beam, *options[:, : CHECKS[-1]])
+
+    def outputs(self, rows: Matrix) -> Array:
+        return self.candidates.model.outputs(self.candidates.related(rows))
 
     def changed(self, rows: Matrix) -> NDArray[np.bool_]:
         """(rows, columns)."""
@@ -79,7 +81,8 @@ class Search:
         ordered = np.flatnonzero(self.candidates.constraints.kept(rows, self.row))
         for start, stop in zip((0, *CHECKS), CHECKS, strict=False):
             if len(some := ordered[start:stop]):
-                yield from some[self.candidates.model.novelty_of(rows[some]) <= self.limit].tolist()
+                novelty = self.candidates.model.novelty_of(self.candidates.related(rows[some]))
+                yield from some[novelty <= self.limit].tolist()
 
     def best(self, ranked: Matrix) -> Matrix:
         """The first familiar rows that differ in their columns, and the first row of all."""
@@ -94,14 +97,14 @@ class Search:
         """The first of these that is familiar and, once shortened, at the goal."""
         for _, i in zip(range(BEAM), self.familiar(rows), strict=False):
             options = np.stack([self.shortened(rows[i]), rows[i]])
-            if (valid := self.goal.lead(self.candidates.model.outputs(options)) > MARGIN).any():
+            if (valid := self.goal.lead(self.outputs(options)) > MARGIN).any():
                 return options[valid.argmax()]
         return None
 
     def shortened(self, row: Matrix) -> Matrix:
         while (changed := np.flatnonzero(self.changed(row[None])[0])).size > 1:
             undone = np.where(self.candidates.masks[changed], self.row, row)
-            leads = self.goal.lead(self.candidates.model.outputs(undone))
+            leads = self.goal.lead(self.outputs(undone))
             undone = undone[np.argsort(-leads)[: (leads > MARGIN).sum()]]
             if (i := next(self.familiar(undone), None)) is None:
                 break
@@ -120,7 +123,7 @@ class Search:
             values = values[column.proposable(values, self.candidates.ends[:, part])]
             rows = np.tile(row, (len(values), 1))
             rows[:, part] = values if near < far else values[::-1]
-            passed = np.flatnonzero(self.goal.past(self.candidates.model.outputs(rows)) > MARGIN)
+            passed = np.flatnonzero(self.goal.past(self.outputs(rows)) > MARGIN)
             if (i := next(self.familiar(rows[passed]), None)) is None:
                 break
             row, near = rows[passed[i]], float(rows[max(passed[i] - 1, 0), part.start])

@@ -23,6 +23,10 @@ class Answer(ABC):
     @abstractmethod
     def chart(self) -> Chart | Bars: ...
 
+    def charts(self) -> list[Chart | Bars]:
+        """All of them, if it takes several."""
+        return [self.chart()]
+
     def _repr_html_(self) -> str:
         return notebook.html(self.text())
 

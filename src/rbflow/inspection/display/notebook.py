@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Iterable
 from html import escape
+from itertools import starmap
 
 from rbflow.inspection.display.charts import BLUE, ORANGE
 from rbflow.inspection.display.tables import Aside, Table
@@ -31,11 +32,16 @@ def _table(table: Table) -> str:
     return f"<table>{line('th', table.header)}{body}</table>{rest * (len(table.rows) > table.most)}"
 
 
+def _marked(piece: str, pull: float) -> str:
+    color = f"{BLUE if pull > 0 else ORANGE}{round(150 * abs(pull)):02x}"
+    return f'<span style="background:{color}">{escape(piece)}</span>' if pull else escape(piece)
+
+
 def _cell(cell: str | float | Aside, longest: float) -> str:
     if isinstance(cell, Aside):
         style = f"display:inline;height:{cell.pixels}px"
         images = (f'<img src="{embedded(jpeg)}" alt="" style="{style}"> ' for jpeg in cell.pictures)
-        return "".join(images) + escape(cell.text)
+        return "".join(images) + escape(cell.text) + "".join(starmap(_marked, cell.shaded))
     if isinstance(cell, float):
         size = f"display:inline-block;height:0.8em;width:{80 * abs(cell) / longest:.0f}px"
         return f'<span style="{size};background:{BLUE if cell > 0 else ORANGE}"></span>'

@@ -5,11 +5,20 @@ from typing import NamedTuple
 
 
 class Aside(NamedTuple):
-    """JPEG pictures and a text that a terminal has no room for."""
+    """JPEG pictures and a text that a terminal has no room for. `marks` are as in a `Remark`."""
 
     pictures: Sequence[bytes]
     text: str = ""
     pixels: int = 64
+    marks: Sequence[tuple[str, float]] = ()
+
+    @property
+    def shaded(self) -> list[tuple[str, float]]:
+        """The marks, as shares of the strongest. A faint one is 0."""
+        most = max((abs(pull) for _, pull in self.marks), default=0) or 1
+        return [
+            (piece, round(pull / most, 2) * (abs(pull) > most / 8)) for piece, pull in self.marks
+        ]
 
 
 class Table(NamedTuple):

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from rbflow.data.checks import Encoded, InputChecks, TrainingStatistics
-from rbflow.data.columns.base import FEWEST_ROWS, OrderedColumn, UsedColumn
+from rbflow.data.columns.base import FEWEST_ROWS, OrderedColumn, Part, UsedColumn
 from rbflow.data.tables.cells import as_text
 from rbflow.errors import RBFlowError
 from rbflow.inspection.drift import shifts
@@ -89,8 +88,7 @@ def drift(model: Model, batches: Iterable[Any]) -> Drift:
         before = profile.totals[encoder.groups[name]][column.blanks].sum()
         missing, usual = now.missing[name], _share(before / n)
         text = f"Missing in {_share(missing / m)} of rows, against {usual} in training."
-        tests = [test for feature in column.amounts for test in _amount(column, feature, now)]
-        tests += _levels(column, now) if column.levels or column.pools else []
+        tests = [test for part in column.parts for test in _tests(name, part, now)]
         tests.append(shifts.of_share(before, n, missing, m, rise=False)._replace(text=text))
         shares = {"missing_before": before / n, "missing_now": missing / m}
         found[name] = _verdict(tests, level) | shares | {"unseen": now.unseen[name] / m}
@@ -120,7 +118,7 @@ def _verdict(tests: list[Shift], level: float) -> dict[str, Any]:
     """From several tests of one thing, corrected for their number."""
     tests = sorted(tests, key=lambda test: -test.size)
     clear = [test for test in tests if test.p_value * len(tests) < level]
-    change = " ".join(test.text for test in clear if test.large)
+    change = " ".join(dict.fromkeys(test.text for test in clear if test.large))
     otherwise = "A change too small to matter." if clear else "No change beyond chance."
     return {
         "drifted": bool(change),
@@ -130,8 +128,16 @@ def _verdict(tests: list[Shift], level: float) -> dict[str, Any]:
     }
 
 
-def _amount(column: UsedColumn, feature: int, counts: Counts) -> list[Shift]:
-    j = counts.amounts[column.name, feature]
+def _tests(name: str, part: Part, counts: Counts) -> list[Shift]:
+    column, start = part.column, part.features.start
+    places = {feature: counts.amounts[name, start + feature] for feature in column.amounts}
+    tests = [test for at in places.items() for test in _amount(column, *at, counts)]
+    tests += _levels(name, part, counts) if column.levels or column.pools else []
+    title = f"{part.title[:1].upper()}{part.title[1:]}. " * bool(part.title)
+    return [test._replace(text=title + test.text) for test in tests]
+
+
+def _amount(column: UsedColumn, feature: int, j: int, counts: Counts) -> list[Shift]:
     before, now, edges = counts.profile.counts[j], counts.counts[j], counts.edges[j]
     n, m, beyond = int(before.sum()), int(now.sum()), int(now[0] + now[-1])
     if not n or not m:
@@ -142,7 +148,7 @@ def _amount(column: UsedColumn, feature: int, counts: Counts) -> list[Shift]:
     usual = 2 if counts.model.has_examples else 2 * FEWEST_ROWS
     tests = [shifts.of_histogram(before, now), shifts.of_share(usual, n, beyond, m, rise=True)]
     if not isinstance(column, OrderedColumn) or feature:  # It has no value to show.
-        return [tests[0]._replace(text=f"Its feature {feature + 1} is spread differently.")]
+        return [tests[0]._replace(text=f"Its {column.aspect(feature)} has changed.")]
     values = pd.Series(column.decode(column.at(edges[[at, 0, -1]])))
     edge, low, high = (as_text(value).removesuffix(" 00:00:00") for value in values)
     words = [word.capitalize() for word in column.directions[::-1]]
@@ -156,14 +162,13 @@ def _amount(column: UsedColumn, feature: int, counts: Counts) -> list[Shift]:
     return [test._replace(text=text) for test, text in zip(tests, (moved, outside), strict=True)]
 
 
-def _levels(column: UsedColumn, counts: Counts) -> list[Shift]:
-    part, (n, m) = counts.model.encoder.groups[column.name], counts.sizes
-    unseen, names = counts.unseen[column.name], list(map(repr, column.levels.values()))
-
-    def mix(totals: NDArray, others: int) -> NDArray:
-        return np.append(totals[list(column.levels)], totals[column.pools].sum() + others)
-
-    before, now = mix(counts.profile.totals[part], 0), mix(counts.totals[part], unseen)
+def _levels(name: str, part: Part, counts: Counts) -> list[Shift]:
+    column, group, (n, m) = part.column, counts.model.encoder.groups[name], counts.sizes
+    unseen, names = counts.unseen[name], list(map(repr, column.levels.values()))
+    before, now = (one.totals[group][part.features] for one in (counts.profile, counts))
+    before = np.append(before[list(column.levels)], before[column.pools].sum())
+    now = now[list(column.levels)]
+    now = np.append(now, max(m - counts.missing[name] - now.sum(), 0))
     old, new = before / max(before.sum(), 1), now / max(now.sum(), 1)
     at = int(np.abs(new - old).argmax())
     moved = (
@@ -172,7 +177,7 @@ def _levels(column: UsedColumn, counts: Counts) -> list[Shift]:
     )
     novel = (
         f"{_share(unseen / m)} of rows hold a category that training did not have, such as "
-        f"{counts.samples.get(column.name)!r}."
+        f"{counts.samples.get(name)!r}."
     )
     # New categories are as common as those seen once (Good and Turing), which are at most these.
     once = column.rare_count + int((before[:-1] == 1).sum())

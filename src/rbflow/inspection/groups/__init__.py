@@ -58,7 +58,8 @@ def _scored(model: Model, table: pd.DataFrame, y: pd.Series, by: pd.DataFrame) -
     if not known.all():
         report(f"Left out {(~known).sum():,} row(s) with no target.")
     features = model.encode(table).features[known]
-    if (examples := model.stored_examples) and _mostly_among(features, examples.features):
+    examples, steady = model.stored_examples, model.encoder.steady
+    if examples and _mostly_among(steady(features), steady(examples.features)):
         report("Most of these rows are training rows, so the scores flatter. Give new ones.")
     return model.outputs(features), model.task.known(y[known].to_numpy()), by[known]
 

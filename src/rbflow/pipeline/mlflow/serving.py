@@ -68,6 +68,7 @@ class ServedModel:
         if isinstance(model.encoder, TableEncoder):
             self._inputs, used = self._table, model.encoder.used
         self._categories = [column.name for column in used if column.textual]
+        self._files = [column.name for column in used if column.names_files]
         if self._categories:
             _keep_csv_text()
 
@@ -85,6 +86,22 @@ class ServedModel:
         return decisions.infer_objects().assign(**cells)
 
     def _table(self, data: Any) -> Any:
+        table = self._with_text(data)
+        if not self._files:
+            return table
+        # Whatever the request's shape, no cell of it may be read as a path.
+        assert isinstance(self.model.encoder, TableEncoder)
+        table, positions, _ = self.model.encoder.opened(table)
+        table = table.copy()
+        for name in self._files:
+            cells = enumerate(table.iloc[:, positions[name]], 1)
+            images = [
+                None if _is_empty(c) else _image(c, f"Row {n}, column {name!r},") for n, c in cells
+            ]
+            table.isetitem(positions[name], pd.array(images, dtype=object))
+        return table
+
+    def _with_text(self, data: Any) -> Any:
         if not (self._categories and isinstance(data, pd.DataFrame) and _CSV in data.attrs):
             return _rows(data)
         texts = pd.read_csv(io.StringIO(data.attrs[_CSV]), dtype=str, na_filter=False)
@@ -153,16 +170,20 @@ def _images(data: Any) -> list["Decoded"]:
     if isinstance(data, np.ndarray) and data.ndim == 0:
         data = data.item()
     items = data if isinstance(data, list | tuple | np.ndarray | pd.Series) else [data]
-    return [_image(item, number) for number, item in enumerate(items, 1)]
+    return [_image(item, f"Input {number}") for number, item in enumerate(items, 1)]
 
 
-def _image(item: Any, number: int) -> "Decoded":
+def _is_empty(cell: Any) -> bool:
+    return pd.api.types.is_scalar(cell) and (pd.isna(cell) or cell == "")
+
+
+def _image(item: Any, name: str) -> "Decoded":
     """Text is always base64 and never a path: a request must not reach the server's files."""
     from PIL.Image import Image
 
     from rbflow.data.images.decoding import decode
 
-    fault = f"Input {number} is not an image. Send an image file's bytes as base64, not its path."
+    fault = f"{name} is not an image. Send an image file's bytes as base64, not its path."
     if not isinstance(item, str | bytes | np.ndarray | Image):
         raise RBFlowError(fault)
     try:

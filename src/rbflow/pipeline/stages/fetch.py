@@ -7,10 +7,10 @@ So it is quick, and it writes the same bytes for the same data.
 import hashlib
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rbflow.errors import RBFlowError, suggestion
-from rbflow.findings import report
+from rbflow.findings import collected, report
 from rbflow.pipeline.workspace import NAMED_SOURCES, Workspace, write_json
 from rbflow.pipeline.workspace.params import Params
 from rbflow.pipeline.workspace.params_file import mend_for_dvc
@@ -78,10 +78,10 @@ def _weights_hash(workspace: Workspace, params: Params) -> str | None:
 
 def _fetch(
     source: str, copy: Path, workspace: Workspace, params: Params, task: str | None
-) -> dict[str, str]:
+) -> dict[str, Any]:
     """A user's table stays where it is. Other tables, and lists of images, go to `copy`.
 
-    A table is searched for images only if there is a `task` for them, which may be "auto".
+    A table may be a list of images only if there is a `task` for them, which may be "auto".
     """
     path = None if source.startswith(NAMED_SOURCES) else workspace.locate(source)
     if path:
@@ -91,10 +91,11 @@ def _fetch(
 
         images = list_images(path or source, workspace.cache)
     elif path:
-        digest = _sha256(path)
-        images = _listed_images(path, digest, workspace, params, task) if task else None
-        if images is None:
-            return {"name": source, "kind": "table", "sha256": digest}
+        entry = {"name": source, "kind": "table", "sha256": _sha256(path)}
+        if not (listing := _listing_images(path, entry["sha256"], workspace, params, task)):
+            return entry
+        if not task or (images := _images_alone(*listing, path, workspace, params, task)) is None:
+            return entry | _beside_images(*listing, path, workspace, params)
     else:
         table, target = _named_table(source, workspace, params)
         table.to_parquet(copy)
@@ -122,7 +123,13 @@ def _named_table(source: str, workspace: Workspace, params: Params) -> tuple["pd
             retries=data.retries,
             options=params.reading,
             group=asked.group,
-            keep=[*asked.keep, *asked.drop, *asked.categorical, *filter(None, [data.weight])],
+            keep=[
+                *asked.keep,
+                *asked.drop,
+                *asked.categorical,
+                *asked.text,
+                *filter(None, [data.weight]),
+            ],
         )
     from rbflow.data.sources.builtin import builtin_table
 
@@ -137,29 +144,72 @@ def _named_table(source: str, workspace: Workspace, params: Params) -> tuple["pd
     return table, target
 
 
-def _listed_images(
-    path: Path, digest: str, workspace: Workspace, params: Params, task: str
-) -> "pd.DataFrame | None":
-    """The images that the table at `path` names, or None if it is an ordinary table."""
+def _listing_images(
+    path: Path, digest: str, workspace: Workspace, params: Params, task: str | None
+) -> tuple["pd.DataFrame", str] | None:
+    """The table at `path` and its target, if it names images."""
     column = params.data.image_column
-    if column is None:
-        return None
-    if column == "auto":
+    if not params.prepare.images and (column in ("auto", None) or not task):
         # A table that was found to be ordinary is remembered: a workbook is slow to open.
         asked = hashlib.sha256(repr((digest, params.reading)).encode()).hexdigest()
         ordinary = workspace.cache / "tables" / asked
         if ordinary.exists() or not _names_an_image(path, params):
             ordinary.mkdir(parents=True, exist_ok=True)
             return None
-    from rbflow.data.images.manifests import list_table_images
     from rbflow.data.tables.reading import read_labelled
+
+    with collected():  # `prepare` or `_images_alone` reports what is odd about it.
+        return read_labelled(path, params.data.target, params.reading)
+
+
+def _beside_images(
+    table: "pd.DataFrame", target: str, path: Path, workspace: Workspace, params: Params
+) -> dict[str, Any]:
+    """A hash of a table's images, any column of splits, and those to set aside."""
+    from rbflow.data.images.decoding import located
+    from rbflow.data.images.manifests import file_digests, path_columns, split_column
+    from rbflow.data.tables.names import locate
+
+    named = [table.columns[at] for at in locate(params.prepare.images, list(table)).values()]
+    if not (columns := [*named, *path_columns(table.drop(columns=target), path.parent)]):
+        return {}
+    if params.data.image_column is None and not named:
+        return {"aside": columns}
+    files = [located(cell, path.parent) for name in columns for cell in table[name].dropna()]
+    digest = hashlib.sha256("".join(file_digests(files, workspace.cache)).encode()).hexdigest()
+    split = split_column(table.drop(columns=target))
+    return {"images": digest} | ({"split": split, "aside": [split]} if split else {})
+
+
+def _has_other_inputs(table: "pd.DataFrame", target: str, params: Params) -> bool:
+    """Whether a model would use more of the table than one column of images."""
+    from rbflow.data.encoder import ROLES, TableEncoder
+    from rbflow.data.images.manifests import split_column
+
+    roles = {name: getattr(params.prepare, name) for name in ROLES}
+    inputs = table.drop(columns=target)
+    roles["drop"] = [*roles["drop"], *filter(None, [split_column(inputs)])]
+    with collected():
+        used = TableEncoder.fit(inputs, **roles).used
+    return len(used) > 1 or not used[0].names_files
+
+
+def _images_alone(
+    table: "pd.DataFrame", target: str, path: Path, workspace: Workspace, params: Params, task: str
+) -> "pd.DataFrame | None":
+    """The manifest of a table that only lists images and labels, or is asked to."""
+    from rbflow.data.images.manifests import list_table_images, path_columns
     from rbflow.data.targets import measurements
     from rbflow.pipeline.targets import choose_task, image_inputs
 
-    table, target = read_labelled(path, params.data.target, params.reading)
-    images = list_table_images(table, target, path.parent, workspace.cache, column)
-    if images is None:
+    if (column := params.data.image_column) is None or params.prepare.images:
         return None
+    found = column == "auto" and path_columns(table.drop(columns=target), path.parent)
+    if found and _has_other_inputs(table, target, params):
+        return None
+    if (images := list_table_images(table, target, path.parent, workspace.cache, column)) is None:
+        return None
+    report(*table.attrs["notes"])
     # Settled here, where the table's spelling and its row numbers are known.
     if task == "auto":
         task = choose_task(table[target], task, image_inputs(list(images["path"]))).name

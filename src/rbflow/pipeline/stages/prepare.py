@@ -9,11 +9,12 @@ import pandas as pd
 
 from rbflow.data.audit import class_warnings, column_warnings
 from rbflow.data.checks import InputChecks
-from rbflow.data.encoder import TableEncoder
+from rbflow.data.encoder import ROLES, TableEncoder
+from rbflow.data.images.manifests import given_splits, with_full_paths
 from rbflow.data.splits import Split
 from rbflow.data.tables.names import find_column
 from rbflow.findings import collected, report
-from rbflow.pipeline.dataset import TEST_ROWS, Dataset, features_file, read_table, write_targets
+from rbflow.pipeline.dataset import TEST_ROWS, Dataset, read_table, write_encoded, write_targets
 from rbflow.pipeline.edits import appended, replay
 from rbflow.pipeline.splits import Parts, Splitter
 from rbflow.pipeline.targets import choose_task, table_inputs, usable_rows, weight_column
@@ -59,6 +60,9 @@ def _prepare_table(
                 (resamples / f"split-{name}").mkdir()
                 _write_table(resamples / f"split-{name}", workspace, parts, splitter)
     test = None
+    if (splits := workspace.sources["source"].get("split")) and params.data.test_source is None:
+        tested = given_splits(table, splits) == "test"  # As a table of images alone is obeyed.
+        table, test = table[~tested], table[tested] if tested.any() else None
     if params.data.test_source is not None:
         with collected() as notes:
             test = read_table(workspace, params, (table, target))[0]
@@ -68,8 +72,10 @@ def _prepare_table(
             test = usable_rows(test, target, task, weight)
         report(*(f"In the test file: {note}" for note in notes))
     if all_rows:
-        if test is not None:  # The second file's row numbers carry on from the first's.
-            table = appended(table, test.set_axis(test.index + table.index.max()))
+        if test is not None:
+            if params.data.test_source:  # The second file's row numbers carry on from the first's.
+                test = with_full_paths(test).set_axis(test.index + table.index.max())
+            table = appended(table, test)
         parts = Parts(table, table[:0])
     else:
         parts = splitter.drawn(table) if test is None else splitter.given(table, test)
@@ -97,37 +103,38 @@ def _write_table(folder: Path, workspace: Workspace, parts: Parts, splitter: Spl
     weights = train[weight].fillna(train[weight].mean()).to_numpy() if weight else None
     # A test row's group is never seen in training, so its name tells the model nothing.
     unused = [] if group in (None, target) or asked.group in asked.keep else [group]
+    unused += workspace.sources["source"].get("aside", [])
     unused += [] if weight is None or weight in asked.keep else [weight]
-    encoder = TableEncoder.fit(
-        inputs,
-        scaling=asked.scaling,
-        keep=asked.keep,
-        drop=[*asked.drop, *unused],
-        categorical=asked.categorical,
-        targets=y.to_numpy(),
-        weights=weights,
-    )
+    roles: Any = {name: getattr(asked, name) for name in ROLES} | {"drop": [*asked.drop, *unused]}
+    encoder = TableEncoder.fit(inputs, **roles, targets=y.to_numpy(), weights=weights)
+    features, cells = encoder.transform(inputs), encoder.cells(inputs)
+    how = {
+        "weights": weights,
+        "groups": train.get(group),
+        "columns": encoder.hashes(cells, features),
+    }
+    targets = _targets(y, params, task_type=task, name=target, features=features, **how)
+    encoder, cells, features = encoder.learn(cells, features, **targets.lesson)
     report(*column_warnings(encoder, inputs, y, task.has_classes))
     if task.has_classes:
         report(*class_warnings(y, test[target] if len(test) else None))
-    features = encoder.transform(inputs)
     extremes = np.stack([features.min(0), features.max(0)])
     checks = InputChecks(encoder.statistics(features.mean(0, np.float64), extremes))
     encoded = encoder.encode(test.drop(columns=target))
     checks.add(replace(encoded, samples={}))  # The findings go to MLflow, so they quote no cell.
     report(*(f"Among the test rows: {note}" for note in checks.findings()))
-    for part, rows, x in ("train", train, features), ("test", test, encoded.features):
-        np.save(features_file(folder, part), x)
+    for part, rows in ("train", train), ("test", test):
         np.save(folder / f"{part}.names.npy", np.array(rows.index.tolist()))
-    encoder.cells(inputs).to_parquet(folder / "cells.parquet")
     used = test.reindex(columns=list(encoder.groups))
+    for column in (images := [column for column in encoder.used if column.names_files]):
+        paths = pd.Series(column.read(used[column.name], encoder.spelling), used.index)
+        for rows, own in (used, paths), (cells, cells[column.name]):
+            rows[column.name] = own.map(lambda path: path and workspace.portable(path))
     used.attrs = {key: test.attrs[key] for key in ("file", "spelling") if key in test.attrs}
     used.to_parquet(folder / TEST_ROWS, index=False)
-    write_json(folder / "encoder.json", encoder.to_dict())
-    how = {"weights": weights, "groups": train.get(group), "columns": encoder.groups}
-    targets = _targets(y, params, task_type=task, name=target, features=features, **how)
-    about = {"columns": encoder.summary(), "layout": encoder.layout}
-    write_targets(folder, targets, test[target], parts.test_units, kind="table", **about)
+    write_encoded(folder, encoder, cells, train=features, test=encoded.features)
+    about = {"kind": "table", "images": [column.name for column in images]}
+    write_targets(folder, targets, test[target], parts.test_units, **about)
 
 
 def _prepare_images(

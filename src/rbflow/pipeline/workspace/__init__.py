@@ -137,7 +137,7 @@ class Workspace:
         return images.assign(path=[(self.root / path).as_posix() for path in images["path"]])
 
     @property
-    def sources(self) -> dict[str, dict[str, str]]:
+    def sources(self) -> dict[str, dict[str, Any]]:
         """What `fetch` found for "source" and any "test_source": name, kind and sha256."""
         return read_json(self.output_of("fetch") / "sources.json")
 

@@ -73,6 +73,8 @@ class PrepareParams(Settings):
     keep: Names = ()
     drop: Names = ()
     categorical: Names = ()
+    text: Names = ()
+    images: Names = ()
     skip_broken: Flag = False
 
     section = "prepare"

@@ -30,9 +30,11 @@ prepare:
   n_folds: auto  # validation folds: 1 is a holdout, 0 is none
   validation_fraction: 0.2  # the size of a holdout
   scaling: auto  # or zscore, none
-  keep: []  # columns to use although they look like ids or free text
+  keep: []  # columns to use although they look like ids or personal data
   drop: []  # columns to leave out
   categorical: []  # columns whose numbers are categories
+  text: []  # columns of free text, to use whether or not they seem to help
+  images: []  # columns of image paths, beside the others
   skip_broken: false  # true leaves out images that cannot be read
 
 embed:  # images only

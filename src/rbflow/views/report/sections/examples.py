@@ -97,10 +97,11 @@ def worst_mistakes(results: Results, explainer: Explainer) -> list[Mistake]:
     names = [model.encoder.title(name) for name in np.asarray(results.names)[rows]]
     truths = [results.labels[y] if results.labels else y for y in results.y[rows]]
     inputs: Any = results.table.iloc[rows] if groups else names
+    movable = any(column.movable for column in getattr(model.encoder, "used", ()))
     with collected():  # The findings about the test rows are on the page already.
         found = [why.answer for why in explainer.explain(inputs, 3, names, work <= _MOST_WORK)]
         remedies = [
-            _remedy(results, inputs.iloc[[i]], truth) if groups and affordable else None
+            _remedy(results, inputs.iloc[[i]], truth) if movable and affordable else None
             for i, truth in enumerate(truths)
         ]
     return list(map(Mistake, map(results.subject.tag, truths), found, remedies))

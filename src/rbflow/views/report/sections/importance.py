@@ -10,12 +10,13 @@ from scipy.special import expit, logit
 from rbflow.inspection.curves import Effect, effect_chart
 from rbflow.inspection.display.charts import Axis, Bars, Chart
 from rbflow.inspection.display.wording import listed
-from rbflow.inspection.effects import effect
+from rbflow.inspection.effects import effect, has_effect
 from rbflow.inspection.importance import NAMED, Importances, importances
 from rbflow.views.report.results import LEAST_ANONYMOUS_ROWS, Results
 
 MAX_CURVES = 6
 MAX_CLASSES = 4
+FAINT = 0.05  # Of the strongest part of a date. A fainter one gets no chart.
 _CURVES_WORK = 2_000_000  # Curves times centers times features: a large model gets fewer.
 
 
@@ -36,14 +37,18 @@ def what_matters(results: Results) -> WhatMatters | None:
     affordable = min(_CURVES_WORK // work, 2 * MAX_CURVES) // len(codes)
     charts = []
     ways: dict[str, list[str]] = {}  # For each class, where it is likelier.
-    for column in found.leading.index[: np.clip(affordable, 1, MAX_CURVES)]:
+    curved = {column.name for column in getattr(model.encoder, "used", ()) if has_effect(column)}
+    leading = [column for column in found.leading.index if column in curved]
+    for rank, column in enumerate(leading[: np.clip(affordable, 1, MAX_CURVES)]):
         effects = [effect(model, column, model.classes[code] if n else None) for code in codes]
-        curves = list(map(partial(_curve, results), effects, codes))
-        label = "chance of" if n else "predicted"
-        charts.append(effect_chart(dict(zip(names, curves, strict=True)), label, bool(n)))
-        if (steady := [i for i, one in enumerate(effects) if one.high_where]) and len(
-            charts
-        ) <= NAMED:
+        pieces = list(zip(*(one.pieces for one in effects), strict=True))
+        strengths = [max(one.strength for one in piece) for piece in pieces]
+        for piece, strength in zip(pieces, strengths, strict=True):
+            curves = list(map(partial(_curve, results), piece, codes))
+            if strength >= FAINT * max(strengths):
+                label = "chance of" if n else "predicted"
+                charts.append(effect_chart(dict(zip(names, curves, strict=True)), label, bool(n)))
+        if (steady := [i for i, one in enumerate(effects) if one.high_where]) and rank < NAMED:
             most = max(steady, key=lambda i: np.ptp(curves[i].table["effect"]))
             ways.setdefault(names[most], []).append(effects[most].high_where)
     if levels := [one.y for chart in charts if isinstance(chart, Chart) for one in chart.series]:
@@ -61,12 +66,16 @@ def what_matters(results: Results) -> WhatMatters | None:
 
 
 def _curve(results: Results, found: Effect, code: int) -> Effect:
-    """The effect on a row that is otherwise average, as a chance or in the target's units."""
+    """The effect on a row that is otherwise average, as a chance or in the target's units.
+
+    A word's stays a change.
+    """
     table = found.without_tails().table
     common = table["share"] * results.model.summary.support.sum() >= LEAST_ANONYMOUS_ROWS
     table = table[common] if common.sum() > 1 and not found.directions else table
     if results.labels:
-        average = logit(results.probabilities[:, code].mean().clip(1e-6, 1 - 1e-6))
-        return replace(found, table=table.assign(effect=expit(average + table["effect"])))
-    average = results.predictions["rbf"].mean()
-    return replace(found, table=table.assign(effect=average + table["effect"]))
+        average = results.probabilities[:, code].mean().clip(1e-6, 1 - 1e-6)
+        levels = expit(logit(average) + table["effect"])
+    else:
+        levels = (average := results.predictions["rbf"].mean()) + table["effect"]
+    return replace(found, table=table.assign(effect=levels - average * (found.verb != "is")))

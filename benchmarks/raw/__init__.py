@@ -1,0 +1,8 @@
+"""Tables as they were exported, beside skrub with LightGBM, and CatBoost.
+
+The peers are the packages skrub, lightgbm and catboost.
+"""
+
+from benchmarks.raw.accuracy import tables
+
+BENCHMARKS = (tables,)

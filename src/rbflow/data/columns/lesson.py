@@ -1,0 +1,211 @@
+"""What a column may learn from the target, once the folds are drawn.
+
+A *score* is a ridge regression from a column's many sparse terms to the target. A training row gets
+that of the regression that left its fold out, and a new row the mean of them all.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from rbflow.data.features import Matrix
+from rbflow.data.tables.cells import Spelling
+
+MOST_SCORES = 32  # More classes than this share their scores, through a random rotation.
+RIDGES = (100, 30, 10, 3, 1, 0.3, 0.1, 0.03)  # For rows of about unit length.
+STEPS, TOLERANCE = 30, 0.02  # Of conjugate gradients, for each ridge.
+CLEAR = 3.3  # Standard errors. Held-out scores depend on each other, so two would be too few.
+TOPICS = 8
+_LINEAR_ROWS, _LINEAR_FEATURES = 20_000, 1500
+
+# From images to the saved state of a CNN, and their embeddings under it.
+Embedder = Callable[[Sequence[Any]], tuple[Any, Matrix]]
+
+
+class Product:
+    """A product of matrices, which is never formed, with each column's mean taken off."""
+
+    def __init__(self, *factors: Any) -> None:
+        self.factors, self.shape = factors, (factors[0].shape[0], factors[-1].shape[1])
+        self.mean = self._back(np.full((self.shape[0], 1), 1 / self.shape[0], np.float32)).T
+
+    def _back(self, values: Matrix) -> Matrix:
+        return reduce(lambda found, factor: factor.T @ found, self.factors, values)
+
+    def __matmul__(self, weights: Matrix) -> Matrix:
+        found = reduce(lambda found, factor: factor @ found, self.factors[::-1], weights)
+        return found - self.mean @ weights
+
+    def back(self, values: Matrix) -> Matrix:
+        """The transpose's product."""
+        return self._back(values - values.mean(0))
+
+
+class Linear(NamedTuple):
+    """features = terms @ weights + offsets. `rows` has those of the training rows."""
+
+    weights: Matrix
+    offsets: Matrix
+    rows: Matrix
+
+    @classmethod
+    def scaled(cls, X: Product, weights: Matrix, rows: Matrix, spread: float) -> "Linear":
+        mean, scale = rows.mean(0), spread / rows.std(0).clip(min=1e-6)
+        offsets = (-(X.mean @ weights)[0] - mean) * scale
+        return cls(weights * scale, offsets, (rows - mean) * scale)
+
+    def beside(self, other: "Linear") -> "Linear":
+        return Linear(*map(np.hstack, zip(self, other, strict=True)))
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """The training rows. Float `targets` are numbers, and any others are the codes of classes.
+
+    Every row has one of the `folds`, and rows of one of the `units` share it. `features` are those
+    that the `columns` make before they learn. Without an `embedder`, images wait for a later one.
+    """
+
+    columns: Sequence[Any]
+    groups: Mapping[str, slice]
+    spelling: Spelling
+    kept: Sequence[str]
+    cells: pd.DataFrame
+    features: Matrix
+    targets: NDArray[Any]
+    folds: NDArray[np.int64]
+    units: NDArray[np.intp]
+    weights: NDArray[np.float64] | None = None
+    embedder: Embedder | None = None
+
+    @cached_property
+    def y(self) -> Matrix:
+        """(rows, scores), with a mean of zero."""
+        y = self.targets[:, None]
+        if y.dtype.kind != "f" and (count := int(y.max()) + 1) > 2:
+            codes = np.eye(count, dtype=np.float32)
+            if count > MOST_SCORES:
+                codes = np.linalg.qr(np.random.default_rng(0).normal(size=(count, MOST_SCORES)))[0]
+            y = codes[self.targets]
+        y = y - np.average(y, 0, self.row_weights)
+        return (y / (y.std() or 1)).astype(np.float32)
+
+    @cached_property
+    def row_weights(self) -> Matrix:
+        weights = np.ones(len(self.targets)) if self.weights is None else self.weights
+        return (weights / weights.mean()).astype(np.float32)
+
+    @cached_property
+    def _learning(self) -> Matrix:
+        """(rows, folds): each row's weight in the regression that leaves that fold out."""
+        return (self.folds[:, None] != np.arange(self.folds.max() + 1)) * self.row_weights[:, None]
+
+    def scores(self, name: str, *designs: Product) -> tuple[int, Linear, bool]:
+        """Which of the designs predicts best, its scores, and whether they help beyond chance.
+
+        They help if they add to a linear model of the other columns.
+        """
+        rest = self._left_by_others(name)
+        own = np.arange(len(rest)), self.folds
+        known = self.y - rest[own]
+        rest = rest + float(__import__("os").environ.get("MARG", 0)) * (self.y[:, None] - rest)
+        best: Any = None
+        for which, X in enumerate(designs):
+            last = 0.0
+            for weights in _ridge_path(X, rest, self._learning):
+                held = (X @ weights.reshape(len(weights), -1)).reshape(rest.shape)[own]
+                fit = self._agreement(held, rest[own])
+                if best is None or fit > best[0]:
+                    best = fit, which, weights.mean(1), held
+                if fit < last:
+                    break
+                last = fit
+        _, which, weights, held = best
+        helps = self.evidence(held, known) > CLEAR
+        return which, Linear.scaled(designs[which], weights, held, 1), helps
+
+    def by_value(self, known: NDArray[np.bool_], ranks: NDArray[np.intp]) -> tuple[float, float]:
+        """The `evidence` of the mean target of each value's rows, and of the two values beside it.
+
+        `ranks` are the values' positions in their order, for the `known` rows.
+        """
+        shape, at = (ranks.max() + 3, self.folds.max() + 1), (ranks + 1, self.folds[known])
+        sums = np.zeros((*shape, self.y.shape[1] + 1))
+        np.add.at(
+            sums, at, np.c_[self.y, np.ones(len(known))][known] * self.row_weights[known, None]
+        )
+        sums = sums.sum(1, keepdims=True) - sums
+        found = []
+        for some in sums, np.roll(sums, 1, 0) + np.roll(sums, -1, 0):
+            scores = np.zeros_like(self.y)
+            scores[known] = some[at][:, :-1] / (some[at][:, -1:] + 1)
+            found.append(self.evidence(scores, 0 * scores))
+        return found[0], found[1]
+
+    def _agreement(self, scores: Matrix, y: Matrix) -> float:
+        weighted = scores * self.row_weights[:, None]
+        return float((weighted * y).sum() / np.sqrt((weighted * scores).sum() + 1e-20))
+
+    def evidence(self, scores: Matrix, known: Matrix) -> float:
+        """By how many standard errors the scores agree with the target, beyond what is `known`."""
+        weights, known = self.row_weights[:, None], known - known.mean(0)
+        size = (weights * known * known).sum(0) + 1e-9
+        scores, y = (
+            part - known * (weights * known * part).sum(0) / size
+            for part in (scores - scores.mean(0), self.y)
+        )
+        products = np.bincount(self.units, (weights * scores * y).sum(1))
+        return float(products.sum() / (np.sqrt(len(products)) * products.std() + 1e-9))
+
+    def _left_by_others(self, name: str) -> Matrix:
+        """(rows, folds, scores): the target, less each fold's linear model of the other columns."""
+        others = np.delete(np.arange(self.features.shape[1]), self.groups[name])[:_LINEAR_FEATURES]
+        x, rest = self.features[:, others], []
+        some = np.random.default_rng(0).permutation(len(x))[:_LINEAR_ROWS]
+        for weights in self._learning[some].T:
+            mean, level = (np.average(v[some], 0, weights + 1e-12) for v in (x, self.y))
+            root = np.sqrt(weights)[:, None]
+            z = ((x[some] - mean) * root).astype(np.float64)
+            gram = z.T @ z + (10 + len(others) / 10) * np.eye(len(others))
+            slopes = np.linalg.solve(gram, z.T @ ((self.y[some] - level) * root))
+            rest.append(self.y - level - x @ slopes.astype(np.float32) + mean @ slopes)
+        return np.stack(rest, 1).astype(np.float32)
+
+
+def topics(X: Product) -> Linear:
+    """The leading principal components, by a few power iterations. They ignore the target."""
+    size = min(2 * TOPICS, *X.shape)
+    basis = np.random.default_rng(0).normal(size=(X.shape[1], size)).astype(np.float32)
+    for _ in range(3):
+        basis = np.linalg.qr(X.back(X @ basis))[0]
+    rows = X @ basis
+    turn = np.linalg.eigh(rows.T @ rows)[1][:, ::-1][:, :TOPICS]
+    rows = rows @ turn
+    spread = rows.std(0)
+    return Linear.scaled(X, basis @ turn, rows, spread / (np.linalg.norm(spread) or 1))
+
+
+def _ridge_path(X: Product, y: Matrix, learning: Matrix) -> Iterator[Matrix]:
+    """The weights (terms, folds, scores) at each ridge, by conjugate gradients for all at once."""
+    mask, y = np.repeat(learning, y.shape[2], 1), y.reshape(len(y), -1)
+    weights, residual = np.zeros((X.shape[1], y.shape[1]), np.float32), X.back(mask * y)
+    enough, last = TOLERANCE**2 * np.square(residual).sum(0), 0.0
+    for ridge in RIDGES:
+        residual += (last - ridge) * weights
+        direction, size, last = residual.copy(), np.square(residual).sum(0), ridge
+        enough = np.minimum(enough, 0.01 * size)
+        for _ in range(STEPS):
+            if (size <= enough).all():
+                break
+            change = X.back(mask * (X @ direction)) + ridge * direction
+            step = size / (np.einsum("ij,ij->j", direction, change) + 1e-30)
+            weights += step * direction
+            residual -= step * change
+            size, before = np.einsum("ij,ij->j", residual, residual), size
+            direction = residual + size / (before + 1e-30) * direction
+        yield weights.reshape(len(weights), learning.shape[1], -1)
