@@ -74,8 +74,8 @@ class TableEncoder(Encoder):
     ) -> "TableEncoder":
         """Choose each column's role, and learn its encoding.
 
-        What needs validation folds is left to the estimators. Here a text gives only its length, an
-        image only whether it is missing, and many categories only flags for the commonest.
+        What needs validation folds is left to the estimators. Here a date gives only its position,
+        a text its length, an image whether it is missing, and many categories flags for some.
 
         Parameters
         ----------

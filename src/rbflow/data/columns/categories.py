@@ -20,7 +20,7 @@ from rbflow.data.tables.cells import MISSING_WORDS, Spelling, as_text
 from rbflow.data.tables.names import listing
 from rbflow.errors import RBFlowError, setting
 
-MAX_OWN_CATEGORIES = int(__import__("os").environ.get("FLAGS", 100))
+MAX_OWN_CATEGORIES = 100
 POOLED, UNSEEN = "(rare)", "(unseen)"
 
 
@@ -46,12 +46,14 @@ class CategoryColumn(UsedColumn):
         return cls.of(raw, spelling_groups(raw))
 
     @classmethod
-    def of(cls, raw: RawColumn, groups: dict[str, list[str]]) -> Self:
+    def of(
+        cls, raw: RawColumn, groups: dict[str, list[str]], most: int = MAX_OWN_CATEGORIES
+    ) -> Self:
         seen = {text: raw.repeats[rows].sum() for text, rows in raw.rows.items()}
         counts = {name: sum(seen[text] for text in texts) for name, texts in groups.items()}
         ranked = sorted(counts, key=lambda name: (-counts[name], name))
         least = 3 if len(raw.cells) >= 100 else 1
-        own = [name for name in ranked[:MAX_OWN_CATEGORIES] if counts[name] >= least]
+        own = [name for name in ranked[:most] if counts[name] >= least]
         if len(own) == len(ranked) - 1:  # A pool of one would only lose its name.
             own = ranked
         own = sorted(own, key=lambda name: (name.lower() in MISSING_WORDS, name))

@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 from rbflow.data.checks import Mask
 from rbflow.data.columns.base import Node, OrderedColumn
 from rbflow.data.columns.categories import CategoryColumn
+from rbflow.data.columns.lesson import Lesson
 from rbflow.data.columns.raw import RawColumn
 from rbflow.data.columns.spellings import Vocabulary
 from rbflow.data.features import Matrix
 
+ENOUGH_ROWS, SOME_SIGN = 1000, 1.5  # The latter in standard errors.
 YEAR = 365.2425
 DAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 MONTHS = ["January", "February", "March", "April", "May", "June", "July", "August", "September"]
@@ -93,12 +95,28 @@ CYCLES: dict[str, Cycle | Weekday] = {
 }
 
 
-def cycles_in(days: NDArray[np.float64]) -> list[str]:
-    """Those that the dates vary in, and go through more than once."""
-    span, whole = np.ptp(days), np.floor(days + _SLACK)
-    shown = {
-        "time of day": span > 1 and np.ptp(days - whole) > 1 / 1440,
-        "weekday": span > 7 and np.ptp(whole % 7) > 0,
-        "season": span > YEAR and np.ptp((days + 2) % YEAR) > 7,
+def telling_cycles(days: NDArray[np.float64], lesson: Lesson) -> list[str]:
+    """Those that the dates vary in and go through more than once.
+
+    In a short table a useless one does harm, so there each must show some sign of use.
+    """
+    if not len(known := days[~np.isnan(days)] + _SLACK):
+        return []
+    hours, weekdays = (days + _SLACK) % 1 * 24, (days + _SLACK) // 1 % 7
+    tests = {
+        "time of day": (1, np.ptp(known % 1) > 1 / 1440, [hours // 3, hours // 1]),
+        "weekday": (7, np.ptp(known // 1 % 7) > 0, [weekdays]),
+        "season": (YEAR, np.ptp((known + 2) % YEAR) > 7, [days % YEAR // (YEAR / 12)]),
     }
-    return [name for name, varies in shown.items() if varies]
+    weekend = np.isin((weekdays + _THURSDAY) % 7, (5, 6))
+
+    def tells(name: str, bins: list[NDArray[np.float64]]) -> bool:
+        together = [hours // 4 * 2 + weekend] * (name != "season")
+        found = (lesson.by_value(some, lesson.unexplained)[0] for some in bins + together)
+        return len(days) >= ENOUGH_ROWS or max(found) > SOME_SIGN
+
+    return [
+        name
+        for name, (period, varies, bins) in tests.items()
+        if varies and np.ptp(known) > period and tells(name, bins)
+    ]

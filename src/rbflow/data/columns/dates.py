@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from rbflow.data.checks import Mask
 from rbflow.data.columns.base import Column, Learned, Node, Part, Remark
-from rbflow.data.columns.cycles import CYCLES, DAYS, MONTHS, clock, cycles_in
+from rbflow.data.columns.cycles import CYCLES, DAYS, MONTHS, clock, telling_cycles
 from rbflow.data.columns.lesson import Lesson
 from rbflow.data.columns.numbers import NumberColumn
 from rbflow.data.columns.quantities import QuantityColumn
@@ -55,33 +55,31 @@ class DateColumn(QuantityColumn):
         utc, written = (read_dates(some, raw.spelling, zone) for zone in ("UTC", ""))
         return replace(found, zone=zone_of(utc, written))
 
-    @classmethod
-    def fit(cls, raw: RawColumn, numbers: NDArray[np.float64], unit: str) -> Self:
-        known = numbers[~np.isnan(numbers)]
-        return replace(
-            super().fit(raw, numbers, unit), cycles=cycles_in(known) if len(known) else []
-        )
-
     def refit(self, raw: RawColumn) -> Self:
         return replace(super().refit(raw), zone=self.zone)
 
     @classmethod
     def learn(cls, column: Column, lesson: Lesson) -> Learned | None:
-        """Its partner is the column of dates before it that it follows most closely."""
-        if not isinstance(column, cls) or column.gap:
+        if not isinstance(column, cls) or column.parts[1:]:
             return None
-        dates = [other.name for other in lesson.columns if isinstance(other, cls)]
-        gaps = lesson.cells[dates[: dates.index(column.name)]].rsub(
-            lesson.cells[column.name], axis=0
-        )
+        days = lesson.cells[column.name].to_numpy()
+        learned = replace(column, cycles=telling_cycles(days, lesson), gap=column._gap(lesson))
+        if not learned.parts[1:]:
+            return None
+        learned.encode(days, features := np.zeros((len(days), learned.width), np.float32))
+        if learned.partner:
+            learned.relate(days, lesson.cells[learned.partner].to_numpy(), features)
+        return Learned(learned, features)
+
+    def _gap(self, lesson: Lesson) -> QuantityColumn | None:
+        """From the column of dates before it that it follows most closely."""
+        dates = [other.name for other in lesson.columns if isinstance(other, DateColumn)]
+        gaps = lesson.cells[dates[: dates.index(self.name)]].rsub(lesson.cells[self.name], axis=0)
         spreads = gaps.std()[(gaps.std() > 1e-6) & (gaps.count() >= 0.1 * len(gaps))]
         if spreads.empty:
             return None
         days = gaps[spreads.idxmin()].round(8)
-        gap = NumberColumn.fit(RawColumn(days, Spelling(), "auto", "keep"), days.to_numpy(), "")
-        gap.encode(days.to_numpy(), features := np.zeros((len(days), gap.width), np.float32))
-        own = lesson.features[:, lesson.groups[column.name]]
-        return Learned(replace(column, gap=gap), np.c_[own, features])
+        return NumberColumn.fit(RawColumn(days, Spelling(), "auto", "keep"), days.to_numpy(), "")
 
     def anonymous(self) -> Self:
         return replace(super().anonymous(), gap=self.gap and self.gap.anonymous())

@@ -110,10 +110,12 @@ class Lesson:
 
         They help if they add to a linear model of the other columns.
         """
-        rest = self._left_by_others(name)
+        rest = self._left_by(self.groups[name])
         own = np.arange(len(rest)), self.folds
         known = self.y - rest[own]
-        rest = rest + float(__import__("os").environ.get("MARG", 0)) * (self.y[:, None] - rest)
+        # What the others explain is noise here, but taking it all off would blur what a value
+        # means. Half of it stays, or as much as there is of other noise.
+        rest += min(0.5, rest[own].std() / (known.std() + 1e-9)) * (self.y[:, None] - rest)
         best: Any = None
         for which, X in enumerate(designs):
             last = 0.0
@@ -126,32 +128,33 @@ class Lesson:
                     break
                 last = fit
         _, which, weights, held = best
-        helps = self.evidence(held, known) > CLEAR
+        helps = self._evidence(held, known) > CLEAR
         return which, Linear.scaled(designs[which], weights, held, 1), helps
 
-    def by_value(self, known: NDArray[np.bool_], ranks: NDArray[np.intp]) -> tuple[float, float]:
-        """The `evidence` of the mean target of each value's rows, and of the two values beside it.
-
-        `ranks` are the values' positions in their order, for the `known` rows.
-        """
-        shape, at = (ranks.max() + 3, self.folds.max() + 1), (ranks + 1, self.folds[known])
-        sums = np.zeros((*shape, self.y.shape[1] + 1))
-        np.add.at(
-            sums, at, np.c_[self.y, np.ones(len(known))][known] * self.row_weights[known, None]
-        )
+    def by_value(self, values: NDArray[Any], y: Matrix) -> tuple[float, float]:
+        """By how many standard errors the mean of a value's other rows agrees with y, and what
+        share of that agreement the two values beside it reach."""
+        known = ~np.isnan(values)
+        ranks = np.unique(values[known], return_inverse=True)[1]
+        shape, at = (ranks.max(initial=0) + 3, self.folds.max() + 1), (ranks + 1, self.folds[known])
+        weights, y = self.row_weights[known, None], y[known] - y[known].mean(0)
+        sums = np.zeros((*shape, y.shape[1] + 1))
+        np.add.at(sums, at, np.c_[y * weights, weights])
         sums = sums.sum(1, keepdims=True) - sums
-        found = []
-        for some in sums, np.roll(sums, 1, 0) + np.roll(sums, -1, 0):
-            scores = np.zeros_like(self.y)
-            scores[known] = some[at][:, :-1] / (some[at][:, -1:] + 1)
-            found.append(self.evidence(scores, 0 * scores))
-        return found[0], found[1]
+        both = sums[at], (np.roll(sums, 1, 0) + np.roll(sums, -1, 0))[at]
+        own, beside = (weights * y * some[:, :-1] / (some[:, -1:] + 1) for some in both)
+        return _errors(self.units[known], own), float(beside.sum() / (abs(own.sum()) + 1e-9))
+
+    @cached_property
+    def unexplained(self) -> Matrix:
+        """The target, less the held-out predictions of a linear model of all the columns."""
+        return self._left_by(slice(0))[np.arange(len(self.folds)), self.folds]
 
     def _agreement(self, scores: Matrix, y: Matrix) -> float:
         weighted = scores * self.row_weights[:, None]
         return float((weighted * y).sum() / np.sqrt((weighted * scores).sum() + 1e-20))
 
-    def evidence(self, scores: Matrix, known: Matrix) -> float:
+    def _evidence(self, scores: Matrix, known: Matrix) -> float:
         """By how many standard errors the scores agree with the target, beyond what is `known`."""
         weights, known = self.row_weights[:, None], known - known.mean(0)
         size = (weights * known * known).sum(0) + 1e-9
@@ -159,12 +162,11 @@ class Lesson:
             part - known * (weights * known * part).sum(0) / size
             for part in (scores - scores.mean(0), self.y)
         )
-        products = np.bincount(self.units, (weights * scores * y).sum(1))
-        return float(products.sum() / (np.sqrt(len(products)) * products.std() + 1e-9))
+        return _errors(self.units, weights * scores * y)
 
-    def _left_by_others(self, name: str) -> Matrix:
-        """(rows, folds, scores): the target, less each fold's linear model of the other columns."""
-        others = np.delete(np.arange(self.features.shape[1]), self.groups[name])[:_LINEAR_FEATURES]
+    def _left_by(self, but: slice) -> Matrix:
+        """(rows, folds, scores): the target, less each fold's linear model of the features."""
+        others = np.delete(np.arange(self.features.shape[1]), but)[:_LINEAR_FEATURES]
         x, rest = self.features[:, others], []
         some = np.random.default_rng(0).permutation(len(x))[:_LINEAR_ROWS]
         for weights in self._learning[some].T:
@@ -175,6 +177,12 @@ class Lesson:
             slopes = np.linalg.solve(gram, z.T @ ((self.y[some] - level) * root))
             rest.append(self.y - level - x @ slopes.astype(np.float32) + mean @ slopes)
         return np.stack(rest, 1).astype(np.float32)
+
+
+def _errors(units: NDArray[np.intp], products: NDArray[Any]) -> float:
+    """The sum of the products, in standard errors."""
+    sums = np.bincount(units, products.sum(1))
+    return float(sums.sum() / (np.sqrt(len(sums)) * sums.std() + 1e-9))
 
 
 def topics(X: Product) -> Linear:

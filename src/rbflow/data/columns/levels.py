@@ -4,7 +4,6 @@ A new spelling takes the features of the category that it is spelled like. Any o
 is a rare category with the average scores, but for what its runs of characters say.
 """
 
-import os
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -17,7 +16,7 @@ from scipy import sparse
 from rbflow.data.checks import Mask
 from rbflow.data.columns import likeness
 from rbflow.data.columns.base import FEWEST_ROWS, Column, Learned, Node, Remark, Values
-from rbflow.data.columns.categories import CategoryColumn, spelling_groups
+from rbflow.data.columns.categories import MAX_OWN_CATEGORIES, CategoryColumn, spelling_groups
 from rbflow.data.columns.lesson import Lesson, Product
 from rbflow.data.columns.numbers import NumberColumn
 from rbflow.data.columns.raw import MANY_CATEGORIES, RawColumn
@@ -56,13 +55,19 @@ class LevelsColumn(CategoryColumn):
         how = {"targets": lesson.targets, "weights": lesson.weights}
         raw = RawColumn(lesson.cells[column.name], lesson.spelling, "auto", "categorical", **how)
         groups = spelling_groups(raw)
-        flagged = CategoryColumn.of(raw, groups)
-        counts = {name: sum(map(raw.counts.__getitem__, texts)) for name, texts in groups.items()}
+        codes = {text: at for at, texts in enumerate(groups.values()) for text in texts}
+        levels = pd.Series(raw.texts, dtype=object).map(codes).to_numpy()
+        arrays, rows = _scored(column.name, list(groups), levels, lesson)
+        # Beside scores, more flags gain nothing and cost time.
+        most = MANY_CATEGORIES if arrays["weights"].shape[1] else MAX_OWN_CATEGORIES
+        flagged = CategoryColumn.of(raw, groups, most)
+        counts = dict(zip(groups, np.bincount(levels).tolist(), strict=True))
         rest = sorted(groups.keys() - flagged.categories, key=lambda name: (-counts[name], name))
         names = [*flagged.categories, *rest]
+        order = [codes[name] for name in names]
+        arrays["table"], levels = arrays["table"][[*order, -1]], np.argsort(order)[levels]
+        arrays["shares"] = (np.bincount(levels)[:NAMED] / len(levels)).astype(np.float32)
         places = {text: at for at, name in enumerate(names) for text in groups[name]}
-        levels = pd.Series(raw.texts, dtype=object).map(places).to_numpy()
-        arrays, rows = _scored(column.name, names, levels, lesson)
         shown = {
             text: n * (places[text] < len(flagged.categories)) for text, n in raw.counts.items()
         }
@@ -222,7 +227,7 @@ def _scored(
     rarities = np.log(1 + len(names) / spread[runs], dtype=np.float32)
     rarities /= np.sqrt(np.average(rarities**2, weights=spread[runs])) if len(runs) else 1
     spelled = counts[:, runs].multiply(rarities).multiply(1 / likeness.lengths(names)[:, None])
-    both = sparse.hstack([same * float(os.environ.get("OWN", 0.7)), spelled], "csr", np.float32)
+    both = sparse.hstack([same, spelled], "csr", np.float32)
     designs = Product(same[levels], same), Product(same[levels], both)
     which, found, helps = lesson.scores(name, *designs)
     kept = slice(None if helps else 0)
@@ -238,7 +243,6 @@ def _scored(
         "table": table,
         "runs": runs,
         "weights": (weights * rarities[: len(runs), None])[:, kept],
-        "shares": (sizes[:-1][:NAMED] / len(levels)).astype(np.float32),
     }
     rows = np.c_[found.rows[:, kept], (elsewhere - mean) / scale]
     return arrays, rows.astype(np.float32)

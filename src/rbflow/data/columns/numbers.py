@@ -26,6 +26,7 @@ from rbflow.data.tables.values import LARGEST_VALUE, MAGNITUDES, read_numbers, w
 from rbflow.errors import setting
 
 BLOCK_CELLS = 250_000
+UNLIKE = 0.35  # Neighbouring codes tell less than this share of what a code itself does.
 FAR = 10  # Times the range of a column's other values.
 
 _CODE = re.compile(r"-?(99+[78]?(\.9+)?|88+|77+|3276[78]|65535|214748364[78])")
@@ -70,12 +71,17 @@ class NumberColumn(QuantityColumn):
         cells = lesson.cells[self.name].to_numpy()
         if self.decimals != 0 or self.name in lesson.kept or AMOUNT_NAME.search(self.name.lower()):
             return False
-        known = ~np.isnan(cells)
-        values, ranks = np.unique(cells[known], return_inverse=True)
-        if not MANY_VALUES < len(values) <= min(len(ranks) / 3, MAX_CATEGORIES):
+        values, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
+        if not MANY_VALUES < len(values) <= min(counts.sum() / 3, MAX_CATEGORIES):
             return False
-        own, neighbours = lesson.by_value(known, ranks)
-        return own > 2 * CLEAR and neighbours < max(own / 4, CLEAR)
+        # Counts and amounts have a usual value, from which the others grow rarer.
+        ranks = pd.Series(counts).rank() - (len(counts) + 1) / 2
+        if counts.max() > counts.sum() / 4 or (ranks * ranks.shift()).sum() > ranks @ ranks / 2:
+            return False
+        inner = np.where(np.isin(cells, values[[0, -1]]), np.nan, cells)  # An end may be a cap.
+        found = [lesson.by_value(inner, y) for y in (lesson.y, lesson.unexplained)]
+        beside = [share for errors, share in found if errors > CLEAR]
+        return max(found)[0] > 2 * CLEAR and max(beside) < UNLIKE
 
     @classmethod
     def _far_values(cls, raw: RawColumn, known: NDArray[np.float64]) -> list[float]:

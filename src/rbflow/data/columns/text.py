@@ -128,7 +128,7 @@ class TextColumn(UsedColumn):
     def remark(self, given: Any, cell: Any, slopes: Matrix, effect: float) -> Remark | None:
         if cell.lower() in MISSING_WORDS:
             return None
-        pulls = self._terms.by_word(Bag.of([cell]), self.arrays["weights"]) @ slopes[:-3]
+        pulls = self._terms.by_word(Bag.of([cell]), self.arrays["weights"]) @ slopes[:-1]
         marks = [(piece, float(i % 2 and pulls[i // 2])) for i, piece in enumerate(pieces(cell))]
         remark = Remark("", marks=[mark for mark in marks if mark[0]])
         words = remark.words(1 if effect > 0 else -1, 2)

@@ -75,7 +75,7 @@ class PersonalColumn(UnusedColumn):
     @classmethod
     def take(cls, raw: RawColumn) -> Self | None:
         many = raw.seldom_repeats or len(raw.filled) > MANY_CATEGORIES
-        if raw.override != "auto" or raw.has_type("fiubmM") or not many:
+        if raw.override != "auto" or raw.has_type("fiubmM") or not many or raw.words[-2:] == "id":
             return None
         return cls.counted(raw) if is_personal(raw.words, raw.sample, raw.seldom_repeats) else None
 
