@@ -77,7 +77,8 @@ def test_copies_are_found_despite_a_trivial_difference(change):
     other = X.assign(batch="feb") if change == "batch" else X.astype({"x1": "f4", "x2": "f4"})
     table, y = pd.concat([X, other], ignore_index=True), np.tile(y, 2)
     encoder = TableEncoder.fit(table)
-    inputs = {"features": encoder.transform(table), "columns": encoder.groups}
+    features = encoder.transform(table)
+    inputs = {"features": features, "columns": encoder.hashes(encoder.cells(table), features)}
     folds = Targets.of(y, ValidationSettings(), 0, task_type=Regression, **inputs).folds
     for codes in folds, find_copies(cell_hashes(table, table), y, np.zeros(400)):
         assert (codes[:200] == codes[200:]).mean() > 0.98

@@ -94,6 +94,11 @@ class Project:
         return client.search_runs([experiment], order_by=["attributes.start_time"])
 
 
+@pytest.fixture(scope="session")
+def create_project():
+    return Project.create
+
+
 @pytest.fixture
 def new_project(tmp_path):
     return lambda *data: Project.create(tmp_path / "my wörkspace", *data)

@@ -74,7 +74,7 @@ def test_a_prototype_is_its_row(model):
 
 
 def test_one_list_of_prototypes_adds_up_from_the_mean_output(model):
-    logits = np.log(model.predict_proba(X))
+    logits = np.log(model.model_.probabilities(model.model_.examples.features))
     for why in model.explain(X_TEST[:20], top=100):
         assert len(why.reasons) == len(model.prototypes())
         assert why.remainder == pytest.approx(0, abs=1e-9)

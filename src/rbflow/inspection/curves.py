@@ -91,7 +91,7 @@ class Effect(FrameAnswer):
             title, best = part.column[len(self.column) + 2 :], part.table["effect"].idxmax()
             if part.table["value"].dtype.kind in "fiu":
                 return replace(part, column=f"{self.column} in {title}").high_where
-            return f"the {title} of {column} is {part.table['value'][best]}"
+            return f"the {title} in {column} is {part.table['value'][best]}"
         if not self.directions:
             common = self.table[self.table["share"] >= min(TAIL, self.table["share"].max())]
             return f"{column} is {shorten(cell(common['value'][common['effect'].idxmax()]), 40)}"
@@ -165,6 +165,7 @@ def _positions(values: pd.Series, label: str) -> tuple[np.ndarray, Axis]:
     x = np.arange(len(values), dtype=float)  # For texts, such as durations.
     if values.dtype.kind == "M":
         x = (values - values.iloc[0]).dt.total_seconds().to_numpy()
+        values = values.dt.normalize() if x[-1] > 7 * 86_400 else values
     some = np.unique(np.searchsorted(x, np.array([0.15, 0.8]) * x[-1]))
     ticks = [(float(x[i]), cell(values.iloc[i])) for i in some]
     if values.dtype.kind != "M" and len(values) <= 24:  # The hours, days or months of a cycle.

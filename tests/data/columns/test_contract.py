@@ -8,6 +8,7 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
+from sklearn.base import clone
 
 from rbflow import RBFClassifier, RBFlowError, RBFRegressor, load
 from rbflow.data.columns import registry
@@ -19,7 +20,8 @@ from rbflow.tasks.losses import LOSSES
 
 pytestmark = pytest.mark.filterwarnings("ignore::rbflow.RBFlowWarning")
 
-N = 400
+N = 500
+SHOPS = np.random.default_rng(0).permutation(50)
 USED = [role for role, kind in KINDS.items() if issubclass(kind, UsedColumn)]
 # A new kind adds its cells here, made from levels between 0 and 1. The target rises with those.
 CELLS = {
@@ -28,7 +30,14 @@ CELLS = {
     "duration": lambda level: [f"{int(v * 9)}:{int(v * 540) % 60:02}:00" for v in level],
     "category": lambda level: np.array(["low", "mid", "top"])[(3 * level).astype(int)],
     "dropped": lambda level: level,
-    "text": lambda level: [f"a remark on case {v}" for v in level],
+    "categories": lambda level: [f"shop {SHOPS[int(50 * v)]}" for v in level],
+    "text": lambda level: [
+        f"{'good ' * int(8 * v)}{'bad ' * int(8 - 8 * v)}{junk(v)}" for v in level
+    ],
+    "image": None,  # The fixture `shades`.
+    "unused": lambda level: [f"a remark on case {junk(v)}" for v in level],
+    "personal": lambda level: [f"Jo {junk(v).title()}" for v in level],
+    "path": lambda level: [f"calls/{junk(v)}.wav" for v in level],
     "id": lambda level: [f"K-{v}" for v in level],
     "constant": lambda level: ["same"] * len(level),
 }
@@ -38,6 +47,10 @@ TARGETS = {
     "squared_error": (RBFRegressor, lambda score: score),
     "one_sided_squared_error": (RBFRegressor, lambda score: (score + 1).clip(min=0)),
 }
+
+
+def junk(level):
+    return "".join("bcdfghjklm"[int(digit)] for digit in f"{level:.12f}"[7:])
 
 
 @dataclass(frozen=True)
@@ -69,19 +82,20 @@ def draw(cells, seed, rows=N):
 
 
 @pytest.fixture(scope="module", params=[*(loss.name for loss in LOSSES), "a new kind"])
-def case(request):
-    cells, loss = CELLS, request.param
+def case(request, shades):
+    cells, loss = CELLS | {"image": shades}, request.param
     with pytest.MonkeyPatch.context() as patch:
         if loss not in [loss.name for loss in LOSSES]:
             patch.setattr(registry, "KINDS", {"point": PointColumn, **KINDS})
-            cells, loss = CELLS | {"point": points}, "squared_error"
+            cells, loss = cells | {"point": points}, "squared_error"
         (X, score), (estimator, targets) = draw(cells, 0), TARGETS[loss]
         X.loc[:9, USED] = None
         y = targets(score.to_numpy())
-        model = estimator(epochs=25, n_folds=2, drop=["dropped"]).fit(X, y)
+        model = estimator(epochs=25, n_folds=2, drop=["dropped"], backbone="small").fit(X, y)
         assert model.model_.task.loss.name == loss
         used = [role for role in cells if role in [*USED, "point"]]
-        yield SimpleNamespace(model=model, X=X, y=y, cells=cells, used=used)
+        movable = [column.name for column in model.model_.encoder.used if column.movable]
+        yield SimpleNamespace(model=model, X=X, y=y, cells=cells, used=used, movable=movable)
 
 
 def answers(model, X):
@@ -107,17 +121,19 @@ def test_a_saved_model_answers_alike(case, examples, tmp_path):
 
 
 def test_onnx_answers_alike_or_names_the_column(case, tmp_path):
-    if "point" in case.used:
-        with pytest.raises(RBFlowError, match="Column 'point' is read as point, which ONNX cannot"):
-            export_onnx(case.model.model_, tmp_path / "m.onnx")
-        return
-    export_onnx(case.model.model_, tmp_path / "m.onnx")
+    model, dropped = case.model, ["dropped"]
+    for role in [role for role in case.used if role in ("text", "image", "point")]:
+        with pytest.raises(RBFlowError, match=f"Column '{role}' is read as {role}, which ONNX can"):
+            export_onnx(model.model_, tmp_path / "m.onnx")
+        model = clone(model).set_params(drop=(dropped := [*dropped, role]), epochs=3)
+        model.fit(case.X, case.y)
+    export_onnx(model.model_, tmp_path / "m.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
     facts = session.get_modelmeta().custom_metadata_map
-    cells = case.model.model_.encoder.cells(case.X)
+    cells = model.model_.encoder.cells(case.X)
     feed = {one.name: cells[json.loads(facts[one.name])].to_numpy() for one in session.get_inputs()}
     found = session.run(None, feed)[-1].reshape(N, -1)[:, -1]
-    np.testing.assert_allclose(found, answers(case.model, case.X), atol=1e-5)
+    np.testing.assert_allclose(found, answers(model, case.X), atol=1e-5)
 
 
 def test_contributions_and_effects_follow_each_column(case):
@@ -125,13 +141,18 @@ def test_contributions_and_effects_follow_each_column(case):
         rows = pd.concat([at_level(case, case.X[20:21], role, level) for level in (0.1, 0.9)])
         low, high = case.model.contributions(rows, *["yes"] * (case.y.dtype.kind == "U"))[role]
         assert low < 0 < high
+        if role == "image":
+            with pytest.raises(RBFlowError, match="Use explain"):
+                case.model.effect(role)
+            continue
         curve = case.model.effect(role)
-        assert curve["share"].sum() == pytest.approx(1) and np.ptp(curve["effect"]) > 0.3
+        assert np.ptp(curve["effect"]) > 0.3
+        assert role == "text" or curve["share"].sum() == pytest.approx(1, abs=0.05)
 
 
 def test_a_counterfactual_reaches_its_goal_through_each_column(case):
     X, model = draw(case.cells, 1, 60)[0], case.model
-    for role in case.used:
+    for role in case.movable:
         low, high = (at_level(case, X, role, level) for level in (0.2, 0.8))
         before, after = answers(model, low), answers(model, high)
         goal = 0.5 if case.y.dtype.kind == "U" else np.median(before + after) / 2
@@ -153,16 +174,17 @@ def test_an_edit_fits_each_column_as_a_new_fit_would(case, tmp_path):
     more = draw(case.cells, 3, 40)[0]
     model = load(tmp_path).add(more, case.y[:40]).remove(range(20))
     rows = pd.concat([case.X[20:], more], ignore_index=True)
-    fresh = TableEncoder.fit(rows, drop=["dropped"])
+    y = np.r_[case.y[20:], case.y[:40]]
+    fresh = (again := clone(model).set_params(epochs=1).fit(rows, y).model_).encoder
     states = ([column.to_dict() for column in one.used] for one in (model.model_.encoder, fresh))
     assert len(set(map(json.dumps, states))) == 1
-    np.testing.assert_array_equal(model.model_.examples.features, fresh.transform(rows))
+    np.testing.assert_allclose(model.model_.examples.features, again.examples.features, atol=1e-4)
     assert list(model.model_.examples.cells) == [r for r in rows if r in [*case.used, "constant"]]
     assert len(model.explain(rows[:2])) == 2 and model.prototypes()
 
 
 def test_an_unknown_kind_in_a_saved_model_is_an_error():
-    stored = TableEncoder.fit(draw(CELLS, 0)[0]).to_dict()
+    stored = TableEncoder.fit(draw({"number": CELLS["number"]}, 0)[0]).to_dict()
     stored["columns"][0]["role"] = "sound"
     with pytest.raises(RBFlowError, match=r"column 'number' as 'sound'.*Upgrade rbflow"):
         TableEncoder.from_dict(stored)

@@ -66,7 +66,11 @@ def each(make):
         (pa.array(NUMBERS, pa.float32()), "number", 1),
         (pa.array(each(lambda n: Decimal(n) / 8), pa.decimal128(6, 3)), "number", 1 / 8),
         (pa.array(each(lambda n: dt.date(1970, 1, 1) + dt.timedelta(n))), "date", 1),
-        (pa.array(each(lambda n: n * 86_400_000), pa.timestamp("ms", "Asia/Tokyo")), "date", 1),
+        (
+            pa.array(each(lambda n: (24 * n - 9) * 3_600_000), pa.timestamp("ms", "Asia/Tokyo")),
+            "date",
+            1,
+        ),
         (pa.array(each(lambda n: dt.timedelta(hours=n))), "duration", 3600),
         (pa.array(each(lambda n: dt.time(0, n))), "duration", 60),
         (pa.array(each(lambda n: n % 2 == 0)), "category", None),

@@ -10,7 +10,7 @@ from rbflow.data.audit import check_target, leak_warnings
 from rbflow.data.encoder import TableEncoder
 from rbflow.data.tables.reading import iter_rows, read_labelled
 
-PENGUIN_EXTRAS = ["Sample Number", "Region", "Stage", "Individual ID", "Comments"]
+PENGUIN_EXTRAS = ["Sample Number", "Region", "Stage", "Individual ID"]
 # file: (target, rows, classes, number columns, columns set aside)
 FILES = {
     "Iris.csv": ("Species", 150, 3, 4, ["Id"]),

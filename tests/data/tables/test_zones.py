@@ -3,6 +3,7 @@ import pyarrow as pa
 import pytest
 
 from rbflow import RBFlowWarning
+from rbflow.data.encoder import TableEncoder
 from rbflow.data.tables import cells, read_labelled
 from rbflow.data.tables.notations import ZONED, notations
 
@@ -61,4 +62,6 @@ def test_a_file_of_summer_and_winter_times_has_a_column_of_dates(tmp_path):
     (file := tmp_path / "t.csv").write_text(
         "at,y\n2024-06-10 08:00 EDT,a\n2024-01-10 07:00 EST,b\n"
     )
-    assert list(read_labelled(file)[0]["at"]) == [NOON, NOON.replace(month=1)]
+    encoder = TableEncoder.fit(table := read_labelled(file)[0])
+    local = [pd.Timestamp("2024-06-10 08:00"), pd.Timestamp("2024-01-10 07:00")]
+    assert list(encoder.as_read(table, encoder.transform(table))["at"]) == local

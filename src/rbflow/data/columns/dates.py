@@ -38,6 +38,7 @@ class DateColumn(QuantityColumn):
     """
 
     zone: str = ""
+    step: int = 1  # The seconds of which every time is a multiple.
     cycles: Sequence[str] = ()
     gap: QuantityColumn | None = None
 
@@ -54,6 +55,12 @@ class DateColumn(QuantityColumn):
         some = raw.cells.iloc[:: 1 + len(raw.cells) // _ZONE_ROWS]
         utc, written = (read_dates(some, raw.spelling, zone) for zone in ("UTC", ""))
         return replace(found, zone=zone_of(utc, written))
+
+    @classmethod
+    def fit(cls, raw: RawColumn, numbers: NDArray[np.float64], unit: str) -> Self:
+        seconds = (numbers[~np.isnan(numbers)] * 86_400).round().astype(np.int64)
+        step = next(step for step in (3600, 60, 1) if not (seconds % step).any())
+        return replace(super().fit(raw, numbers, unit), step=step)
 
     def refit(self, raw: RawColumn) -> Self:
         return replace(super().refit(raw), zone=self.zone)
@@ -155,7 +162,7 @@ class DateColumn(QuantityColumn):
 
     def _rounded(self, numbers: NDArray[np.float64]) -> NDArray[np.float64]:
         days = numbers if self.decimals is None else numbers.round(self.decimals)
-        return np.round(days * 86_400) / 86_400
+        return np.round(days * 86_400 / self.step) * self.step / 86_400
 
     def decode(self, features: Matrix) -> NDArray[Any]:
         return cells.from_days(self.cells_of(features))

@@ -18,7 +18,7 @@ from PIL.Image import Image
 
 from rbflow.data.checks import Mask
 from rbflow.data.columns.base import Column, Learned, Remark, UsedColumn
-from rbflow.data.columns.lesson import Lesson, Product, topics
+from rbflow.data.columns.lesson import Lesson, Product
 from rbflow.data.columns.raw import RawColumn
 from rbflow.data.columns.unused import PathColumn
 from rbflow.data.features import Matrix
@@ -46,7 +46,7 @@ class ImageColumn(UsedColumn):
 
     @classmethod
     def take(cls, raw: RawColumn) -> Column | None:
-        if raw.override == "categorical" or raw.cells.dtype.kind in "fiubmMc":
+        if raw.override in ("categorical", "text") or raw.cells.dtype.kind in "fiubmMc":
             return None
         first = [cell for cell in raw.cells.head(1000).dropna()[:100] if _is_filled(cell)]
         first = first or [cell for cell in raw.cells.dropna()[:100] if _is_filled(cell)]
@@ -77,7 +77,7 @@ class ImageColumn(UsedColumn):
         mean = _unpacked(cells[cells != ""], len(column.arrays[f"{_CNN}mean"])).mean(0)
         column = replace(column, arrays=column.arrays | {f"{_CNN}mean": mean})
         X = Product(column._directions(cells))
-        found = (scores := lesson.scores(column.name, X)[1]).beside(topics(X))
+        found = (scores := lesson.scores(column.name, X)[1]).beside(lesson.topics(X))
         arrays = column.arrays | {"weights": found.weights, "offsets": found.offsets}
         learned = replace(column, scores=len(scores.offsets), arrays=arrays)
         return Learned(learned, np.c_[found.rows, cells == ""].astype(np.float32), cells)
@@ -167,7 +167,7 @@ class ImageColumn(UsedColumn):
 
         if not cell:
             return None
-        source, toward = _path(cell) or given, self.arrays["weights"] @ slopes[:-1]
+        source, toward = _path(cell) or given, self.arrays["weights"] @ slopes
         pull = torch.from_numpy(np.copysign(1, effect) * toward)
         [heat] = self._encoder.heat_maps([source], [lambda features: features @ pull.to(features)])
         [view] = self._encoder.views([source])

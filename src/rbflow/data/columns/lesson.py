@@ -131,6 +131,24 @@ class Lesson:
         helps = self._evidence(held, known) > CLEAR
         return which, Linear.scaled(designs[which], weights, held, 1), helps
 
+    def topics(self, X: Product) -> Linear:
+        """The leading principal components, by a few power iterations. They ignore the target.
+
+        The last is held out too, or training rows would lie farther out than new ones do.
+        """
+        size = min(2 * TOPICS, *X.shape)
+        rows = np.random.default_rng(0).normal(size=(X.shape[0], size)).astype(np.float32)
+        for _ in range(3):
+            rows = np.linalg.qr(X @ X.back(rows))[0]
+        rows = rows @ np.linalg.eigh((terms := X.back(rows)).T @ terms)[1][:, ::-1][:, :TOPICS]
+        held, count = np.zeros_like(rows), self.folds.max() + 1
+        weights = np.zeros((X.shape[1], rows.shape[1]), np.float32)
+        for inside in self.folds == np.arange(count)[:, None]:
+            weights += (own := X.back(rows * ~inside[:, None])) / np.float32(count)
+            held[inside] = (X @ own)[inside]
+        spread = np.sqrt(held.std(0))
+        return Linear.scaled(X, weights, held, spread / (np.linalg.norm(spread) or 1))
+
     def by_value(self, values: NDArray[Any], y: Matrix) -> tuple[float, float]:
         """By how many standard errors the mean of a value's other rows agrees with y, and what
         share of that agreement the two values beside it reach."""
@@ -183,19 +201,6 @@ def _errors(units: NDArray[np.intp], products: NDArray[Any]) -> float:
     """The sum of the products, in standard errors."""
     sums = np.bincount(units, products.sum(1))
     return float(sums.sum() / (np.sqrt(len(sums)) * sums.std() + 1e-9))
-
-
-def topics(X: Product) -> Linear:
-    """The leading principal components, by a few power iterations. They ignore the target."""
-    size = min(2 * TOPICS, *X.shape)
-    basis = np.random.default_rng(0).normal(size=(X.shape[1], size)).astype(np.float32)
-    for _ in range(3):
-        basis = np.linalg.qr(X.back(X @ basis))[0]
-    rows = X @ basis
-    turn = np.linalg.eigh(rows.T @ rows)[1][:, ::-1][:, :TOPICS]
-    rows = rows @ turn
-    spread = rows.std(0)
-    return Linear.scaled(X, basis @ turn, rows, spread / (np.linalg.norm(spread) or 1))
 
 
 def _ridge_path(X: Product, y: Matrix, learning: Matrix) -> Iterator[Matrix]:

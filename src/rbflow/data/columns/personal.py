@@ -25,8 +25,8 @@ _THING_NAME = re.compile(
 )
 _CONTACT = re.compile(
     r"(?i)([^@]{0,60}<)?[^@\s]+@[^@\s]+\.\w+>?|\+?(?:[ ().-]{0,3}\d){7,15}( ?(x|ext\.?) ?\d+)?"
-    r"|.{0,30}?\b\d+\w?,? (\S+ ){1,4}(st|street|ave|avenue|rd|road|lane|ln|dr|drive|blvd|boulevard"
-    r"|way|ct|court|pl|place|terrace|close|square|highway|hwy|parkway)\b.{0,60}"
+    r"|([^,]{0,30}, )?\d+\w?,? (\S+ ){1,4}(st|street|ave|avenue|rd|road|lane|ln|dr|drive|blvd"
+    r"|boulevard|way|ct|court|pl|place|terrace|close|square|highway|hwy|parkway)\b\S*(\s+\S+){0,7}"
     r"|\d+,? (rue|avenue|boulevard) .{3,80}|(calle|rua|via|avenida) .{3,60}\d.{0,40}"
     r"|.{3,40}(stra(ss|ß)e|str\.|weg|platz|gasse|straat|laan|gatan) \d+.{0,40}"
 )

@@ -214,7 +214,7 @@ def _finite(node: Node, numbers: str) -> str:
     huge = node("Cast", node("Greater", node("Abs", numbers), LARGEST_VALUE), to="INT64")
     shape = node("Add", node("Shape", numbers), node("ReduceSum", huge, keepdims=0))
     fault = "A number is infinite or too large. Correct it, or send NaN for a missing value."
-    return str(node("Reshape", numbers, shape, name=fault))
+    return str(node("Reshape", numbers, shape, name=f"{fault} ({numbers})"))
 
 
 def _scaled(node: Node, values: str, scales: list[Scale]) -> str:

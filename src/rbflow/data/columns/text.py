@@ -1,7 +1,7 @@
 """Columns of text: its scores, its topics, its share of unknown words, and its length."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ from scipy import sparse
 
 from rbflow.data.checks import Mask
 from rbflow.data.columns.base import FEWEST_ROWS, Column, Learned, Remark, UsedColumn, Values
-from rbflow.data.columns.lesson import Lesson, Product, topics
+from rbflow.data.columns.lesson import Lesson, Product
 from rbflow.data.columns.raw import MANY_CATEGORIES, RawColumn
 from rbflow.data.columns.unused import UnusedTextColumn
 from rbflow.data.columns.words import HASHES, LEAST_TEXTS, UNSPACED, Bag, Terms, pieces
@@ -28,7 +28,7 @@ _WORDS = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+")
 class TextColumn(UsedColumn):
     """Until it has learned, it has only its last two features: the length, and a flag if empty."""
 
-    kept: bool  # Whether it stays although it may not help.
+    kept: bool  # Whether it stays although it may not help, as it does through edits.
     length: float  # The mean of the logarithm.
     scores: int = 0
     words: list[str] = field(default_factory=list)  # Each is in FEWEST_ROWS different texts.
@@ -63,11 +63,11 @@ class TextColumn(UsedColumn):
         _, scores, helps = lesson.scores(column.name, X)
         if not (helps or column.kept or column.name in lesson.kept):
             return Learned(UnusedTextColumn.of(column.name), lesson.features[:, :0])
-        found = scores.beside(topics(X))
+        found = scores.beside(lesson.topics(X))
         sample = texts[:: 1 + max(len(texts) // NAMING_TEXTS, sum(map(len, texts)) // 2**21)]
         words, named = _telling_words(terms, Bag.of(sample), found.weights, len(scores.offsets))
         arrays = vars(terms) | {"weights": found.weights, "offsets": found.offsets} | named
-        learned = replace(column, scores=len(scores.offsets), words=words, arrays=arrays)
+        learned = cls(column.name, True, column.length, len(scores.offsets), words, arrays)
         own = lesson.features[:, lesson.groups[column.name]]
         return Learned(learned, np.c_[found.rows, np.concatenate(unknown)[codes], own])
 
@@ -110,7 +110,7 @@ class TextColumn(UsedColumn):
         return np.c_[found, _unknown(bag, self._terms.find(bag.hashes % HASHES + HASHES)[1])]
 
     def decode(self, features: Matrix) -> NDArray[Any]:
-        found = [f"(text that {self.resembles(row) or 'is ordinary'})" for row in features]
+        found = [f"(a text that {self.resembles(row) or 'is ordinary'})" for row in features]
         return np.where(self.missing(features), np.array(None), np.array(found, object))
 
     def named_values(self) -> Values | None:
@@ -123,7 +123,7 @@ class TextColumn(UsedColumn):
         if not self.words or np.abs(own := features[: self.scores]).max() < 0.3:
             return ""
         pull = self.arrays["steps"][:, : self.scores] @ own * self.arrays["shares"] ** 0.5
-        return f"leans as {_quoted([self.words[j] for j in np.argsort(-pull)[:3]])} do"
+        return f"is like those that say {_quoted([self.words[j] for j in np.argsort(-pull)[:3]])}"
 
     def remark(self, given: Any, cell: Any, slopes: Matrix, effect: float) -> Remark | None:
         if cell.lower() in MISSING_WORDS:

@@ -142,6 +142,13 @@ def _amount(column: UsedColumn, feature: int, j: int, counts: Counts) -> list[Sh
     n, m, beyond = int(before.sum()), int(now.sum()), int(now[0] + now[-1])
     if not n or not m:
         return []
+    if feature in range(column.width)[column.learned]:  # Only its mean is as in training.
+        place, spread = counts.places[j], float(edges[1:].std())
+        rise = (
+            counts.totals[place] / counts.sizes[1] - counts.profile.totals[place] / counts.sizes[0]
+        )
+        found = shifts.of_mean(rise / (spread or 1), n, m)
+        return [found._replace(text=f"Its {column.aspect(feature)} has changed.")]
     old, new = 1 - before.cumsum()[:-1] / n, 1 - now.cumsum()[:-1] / m
     at = int(np.abs(new - old).argmax())
     # Two training values lie outside the range of the others. A copy's range leaves out more.
@@ -181,8 +188,11 @@ def _levels(name: str, part: Part, counts: Counts) -> list[Shift]:
     )
     # New categories are as common as those seen once (Good and Turing), which are at most these.
     once = column.rare_count + int((before[:-1] == 1).sum())
+    # Chance decided which of the rarer ones were pooled, so those are all compared as one.
+    pooled = (before < shifts.FEW_BEFORE) & bool(column.pools)
+    cells = np.where(pooled, len(before) - 1, np.arange(len(before)))
     return [
-        shifts.of_mix(before, now)._replace(text=moved),
+        shifts.of_mix(np.bincount(cells, before), np.bincount(cells, now))._replace(text=moved),
         shifts.of_share(once, n, unseen, m, rise=True)._replace(text=novel),
     ]
 

@@ -1,5 +1,6 @@
 """Tests of whether two sets of counts come from one distribution. Training is a sample too."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -68,3 +69,9 @@ def of_mix(before: NDArray, now: NDArray, families: NDArray | int = 0) -> Shift:
     chance = np.sqrt(shares * (1 - shares) * (1 / n + 1 / m) / (2 * np.pi)).sum()
     p_value = float(chdtrc(len(shares) - 1, max(min(pearson, g), 0)))
     return Shift(size, p_value, bool(size >= np.hypot(LARGE, chance)))
+
+
+def of_mean(rise: float, n: int, m: int) -> Shift:
+    """`rise` is in standard deviations. The size is the share of a normal law that it moves."""
+    size = math.erf(abs(rise) / 8**0.5)
+    return Shift(size, math.erfc(abs(rise) / math.sqrt(2 / n + 2 / m)), size >= LARGE)

@@ -71,6 +71,7 @@ class Exemplar(Recipe):
     for_tables, for_classes = True, True
     promising, seldom_beaten = 0.95, True
     usual_centers: ClassVar[int] = 48
+    least_epochs: ClassVar[int] = 0
     most_epochs: ClassVar[int] = 100
 
     @classmethod
@@ -144,7 +145,9 @@ class Exemplar(Recipe):
             history.append({"epoch": epoch} | _losses(network, rows[judged], holds[judged]))
             if not (best and self.patience) or history[-1]["validation_loss"] < best[1]:
                 best = epoch, history[-1]["validation_loss"], deepcopy(network)
-            elif epoch - best[0] > self.patience * (0.05 * best[0] + 5 / steps):
+            elif epoch > max(
+                self.least_epochs, best[0] + self.patience * (0.05 * best[0] + 5 / steps)
+            ):
                 break
         assert best
         stop, _, network = best
@@ -234,6 +237,7 @@ class ExemplarRegression(Exemplar):
 
     for_tables, for_classes = True, False
     usual_centers = 72
+    least_epochs = 10  # A few large targets can hide the first epochs' progress.
     most_epochs = 150
     margin = 0.92  # Averaging all members gains more than the held-out ones can show.
 

@@ -16,7 +16,6 @@ from rbflow.views.report.results import LEAST_ANONYMOUS_ROWS, Results
 
 MAX_CURVES = 6
 MAX_CLASSES = 4
-FAINT = 0.05  # Of the strongest part of a date. A fainter one gets no chart.
 _CURVES_WORK = 2_000_000  # Curves times centers times features: a large model gets fewer.
 
 
@@ -41,13 +40,10 @@ def what_matters(results: Results) -> WhatMatters | None:
     leading = [column for column in found.leading.index if column in curved]
     for rank, column in enumerate(leading[: np.clip(affordable, 1, MAX_CURVES)]):
         effects = [effect(model, column, model.classes[code] if n else None) for code in codes]
-        pieces = list(zip(*(one.pieces for one in effects), strict=True))
-        strengths = [max(one.strength for one in piece) for piece in pieces]
-        for piece, strength in zip(pieces, strengths, strict=True):
+        for piece in zip(*(one.pieces for one in effects), strict=True):
             curves = list(map(partial(_curve, results), piece, codes))
-            if strength >= FAINT * max(strengths):
-                label = "chance of" if n else "predicted"
-                charts.append(effect_chart(dict(zip(names, curves, strict=True)), label, bool(n)))
+            label = "chance of" if n else "predicted"
+            charts.append(effect_chart(dict(zip(names, curves, strict=True)), label, bool(n)))
         if (steady := [i for i, one in enumerate(effects) if one.high_where]) and rank < NAMED:
             most = max(steady, key=lambda i: np.ptp(curves[i].table["effect"]))
             ways.setdefault(names[most], []).append(effects[most].high_where)
