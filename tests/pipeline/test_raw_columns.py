@@ -30,7 +30,7 @@ def listings(folder, n, seed=0):
         "blurb": [f"=a <script>{w}</script> flat, ref {seed}x{i}" for i, w in enumerate(words)],
         "memo": [f"zzmemo called back {i * 7 % 997} times" for i in range(n)],
         "shown": days,
-        "sold": np.where(1 * bright + good + (days.weekday > 3) > 1, "yes", "no"),
+        "sold": np.where(1 * bright + good + (days.day_of_week > 3) > 1, "yes", "no"),
     }
     return pd.DataFrame(table)
 

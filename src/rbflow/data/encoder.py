@@ -153,12 +153,20 @@ class TableEncoder(Encoder):
     ) -> tuple[Self, pd.DataFrame, Matrix]:
         """The encoder, the cells and the features of the training rows, once they have had the
         `Lesson` of which the other fields are given. Those features are held out."""
+        encoder, cells, features = self._learn(cells, features, **lesson)
+        if any(column.names_files for column in encoder.used):  # The pipeline does this later.
+            return encoder._learn(cells, features, **lesson, second=True)
+        return encoder, cells, features
+
+    def _learn(
+        self, cells: pd.DataFrame, features: Matrix, **lesson: Any
+    ) -> tuple[Self, pd.DataFrame, Matrix]:
         own = Lesson(self.columns, self.groups, self.spelling, self.kept, cells, features, **lesson)
         found = {c.name: new for c in self.used if (new := learn_column(c, own))}
         if not found:
             return self, cells, features
         if len(found) == len(self.used) and not any(new.features.size for new in found.values()):
-            return replace(self, kept=[*self.kept, *found]).learn(cells, features, **lesson)
+            return replace(self, kept=[*self.kept, *found])._learn(cells, features, **lesson)
         columns = (found[c.name].column if c.name in found else c for c in self.columns)
         encoder = replace(self, columns=_within_limit(columns, "The table"))
         changed = {name: new.cells for name, new in found.items() if new.cells is not None}

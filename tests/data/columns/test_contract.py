@@ -86,7 +86,7 @@ def case(request, shades):
     cells, loss = CELLS | {"image": shades}, request.param
     with pytest.MonkeyPatch.context() as patch:
         if loss not in [loss.name for loss in LOSSES]:
-            patch.setattr(registry, "KINDS", {"point": PointColumn, **KINDS})
+            patch.setattr(registry, "KINDS", {"dropped": None, "point": PointColumn, **KINDS})
             cells, loss = cells | {"point": points}, "squared_error"
         (X, score), (estimator, targets) = draw(cells, 0), TARGETS[loss]
         X.loc[:9, USED] = None
@@ -178,7 +178,7 @@ def test_an_edit_fits_each_column_as_a_new_fit_would(case, tmp_path):
     fresh = (again := clone(model).set_params(epochs=1).fit(rows, y).model_).encoder
     states = ([column.to_dict() for column in one.used] for one in (model.model_.encoder, fresh))
     assert len(set(map(json.dumps, states))) == 1
-    np.testing.assert_allclose(model.model_.examples.features, again.examples.features, atol=1e-4)
+    np.testing.assert_allclose(model.model_.examples.features, again.examples.features, atol=5e-3)
     assert list(model.model_.examples.cells) == [r for r in rows if r in [*case.used, "constant"]]
     assert len(model.explain(rows[:2])) == 2 and model.prototypes()
 

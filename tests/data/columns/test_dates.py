@@ -19,7 +19,7 @@ def moments(n, seed=0):
 
 
 def demand(at):
-    return 3.0 * (at.dt.hour == 8) + 2 * (at.dt.weekday == 5) + at.dt.month.isin([6, 7, 8])
+    return 3.0 * (at.dt.hour == 8) + 2 * (at.dt.day_of_week == 5) + at.dt.month.isin([6, 7, 8])
 
 
 @pytest.fixture(scope="module")
@@ -42,13 +42,13 @@ def test_the_day_the_week_and_the_year_are_learned_and_shown(model):
 def test_drift_names_the_cycle_that_moved(model):
     at = moments(2000, 2)
     assert not model.drift(at.to_frame("at")).attrs["drifted"]
-    change = model.drift(at[at.dt.weekday == 0].to_frame("at"))["change"].item()
+    change = model.drift(at[at.dt.day_of_week == 0].to_frame("at"))["change"].item()
     assert change.startswith("Weekday. The share of 'Monday' is 100%")
 
 
 def test_a_short_table_gets_only_the_cycles_that_show():
     at = moments(300)
-    model = RBFRegressor(**QUICK).fit(at.to_frame("at"), 2.0 * (at.dt.weekday > 4))
+    model = RBFRegressor(**QUICK).fit(at.to_frame("at"), 2.0 * (at.dt.day_of_week > 4))
     assert "weekday" in (cycles := model.model_.encoder.used[0].cycles) and "season" not in cycles
 
 

@@ -28,6 +28,8 @@ def of_jobs(*jobs):
 @pytest.fixture(scope="module")
 def model():
     X, y = staff(3000)
+    rare = ["".join(letters) for letters in RNG.choice([*"abcdefghiklmnoprstuvz"], (400, 6))]
+    X.loc[2600:, "job"] = X["job"][2600:].str[:6] + " " + rare
     X.loc[:3, "job"], X.loc[4:30, "job"] = "Zzsecret Keeper", None
     return RBFRegressor(**QUICK).fit(X, y)
 
@@ -36,7 +38,8 @@ def test_every_category_counts_and_intervals_cover(model):
     X, y = staff(2000, 1)
     low, high = model.predict_interval(X).T
     assert model.score(X, y) > 0.92 and 0.88 < np.mean((low < y) & (y < high)) < 0.95
-    assert not model.drift(X[:1000])["drifted"].any()
+    chiefs = X[X["job"].str.startswith("Chief")]
+    assert [model.drift(rows)["drifted"]["job"] for rows in (X[:300], chiefs)] == [False, True]
 
 
 def test_a_new_spelling_lands_on_its_category_and_an_unseen_value_on_the_average(model):
@@ -47,8 +50,8 @@ def test_a_new_spelling_lands_on_its_category_and_an_unseen_value_on_the_average
             f"is read as “{job}”, and behaves like"
             in model.explain(of_jobs(slip))[0].answer.remarks[0][0]
         )
-    unseen, chief = model.predict(of_jobs("Qwyx", "Chief Qwyx of the Wyqq Jyx"))
-    assert abs(unseen - PAY.mean() - 0.5) < 0.35 and chief > unseen
+    unseen, chief = model.predict(of_jobs("Qwyx", "Chief Qwyx"))
+    assert abs(unseen - PAY.mean() - 0.5) < 0.35 and chief > unseen + 0.3
 
 
 def test_the_categories_that_behave_alike_have_a_like_effect(model):

@@ -3,6 +3,7 @@
 Beside its position, a date has its cycles, and the time since an earlier column of dates.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -28,6 +29,7 @@ from rbflow.data.tables.zones import zone_of
 EXCEL_1970 = 25_569  # Excel's serial number of 1970-01-01.
 SERIAL_REACH = 25 * 365  # A number that would lie more days from training's dates is no date.
 _ZONE_ROWS = 500
+_SERIAL = re.compile(r"\d{5}([.,]\d+)?")
 
 
 @dataclass(frozen=True)
@@ -134,12 +136,12 @@ class DateColumn(QuantityColumn):
         """A spreadsheet gives a date as its serial number, once the cell has lost its format."""
         if column.dtype.kind == "M":
             return read_dates(column, spelling, self.zone)
-        texts = pd.Series(as_texts(column, spelling), dtype=object)
-        serials = texts.where(texts.str.fullmatch(r"\d{5}([.,]\d+)?"), "nan").str.replace(",", ".")
-        days = serials.to_numpy(np.float64) - EXCEL_1970
+        texts = (text if _SERIAL.fullmatch(text) else "nan" for text in as_texts(column, spelling))
+        days = np.array([text.replace(",", ".") for text in texts], np.float64) - EXCEL_1970
         spread = np.ptp(self.scale.invert(np.array([-2.0, 2.0])))
         serial = np.abs(days - self.median) < spread + SERIAL_REACH
-        return np.where(serial, days, read_dates(column.mask(serial), spelling, self.zone))
+        dates = column.mask(serial) if serial.any() else column
+        return np.where(serial, days, read_dates(dates, spelling, self.zone))
 
     def encode(self, cells: NDArray[np.float64], out: Matrix) -> tuple[Mask, Mask]:
         for _, cycle, at in self.parts[1 : 1 + len(self.cycles)]:

@@ -65,7 +65,7 @@ class ImageColumn(UsedColumn):
 
     @classmethod
     def learn(cls, column: Column, lesson: Lesson) -> Learned | None:
-        if not isinstance(column, cls) or column.scores or not (column.cnn or lesson.embedder):
+        if not (isinstance(column, cls) and lesson.second and (column.cnn or lesson.embedder)):
             return None
         cells = lesson.cells[column.name].to_numpy()
         if not column.cnn:

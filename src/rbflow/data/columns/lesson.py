@@ -68,7 +68,7 @@ class Lesson:
     """The training rows. Float `targets` are numbers, and any others are the codes of classes.
 
     Every row has one of the `folds`, and rows of one of the `units` share it. `features` are those
-    that the `columns` make before they learn. Without an `embedder`, images wait for a later one.
+    that the `columns` make before they learn. Images wait for a `second` lesson, and an `embedder`.
     """
 
     columns: Sequence[Any]
@@ -82,6 +82,7 @@ class Lesson:
     units: NDArray[np.intp]
     weights: NDArray[np.float64] | None = None
     embedder: Embedder | None = None
+    second: bool = False
 
     @cached_property
     def y(self) -> Matrix:

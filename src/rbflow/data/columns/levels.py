@@ -86,8 +86,10 @@ class LevelsColumn(CategoryColumn):
 
     @property
     def amounts(self) -> list[int]:
-        """Training rows have the scores of their folds, and so are not spread as new ones are."""
-        return []
+        return list(range(self.width))[self.learned][: self.scores]
+
+    def aspect(self, feature: int) -> str:
+        return "mix of categories"
 
     @property
     def native(self) -> list[tuple[int, int, bool]]:

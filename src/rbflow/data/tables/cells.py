@@ -223,7 +223,7 @@ def parse_dates(
         ):
             text = pc.replace_substring_regex(text, pattern, replacement)
         possible = ~matches(text, r"^\d{4}[-/.](1[3-9]|[2-9]\d)")  # pandas would swap these
-        text = pc.if_else(possible, text, None).to_pandas()
+        text = pc.if_else(possible, text, None).to_pylist()
         days[dated] = to_days(local(text, zone))
     return days, np.isnan(days) & ~is_missing(cells)
 
@@ -231,11 +231,13 @@ def parse_dates(
 def _with_centuries(dates: pa.Array, last_year: int) -> pa.Array:
     def ending_in(years: range) -> str:
         return (
-            r"^((?:\pL+,? )?\d\d?\.?[-/. ]\w+\.?[-/. ])("
+            r"^((?:[A-Za-z]+,? )?\d\d?\.?[-/. ]\w+\.?[-/. ])("
             + "|".join(f"{y % 100:02}" for y in years)
             + r")\b"
         )
 
+    if matches(dates, r"^[^:]*\d{4}").all():
+        return dates
     turn = last_year // 100 * 100
     if matches(dates, ending_in(range(last_year + 1, last_year + 11))).any():
         report(

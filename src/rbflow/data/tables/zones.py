@@ -4,6 +4,7 @@ What people do follows their own clock, so a time is taken as it is written. But
 times into UTC, so where training or a new cell is in UTC, the cell is turned to training's zone.
 """
 
+import re
 from zoneinfo import available_timezones
 
 import numpy as np
@@ -37,16 +38,17 @@ _WITH_SUMMER_TIME = [
     *("America/Halifax", "America/Santiago", "Europe/London", "Europe/Paris", "Europe/Athens"),
     *("Australia/Sydney", "Australia/Adelaide", "Pacific/Auckland"),
 ]
-_ZONE = r"(\d:\d\d(?::\d\d)?(?:[.,]\d+)?(?i: ?[ap]\.?m\b\.?)?).*"
+_ZONE = re.compile(r"(\d:\d\d(?::\d\d)?(?:[.,]\d+)?(?i: ?[ap]\.?m\b\.?)?).*")
 
 
-def local(text: pd.Series, zone: str = "") -> pd.Series:
+def local(cells: list[str | None], zone: str = "") -> pd.Series:
     """The times on their own clocks, or NaT. `zone` is training's, if it had one."""
-    utc, bare = in_utc(text), text.str.replace(_ZONE, r"\1", regex=True)
-    if not (zoned := bare != text).any():
-        return utc.dt.tz_localize(None)
-    written = pd.to_datetime(bare, format="mixed", errors="coerce").mask(utc.isna())
-    return written.mask(zoned, turned(utc, written, zone))
+    bare = [cell and _ZONE.sub(r"\1", cell) for cell in cells]
+    written = pd.Series(pd.to_datetime(bare, format="mixed", errors="coerce"))
+    if bare == cells:
+        return written
+    utc = in_utc(pd.Series(cells, dtype="string"))
+    return written.mask(np.not_equal(bare, cells), turned(utc, written, zone)).mask(utc.isna())
 
 
 def turned(moments: pd.Series, written: pd.Series, zone: str) -> pd.Series:
