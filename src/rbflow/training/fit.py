@@ -1,7 +1,8 @@
 """The order of a fit, which the estimators and the pipeline both follow.
 
 1. An encoder is fitted. Its features show which rows are copies, whatever their ids, and so
-   `Targets.of` then codes the targets and draws the folds (`prepare`, `embed`).
+   `Targets.of` then codes the targets and draws the folds, on which a table's columns learn from
+   the target (`prepare`, `embed`).
 2. `place_centers` places candidate centers (`cluster`).
 3. A network is chosen on the folds, or trained together with its CNN (`train`).
 4. It is calibrated on held-out outputs, and becomes a `Model`.
