@@ -1,10 +1,10 @@
 """Time and memory as the rows, a text's length and the levels grow, and the time for one row."""
 
-import resource
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
+from pathlib import Path
 from statistics import median
 
 import numpy as np
@@ -50,7 +50,9 @@ def _fit(model: str, *size: int) -> Result:
     fit = RBFRegressor().fit if model == "rbflow" else partial(skrub, seed=0)
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         seconds = timed(fit, X, y)[1]
-    return {"seconds": seconds, "GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6}
+    # getrusage would give the peak of the parent process, if that was higher.
+    peak = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
+    return {"seconds": seconds, "GB": int(peak) / 1e6}
 
 
 def scale(run: Run) -> Table:

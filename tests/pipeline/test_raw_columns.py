@@ -87,6 +87,15 @@ def test_a_changed_image_makes_the_stages_stale_and_a_lost_one_is_named(create_p
     assert project.run("fetch").workspace.sources != before
     with pytest.raises(ValueError, match=r"flats.csv, row 5, column 'photo'.*cannot be read"):
         project.run("prepare")
+    notes = project.set(prepare={"skip_broken": True}).run("prepare").data.about["notes"]
+    assert "1 image(s) in 'photo' that cannot be read, the first at row 5" in notes[0]
+
+
+def test_rows_of_one_long_text_stay_on_one_side(table_project):
+    texts = [f"listing {i} has a view of {i * 37} trees" for i in range(100)] * 3
+    table = pd.DataFrame({"blurb": texts, "x": np.sin(range(300)), "y": np.cos(range(300))})
+    data = table_project(table, "y").run("fetch", "prepare").data
+    assert not {*(data.names("train") % 100)} & {*(data.names("test") % 100)}
 
 
 def test_images_alone_or_columns_alone_can_be_asked_for_and_a_split_is_obeyed(

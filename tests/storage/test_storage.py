@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from sklearn.base import clone
 from sklearn.datasets import load_iris
 
@@ -152,6 +153,15 @@ def test_a_released_regressor_opens_whole(version):
     np.testing.assert_allclose(model.predict_interval(inputs), expected["intervals"], atol=1e-3)
     np.testing.assert_allclose(model.novelty(inputs), expected["novelty"], atol=1e-3)
     assert [one.row for one in model.prototypes()] == expected["rows"]
+
+
+def test_a_released_table_with_images_opens_whole():
+    expected = json.loads((RELEASED / "format-6" / "photos" / "expected.json").read_text())
+    photos = [Image.fromarray(pixels) for pixels in np.array(expected["pixels"], np.uint8)]
+    X = pd.DataFrame({"photo": pd.Series(photos, dtype=object), "size": expected["sizes"]})
+    model = load(RELEASED / "format-6" / "photos" / "model")
+    np.testing.assert_allclose(model.predict(X), expected["predictions"], atol=1e-2)
+    assert len(model.remove([0]).model_.examples.labels) == 59
 
 
 def test_an_older_model_gives_prediction_sets_from_its_stored_doubts():

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self, TypeVar
@@ -14,7 +15,7 @@ from pandas.api.types import is_string_dtype
 from rbflow.data.checks import OPEN_ENDED, Encoded, Span, TrainingStatistics
 from rbflow.data.columns.base import Block, Column, UsedColumn
 from rbflow.data.columns.lesson import Lesson
-from rbflow.data.columns.raw import Override, RawColumn
+from rbflow.data.columns.raw import MANY_CATEGORIES, Override, RawColumn
 from rbflow.data.columns.registry import column_from_dict, fit_column, learn_column
 from rbflow.data.columns.scaling import Scaling
 from rbflow.data.features import Encoder, Matrix
@@ -23,10 +24,10 @@ from rbflow.data.limits import MAX_FEATURES, check_columns, check_memory
 from rbflow.data.tables import cells, names
 from rbflow.data.tables.cells import Spelling
 from rbflow.data.tables.frames import as_frame
-from rbflow.data.tables.notations import SAMPLE, warnings_of
+from rbflow.data.tables.notations import DAY, SAMPLE, warnings_of
 from rbflow.data.tables.values import as_cells, column_notations
 from rbflow.errors import RBFlowError, setting
-from rbflow.findings import report
+from rbflow.findings import collected, report
 
 ROLES = ("scaling", "keep", "drop", "categorical", "text", "images")  # The settings of `fit`.
 _TELLING = re.compile(r"[.,/-]\d|\d[.,]")
@@ -131,7 +132,7 @@ class TableEncoder(Encoder):
             )
         signs = encoder._notations(frame, dict(zip(header, range(len(header)), strict=True)))
         report(*(text for name, found in signs.items() for text in warnings_of(name, found, None)))
-        listed = {name: sorted(found) for name, found in signs.items()}
+        listed = {name: sorted(found - {DAY}) for name, found in signs.items() if found - {DAY}}
         return replace(encoder, spelling=replace(spelling, notations=listed))
 
     def refit(self, cells: pd.DataFrame, targets: Any = None, weights: Any = None) -> Self:
@@ -186,6 +187,9 @@ class TableEncoder(Encoder):
             else fingerprints(features[:, self.groups[c.name]].round(4))
             for c in self.used
         ]
+
+    def kin(self, cells: pd.DataFrame) -> list[NDArray[Any]]:
+        return [keys for c in self.used if c.opaque for keys in c.kin(cells[c.name].to_numpy())]
 
     def steady(self, features: Matrix) -> Matrix:
         """Only the features that a training row gets again when it is encoded."""
@@ -451,6 +455,17 @@ class TableEncoder(Encoder):
             columns[place] = columns[place].loaded(own, context.get("device", "auto"))
         spelling = Spelling.from_dict(stored["spelling"])
         return cls(columns, spelling, stored["scaling"], stored["kept"])
+
+
+def kin_of(table: pd.DataFrame) -> list[NDArray[Any]]:
+    """`TableEncoder.kin` of a table that is yet to be split. What is fitted here is not kept."""
+    spelling, found = _spelling_of(table) or Spelling(), []
+    for name in (name for name, dtype in table.dtypes.items() if is_string_dtype(dtype)):
+        raw = RawColumn(table[name], spelling)
+        if len(raw.counts) > MANY_CATEGORIES:
+            with suppress(RBFlowError), collected():  # The fit itself will say what is wrong.
+                found += fit_column(raw).kin(raw.texts)
+    return found
 
 
 def by_kind(columns: Iterable[C]) -> dict[type[C], list[C]]:

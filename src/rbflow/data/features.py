@@ -81,6 +81,10 @@ class Encoder(Protocol):
         """A code of each example in each column."""
         return []
 
+    def kin(self, cells: Any) -> list[NDArray[Any]]:
+        """Groupings of the examples whose cells are too alike to vouch for each other."""
+        return []
+
     def steady(self, features: Matrix) -> Matrix:
         """Only the features that a training example gets again when it is encoded."""
         return features

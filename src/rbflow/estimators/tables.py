@@ -74,8 +74,8 @@ class TableEstimator(TableQuestions):
             coded = self._task.fit(labelled.values).encode(labelled.values)
             encoder = TableEncoder.fit(table, **roles, targets=coded, weights=labelled.weights)
             features, cells = encoder.transform(table), encoder.cells(table)
-            hashes = encoder.hashes(cells, features)
-            targets = self._targets(y, labelled, plan.seed, features=features, columns=hashes)
+            alike: Any = {"columns": encoder.hashes(cells, features), "kin": encoder.kin(cells)}
+            targets = self._targets(y, labelled, plan.seed, features=features, **alike)
             lesson = targets.lesson | {"embedder": self._embed}
             encoder, cells, features = encoder.learn(cells, features, **lesson)
             report(*column_warnings(encoder, as_frame(table), targets.y, self._task.has_classes))
@@ -183,4 +183,6 @@ def _as_table(X: Any) -> Any:
     """A frame or, after scikit-learn's checks, an array."""
     if (frame := named_frame(X)) is not None:
         return frame
-    return check_array(as_array(X), dtype=None, ensure_all_finite=False)
+    if (array := as_array(X)).ndim == 1 and len(array) and all(isinstance(v, str) for v in array):
+        raise RBFlowError("X must be a table. For one column of text, pass DataFrame({'text': X}).")
+    return check_array(array, dtype=None, ensure_all_finite=False)

@@ -76,7 +76,8 @@ class Effect(FrameAnswer):
     def without_tails(self) -> Self:
         known = self.table["share"].where(self.on_line, 0)
         inner = (known.cumsum() / (known.sum() or 1)).between(TAIL / 2, 1 - TAIL) | ~self.on_line
-        return replace(self, table=self.table[inner]) if inner.sum() > 10 else self
+        cut = inner.sum() > 10 and self.table["value"].dtype.kind in "fiuM"  # A cycle has no tails.
+        return replace(self, table=self.table[inner]) if cut else self
 
     @property
     def high_where(self) -> str:
@@ -113,7 +114,17 @@ class Effect(FrameAnswer):
         return effect_chart({"": self}, f"effect ({self.unit})")
 
     def charts(self) -> list[Chart | Bars]:
-        return [piece.chart() for piece in self.pieces]
+        return on_one_scale([piece.chart() for piece in self.pieces])
+
+
+def on_one_scale(charts: list[Chart | Bars], shares: bool = False) -> list[Chart | Bars]:
+    """So that a steeper curve is a stronger effect."""
+    if not (levels := [one.y for c in charts if isinstance(c, Chart) for one in c.series]):
+        return charts
+    up = Axis.around("", *levels, *[0] * shares, shares=shares)
+    return [
+        replace(c, y=replace(up, label=c.y.label)) if isinstance(c, Chart) else c for c in charts
+    ]
 
 
 def effect_chart(effects: Mapping[str, Effect], label: str, shares: bool = False) -> Chart | Bars:
@@ -154,7 +165,7 @@ def effect_chart(effects: Mapping[str, Effect], label: str, shares: bool = False
                 series.append(Series(guide, x[[0, -1]], [row.effect] * 2, GRAY, "guide"))
             else:
                 notes.append(f"{cell(row.value)}: {written(row.effect)} {key}")
-    label = f"{label} {name}".strip() if single else label
+    label = f"{label} {name}".strip() if single else label.removesuffix(" of")
     up = Axis.around(label, *(one.y for one in series), *[0] * shares, shares=shares)
     return Chart(first.column, across, up, series, f"Where it is {', '.join(notes)}." * bool(notes))
 

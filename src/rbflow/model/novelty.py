@@ -168,6 +168,7 @@ def _bounds(x: Tensor, rate: float) -> NDArray[np.float32]:
     if len(x) * rate < BOUNDS_SHARE:  # Too few rows for the whole rate, of which this is a share.
         needed = _threshold(excess, rate)
     margin = max(min(max(_quantile(excess, rate), LEAST_MARGIN), USUAL_MARGIN), needed) * span
+    margin = torch.where(span > 0, margin, USUAL_MARGIN)  # As for a flag that training never set.
     return torch.stack([low[0] - margin, high[0] + margin]).cpu().numpy()
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rbflow.data.copies import can_be_spared, cell_hashes, count_pieces, find_copies
+from rbflow.data.encoder import kin_of
 from rbflow.data.hashes import Hashes
 from rbflow.data.splits import Split
 from rbflow.data.tables.names import find_column
@@ -72,7 +73,8 @@ class Splitter(NamedTuple):
             if (pieces := count_pieces(hashes, y, weights)) is not None:
                 return rows.repeat(pieces), Split.of(labels.repeat(pieces))
         copies = self._copies(table, hashes)
-        return rows, Split.of(labels, table.get(self.group), copies, ordered=ordered)
+        kin = kin_of(self._inputs(table, table))
+        return rows, Split.of(labels, table.get(self.group), copies, *kin, ordered=ordered)
 
     def _parts(
         self, table: pd.DataFrame, rows: NDArray[np.intp], split: Split, tested: NDArray[np.bool_]
@@ -85,10 +87,13 @@ class Splitter(NamedTuple):
         return Parts(train, table.iloc[rows[tested]], units)
 
     def _hashes(self, table: pd.DataFrame, train: pd.DataFrame) -> list[Hashes]:
+        return cell_hashes(self._inputs(table, train), train)
+
+    def _inputs(self, table: pd.DataFrame, train: pd.DataFrame) -> pd.DataFrame:
         file = train.attrs.get("file", self.params.data.source)
         drop = (find_column(n, list(train), "prepare.drop", file) for n in self.params.prepare.drop)
         unused = [self.target, self.weight, *drop]
-        return cell_hashes(table.drop(columns=unused, errors="ignore"), train)
+        return table.drop(columns=unused, errors="ignore")
 
     def _copies(self, table: pd.DataFrame, hashes: list[Hashes]) -> NDArray[np.int64] | None:
         y = table[self.target].to_numpy()

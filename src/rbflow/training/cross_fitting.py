@@ -69,6 +69,7 @@ def _targets(model: Model) -> Targets:
         ordered=examples.groups is None and asked.get("ordered", False),
         features=examples.features,
         columns=model.encoder.hashes(examples.cells, examples.features),
+        kin=model.encoder.kin(examples.cells),
     )
     y = examples.labels if targets.given is None else targets.y
     return replace(targets, task=model.task, y=y)

@@ -56,6 +56,7 @@ class Targets:
         folds: NDArray[np.int64] | None = None,
         features: NDArray[np.float32] | None = None,
         columns: Sequence[Hashes] = (),
+        kin: Sequence[NDArray[Any]] = (),
     ) -> "Targets":
         """Folds are drawn unless the data brings its own.
 
@@ -73,7 +74,7 @@ class Targets:
                 pieces = count_pieces(columns, y, weights)
         elif features is not None:
             groups = Split.of(labels, groups, equal_embeddings(features)).units
-        split = Split.of(labels, groups, copies, ordered=ordered)
+        split = Split.of(labels, groups, copies, *kin, ordered=ordered)
         if folds is not None:  # A given row does not validate if its copy trains.
             folds = np.where(np.bincount(split.units, folds < 0)[split.units], -1, folds)
         if folds is None or folds.max() < 0:

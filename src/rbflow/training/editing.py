@@ -175,6 +175,7 @@ def _refit(
     else:
         features = np.ascontiguousarray(inputs)
     how |= {"features": features, "columns": encoder.hashes(cells, features), "name": model.target}
+    how["kin"] = encoder.kin(cells)
     targets = _targets(model, rows, values, ValidationSettings.among(given), seed, how)
     if isinstance(encoder, TableEncoder):
         encoder, cells, features = encoder.learn(cells, features, **targets.lesson)

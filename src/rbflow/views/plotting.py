@@ -48,7 +48,7 @@ def plot(answer: Any, ax: Axes | None = None) -> Axes:
     (width, height), rows = inches(charts[0]), len(charts)
     with style():
         size = width, height * rows**0.7
-        figure = pyplot.subplots(rows, figsize=size, layout="constrained", sharey=True)[0]
+        figure = pyplot.subplots(rows, figsize=size, layout="constrained")[0]
     return [draw(*pair) for pair in zip(charts, figure.axes, strict=True)][-1]
 
 

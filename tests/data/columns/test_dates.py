@@ -34,7 +34,10 @@ def test_the_day_the_week_and_the_year_are_learned_and_shown(model):
     best = {name: part["value"][np.argmax(part["effect"])] for name, part in parts.items()}
     assert (best["time of day"], best["weekday"]) == ("8 am", "Saturday")
     assert best["season"].split()[1] in ("June", "July", "August")
-    assert len(rbflow.plot(found).figure.axes) == 4 and len(model.feature_importances_) == 1
+    limits = [axes.get_ylim() for axes in rbflow.plot(found).figure.axes]
+    assert limits == limits[:1] * 4 and limits[0][1] > 2 and len(model.feature_importances_) == 1
+    with pytest.warns(rbflow.RBFlowWarning, match="has no times of day"):
+        model.predict(pd.DataFrame({"at": ["2022-06-04"]}))
     [why] = model.explain(pd.DataFrame({"at": ["20220604T080000"]}))
     assert "at is Saturday, 8 am, 4 June 2022" in why.answer.sentence
 

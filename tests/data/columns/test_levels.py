@@ -80,7 +80,7 @@ def test_numbers_are_codes_if_their_neighbours_are_not_alike(smooth, role):
     rng = np.random.default_rng(0)
     codes, at = np.sort(rng.choice(90_000, 80, replace=False)) + 10_000, rng.integers(0, 80, 1200)
     effects = np.sin(np.arange(80) / 6) if smooth else rng.normal(size=80)
-    X, y = pd.DataFrame({"c": codes[at]}), effects[at] + rng.normal(0, 0.1, 1200)
+    X, y = pd.DataFrame({"lines_of_code": codes[at]}), effects[at] + rng.normal(0, 0.1, 1200)
     model = RBFRegressor(**QUICK).fit(X[:800], y[:800])
     assert model.model_.encoder.columns[0].role == role and model.score(X[800:], y[800:]) > 0.9
     assert model.add(X[800:], y[800:]).model_.encoder.columns[0].role == role

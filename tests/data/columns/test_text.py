@@ -142,7 +142,10 @@ def test_on_pure_noise_the_score_is_that_of_guessing_and_intervals_cover(copies)
         ("c", "sounds/dog barks/{low}.wav", "path"),
         ("c", "dog/{low}.jpg", "path"),
         ("c", "{low}-{n}", "id"),
-        ("product_title", "{a} {b}", "text"),
+        ("c", "DE89 3{n} 0044 0532 0130 00", "personal"),
+        ("c", "Blue {b} Shirt", "text"),
+        ("c", "sofa,steel,{low}", "text"),
+        ("phone", "Pixel {low}", "text"),
         ("name", "cosy flat with a view of {low}", "text"),
         ("c", "we rang {low} at 12 High Street, and were told to come back another day", "text"),
     ],
@@ -150,11 +153,45 @@ def test_on_pure_noise_the_score_is_that_of_guessing_and_intervals_cover(copies)
 def test_personal_data_and_paths_are_set_aside_unless_kept(name, cell, role):
     stems = [first + second for first in FILLER for second in FILLER[:5]]
     fields = (
-        {"a": s[:4].title(), "b": s.title(), "low": s, "n": 100 + i} for i, s in enumerate(stems)
+        {"a": ("Maria", "Wei", "Tunde", "Siv")[i % 4], "b": s.title(), "low": s, "n": 100 + i}
+        for i, s in enumerate(stems)
     )
     X = pd.DataFrame({name: [cell.format(**one) for one in fields], "x": np.linspace(0, 1, 100)})
     assert TableEncoder.fit(X).columns[0].role == role
     assert name in TableEncoder.fit(X, text=[name]).groups
+
+
+def test_names_are_set_aside_although_they_repeat_but_those_of_firms_are_not():
+    people = [f"{given} {stem.title()}" for given in ("Wei", "Ana", "Tunde") for stem in FILLER]
+    firms = [f"{stem.title()} {kind}" for kind in ("Power", "Foods", "Ltd") for stem in FILLER]
+    X = pd.DataFrame({"insured": people * 8, "name": firms * 8})
+    assert [column.role for column in TableEncoder.fit(X).columns] == ["personal", "category"]
+
+
+@pytest.mark.parametrize("ending", ["", " again"])
+def test_a_text_that_repeats_does_not_vouch_for_itself(ending):
+    def draw(n, seed):
+        rng = np.random.default_rng(seed)
+        notes = [" ".join(f"w{j}x" for j in rng.integers(0, 2000, 12)) for _ in range(n)]
+        notes = [note + ending * k for k in range(3) for note in notes]
+        y = np.tile(rng.normal(size=n), 3) + rng.normal(0, 0.1, 3 * n)
+        return pd.DataFrame({"note": notes, "x": rng.normal(size=3 * n)}), y
+
+    model, (new, truth) = RBFRegressor(**QUICK).fit(*draw(250, 0)), draw(400, 1)
+    low, high = model.predict_interval(new).T
+    assert roles(model)[0] == "unused" and np.mean((low < truth) & (truth < high)) > 0.85
+
+
+def test_characters_that_count_together_are_named_as_one_word():
+    language = {
+        "good": "很好",
+        "bad": "故障",
+        "filler": [*"这个东西我们买了一次的在是"],
+        "joint": "",
+    }
+    model = RBFClassifier(**QUICK).fit(*reviews(300, **language))
+    [why] = model.explain(pd.DataFrame({"note": ["我们的东西故障了"], "size": 0.0}))
+    assert "note says “故障”" in why.answer.sentence
 
 
 def test_a_column_cannot_be_of_two_kinds():

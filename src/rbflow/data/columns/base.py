@@ -7,6 +7,7 @@ A column's *cells* are its parsed values: float64 with NaN for a missing one, or
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import groupby
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -79,8 +80,17 @@ class Remark(NamedTuple):
     def words(self, sign: int, most: int) -> list[str]:
         """The marked words that count most in that direction."""
         pulls: dict[str, float] = {}
-        for piece, pull in self.marks:
-            pulls[piece.lower()] = pulls.get(piece.lower(), 0) + sign * pull
+        faint = max((abs(pull) for _, pull in self.marks), default=0) / 4
+
+        def side(mark: tuple[int, tuple[str, float]]) -> Any:
+            """Where a script has no spaces, neighbours that agree are one word."""
+            at, (piece, pull) = mark
+            return (pull > 0,) if piece[0].isalpha() and abs(pull) > faint else at
+
+        for _, run in groupby(enumerate(self.marks), side):
+            pieces, parts = zip(*(mark for _, mark in run), strict=True)
+            word = "".join(pieces).lower()
+            pulls[word] = pulls.get(word, 0) + sign * sum(parts)
         least = max(map(abs, pulls.values()), default=0) / 5
         ranked = sorted(pulls, key=lambda word: -pulls[word])
         return [word for word in ranked if pulls[word] > least][:most]
@@ -128,6 +138,10 @@ class Column(ABC):
     def read(self, column: pd.Series, spelling: Spelling) -> NDArray[Any]:
         """The cells of a user's column."""
         return as_texts(column, spelling)
+
+    def kin(self, cells: NDArray[Any]) -> list[NDArray[Any]]:
+        """Keys, or None, that rows share if their cells are too alike to be split up."""
+        return []
 
     def absent(self, rows: int) -> NDArray[Any]:
         """The cells of rows that lack this column, which only an unused one may."""

@@ -82,6 +82,11 @@ class ImageColumn(UsedColumn):
         learned = replace(column, scores=len(scores.offsets), arrays=arrays)
         return Learned(learned, np.c_[found.rows, cells == ""].astype(np.float32), cells)
 
+    def kin(self, cells: NDArray[Any]) -> list[NDArray[Any]]:
+        """The rows of one file."""
+        paths = [(_path(c) if self.cnn else c) if isinstance(c, str) else "" for c in cells]
+        return [np.array([path or None for path in paths], object)]
+
     def to_dict(self) -> dict[str, Any]:
         return {name: part for name, part in super().to_dict().items() if name != "device"}
 
@@ -171,7 +176,9 @@ class ImageColumn(UsedColumn):
         pull = torch.from_numpy(np.copysign(1, effect) * toward)
         [heat] = self._encoder.heat_maps([source], [lambda features: features @ pull.to(features)])
         [view] = self._encoder.views([source])
-        return Remark("", pictures=[thumbnail(view, 256), thumbnail(with_heat(view, heat), 256)])
+        return Remark(
+            "looks as shown", pictures=[thumbnail(view, 256), thumbnail(with_heat(view, heat), 256)]
+        )
 
 
 def _check(column: pd.Series, cells: NDArray[Any]) -> None:

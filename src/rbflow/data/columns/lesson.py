@@ -183,18 +183,26 @@ class Lesson:
         )
         return _errors(self.units, weights * scores * y)
 
+    @cached_property
+    def _moments(self) -> list[tuple[NDArray[Any], ...]]:
+        """For each fold, the means of the features and the target, and their sums of products."""
+        some, found = np.random.default_rng(0).permutation(len(self.y))[:_LINEAR_ROWS], []
+        x, y = self.features[some, :_LINEAR_FEATURES], self.y[some]
+        for weights in self._learning[some].T:
+            mean, level = (np.average(v, 0, weights + 1e-12) for v in (x, y))
+            z = ((x - mean) * (root := np.sqrt(weights)[:, None])).astype(np.float64)
+            found.append((mean, level, z.T @ z, z.T @ ((y - level) * root)))
+        return found
+
     def _left_by(self, but: slice) -> Matrix:
         """(rows, folds, scores): the target, less each fold's linear model of the features."""
-        others = np.delete(np.arange(self.features.shape[1]), but)[:_LINEAR_FEATURES]
-        x, rest = self.features[:, others], []
-        some = np.random.default_rng(0).permutation(len(x))[:_LINEAR_ROWS]
-        for weights in self._learning[some].T:
-            mean, level = (np.average(v[some], 0, weights + 1e-12) for v in (x, self.y))
-            root = np.sqrt(weights)[:, None]
-            z = ((x[some] - mean) * root).astype(np.float64)
-            gram = z.T @ z + (10 + len(others) / 10) * np.eye(len(others))
-            slopes = np.linalg.solve(gram, z.T @ ((self.y[some] - level) * root))
-            rest.append(self.y - level - x @ slopes.astype(np.float32) + mean @ slopes)
+        x, rest = self.features[:, :_LINEAR_FEATURES], []
+        used = np.delete(np.arange(x.shape[1]), but)
+        ridge = (10 + len(used) / 10) * np.eye(len(used))
+        for mean, level, gram, products in self._moments:
+            slopes = np.zeros(products.shape, np.float32)
+            slopes[used] = np.linalg.solve(gram[np.ix_(used, used)] + ridge, products[used])
+            rest.append(self.y - level - x @ slopes + mean @ slopes)
         return np.stack(rest, 1).astype(np.float32)
 
 

@@ -30,7 +30,9 @@ UNLIKE = 0.35  # Neighbouring codes tell less than this share of what a code its
 FAR = 10  # Times the range of a column's other values.
 
 _CODE = re.compile(r"-?(99+[78]?(\.9+)?|88+|77+|3276[78]|65535|214748364[78])")
-_CODE_NAME = re.compile(r"\b(zip|(zip|post|pin)?code|postal|plz|cep|fips|naics)( ?\d)?$")
+_CODE_NAME = re.compile(
+    r"\b(zip|(zip|post|postal|pin|area) ?code|postal|plz|cep|fips|naics)( ?\d)?$"
+)
 
 
 class NumberColumn(QuantityColumn):

@@ -21,7 +21,8 @@ from rbflow.data.tables.cells import MISSING_WORDS
 
 NAMED_WORDS, NAMING_TEXTS = 300, 5000  # The words whose effect is kept, and the texts that show it.
 UNKNOWN = 3.0  # The feature of a text of unknown words alone, which makes it novel.
-_WORDS = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+")
+_LONG, _END = 20, 32  # In bytes.
+_WORDS = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\s,;|{UNSPACED}]+")
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,18 @@ class TextColumn(UsedColumn):
         learned = cls(column.name, True, column.length, len(scores.offsets), words, arrays)
         own = lesson.features[:, lesson.groups[column.name]]
         return Learned(learned, np.c_[found.rows, np.concatenate(unknown)[codes], own])
+
+    def kin(self, cells: NDArray[Any]) -> list[NDArray[Any]]:
+        """Chance seldom repeats the start or the end of a long text, but a copy or a quote does.
+
+        One that many rows share is a stock phrase.
+        """
+        texts, found = [text.casefold().encode(errors="replace") for text in cells], []
+        for end in slice(_END), slice(-_END, None):
+            keys = pd.Series([text[end] if len(text) >= _LONG else None for text in texts])
+            common = keys.map(keys.value_counts()) > max(len(keys) / 100, 10)
+            found.append(keys.mask(common).to_numpy())
+        return found
 
     @cached_property
     def _terms(self) -> Terms:

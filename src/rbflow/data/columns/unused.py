@@ -195,7 +195,7 @@ def _are_phones(raw: RawColumn, whole: NDArray[np.float64], values: NDArray[np.f
     if PHONE_NAME.search(raw.words) and (digits >= 7).mean() > 0.9:
         return True
     times = any(0.9 * unit < values[0] and values[-1] < 2 * unit for unit in (1e9, 1e12, 1e15))
-    alike = 9 <= usual <= 15 and (digits == usual).mean() > 0.97 and not times
+    alike = 9 <= usual <= 16 and (digits == usual).mean() > 0.97 and not times
     if not alike or len(values) < max(20, len(rows) / 2) or (values % 10 == 0).mean() > 0.5:
         return False
     return raw.p_value(rows, thirds(whole[rows])) > 0.001

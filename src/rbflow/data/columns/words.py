@@ -43,8 +43,7 @@ def pieces(text: str) -> list[str]:
 
 
 def _plain(word: str) -> str:
-    """A long number tells only its length."""
-    return _LONG_NUMBER.sub(lambda n: "0" * len(n[0]), word.casefold().replace("\u2019", "'"))
+    return word.casefold().replace("\u2019", "'")
 
 
 @dataclass(frozen=True)
@@ -85,12 +84,13 @@ class Bag:
 
     @cached_property
     def parts(self) -> Any:
-        """(words, HASHES): their runs of three and four characters."""
+        """(words, HASHES): their runs of three and four characters. A long number's are zeros."""
         from sklearn.feature_extraction.text import HashingVectorizer
 
         how = {"lowercase": False, "alternate_sign": False, "norm": None, "dtype": np.float32}
         runs = HashingVectorizer(analyzer="char_wb", ngram_range=(3, 4), n_features=HASHES, **how)
-        words = [word[:100].encode(errors="replace") for word in self.words]
+        shapes = (_LONG_NUMBER.sub(lambda n: "0" * len(n[0]), word[:100]) for word in self.words)
+        words = [shape.encode(errors="replace") for shape in shapes]
         return runs.transform([*words, ""])[:-1]
 
     def terms(self) -> tuple[NDArray[np.intp], NDArray[np.int64]]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from rbflow.data.tables.cells import CURRENCY_CODES
 
 SAMPLE = 1000
-ZONED, LOCAL, CLOCK = "a time zone", "no time zone", "h:mm:ss"
+ZONED, LOCAL, CLOCK, DAY = "a time zone", "no time zone", "h:mm:ss", "no time"
 
 _SIGN = re.compile(rf"(?<![A-Za-z])(?:{CURRENCY_CODES})(?![A-Za-z])|[A-Z]{{0,3}}[^\w\s.,:/()+-]")
 _FORMS = {
@@ -21,6 +21,8 @@ _FORMS = {
 def notations(cells: Iterable[object]) -> set[str]:
     """The currencies, percent signs and forms of time among some cells."""
     text = "\n".join(cell.strip() for cell in cells if isinstance(cell, str))
+    if re.fullmatch(r"(\n*\d{1,4}[-/]\w{1,3}[-/]\d{1,4}(\n|$))++\n*", text):
+        return {DAY}
     if not re.search(r"[^\d\n.,-]", text):
         return set()
     signs = {sign for sign in _SIGN.findall(text) if sign == "%" or _is_currency(sign)}
@@ -29,6 +31,9 @@ def notations(cells: Iterable[object]) -> set[str]:
 
 def warnings_of(column: str, found: set[str], trained: Sequence[str] | None) -> list[str]:
     """Of a column's notations, beside those that it had in training, or alone if that is None."""
+    if DAY in found:
+        lost = f"Column {column!r} has no times of day, as training had, so all count as midnight."
+        return [lost] * bool({ZONED, LOCAL} & {*(trained or ())})
     if trained is not None and (new := found - set(trained)) and (trained or new - {LOCAL, CLOCK}):
         return [
             f"Column {column!r} is written with {' and '.join(sorted(new))}, where training had "

@@ -48,7 +48,9 @@ def local(cells: list[str | None], zone: str = "") -> pd.Series:
     if bare == cells:
         return written
     utc = in_utc(pd.Series(cells, dtype="string"))
-    return written.mask(np.not_equal(bare, cells), turned(utc, written, zone)).mask(utc.isna())
+    return written.mask(np.array(bare) != np.array(cells), turned(utc, written, zone)).mask(
+        utc.isna()
+    )
 
 
 def turned(moments: pd.Series, written: pd.Series, zone: str) -> pd.Series:

@@ -10,7 +10,7 @@ import pandas as pd
 from rbflow.data.audit import class_warnings, column_warnings
 from rbflow.data.checks import InputChecks
 from rbflow.data.encoder import ROLES, TableEncoder
-from rbflow.data.images.manifests import given_splits, with_full_paths
+from rbflow.data.images.manifests import given_splits, with_full_paths, without_broken
 from rbflow.data.splits import Split
 from rbflow.data.tables.names import find_column
 from rbflow.findings import collected, report
@@ -53,6 +53,8 @@ def _prepare_table(
     task = choose_task(table[target], params.task, table_inputs(table, target, params))
     weight, group = weight_column(table, target, params), _group_column(table, params)
     table = usable_rows(table, target, task, weight)
+    readable = without_broken if params.prepare.skip_broken else lambda rows: rows
+    table = readable(table)
     splitter = Splitter(task, target, weight, group, params)
     if params.cross_validation.repeats and not all_rows:
         with collected():  # The main split has the findings that matter.
@@ -69,7 +71,7 @@ def _prepare_table(
             # Test rows are not weighted, unless they are to be trained on.
             if (weight := weight if all_rows else None) and weight not in test:
                 test = test.assign(**{weight: table[weight].mean()})
-            test = usable_rows(test, target, task, weight)
+            test = readable(usable_rows(test, target, task, weight))
         report(*(f"In the test file: {note}" for note in notes))
     if all_rows:
         if test is not None:
@@ -112,6 +114,7 @@ def _write_table(folder: Path, workspace: Workspace, parts: Parts, splitter: Spl
         "weights": weights,
         "groups": train.get(group),
         "columns": encoder.hashes(cells, features),
+        "kin": encoder.kin(cells),
     }
     targets = _targets(y, params, task_type=task, name=target, features=features, **how)
     encoder, cells, features = encoder.learn(cells, features, **targets.lesson)

@@ -71,6 +71,8 @@ class Exemplar(Recipe):
     for_tables, for_classes = True, True
     promising, seldom_beaten = 0.95, True
     usual_centers: ClassVar[int] = 48
+    # Two members hold a row out. The mean of all gains on theirs about as theirs does on one.
+    averaging_gain: ClassVar[float] = 0
     least_epochs: ClassVar[int] = 0
     most_epochs: ClassVar[int] = 100
 
@@ -142,9 +144,11 @@ class Exemplar(Recipe):
             if epoch < min(due, self.epochs):
                 continue
             due = max(1.15 * epoch, epoch + 20 / steps)
-            history.append({"epoch": epoch} | _losses(network, rows[judged], holds[judged]))
-            if not (best and self.patience) or history[-1]["validation_loss"] < best[1]:
-                best = epoch, history[-1]["validation_loss"], deepcopy(network)
+            loss, held, alone = _losses(network, rows[judged], holds[judged])
+            history.append({"epoch": epoch, "loss": loss, "validation_loss": held})
+            expected = held - self.averaging_gain * (alone - held)
+            if not (best and self.patience) or expected < best[1]:
+                best = epoch, expected, deepcopy(network)
             elif epoch > max(
                 self.least_epochs, best[0] + self.patience * (0.05 * best[0] + 5 / steps)
             ):
@@ -237,6 +241,7 @@ class ExemplarRegression(Exemplar):
 
     for_tables, for_classes = True, False
     usual_centers = 72
+    averaging_gain = 1
     least_epochs = 10  # A few large targets can hide the first epochs' progress.
     most_epochs = 150
     margin = 0.92  # Averaging all members gains more than the held-out ones can show.
@@ -251,15 +256,17 @@ def _mean_over(outputs: Tensor, members: Tensor) -> Tensor:
     return (outputs * members[:, :, None]).sum(1) / members.sum(1, keepdim=True).clamp(min=1)
 
 
-def _losses(network: ExemplarNetwork, rows: Rows, holds: Tensor) -> Epoch:
-    """The loss of the members that learned from each row, and of those that held it out."""
+def _losses(network: ExemplarNetwork, rows: Rows, holds: Tensor) -> list[float]:
+    """The losses of the mean of the members that learned from each row, of the mean of those that
+    held it out, and of each of those alone."""
     outputs, figures = network.member_outputs(rows.x), []
-    for members in ~holds, holds:
+    each = rows.losses(outputs.flatten(0, 1), rows.y.repeat_interleave(holds.shape[1]))
+    alone = _mean_over(each.view(*holds.shape, 1), holds)[:, 0]
+    means = [(rows.losses(_mean_over(outputs, some), rows.y), some) for some in (~holds, holds)]
+    for losses, members in *means, (alone, holds):
         weights = rows.weights * members.any(1)
-        losses = rows.losses(_mean_over(outputs, members), rows.y)
         figures.append((losses * weights).sum() / weights.sum().clamp(min=1e-30))
-    loss, validation_loss = from_first(torch.stack(figures)).tolist()
-    return {"loss": loss, "validation_loss": validation_loss}
+    return from_first(torch.stack(figures)).tolist()
 
 
 def _finished(network: ExemplarNetwork, problem: Problem, at: NDArray[np.int64]) -> Fitted:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from rbflow.inspection.curves import Effect, effect_chart
-from rbflow.inspection.display.charts import Axis, Bars, Chart
+from rbflow.inspection.curves import Effect, effect_chart, on_one_scale
+from rbflow.inspection.display.charts import Bars, Chart
 from rbflow.inspection.display.wording import listed
 from rbflow.inspection.effects import effect, has_effect
 from rbflow.inspection.importance import NAMED, Importances, importances
@@ -42,23 +42,29 @@ def what_matters(results: Results) -> WhatMatters | None:
         effects = [effect(model, column, model.classes[code] if n else None) for code in codes]
         for piece in zip(*(one.pieces for one in effects), strict=True):
             curves = list(map(partial(_curve, results), piece, codes))
-            label = "chance of" if n else "predicted"
-            charts.append(effect_chart(dict(zip(names, curves, strict=True)), label, bool(n)))
+            charts += _charts(dict(zip(names, curves, strict=True)), bool(n))
         if (steady := [i for i, one in enumerate(effects) if one.high_where]) and rank < NAMED:
             most = max(steady, key=lambda i: np.ptp(curves[i].table["effect"]))
             ways.setdefault(names[most], []).append(effects[most].high_where)
-    if levels := [one.y for chart in charts if isinstance(chart, Chart) for one in chart.series]:
-        # One scale, so that a steeper curve is a stronger effect.
-        up = Axis.around("", *levels, *[0] * bool(n), shares=bool(n))
-        charts = [
-            replace(c, y=replace(up, label=c.y.label)) if isinstance(c, Chart) else c
-            for c in charts
-        ]
     sentence = found.sentence
     for name, where in ways.items():
         what = f"{name} is likelier" if n else "The prediction is higher"
         sentence += f" {what} where {listed(where, ', and ')}."
-    return WhatMatters(found.chart(), charts, sentence)
+    return WhatMatters(found.chart(), on_one_scale(charts, bool(n)), sentence)
+
+
+def _charts(curves: dict[str, Effect], classes: bool) -> list[Chart | Bars]:
+    """One for all the classes' curves, or for words, one for each class."""
+    label = "chance of" if classes else "predicted"
+    if any(one.verb != "is" for one in curves.values()):
+        return [effect_chart({name: one}, label, classes) for name, one in curves.items()]
+    if len(curves) > 2:  # The chances of all classes sum to one.
+        total = sum(one.table["effect"] for one in curves.values())
+        shares = {
+            n: one.table.assign(effect=one.table["effect"] / total) for n, one in curves.items()
+        }
+        curves = {name: replace(one, table=shares[name]) for name, one in curves.items()}
+    return [effect_chart(curves, label, classes)]
 
 
 def _curve(results: Results, found: Effect, code: int) -> Effect:
