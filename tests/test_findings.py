@@ -42,7 +42,7 @@ def test_a_finding_is_a_warning_at_the_callers_line_unless_someone_listens():
     [
         (X.assign(outcome=Y == "Good"), Y, {}, "'outcome' alone gives the label away"),
         (X, np.where(np.arange(N) < 9, "Good.", Y), {}, "'Good', 'Good.' differ only"),
-        (X.assign(debt=np.where(np.arange(N) < 20, -9999, X["debt"])), Y, {}, "-9999 recurs"),
+        (X.assign(debt=np.where(np.arange(N) < 20, -9999, X["debt"])), Y, {}, "rows have -9999"),
         (X, Y, {"class_weight": {"good": 2}}, "not a class .* Did you mean 'Good'"),
     ],
 )

@@ -1,8 +1,6 @@
 """A table's raw columns as float32 features, and back."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self, TypeVar
@@ -10,27 +8,24 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pandas.api.types import is_string_dtype
 
 from rbflow.data.checks import OPEN_ENDED, Encoded, Span, TrainingStatistics
 from rbflow.data.columns.base import Block, Column, UsedColumn
 from rbflow.data.columns.lesson import Lesson
-from rbflow.data.columns.raw import MANY_CATEGORIES, Override, RawColumn
+from rbflow.data.columns.overrides import overrides_of
+from rbflow.data.columns.raw import Override, RawColumn
 from rbflow.data.columns.registry import column_from_dict, fit_column, learn_column
 from rbflow.data.columns.scaling import Scaling
 from rbflow.data.features import Encoder, Matrix
 from rbflow.data.hashes import Hashes, fingerprints
 from rbflow.data.limits import MAX_FEATURES, check_columns, check_memory
-from rbflow.data.tables import cells, names
+from rbflow.data.tables import names
 from rbflow.data.tables.cells import Spelling
-from rbflow.data.tables.frames import as_frame
+from rbflow.data.tables.frames import as_frame, has_names, shown_spelling, spelling_of, with_names
 from rbflow.data.tables.notations import DAY, SAMPLE, warnings_of
-from rbflow.data.tables.values import as_cells, column_notations
+from rbflow.data.tables.values import column_notations
 from rbflow.errors import RBFlowError, setting
-from rbflow.findings import collected, report
-
-ROLES = ("scaling", "keep", "drop", "categorical", "text", "images")  # The settings of `fit`.
-_TELLING = re.compile(r"[.,/-]\d|\d[.,]")
+from rbflow.findings import report
 
 C = TypeVar("C", bound=Column)
 
@@ -105,15 +100,15 @@ class TableEncoder(Encoder):
         TableEncoder
             The fitted encoder.
         """
-        frame, named = _as_frame(X := as_frame(X)), _has_names(X)
+        frame, named = with_names(X := as_frame(X)), has_names(X)
         table = frame.attrs.get("file", "The table")
         if 0 in frame.shape:
             raise RBFlowError(f"{table} has {len(frame)} rows and {frame.shape[1]} columns.")
         check_columns(frame.shape[1], table)
         header = list(frame.columns)
         kinds = {"categorical": categorical, "text": text, "images": images}
-        overrides = _overrides(header, table, keep=keep, **kinds, drop=drop)
-        spelling = _spelling_of(frame) or _shown_spelling(frame)
+        overrides = overrides_of(header, table, keep=keep, **kinds, drop=drop)
+        spelling = spelling_of(frame) or shown_spelling(frame)
 
         def fit_all(default: Override) -> "TableEncoder":
             how = {name: overrides.get(name, default) for name in header}
@@ -328,12 +323,12 @@ class TableEncoder(Encoder):
 
     def opened(self, X: Any) -> tuple[pd.DataFrame, dict[str, int], Spelling]:
         """X, the position in it of each training column that it has, and how its cells are read."""
-        frame = _as_frame(given := as_frame(X))
+        frame = with_names(given := as_frame(X))
         return frame, self._positions(frame, given), self._spelling_for(frame)
 
     def _spelling_for(self, frame: pd.DataFrame) -> Spelling:
         """A file's own, with what training adds to it."""
-        own, trained = _spelling_of(frame) or self.spelling, self.spelling
+        own, trained = spelling_of(frame) or self.spelling, self.spelling
         missing = tuple(dict.fromkeys(trained.missing + own.missing))
         order = own.date_order or trained.date_order
         return replace(own, date_order=order, missing=missing, last_year=trained.last_year)
@@ -352,7 +347,7 @@ class TableEncoder(Encoder):
             return {name: position for position, name in enumerate(labels)}
         if not self.has_names and sorted(labels) == sorted(map(str, range(len(self.columns)))):
             return {self.input_names[int(label)]: at for at, label in enumerate(labels)}
-        if _has_names(given):
+        if has_names(given):
             found = names.locate(self.input_names, header)
             missing = [name for name in self.groups if name not in found]
             if not missing:
@@ -457,17 +452,6 @@ class TableEncoder(Encoder):
         return cls(columns, spelling, stored["scaling"], stored["kept"])
 
 
-def kin_of(table: pd.DataFrame) -> list[NDArray[Any]]:
-    """`TableEncoder.kin` of a table that is yet to be split. What is fitted here is not kept."""
-    spelling, found = _spelling_of(table) or Spelling(), []
-    for name in (name for name, dtype in table.dtypes.items() if is_string_dtype(dtype)):
-        raw = RawColumn(table[name], spelling)
-        if len(raw.counts) > MANY_CATEGORIES:
-            with suppress(RBFlowError), collected():  # The fit itself will say what is wrong.
-                found += fit_column(raw).kin(raw.texts)
-    return found
-
-
 def by_kind(columns: Iterable[C]) -> dict[type[C], list[C]]:
     found: dict[type[C], list[C]] = {}
     for column in columns:
@@ -491,44 +475,3 @@ def _within_limit(columns: Iterable[Column], table: str) -> list[Column]:
                 f"{setting('prepare.drop')}."
             )
     return found
-
-
-def _has_names(X: Any) -> bool:
-    return isinstance(X, pd.DataFrame) and not X.columns.equals(pd.RangeIndex(X.shape[1]))
-
-
-def _as_frame(X: Any) -> pd.DataFrame:
-    """X as a frame whose column names are unique text."""
-    X = as_frame(X)
-    header = [str(name) for name in X.columns] if _has_names(X) else names.numbered(X.shape[1])
-    if len(set(header)) < len(header):
-        header = names.unique(header)
-    return X if header == list(X.columns) else X.set_axis(header, axis="columns")
-
-
-def _overrides(header: Sequence[str], table: str, **lists: Iterable[str]) -> dict[str, Any]:
-    overrides: dict[str, str] = {}
-    for override, given in lists.items():
-        for name in [given] if isinstance(given, str) else given:
-            column = names.find_column(name, header, setting(f"prepare.{override}"), table)
-            if overrides.get(column, override) not in (override, "keep" * (override != "drop")):
-                raise RBFlowError(
-                    f"Column {column!r} is in both {setting(f'prepare.{overrides[column]}')} and "
-                    f"{setting(f'prepare.{override}')}."
-                )
-            overrides[column] = override
-    return overrides
-
-
-def _spelling_of(frame: pd.DataFrame) -> Spelling | None:
-    return Spelling.from_dict(frame.attrs["spelling"]) if "spelling" in frame.attrs else None
-
-
-def _shown_spelling(frame: pd.DataFrame) -> Spelling:
-    text = []
-    for name, dtype in frame.dtypes.items():
-        written = frame[name].tolist() if is_string_dtype(dtype) else []
-        values = list(dict.fromkeys(v for v in written if isinstance(v, str) and len(v) < 100))
-        if any(map(_TELLING.search, values)):
-            text.append(as_cells(values, Spelling()))
-    return Spelling(decimal=cells.shown_decimal(text, "."), date_order=cells.shown_date_order(text))

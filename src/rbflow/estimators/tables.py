@@ -11,7 +11,8 @@ import pandas as pd
 from sklearn.utils import Tags, check_array
 
 from rbflow.data.audit import column_warnings
-from rbflow.data.encoder import ROLES, TableEncoder
+from rbflow.data.columns.overrides import ROLES
+from rbflow.data.encoder import TableEncoder
 from rbflow.data.tables.frames import as_array, as_frame, named_frame
 from rbflow.errors import RBFlowError
 from rbflow.estimators.classifier import Classifier

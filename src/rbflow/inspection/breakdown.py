@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from rbflow.data.columns.base import Remark
+from rbflow.data.columns.remarks import Remark
 from rbflow.inspection.display.answer import Answer
 from rbflow.inspection.display.charts import GRAY, Bar, Bars
 from rbflow.inspection.display.subject import Subject

@@ -12,7 +12,8 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
-from rbflow.data.columns.base import OrderedColumn, Part, UsedColumn, Values
+from rbflow.data.columns.base import OrderedColumn, Part, UsedColumn
+from rbflow.data.columns.remarks import Values
 from rbflow.data.features import Matrix
 from rbflow.data.tables.names import listing
 from rbflow.errors import RBFlowError, setting

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from rbflow.data.columns.base import Remark
+from rbflow.data.columns.remarks import Remark
 from rbflow.data.features import Matrix
 from rbflow.inspection.quantities import quantity
 from rbflow.inspection.reference import table_encoder

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rbflow.data.columns.registry import kin_of
 from rbflow.data.copies import can_be_spared, cell_hashes, count_pieces, find_copies
-from rbflow.data.encoder import kin_of
 from rbflow.data.hashes import Hashes
 from rbflow.data.splits import Split
 from rbflow.data.tables.names import find_column

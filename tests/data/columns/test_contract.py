@@ -36,7 +36,7 @@ CELLS = {
     ],
     "image": None,  # The fixture `shades`.
     "unused": lambda level: [f"a remark on case {junk(v)}" for v in level],
-    "personal": lambda level: [f"Jo {junk(v).title()}" for v in level],
+    "personal": lambda level: [f"Maria {junk(v).title()}" for v in level],
     "path": lambda level: [f"calls/{junk(v)}.wav" for v in level],
     "id": lambda level: [f"K-{v}" for v in level],
     "constant": lambda level: ["same"] * len(level),
@@ -78,6 +78,7 @@ def points(level):
 def draw(cells, seed, rows=N):
     levels = pd.DataFrame(np.random.default_rng(seed).random((rows, len(cells))), columns=[*cells])
     table = pd.DataFrame({role: make(levels[role].to_numpy()) for role, make in cells.items()})
+    levels = levels.assign(**{role: 2 * levels[role] - 0.5 for role in {"categories"} & {*cells}})
     return table, (levels[levels.columns.intersection([*USED, "point"])] - 0.5).sum(axis=1)
 
 

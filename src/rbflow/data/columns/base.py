@@ -7,7 +7,6 @@ A column's *cells* are its parsed values: float64 with NaN for a missing one, or
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import groupby
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -17,6 +16,7 @@ from numpy.typing import NDArray
 from rbflow.data.checks import Mask
 from rbflow.data.columns.lesson import Lesson
 from rbflow.data.columns.raw import RawColumn, as_texts
+from rbflow.data.columns.remarks import Remark, Values
 from rbflow.data.features import Matrix
 from rbflow.data.tables.cells import Spelling
 from rbflow.errors import RBFlowError, setting
@@ -53,47 +53,6 @@ class Part(NamedTuple):
     title: str
     column: "UsedColumn"
     features: slice
-
-
-class Values(NamedTuple):
-    """What a column of too many values shows in place of a grid, with their shares of the rows.
-
-    Values that are `added`, as words are, have `features` that add to those of a row.
-    """
-
-    names: list[str]
-    shares: Matrix
-    features: Matrix
-    verb: str = "is"
-    added: bool = False
-
-
-class Remark(NamedTuple):
-    """What an explanation says of a cell. A `clause` follows the column's name, in place of "is"
-    and the cell. `marks` are the cell's pieces, with how much each raises the prediction."""
-
-    clause: str
-    note: str = ""
-    marks: Sequence[tuple[str, float]] = ()
-    pictures: Sequence[bytes] = ()
-
-    def words(self, sign: int, most: int) -> list[str]:
-        """The marked words that count most in that direction."""
-        pulls: dict[str, float] = {}
-        faint = max((abs(pull) for _, pull in self.marks), default=0) / 4
-
-        def side(mark: tuple[int, tuple[str, float]]) -> Any:
-            """Where a script has no spaces, neighbours that agree are one word."""
-            at, (piece, pull) = mark
-            return (pull > 0,) if piece[0].isalpha() and abs(pull) > faint else at
-
-        for _, run in groupby(enumerate(self.marks), side):
-            pieces, parts = zip(*(mark for _, mark in run), strict=True)
-            word = "".join(pieces).lower()
-            pulls[word] = pulls.get(word, 0) + sign * sum(parts)
-        least = max(map(abs, pulls.values()), default=0) / 5
-        ranked = sorted(pulls, key=lambda word: -pulls[word])
-        return [word for word in ranked if pulls[word] > least][:most]
 
 
 @dataclass(frozen=True)

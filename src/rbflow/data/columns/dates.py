@@ -14,12 +14,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rbflow.data.checks import Mask
-from rbflow.data.columns.base import Column, Learned, Node, Part, Remark
+from rbflow.data.columns.base import Column, Learned, Node, Part
 from rbflow.data.columns.cycles import CYCLES, DAYS, MONTHS, clock, telling_cycles
 from rbflow.data.columns.lesson import Lesson
 from rbflow.data.columns.numbers import NumberColumn
 from rbflow.data.columns.quantities import QuantityColumn
 from rbflow.data.columns.raw import RawColumn, as_texts
+from rbflow.data.columns.remarks import Remark
 from rbflow.data.features import Matrix
 from rbflow.data.tables import cells
 from rbflow.data.tables.cells import Spelling

@@ -17,9 +17,10 @@ from numpy.typing import NDArray
 from PIL.Image import Image
 
 from rbflow.data.checks import Mask
-from rbflow.data.columns.base import Column, Learned, Remark, UsedColumn
+from rbflow.data.columns.base import Column, Learned, UsedColumn
 from rbflow.data.columns.lesson import Lesson, Product
 from rbflow.data.columns.raw import RawColumn
+from rbflow.data.columns.remarks import Remark
 from rbflow.data.columns.unused import PathColumn
 from rbflow.data.features import Matrix
 from rbflow.data.images.decoding import Decoded, decode, is_image, located, thumbnail

@@ -89,10 +89,8 @@ class Lesson:
         """(rows, scores), with a mean of zero."""
         y = self.targets[:, None]
         if y.dtype.kind != "f" and (count := int(y.max()) + 1) > 2:
-            codes = np.eye(count, dtype=np.float32)
-            if count > MOST_SCORES:
-                codes = np.linalg.qr(np.random.default_rng(0).normal(size=(count, MOST_SCORES)))[0]
-            y = codes[self.targets]
+            rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(count, MOST_SCORES)))[0]
+            y = (rotation if count > MOST_SCORES else np.eye(count))[self.targets]
         y = y - np.average(y, 0, self.row_weights)
         return (y / (y.std() or 1)).astype(np.float32)
 
@@ -184,7 +182,7 @@ class Lesson:
         return _errors(self.units, weights * scores * y)
 
     @cached_property
-    def _moments(self) -> list[tuple[NDArray[Any], ...]]:
+    def _moments(self) -> list[tuple[Any, Any, Any, Any]]:
         """For each fold, the means of the features and the target, and their sums of products."""
         some, found = np.random.default_rng(0).permutation(len(self.y))[:_LINEAR_ROWS], []
         x, y = self.features[some, :_LINEAR_FEATURES], self.y[some]

@@ -15,11 +15,12 @@ from scipy import sparse
 
 from rbflow.data.checks import Mask
 from rbflow.data.columns import likeness
-from rbflow.data.columns.base import FEWEST_ROWS, Column, Learned, Node, Remark, Values
+from rbflow.data.columns.base import FEWEST_ROWS, Column, Learned, Node
 from rbflow.data.columns.categories import MAX_OWN_CATEGORIES, CategoryColumn, spelling_groups
 from rbflow.data.columns.lesson import Lesson, Product
 from rbflow.data.columns.numbers import NumberColumn
 from rbflow.data.columns.raw import MANY_CATEGORIES, RawColumn
+from rbflow.data.columns.remarks import Remark, Values
 from rbflow.data.columns.spellings import Vocabulary, folded
 from rbflow.data.features import Matrix
 from rbflow.data.tables.cells import MISSING_WORDS, Spelling

@@ -1,6 +1,11 @@
 """The kinds of column, in the order in which they are offered one."""
 
+from contextlib import suppress
 from typing import Any
+
+import pandas as pd
+from numpy.typing import NDArray
+from pandas.api.types import is_string_dtype
 
 from rbflow.data.columns.base import Column, Learned
 from rbflow.data.columns.categories import CategoryColumn
@@ -10,7 +15,7 @@ from rbflow.data.columns.images import ImageColumn
 from rbflow.data.columns.lesson import Lesson
 from rbflow.data.columns.levels import LevelsColumn
 from rbflow.data.columns.numbers import NumberColumn
-from rbflow.data.columns.raw import RawColumn
+from rbflow.data.columns.raw import MANY_CATEGORIES, RawColumn
 from rbflow.data.columns.text import TextColumn
 from rbflow.data.columns.unused import (
     ConstantColumn,
@@ -20,7 +25,10 @@ from rbflow.data.columns.unused import (
     PersonalColumn,
     UnusedTextColumn,
 )
+from rbflow.data.tables.cells import Spelling
+from rbflow.data.tables.frames import spelling_of
 from rbflow.errors import RBFlowError
+from rbflow.findings import collected
 
 _KINDS: list[type[Column]] = [
     DroppedColumn,
@@ -46,6 +54,17 @@ def fit_column(raw: RawColumn) -> Column:
 
 def learn_column(column: Column, lesson: Lesson) -> Learned | None:
     return next((found for kind in KINDS.values() if (found := kind.learn(column, lesson))), None)
+
+
+def kin_of(table: pd.DataFrame) -> list[NDArray[Any]]:
+    """`TableEncoder.kin` of a table that is yet to be split. What is fitted here is not kept."""
+    spelling, found = spelling_of(table) or Spelling(), []
+    for name in (name for name, dtype in table.dtypes.items() if is_string_dtype(dtype)):
+        raw = RawColumn(table[name], spelling)
+        if len(raw.counts) > MANY_CATEGORIES:
+            with suppress(RBFlowError), collected():  # The fit itself will say what is wrong.
+                found += fit_column(raw).kin(raw.texts)
+    return found
 
 
 def column_from_dict(stored: dict[str, Any]) -> Column:

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from rbflow.data.checks import Mask
-from rbflow.data.columns.base import FEWEST_ROWS, Column, Learned, Remark, UsedColumn, Values
+from rbflow.data.columns.base import FEWEST_ROWS, Column, Learned, UsedColumn
 from rbflow.data.columns.lesson import Lesson, Product
 from rbflow.data.columns.raw import MANY_CATEGORIES, RawColumn
+from rbflow.data.columns.remarks import Remark, Values
 from rbflow.data.columns.unused import UnusedTextColumn
 from rbflow.data.columns.words import HASHES, LEAST_TEXTS, UNSPACED, Bag, Terms, pieces
 from rbflow.data.features import Matrix

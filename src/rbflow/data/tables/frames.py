@@ -1,5 +1,6 @@
 """A table in memory, from any library, as a pandas frame that keeps its columns' names."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,10 +8,15 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.api.types import is_string_dtype
 
 from rbflow.data.limits import check_columns, check_memory
+from rbflow.data.tables import cells, names
+from rbflow.data.tables.cells import Spelling
+from rbflow.data.tables.values import as_cells
 from rbflow.errors import RBFlowError
 
+_TELLING = re.compile(r"[.,/-]\d|\d[.,]")
 _DENSE_BYTES = 16  # For each cell: its value, its feature, and a working copy of that.
 
 
@@ -64,6 +70,33 @@ def named_frame(X: Any) -> pd.DataFrame | None:
     if isinstance(other, nw.LazyFrame):
         other = other.collect()
     return _converted(other) if isinstance(other, nw.DataFrame) else None
+
+
+def has_names(X: Any) -> bool:
+    return isinstance(X, pd.DataFrame) and not X.columns.equals(pd.RangeIndex(X.shape[1]))
+
+
+def with_names(X: Any) -> pd.DataFrame:
+    """X as a frame whose column names are unique text."""
+    X = as_frame(X)
+    header = [str(name) for name in X.columns] if has_names(X) else names.numbered(X.shape[1])
+    if len(set(header)) < len(header):
+        header = names.unique(header)
+    return X if header == list(X.columns) else X.set_axis(header, axis="columns")
+
+
+def spelling_of(frame: pd.DataFrame) -> Spelling | None:
+    return Spelling.from_dict(frame.attrs["spelling"]) if "spelling" in frame.attrs else None
+
+
+def shown_spelling(frame: pd.DataFrame) -> Spelling:
+    text = []
+    for name, dtype in frame.dtypes.items():
+        written = frame[name].tolist() if is_string_dtype(dtype) else []
+        values = list(dict.fromkeys(v for v in written if isinstance(v, str) and len(v) < 100))
+        if any(map(_TELLING.search, values)):
+            text.append(as_cells(values, Spelling()))
+    return Spelling(decimal=cells.shown_decimal(text, "."), date_order=cells.shown_date_order(text))
 
 
 def restore_numbers(column: pd.Series) -> pd.Series:

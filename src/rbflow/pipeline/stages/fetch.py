@@ -183,7 +183,8 @@ def _beside_images(
 
 def _has_other_inputs(table: "pd.DataFrame", target: str, params: Params) -> bool:
     """Whether a model would use more of the table than one column of images."""
-    from rbflow.data.encoder import ROLES, TableEncoder
+    from rbflow.data.columns.overrides import ROLES
+    from rbflow.data.encoder import TableEncoder
     from rbflow.data.images.manifests import split_column
 
     roles = {name: getattr(params.prepare, name) for name in ROLES}

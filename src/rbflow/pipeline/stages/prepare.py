@@ -9,7 +9,8 @@ import pandas as pd
 
 from rbflow.data.audit import class_warnings, column_warnings
 from rbflow.data.checks import InputChecks
-from rbflow.data.encoder import ROLES, TableEncoder
+from rbflow.data.columns.overrides import ROLES
+from rbflow.data.encoder import TableEncoder
 from rbflow.data.images.manifests import given_splits, with_full_paths, without_broken
 from rbflow.data.splits import Split
 from rbflow.data.tables.names import find_column

@@ -139,6 +139,7 @@ class Exemplar(Recipe):
             judged = torch.cat([judged, holds.any(1).nonzero()[:JUDGED_ROWS, 0]])
 
         history: list[Epoch] = []
+        least = self.least_epochs * (len(rows) > USUAL_ROWS)
         steps, due, best = math.ceil(len(rows) / self.batch_size), 0.0, None
         for epoch, network in enumerate(progress(epochs, "Validating", self.epochs), 1):
             if epoch < min(due, self.epochs):
@@ -149,9 +150,7 @@ class Exemplar(Recipe):
             expected = held - self.averaging_gain * (alone - held)
             if not (best and self.patience) or expected < best[1]:
                 best = epoch, expected, deepcopy(network)
-            elif epoch > max(
-                self.least_epochs, best[0] + self.patience * (0.05 * best[0] + 5 / steps)
-            ):
+            elif epoch > max(least, best[0] + self.patience * (0.05 * best[0] + 5 / steps)):
                 break
         assert best
         stop, _, network = best
@@ -242,7 +241,7 @@ class ExemplarRegression(Exemplar):
     for_tables, for_classes = True, False
     usual_centers = 72
     averaging_gain = 1
-    least_epochs = 10  # A few large targets can hide the first epochs' progress.
+    least_epochs = 10  # In a long table, a few large targets can hide the early progress.
     most_epochs = 150
     margin = 0.92  # Averaging all members gains more than the held-out ones can show.
 
