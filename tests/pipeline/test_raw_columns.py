@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from typer.testing import CliRunner
 
 from rbflow import RBFClassifier, load
 from rbflow.cli import app
+from rbflow.pipeline.dataset import Dataset
 
 pytestmark = pytest.mark.filterwarnings("ignore::rbflow.RBFlowWarning")
 
@@ -42,6 +44,10 @@ def project(create_project, tmp_path_factory):
     project = create_project(folder / "work", file, "sold")
     project.set(embed={"backbone": "small"}, train={"epochs": 25}, cross_validation={"repeats": 0})
     return project.set(baselines={"models": ["boosting"]}).run_through("report")
+
+
+def prepared(project):
+    return replace(project.run("fetch", "prepare").data, as_prepared=True)
 
 
 def invoke(*arguments):
@@ -82,13 +88,27 @@ def test_the_pages_name_words_and_weekdays_and_keep_text_as_text(project, tmp_pa
 def test_a_changed_image_makes_the_stages_stale_and_a_lost_one_is_named(create_project, tmp_path):
     listings(tmp_path, 30).to_csv(tmp_path / "flats.csv", index=False)
     project = create_project(tmp_path / "work", tmp_path / "flats.csv", "sold").run("fetch")
-    before = project.workspace.sources
+    before = project.run("prepare").files("data/stages/prepare")
+    Image.new("RGB", (16, 16)).save(tmp_path / "photos" / "0-3.png")
+    assert project.run("fetch", "prepare").files("data/stages/prepare") != before
     (tmp_path / "photos" / "0-3.png").write_bytes(b"no image")
-    assert project.run("fetch").workspace.sources != before
     with pytest.raises(ValueError, match=r"flats.csv, row 5, column 'photo'.*cannot be read"):
         project.run("prepare")
-    notes = project.set(prepare={"skip_broken": True}).run("prepare").data.about["notes"]
+    notes = prepared(project.set(prepare={"skip_broken": True})).about["notes"]
     assert "1 image(s) in 'photo' that cannot be read, the first at row 5" in notes[0]
+
+
+def test_new_resamples_have_their_images_embedded_again(create_project, tmp_path):
+    listings(tmp_path, 40).to_csv(tmp_path / "flats.csv", index=False)
+    project = create_project(tmp_path / "work", tmp_path / "flats.csv", "sold")
+    project.set(embed={"backbone": "small"}).run_through("embed")
+    before = project.files("data/stages/prepare")  # All that DVC watches for `embed`.
+    project.set(cross_validation={"repeats": 1, "n_folds": 2}).run("prepare")
+    assert project.files("data/stages/prepare") != before
+    with pytest.raises(ValueError, match="Run `rbflow embed`"):
+        Dataset.resamples(project.workspace)[0].features("train")
+    resample = Dataset.resamples(project.run("embed").workspace)[0]
+    assert resample.encoder(project.params).used[0].scores == 1
 
 
 def test_rows_of_one_long_text_stay_on_one_side(table_project):
@@ -104,8 +124,8 @@ def test_images_alone_or_columns_alone_can_be_asked_for_and_a_split_is_obeyed(
     table = listings(tmp_path, 40).assign(split=["train"] * 31 + ["test"] * 9)
     table.to_csv(tmp_path / "flats.csv", index=False)
     project = create_project(tmp_path / "work", tmp_path / "flats.csv", "sold")
-    assert list(project.run("fetch", "prepare").data.names("test")) == list(range(33, 42))
-    assert project.data.about["columns"][-1]["role"] == "dropped"
+    assert list(prepared(project).names("test")) == list(range(33, 42))
+    assert prepared(project).about["columns"][-1]["role"] == "dropped"
     assert project.set(data={"image_column": "photo"}).run("fetch").workspace.kind == "image"
     project.set(data={"image_column": None}).run("fetch", "prepare")
     assert project.data.about["columns"][0]["role"] == "dropped"

@@ -34,6 +34,7 @@ class Dataset:
 
     folder: Path
     workspace: Workspace
+    as_prepared: bool = False  # Whether to ignore what `embed` made, which may be of older rows.
 
     @staticmethod
     def of(workspace: Workspace) -> "Dataset":
@@ -60,7 +61,11 @@ class Dataset:
     @property
     def encoded(self) -> Path:
         """The folder that has a table's encoder, cells and features."""
-        return self.embedded if self.waits_for_images and self.embedded.is_dir() else self.folder
+        if self.as_prepared or not self.waits_for_images:
+            return self.folder
+        if not self.embedded.is_dir():
+            raise RBFlowError("The table's images are not embedded yet. Run `rbflow embed` first.")
+        return self.embedded
 
     @cached_property
     def waits_for_images(self) -> bool:
@@ -87,8 +92,6 @@ class Dataset:
         return np.load(self.folder / f"{part}.y.npy")
 
     def features(self, part: Part) -> NDArray[np.float32]:
-        if self.waits_for_images:
-            self.workspace.output_of("embed")
         return np.load(features_file(self.encoded, part))
 
     def names(self, part: Part) -> NDArray[Any]:

@@ -1,5 +1,6 @@
 """Stage 3: run the CNN over the images. A table that has none keeps its features."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -34,11 +35,11 @@ def _embed_columns(tables: list[Dataset], params: Params) -> Record | None:
     settings = params.located_embed(workspace.locate)
     embedder = partial(frozen_cnn, settings=settings, cache=workspace.cache, device=device)
     found = []
-    for data in tables:
+    for data in (replace(data, as_prepared=True) for data in tables):
         encoder, cells = read_encoder(data.folder, params), read_cells(data.folder)
         for name in data.about["images"]:
             cells[name] = [path and workspace.locate(path).as_posix() for path in cells[name]]
-        features, lesson = np.load(features_file(data.folder, "train")), data.targets.lesson
+        features, lesson = data.features("train"), data.targets.lesson
         encoder, cells, features = encoder.learn(cells, features, **lesson, embedder=embedder)
         test = data.test_rows()
         assert test is not None

@@ -1,6 +1,6 @@
 """Stage 2: split the rows, and only then learn how to encode them."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,7 @@ def run(workspace: Workspace, params: Params, *, all_rows: bool = False) -> Reco
         write_json(folder / "dataset.json", about | {"notes": notes, "edits": edits})
         # DVC warns of an empty folder.
         write_json(resamples / "count.json", len(list(resamples.iterdir())))
-    data = Dataset.of(workspace)
+    data = replace(Dataset.of(workspace), as_prepared=True)
     data.report_choices(params)  # A typo should not wait for the training.
     sizes = {"training_rows": len(data.y("train")), "test_rows": len(data.y("test"))}
     _describe(data, **sizes)
@@ -137,7 +137,10 @@ def _write_table(folder: Path, workspace: Workspace, parts: Parts, splitter: Spl
     used.attrs = {key: test.attrs[key] for key in ("file", "spelling") if key in test.attrs}
     used.to_parquet(folder / TEST_ROWS, index=False)
     write_encoded(folder, encoder, cells, train=features, test=encoded.features)
-    about = {"kind": "table", "images": [column.name for column in images]}
+    about: Any = {"kind": "table", "images": [column.name for column in images]}
+    if images:  # DVC runs `embed` only if this folder changes, so it holds all that counts there.
+        about["digests"] = [source.get("images") for source in workspace.sources.values()]
+        about["resamples"] = asdict(params.cross_validation)
     write_targets(folder, targets, test[target], parts.test_units, **about)
 
 
