@@ -254,10 +254,10 @@ class TableEncoder(Encoder):
                 found.missing.update(block.encode(frame.take(at, axis="columns"), found.features))
                 for column in block.columns:
                     del left[column.name]
-        related = {name for c in self.followers for name in (c.name, c.partner)}
         for name, used in left.items():
             own = used.read(frame[frame.columns[positions[name]]], spelling)
-            read |= {name: own} if name in related else {}
+            if name in self._paired:
+                read[name] = own
             missing, unseen = used.encode(own, found.features[:, self.groups[name]])
             if missing.any():
                 found.missing[name] = missing
@@ -271,6 +271,12 @@ class TableEncoder(Encoder):
         """The columns that have a partner."""
         return [column for column in self.used if column.partner]
 
+    @cached_property
+    def _paired(self) -> dict[str, UsedColumn]:
+        """The `followers` and their partners."""
+        names = {name for column in self.followers for name in (column.name, column.partner)}
+        return {column.name: column for column in self.used if column.name in names}
+
     def _relate(self, cells: Any, features: Matrix) -> Matrix:
         for column in self.followers:
             own = (np.asarray(cells[name]) for name in (column.name, column.partner))
@@ -279,13 +285,9 @@ class TableEncoder(Encoder):
 
     def related(self, features: Matrix) -> Matrix:
         """Features of which some columns' were changed, with those that depend on them too."""
-        if not (names := {name for c in self.followers for name in (c.name, c.partner)}):
+        if not self.followers:
             return features
-        own = {
-            c.name: c.cells_of(features[:, self.groups[c.name]])
-            for c in self.used
-            if c.name in names
-        }
+        own = {name: c.cells_of(features[:, self.groups[name]]) for name, c in self._paired.items()}
         return self._relate(own, features.copy())
 
     def _zeros(self, rows: int) -> Matrix:

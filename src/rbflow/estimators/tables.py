@@ -74,7 +74,7 @@ class TableEstimator(TableQuestions):
             roles = {name: given[name] for name in ROLES}
             coded = self._task.fit(labelled.values).encode(labelled.values)
             encoder = TableEncoder.fit(table, **roles, targets=coded, weights=labelled.weights)
-            features, cells = encoder.transform(table), encoder.cells(table)
+            features = encoder.from_cells(cells := encoder.cells(table))
             alike: Any = {"columns": encoder.hashes(cells, features), "kin": encoder.kin(cells)}
             targets = self._targets(y, labelled, plan.seed, features=features, **alike)
             lesson = targets.lesson | {"embedder": self._embed}

@@ -62,11 +62,6 @@ class Effect(FrameAnswer):
         sizes = (table["effect"] - mean).abs() * table["share"] ** 0.5
         return table.loc[sizes.sort_values(ascending=False, kind="stable").index]
 
-    def words(self, sign: int, most: int = 3) -> str:
-        """Those that move the prediction most in that direction."""
-        words = self.telling["value"][sign * self.telling["effect"] > 0][:most]
-        return listed([f"“{shorten(word, 30)}”" for word in words], " or ") if len(words) else ""
-
     @property
     def on_line(self) -> np.ndarray:
         """The rows that make a curve: not categories, missing values or far codes."""
@@ -84,7 +79,9 @@ class Effect(FrameAnswer):
         """Such as "debt is higher", or nothing if the curve has no one direction."""
         column, inner = shorten(self.column, 40), self.without_tails()
         if self.verb != "is":
-            return f"{column} {self.verb} {self.words(1)}" * bool(self.words(1))
+            raising = self.telling.query("effect > 0")["value"][:3]
+            words = [f"“{shorten(word, 30)}”" for word in raising]
+            return f"{column} {self.verb} {listed(words, ' or ')}" if words else ""
         if (
             self.parts
             and (part := max(self.pieces, key=lambda one: one.strength)).column != self.column

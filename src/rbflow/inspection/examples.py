@@ -112,11 +112,15 @@ class ExampleIndex:
         parts = zip_longest(self.named(indices), values, own.to_dict("records"))
         return [replace(one, values=cells or {}, facts=known or {}) for one, cells, known in parts]
 
+    @cached_property
+    def _pictured(self) -> Any:
+        """A table's first column of images, or None."""
+        return next((c for c in getattr(self.model.encoder, "used", ()) if c.names_files), None)
+
     def _picture(self, row: int, name: Any) -> bytes | None:
         """A training image's JPEG thumbnail, if it is stored or its file is still there."""
-        for column in getattr(self.model.encoder, "used", ()):
-            if column.names_files and (cells := self.model.examples.cells) is not None:
-                return column.picture(cells[column.name].iloc[row])
+        if (column := self._pictured) and (cells := self.model.examples.cells) is not None:
+            return column.picture(cells[column.name].iloc[row])
         if row in (examples := self.model.examples).pictures or examples.names is None:
             return examples.pictures.get(row)
         return self.model.encoder.thumbnail(str(name))

@@ -70,9 +70,9 @@ class NumberColumn(QuantityColumn):
 
     def is_code(self, lesson: Lesson) -> bool:
         """Whether whole numbers tell of the target, though their neighbours hardly do."""
-        cells = lesson.cells[self.name].to_numpy()
         if self.decimals != 0 or self.name in lesson.kept or AMOUNT_NAME.search(self.name.lower()):
             return False
+        cells = lesson.cells[self.name].to_numpy()
         values, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
         if not MANY_VALUES < len(values) <= min(counts.sum() / 3, MAX_CATEGORIES):
             return False

@@ -172,12 +172,12 @@ class QuantityColumn(OrderedColumn):
         scaled = _scaled(node, filled, [column.scale for column in columns])
         scaled = node("Min", node("Max", scaled, -LARGEST_FEATURE), LARGEST_FEATURE)
         both = node("Concat", *(node("Cast", x, to="FLOAT") for x in (scaled, missing)), axis=1)
-        known = node("Where", missing, np.nan, cells)
+        known, names = node("Where", missing, np.nan, cells), [column.name for column in columns]
         more, order, end = [], [], 2 * len(columns)
         for j, column in enumerate(columns):
             further = column.width - (own := column.parts[0].column.width)
             order += [*range(j, own * len(columns), len(columns)), *range(end, end + further)]
-            more += column.parts_graph(node, known, [c.name for c in columns])
+            more += column.parts_graph(node, known, names)
             end += further
         every = node("Concat", both, *more, axis=1)
         return [node("Gather", every, order, axis=1), missing, node("Xor", missing, missing)]

@@ -60,7 +60,7 @@ class TextColumn(UsedColumn):
         bags = list(Bag.blocks(texts))
         terms = Terms.fit(spread := sum(map(Bag.spread, bags), np.zeros(3 * HASHES)), len(texts))
         # A training text does not vouch for its own words, as a new one could not.
-        unknown = [_unknown(b, spread[b.hashes % HASHES + HASHES] > LEAST_TEXTS) for b in bags]
+        unknown = [_unknown(b, spread[b.word_terms] > LEAST_TEXTS) for b in bags]
         X = _design(terms, bags, codes)
         _, scores, helps = lesson.scores(column.name, X)
         if not (helps or column.kept or column.name in lesson.kept):
@@ -121,7 +121,7 @@ class TextColumn(UsedColumn):
     def _features(self, bag: Bag) -> Matrix:
         (whole, words, parts), weights = self._terms.factors(bag), self.arrays["weights"]
         found = whole @ weights + words @ (parts @ weights) + self.arrays["offsets"]
-        return np.c_[found, _unknown(bag, self._terms.find(bag.hashes % HASHES + HASHES)[1])]
+        return np.c_[found, _unknown(bag, self._terms.find(bag.word_terms)[1])]
 
     def decode(self, features: Matrix) -> NDArray[Any]:
         found = [f"(a text that {self.resembles(row) or 'is ordinary'})" for row in features]

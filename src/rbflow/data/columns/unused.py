@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 from pandas.api.types import is_numeric_dtype
 
 from rbflow.data.columns.base import FEWEST_ROWS, Column
-from rbflow.data.columns.categories import spelling_groups
+from rbflow.data.columns.categories import MAX_OWN_CATEGORIES, spelling_groups
 from rbflow.data.columns.personal import PHONE_NAME, is_personal
 from rbflow.data.columns.raw import MANY_CATEGORIES, RawColumn, thirds
 from rbflow.data.tables.names import AMOUNT_NAME, listing
 from rbflow.errors import setting
 
-MANY_IDS = 100
 _THING = (
     "(sample|serial|record|row|case|account|customer|client|patient|employee|order|invoice|phone)"
 )
@@ -157,7 +156,7 @@ class ConstantColumn(UnusedColumn):
 
 def _named_id(words: str, values: int, rows: int) -> bool:
     if ID_NAME.search(words):
-        return values > min(MANY_IDS, max(rows / 4, 20), 0.9 * rows)
+        return values > min(MAX_OWN_CATEGORIES, max(rows / 4, 20), 0.9 * rows)
     return values == rows and bool(_COUNTER_NAME.search(words))
 
 

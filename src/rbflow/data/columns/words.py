@@ -83,6 +83,11 @@ class Bag:
         return np.fromiter(found, np.int64)
 
     @cached_property
+    def word_terms(self) -> NDArray[np.int64]:
+        """The hash by which each of the `words` is a term."""
+        return self.hashes % HASHES + HASHES
+
+    @cached_property
     def parts(self) -> Any:
         """(words, HASHES): their runs of three and four characters. A long number's are zeros."""
         from sklearn.feature_extraction.text import HashingVectorizer
@@ -98,7 +103,7 @@ class Bag:
         hashes = self.hashes[self.codes]
         second = np.flatnonzero(self.owners[1:] == self.owners[:-1]) + 1
         pairs = (hashes[second - 1] * 1_000_003 + hashes[second]) % (HASHES - 3) + 2 * HASHES
-        return np.r_[np.arange(len(hashes)), second], np.r_[hashes % HASHES + HASHES, pairs]
+        return np.r_[np.arange(len(hashes)), second], np.r_[self.word_terms[self.codes], pairs]
 
     def spread(self) -> NDArray[np.float64]:
         """For each hash, about how many of the texts have it."""
@@ -106,7 +111,7 @@ class Bag:
         found = np.bincount(
             _counts(self.owners[at], hashes, self.size, 3 * HASHES).indices, None, 3 * HASHES
         )
-        return found + np.pad(self.parts.T @ found[self.hashes % HASHES + HASHES], (0, 2 * HASHES))
+        return found + np.pad(self.parts.T @ found[self.word_terms], (0, 2 * HASHES))
 
 
 @dataclass(frozen=True)
@@ -126,9 +131,8 @@ class Terms:
 
     def find(self, hashes: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
         """Each one's position, and whether it is there."""
-        return (at := np.searchsorted(self.hashes, hashes.astype(np.int32))), self.hashes[
-            at
-        ] == hashes
+        at = np.searchsorted(self.hashes, hashes.astype(np.int32))
+        return at, self.hashes[at] == hashes
 
     def factors(self, bag: Bag) -> tuple[Any, Any, Any]:
         """A, B and C of the TF-IDF matrix A + B C, where C holds each word's parts.

@@ -7,7 +7,6 @@ is a hash of the file's bytes, by which everything derived from the image is cac
 import hashlib
 import os
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,6 @@ from typing import Any
 import pandas as pd
 
 from rbflow.data.images.decoding import (
-    decode,
     find_images,
     is_hidden,
     is_image,
@@ -27,7 +25,6 @@ from rbflow.data.sources import published_images
 from rbflow.data.tables.names import locate, loose
 from rbflow.data.tables.values import cell_error
 from rbflow.errors import RBFlowError, setting, suggestion
-from rbflow.findings import report
 from rbflow.progress import progress
 
 _SPLITS = {
@@ -110,25 +107,6 @@ def with_full_paths(table: pd.DataFrame) -> pd.DataFrame:
         )
 
     return table.assign(**{name: table[name].map(full) for name in path_columns(table, folder)})
-
-
-def without_broken(table: pd.DataFrame) -> pd.DataFrame:
-    """The table of a file, with an empty cell for each image that cannot be read."""
-    folder = Path(table.attrs.get("folder", ""))
-
-    def is_broken(cell: Any) -> bool:
-        with suppress(RBFlowError):
-            return pd.notna(cell) and not decode(located(cell, folder), 16)
-        return True
-
-    for name in path_columns(table, folder):
-        if (broken := table[name].map(is_broken).astype(bool)).any():
-            report(
-                f"Left out {broken.sum():,} image(s) in {name!r} that cannot be read, the first at "
-                f"row {broken.idxmax()}. Their rows stay, with no image."
-            )
-            table = table.assign(**{name: table[name].mask(broken)})
-    return table
 
 
 def file_digests(paths: Sequence[Path], cache: Path) -> list[str]:

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from rbflow.data.copies import can_be_spared
 from rbflow.data.images import Images
-from rbflow.data.images.decoding import pixel_digest
+from rbflow.data.images.decoding import located, pixel_digest
+from rbflow.data.images.manifests import path_columns
 from rbflow.data.images.memo import remembered
 from rbflow.data.splits import Split
 from rbflow.errors import ListingError, RBFlowError
@@ -120,6 +121,20 @@ def repeats(train: pd.DataFrame, test: pd.DataFrame) -> list[str]:
 def broken_images(paths: Sequence[str]) -> list[str]:
     """Those of `paths` that do not decode, for a caller that has no cache."""
     return [path for path in progress(paths, "Checking images") if not _picture_digest(path)]
+
+
+def without_broken(table: pd.DataFrame) -> pd.DataFrame:
+    """The table of a file, with an empty cell for each image that cannot be read."""
+    folder = Path(table.attrs.get("folder", ""))
+    for name in path_columns(table, folder):
+        paths = table[name].map(lambda cell: located(cell, folder).as_posix(), "ignore")
+        if (broken := paths.isin(broken_images(paths.dropna().unique().tolist()))).any():
+            report(
+                f"Left out {broken.sum():,} image(s) in {name!r} that cannot be read, the first at "
+                f"row {broken.idxmax()}. Their rows stay, with no image."
+            )
+            table = table.assign(**{name: table[name].mask(broken)})
+    return table
 
 
 def unreadable(paths: list[str], total: int, remedy: str) -> RBFlowError:

@@ -11,7 +11,8 @@ from rbflow.data.audit import class_warnings, column_warnings
 from rbflow.data.checks import InputChecks
 from rbflow.data.columns.overrides import ROLES
 from rbflow.data.encoder import TableEncoder
-from rbflow.data.images.manifests import given_splits, with_full_paths, without_broken
+from rbflow.data.images.manifests import given_splits, with_full_paths
+from rbflow.data.images.splits import split_images, without_broken
 from rbflow.data.splits import Split
 from rbflow.data.tables.names import find_column
 from rbflow.findings import collected, report
@@ -110,7 +111,7 @@ def _write_table(folder: Path, workspace: Workspace, parts: Parts, splitter: Spl
     unused += [] if weight is None or weight in asked.keep else [weight]
     roles: Any = {name: getattr(asked, name) for name in ROLES} | {"drop": [*asked.drop, *unused]}
     encoder = TableEncoder.fit(inputs, **roles, targets=y.to_numpy(), weights=weights)
-    features, cells = encoder.transform(inputs), encoder.cells(inputs)
+    features = encoder.from_cells(cells := encoder.cells(inputs))
     how = {
         "weights": weights,
         "groups": train.get(group),
@@ -147,8 +148,6 @@ def _write_table(folder: Path, workspace: Workspace, parts: Parts, splitter: Spl
 def _prepare_images(
     folder: Path, resamples: Path, workspace: Workspace, params: Params, all_rows: bool
 ) -> None:
-    from rbflow.data.images.splits import split_images
-
     fetched = workspace.output_of("fetch")
     images = workspace.read_manifest(fetched / "source.parquet")
     task = choose_task(images["label"], workspace.sources["source"].get("task", params.task))
