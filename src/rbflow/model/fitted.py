@@ -13,6 +13,7 @@ from torch import Tensor
 
 from rbflow.data.checks import Encoded, InputChecks, TrainingStatistics
 from rbflow.data.features import Encoder, Matrix
+from rbflow.data.structure import Structure
 from rbflow.errors import RBFlowError, setting
 from rbflow.findings import report
 from rbflow.model.conformal import Intervals, Sets
@@ -66,6 +67,7 @@ class Model:
     costs: Costs | None = None  # Without them, the likeliest class is the answer.
     importances: NDArray[np.float64] | None = None  # Of the encoder's groups.
     profile: Profile | None = None
+    structure: Structure = field(default_factory=Structure)
 
     def predict(self, X: Any) -> NDArray[Any]:
         return self.task.decode(self.choose(self.outputs(self.encode(X).features)))
