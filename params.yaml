@@ -25,8 +25,9 @@ data:
 
 prepare:
   test_size: 0.3  # a fraction, or a number of rows
-  ordered: false  # true tests on the last rows
-  group: null  # a column whose equal values stay on one side of every split
+  time: auto  # the column that puts the rows in time order, or null for none
+  group: auto  # the column whose equal values stay on one side of every split, or null
+  ordered: false  # true tests on the last rows of the file, whatever their dates
   n_folds: auto  # validation folds: 1 is a holdout, 0 is none
   validation_fraction: 0.2  # the size of a holdout
   scaling: auto  # or zscore, none
@@ -69,6 +70,11 @@ train:
   noise: auto  # added to the inputs, in standard deviations
   patience: 10  # epochs without a gain before stopping, or null
   kmeans_weight: auto  # lambda, the weight of the k-means loss
+  loss: auto  # for a number: squared_error, poisson, gamma, tweedie or quantile
+  quantile: null  # the quantile to predict, such as 0.9
+  tweedie_power: 1.5
+  exposure: null  # a column that multiplies the prediction, such as the years insured
+  monotonic_cst: null  # columns that may only raise or lower it, as in {age: 1, income: -1}
   class_weight: null  # or balanced, or a mapping such as {spam: 5}
   costs: null  # of missing a class, as in {bad: 5}, or of each mistake, as in {bad: {good: 5}}
   calibrate: true

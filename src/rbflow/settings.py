@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields, is_dataclass
 from functools import cache
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args, get_origin
 
-from pydantic import Field, InstanceOf, TypeAdapter, ValidationError
+from pydantic import BeforeValidator, Field, InstanceOf, TypeAdapter, ValidationError
 
 from rbflow.errors import RBFlowError, setting, suggestion
 
@@ -25,6 +25,9 @@ Count = Annotated[int, Field(gt=0), "a whole number above 0"]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), "a number from 0"]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), "a number above 0"]
 Fraction = Annotated[float, Field(gt=0, lt=1), "a fraction above 0 and below 1"]
+
+# YAML reads the name 2024 as a number.
+Name = Annotated[str, BeforeValidator(lambda v: str(v) if type(v) in (int, float) else v), "text"]
 
 _adapter: Any = cache(TypeAdapter)
 
@@ -44,8 +47,8 @@ class Settings:
         faults = []
         for part in (part for part in fields(self) if not is_dataclass(part.type)):
             value = getattr(self, part.name)
-            if getattr(value, "shape", None) == ():  # A NumPy scalar, as from a grid search.
-                value = value.item()
+            if hasattr(value, "tolist") and not hasattr(value, "index"):  # NumPy's, not a Series.
+                value = value.tolist()
             try:
                 value = _adapter(part.type).validate_python(value, strict=True)
                 object.__setattr__(self, part.name, value)
@@ -79,6 +82,17 @@ class ValidationSettings(Settings):
 
     n_folds: Whole | Auto = "auto"
     validation_fraction: Annotated[float, Field(ge=0, lt=1), "a fraction from 0, below 1"] = 0.2
+
+    section = "prepare"
+
+
+@dataclass(frozen=True)
+class StructureSettings(Settings):
+    """How the rows depend on each other. `time` and `group` are "auto", or name a column."""
+
+    time: Name | None = "auto"
+    group: Name | None = "auto"
+    ordered: Flag = False
 
     section = "prepare"
 
@@ -122,8 +136,19 @@ class TrainSettings(Settings):
     costs: ByClass | None = None
     calibrate: Flag = True
     false_alarm_rate: Fraction = 0.05
+    loss: Literal["auto", "squared_error", "poisson", "gamma", "tweedie", "quantile"] = "auto"
+    quantile: Fraction | None = None
+    tweedie_power: Annotated[float, Field(gt=1, lt=2), "a number above 1 and below 2"] = 1.5
+    exposure: Name | None = None
+    monotonic_cst: ByClass | Annotated[list[Any], "a list"] | None = None
 
     section = "train"
+
+    @property
+    def of_numbers(self) -> list[str]:
+        """The settings that were given and that only a number as the target can take."""
+        given = {"loss": self.loss != "auto", "quantile": self.quantile, "exposure": self.exposure}
+        return [name for name, value in given.items() if value]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The baselines, from scikit-learn, tuned on the same rows and folds as the RBF network."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any, Literal
@@ -16,10 +17,11 @@ from threadpoolctl import threadpool_limits
 from rbflow.comparison.boosting import Layout, native_columns, search_boosting, uneven
 from rbflow.comparison.grids import BASELINES, Baseline
 from rbflow.comparison.svm import Margins
+from rbflow.data.features import Roles
 from rbflow.data.splits import Split
 from rbflow.errors import RBFlowError, suggestion
 from rbflow.tasks import Task
-from rbflow.tasks.losses import NumberLoss
+from rbflow.tasks.losses import Loss, NumberLoss
 from rbflow.training.data import Targets
 
 _JUDGED_ROWS = 5_000
@@ -38,12 +40,16 @@ class FittedBaseline:
     fit_seconds: float  # The search and the final fit together.
     margins: Margins | None = None
     layout: Layout | None = None  # Set if the estimator reads the table's own columns.
+    scale: tuple[float, float] = (0.0, 1.0)  # The origin and the unit of the numbers it learned.
+    exposures: Sequence[int] = ()
 
     def predict(self, X: np.ndarray) -> np.ndarray:
+        X, exposure = _without(X, self.exposures)
         with _threads(X):
             found = self.estimator.predict(_inputs(X, self.layout))
         if isinstance(loss := self.task.loss, NumberLoss):
-            return (loss.origin + loss.unit * found.astype(float)).clip(*loss.limits)
+            rates = self.scale[0] + self.scale[1] * found.astype(float)
+            return rates.clip(*loss.limits) * exposure
         return found
 
     def probabilities(self, X: np.ndarray) -> np.ndarray | None:
@@ -69,11 +75,15 @@ def fit_baseline(
     class_weight: Any = None,
     max_rows: int | Literal["auto"] | None = "auto",
     seed: int = 0,
+    roles: Roles | None = None,
+    losses: Sequence[Loss] = (),
 ) -> FittedBaseline:
     """Search `name`'s grid on the targets' folds, then fit the best setting on all rows.
 
     With no folds, the grid's first setting is taken. Past `max_rows` (None: no limit) a stratified
     sample stands in for the rows. Weights steer every search and fit, the KNN's only by class.
+    With an exposure, each learns the rate, weighted by it. Boosting also takes the monotone columns
+    among the `roles`, and tries each of the network's `losses`.
     """
     owners, targets = targets.written_out(seed)
     X = X if len(owners) == len(X) else X[owners]
@@ -81,10 +91,13 @@ def fit_baseline(
     if name not in (known := BASELINES[task.name]):
         raise RBFlowError(f"There is no baseline {name!r}.{suggestion(name, known)}")
     baseline, y, labels = known[name], targets.y, task.split_labels(targets.y)
-    if isinstance(task.loss, NumberLoss):
-        y = (y - task.loss.origin) / task.loss.unit
+    roles, losses, scale = roles or Roles(), losses or [task.loss], (0.0, 1.0)
+    X, exposure = _without(X, roles.exposures)
+    if isinstance(task.loss, NumberLoss):  # Trees need no centering, and a log link allows none.
+        scale = task.loss.origin if baseline.grid else 0.0, task.loss.unit
+        y = (y / np.where(exposure > 0, exposure, 1) - scale[0]) / scale[1]
     # libsvm drops a class whose weight is zero, and then mislabels its pairwise values.
-    weights = targets.row_weights(class_weight).astype(float).clip(1e-9)
+    weights = (targets.row_weights(class_weight) * exposure).clip(1e-9)
     limit = baseline.max_rows[kind] if max_rows == "auto" else max_rows
     final = _sample(np.arange(len(y)), labels, limit, seed)
     splits = [
@@ -101,22 +114,28 @@ def fit_baseline(
     estimator, layout = clone(baseline.estimator), None if baseline.grid else layout
     if "random_state" in estimator.get_params():
         estimator.set_params(random_state=seed)
-    if baseline.grid is None:
-        estimator.set_params(loss=task.loss.boosting_objective)
     if layout:
         estimator.set_params(categorical_features=[one_hot for *_, one_hot in layout])
+    if layout and roles.signs:
+        estimator.set_params(monotonic_cst=[roles.signs.get(start, 0) for start, *_ in layout])
     X = _inputs(X, layout)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), _threads(X):
-        choice = _search(baseline, estimator, X, y, weights, splits, _VARIANCE[kind](X[final]))
+        if baseline.grid is None:
+            options = [loss.boosting_settings for loss in losses]
+            choice = search_boosting(estimator, X, y, weights, splits, options)
+        else:
+            grid = baseline.grid(_VARIANCE[kind](X[final]))
+            choice = _search(baseline, estimator, X, y, weights, splits, grid)
         own = weights[final] if baseline.grid else uneven(weights[final])
         estimator.set_params(**choice).fit(X[final], y[final], sample_weight=own)
     seconds, margins = perf_counter() - start, None
+    choice = {key: value for key, value in choice.items() if key != "loss" or len(losses) > 1}
     facts = size_facts(choice, len(final), baseline.n_parameters(estimator))
     if hasattr(estimator, "support_"):
         facts["n_support_vectors"] = len(estimator.support_)
     if isinstance(estimator, SVC):
         margins = Margins.fit(estimator, X, y, weights, splits, task.n_outputs)
-    return FittedBaseline(estimator, task, facts, seconds, margins, layout)
+    return FittedBaseline(estimator, task, facts, seconds, margins, layout, scale, roles.exposures)
 
 
 def _search(
@@ -126,15 +145,19 @@ def _search(
     y: np.ndarray,
     weights: np.ndarray,
     splits: list,
-    variance: float,
+    grid: dict[str, list[Any]],
 ) -> dict[str, Any]:
-    if baseline.grid is None:
-        return search_boosting(estimator, X, y, weights, splits)
     if not splits:
-        return ParameterGrid(baseline.grid(variance))[0]
+        return ParameterGrid(grid)[0]
     how = {"scoring": baseline.score, "cv": splits, "refit": False, "error_score": "raise"}
-    search = GridSearchCV(estimator, baseline.grid(variance), **how)
+    search = GridSearchCV(estimator, grid, **how)
     return search.fit(X, y, sample_weight=weights).best_params_
+
+
+def _without(X: np.ndarray, exposures: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    """The features with any exposure set to 0, and that exposure or else ones."""
+    exposure = X[:, list(exposures)].prod(1, np.float64)
+    return X * ~np.isin(np.arange(X.shape[1]), exposures) if exposures else X, exposure
 
 
 def _inputs(X: np.ndarray, layout: Layout | None) -> np.ndarray:

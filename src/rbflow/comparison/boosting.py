@@ -1,6 +1,7 @@
 """The gradient boosting baseline: its own view of a table's columns, and its own search."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -32,15 +33,23 @@ def native_columns(X: np.ndarray, layout: Layout) -> np.ndarray:
 
 
 def search_boosting(
-    estimator: Any, X: np.ndarray, y: np.ndarray, weights: np.ndarray, splits: list
+    estimator: Any,
+    X: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    splits: list,
+    losses: Sequence[dict[str, Any]],
 ) -> dict[str, Any]:
-    """The size of tree with the lowest validation loss, and its mean best number of trees."""
+    """The size of tree with the lowest validation loss, and its mean best number of trees.
+
+    Several `losses` are compared by squared error, as the network's are.
+    """
     fixed = {"min_samples_leaf": int(np.clip(len(y) // 20, 1, 20))}
     if not splits:
-        return fixed | {"max_leaf_nodes": LEAVES[0], "max_iter": 100}
+        return fixed | losses[-1] | {"max_leaf_nodes": LEAVES[0], "max_iter": 100}
     found = []
-    for leaves in LEAVES:
-        choice, curves = fixed | {"max_leaf_nodes": leaves}, []
+    for loss, leaves in product(losses, LEAVES):
+        choice, trees, score = fixed | loss | {"max_leaf_nodes": leaves}, [], 0.0
         stopping = {"early_stopping": True, "n_iter_no_change": PATIENCE, "max_iter": MAX_TREES}
         for rows, held in splits:
             held = held[np.isin(y[held], y[rows])] if is_classifier(estimator) else held
@@ -52,11 +61,13 @@ def search_boosting(
             # Where the classes separate, the loss creeps toward zero for hundreds of trees.
             least_gain = 0.5 / max(len(held), 1) if is_classifier(estimator) else 1e-4
             model = clone(estimator).set_params(**choice, **stopping, tol=least_gain)
-            curves.append(
-                model.fit(X[rows], y[rows], uneven(weights[rows]), **judged).validation_score_
-            )
-        trees = max(round(float(np.mean([curve.argmax() for curve in curves]))), 1)
-        found.append((sum(curve.max() for curve in curves), choice | {"max_iter": trees}))
+            curve = model.fit(X[rows], y[rows], uneven(weights[rows]), **judged).validation_score_
+            trees.append(curve.argmax())
+            if len(losses) > 1:
+                score -= weights[held] @ np.square(model.predict(X[held]) - y[held])
+            else:
+                score += curve.max()
+        found.append((score, choice | {"max_iter": max(round(float(np.mean(trees))), 1)}))
     return max(found, key=lambda option: option[0])[1]
 
 

@@ -1,7 +1,7 @@
 """A table's raw columns as float32 features, and back."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -10,13 +10,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rbflow.data.checks import OPEN_ENDED, Encoded, Span, TrainingStatistics
-from rbflow.data.columns.base import Block, Column, UsedColumn
+from rbflow.data.columns.base import Block, Column, OrderedColumn, UsedColumn
+from rbflow.data.columns.clocks import following
 from rbflow.data.columns.lesson import Lesson
-from rbflow.data.columns.overrides import overrides_of
+from rbflow.data.columns.overrides import overrides_of, signs_of
 from rbflow.data.columns.raw import Override, RawColumn
 from rbflow.data.columns.registry import column_from_dict, fit_column, learn_column
 from rbflow.data.columns.scaling import Scaling
-from rbflow.data.features import Encoder, Matrix
+from rbflow.data.features import Encoder, Matrix, Roles
 from rbflow.data.hashes import Hashes, fingerprints
 from rbflow.data.limits import MAX_FEATURES, check_columns, check_memory
 from rbflow.data.tables import names
@@ -44,12 +45,21 @@ class TableEncoder(Encoder):
         As given to `fit`.
     kept : sequence of str, default=()
         The columns that `fit` was told to keep.
+    clocks : sequence of str, default=()
+        The column of `time`, then any dates that follow it.
+    exposure : str, default=None
+        As given to `fit`.
+    signs : mapping, default={}
+        1 or -1 for each monotone column.
     """
 
     columns: list[Column]
     spelling: Spelling
     scaling: Scaling = "auto"
     kept: Sequence[str] = ()
+    clocks: Sequence[str] = ()
+    exposure: str | None = None
+    signs: Mapping[str, int] = field(default_factory=dict)
 
     kind: ClassVar[str] = "table"
     noun: ClassVar[str] = "row"
@@ -65,6 +75,9 @@ class TableEncoder(Encoder):
         categorical: Iterable[str] = (),
         text: Iterable[str] = (),
         images: Iterable[str] = (),
+        time: str | None = None,
+        exposure: str | None = None,
+        monotonic_cst: Any = None,
         targets: NDArray[Any] | None = None,
         weights: NDArray[Any] | None = None,
     ) -> "TableEncoder":
@@ -89,6 +102,12 @@ class TableEncoder(Encoder):
             Columns of free text.
         images : iterable of str, default=()
             Columns of images, or of their paths.
+        time : str, default=None
+            The column that puts the rows in time order. Numbers that only follow it are set aside.
+        exposure : str, default=None
+            The column that multiplies the prediction.
+        monotonic_cst : mapping or sequence, default=None
+            The signs of the monotone columns, which must hold numbers.
         targets : ndarray of shape (n_samples,), default=None
             Floats for numbers, and any other type for classes. They show whether spellings such as
             AA and Aa are different categories.
@@ -107,28 +126,57 @@ class TableEncoder(Encoder):
         check_columns(frame.shape[1], table)
         header = list(frame.columns)
         kinds = {"categorical": categorical, "text": text, "images": images}
+        kinds["exposure"] = [] if exposure is None else [exposure]
         overrides = overrides_of(header, table, keep=keep, **kinds, drop=drop)
+        signs = signs_of(header, table, monotonic_cst)
+        overrides = dict.fromkeys([*signs, *filter(None, [time])], "keep") | overrides
+        exposure = next((name for name, how in overrides.items() if how == "exposure"), None)
         spelling = spelling_of(frame) or shown_spelling(frame)
 
         def fit_all(default: Override) -> "TableEncoder":
             how = {name: overrides.get(name, default) for name in header}
-            raw = (RawColumn(frame[n], spelling, scaling, how[n], targets, weights) for n in header)
+
+            def raw(name: str) -> RawColumn:
+                return RawColumn(frame[name], spelling, scaling, how[name], targets, weights)
+
+            columns = _within_limit(map(fit_column, map(raw, header)), table)
             kept = [name for name in header if how[name] == "keep"]
-            return cls(_within_limit(map(fit_column, raw), table), spelling, scaling, kept)
+            return cls(columns, spelling, scaling, kept, (), exposure, signs)._timed(time, raw)
 
         encoder = fit_all("auto" if named else "no_ids")
         if not encoder.used and not named:
             encoder = fit_all("keep")
+        encoder._check_signs()
         if not encoder.used:
             roles = ", ".join(f"{c.name!r} ({c.role})" for c in encoder.columns[:8])
             raise RBFlowError(
                 f"{table} has no column to learn from, as all were set aside: {roles}. "
                 f"List those to use in {setting('prepare.keep')}."
             )
-        signs = encoder._notations(frame, dict(zip(header, range(len(header)), strict=True)))
-        report(*(text for name, found in signs.items() for text in warnings_of(name, found, None)))
-        listed = {name: sorted(found - {DAY}) for name, found in signs.items() if found - {DAY}}
+        marks = encoder._notations(frame, dict(zip(header, range(len(header)), strict=True)))
+        report(*(text for name, found in marks.items() for text in warnings_of(name, found, None)))
+        listed = {name: sorted(found - {DAY}) for name, found in marks.items() if found - {DAY}}
         return replace(encoder, spelling=replace(spelling, notations=listed))
+
+    def _timed(self, time: str | None, raw: Callable[[str], RawColumn]) -> Self:
+        """With its `clocks`, and without the numbers that only follow them."""
+        clock = next((column for column in self.used if column.name == time), None)
+        if clock is None or clock.textual:
+            return self
+        times = clock.read(raw(clock.name).cells, self.spelling)
+        found = {c.name: new for c in self.used if (new := following(c, raw(c.name), times))}
+        clocks = [clock.name, *(name for name, new in found.items() if new.keeps_cells)]
+        return replace(self, columns=[found.get(c.name, c) for c in self.columns], clocks=clocks)
+
+    def _check_signs(self) -> None:
+        for column in (column for column in self.columns if column.name in self.signs):
+            if column.name in self.clocks or not getattr(column, "constrainable", False):
+                role = "the time" if column.name in self.clocks else column.role
+                raise RBFlowError(
+                    f"{setting('train.monotonic_cst')} names {column.name!r}, which is read as "
+                    f"{role}. Only a column of numbers can be monotone: write it as numbers, such "
+                    "as 0 and 1 for no and yes, or leave out its constraint."
+                )
 
     def refit(self, cells: pd.DataFrame, targets: Any = None, weights: Any = None) -> Self:
         """With every column fitted again from these `cells` alone. Only a constant changes role."""
@@ -209,6 +257,20 @@ class TableEncoder(Encoder):
         """The features that each used column makes."""
         ends = np.cumsum([column.width for column in self.used]).tolist()
         return {c.name: slice(end - c.width, end) for c, end in zip(self.used, ends, strict=True)}
+
+    @cached_property
+    def roles(self) -> Roles:
+        at = {name: part.start for name, part in self.groups.items()}
+        ordered = (c for c in self.used if isinstance(c, OrderedColumn) and c.blanks)
+        timed = (c for c in self.used if c.name in self.clocks)
+        return Roles(
+            {at[c.name]: at[c.name] + c.blanks[0] for c in ordered},
+            {at[name]: sign for name, sign in self.signs.items()},
+            [at[name] for name in self.clocks],
+            [at[name] for name in filter(None, [self.exposure])],
+            [at[c.name] + feature for c in timed for feature in c.calendar or [0]],
+            [at[c.name] for c in self.used if c.calendar and c.name not in self.clocks],
+        )
 
     @property
     def layout(self) -> list[tuple[int, int, bool]]:
@@ -315,6 +377,7 @@ class TableEncoder(Encoder):
             if mean[part][column.pools].sum() <= OPEN_ENDED:
                 closed.add(column.name)
         bounded = [column.name for column in self.used if column.bounded]
+        bounded = [name for name in bounded if name not in self.clocks]
         at = [self.groups[name].start for name in bounded]
         return TrainingStatistics(missing, frozenset(closed), Span(bounded, at, *extremes[:, at]))
 
@@ -434,7 +497,8 @@ class TableEncoder(Encoder):
 
     def to_dict(self) -> dict[str, Any]:
         columns = [column.to_dict() for column in self.columns]
-        how = {"scaling": self.scaling, "kept": list(self.kept)}
+        how: Any = {"scaling": self.scaling, "kept": list(self.kept), "clocks": list(self.clocks)}
+        how |= {"exposure": self.exposure, "signs": dict(self.signs)}
         return {"columns": columns, "spelling": asdict(self.spelling), **how}
 
     def tensors(self) -> dict[str, Any]:
@@ -451,7 +515,8 @@ class TableEncoder(Encoder):
         for place, own in arrays.items():
             columns[place] = columns[place].loaded(own, context.get("device", "auto"))
         spelling = Spelling.from_dict(stored["spelling"])
-        return cls(columns, spelling, stored["scaling"], stored["kept"])
+        how = (stored[key] for key in ("scaling", "kept", "clocks", "exposure", "signs"))
+        return cls(columns, spelling, *how)
 
 
 def by_kind(columns: Iterable[C]) -> dict[type[C], list[C]]:

@@ -1,6 +1,7 @@
 """The interface of an encoder, through which all higher layers see tables and images alike."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
@@ -17,6 +18,23 @@ if TYPE_CHECKING:
 
 Matrix = NDArray[np.float32]
 ENCODERS = {"table": "encoder.TableEncoder", "image": "images.encoder.ImageEncoder"}
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The features that are more to a model than a coordinate."""
+
+    blanks: Mapping[int, int] = field(default_factory=dict)  # The flag of one that may be missing.
+    signs: Mapping[int, int] = field(default_factory=dict)  # Of the monotone ones.
+    trends: Sequence[int] = ()
+    exposures: Sequence[int] = ()  # One at most.
+    passing: Sequence[int] = ()  # No value of these is novel: they move on with the time.
+    dates: Sequence[int] = ()  # No later value of these is.
+
+    @property
+    def direct(self) -> list[int]:
+        """Those that stay out of the distances."""
+        return [*self.signs, *self.trends, *self.exposures]
 
 
 class Encoder(Protocol):
@@ -59,6 +77,10 @@ class Encoder(Protocol):
     def groups(self) -> dict[str, slice]:
         """The features that each input column makes."""
         return {}
+
+    @property
+    def roles(self) -> Roles:
+        return Roles()
 
     @property
     def choices(self) -> dict[str, Any]:

@@ -21,6 +21,7 @@ from rbflow.errors import RBFlowError
 
 FEW_ROWS = 2_500
 MAX_VALIDATION_ROWS = 20_000
+FORWARD_FOLDS, FORWARD_SHARE = 3, 0.2
 
 
 def group_keys(groups: ArrayLike, index: ArrayLike) -> NDArray[np.int64]:
@@ -34,17 +35,20 @@ def group_keys(groups: ArrayLike, index: ArrayLike) -> NDArray[np.int64]:
 
 @dataclass(frozen=True)
 class Split:
-    """Each row's class and unit, both counted from 0 in the order of their first rows."""
+    """Each row's class and unit, counted from 0. If they are `ordered`, units count up in time."""
 
     classes: NDArray[np.intp]
     units: NDArray[np.intp]
     ordered: bool = False
 
     @classmethod
-    def of(cls, labels: ArrayLike, *groups: ArrayLike | None, ordered: bool = False) -> "Split":
+    def of(
+        cls, labels: ArrayLike, *groups: ArrayLike | None, times: ArrayLike | None = None
+    ) -> "Split":
         """Rows that share a value in any of the `groups` are one unit. A missing value is alone.
 
-        A later grouping is ignored if it would chain most rows into one unit.
+        A later grouping is ignored if it would chain most rows into one unit. With `times`, a unit
+        is as late as its first row. Where there are no groups, it is the rows of one time.
         """
         classes = pd.factorize(np.asarray(labels), use_na_sentinel=False)[0]
         units = rows = np.arange(n := len(classes))
@@ -57,7 +61,11 @@ class Split:
             joined = pd.factorize(connected_components(graph, directed=False)[1][units])[0]
             if units is rows or np.bincount(joined).max() <= n / 2:
                 units = joined
-        return cls(classes, units, ordered)
+        if times is None:
+            return cls(classes, units)
+        known = pd.Series(np.asarray(times, np.float64)).fillna(-np.inf)
+        keys = [known] if units is rows else [known.groupby(units).transform("min"), units]
+        return cls(classes, known.groupby(keys).ngroup().to_numpy(), True)
 
     @property
     def grouped(self) -> bool:
@@ -66,7 +74,8 @@ class Split:
     def test_rows(self, fraction: float = 0.3, seed: int = 0) -> NDArray[np.bool_]:
         """A stratified mask that leaves every class in training, or the last of ordered rows.
 
-        A whole number for `fraction` is a count of rows.
+        A whole number for `fraction` is a count of rows. When rows are appended to unordered ones,
+        nearly all of the old test rows stay.
         """
         n, counted = len(self.units), isinstance(fraction, Integral) or fraction > 1
         if not 0 < fraction < (n if counted else 1) or (counted and fraction % 1):
@@ -75,7 +84,7 @@ class Split:
                 f"got {fraction!r}."
             )
         count = int(fraction) if counted else min(max(1, round(n * fraction)), n - 1)
-        if not (test := self._hold_out(count, seed)).any():
+        if not (test := self._hold_out(count, seed, stable=True)).any():
             unit = "group" if self.grouped else "row"
             raise RBFlowError(
                 f"No {unit} can be spared for testing: each class needs at least two {unit}s. "
@@ -107,8 +116,17 @@ class Split:
         return folds
 
     def further_folds(self, holdout: NDArray[np.int64], seed: int = 0) -> NDArray[np.int64]:
-        """The holdout as fold 0, and the other rows dealt into four more."""
+        """The holdout as fold 0, and the other rows dealt into four more.
+
+        Ordered rows get the stretches before it, each to be predicted from the still earlier rows.
+        """
         folds, rest = holdout.copy(), holdout < 0
+        if self.ordered:
+            for _ in range(1, FORWARD_FOLDS):
+                left = np.flatnonzero(folds < 0)
+                earlier = Split.of(self.classes[left], times=self.units[left])
+                folds[left[earlier.folds(1, FORWARD_SHARE) == 0]] = folds.max() + 1
+            return folds
         dealt = Split.of(self.classes[rest], self.units[rest]).folds(4, seed=seed)
         folds[rest] = np.where(dealt < 0, -1, dealt + 1)
         return folds
@@ -117,13 +135,9 @@ class Split:
         """A fold for every row. Those that validate keep theirs, and a holdout gets four more."""
         found, rest, count = folds.copy(), folds < 0, folds.max() + 1
         if rest.any():
-            others = Split.of(self.classes[rest], self.units[rest], ordered=self.ordered)
+            others = Split.of(self.classes[rest], self.units[rest])
             found[rest] = others._deal(count if count > 1 else 5 - count, seed) + (count == 1)
         return found
-
-    def kept_together(self) -> NDArray[np.int64] | None:
-        """The groups that later folds must keep whole: the units, or five stretches of time."""
-        return self._deal(5, 0) if self.ordered else self.units if self.grouped else None
 
     @cached_property
     def _sizes(self) -> NDArray[np.intp]:
@@ -137,17 +151,19 @@ class Split:
         ranked = pairs.sort_values(ascending=False, kind="stable").index.to_frame(index=False)
         return ranked.drop_duplicates("unit").sort_values("unit")["label"].to_numpy()
 
-    def _shuffled_by_class(self, seed: int) -> NDArray[np.intp]:
-        order = np.random.default_rng(seed).permutation(len(self._sizes))
+    def _shuffled_by_class(self, seed: int, stable: bool = False) -> NDArray[np.intp]:
+        """If `stable`, a unit's lot does not depend on how many come after it."""
+        rng, count = np.random.default_rng(seed), len(self._sizes)
+        order = rng.random(count).argsort() if stable else rng.permutation(count)
         return order[np.argsort(self._main_classes[order], kind="stable")]
 
-    def _hold_out(self, count: int, seed: int) -> NDArray[np.bool_]:
+    def _hold_out(self, count: int, seed: int, stable: bool = False) -> NDArray[np.bool_]:
         """A mask of about `count` rows: exactly that many, where units and classes allow."""
         if self.ordered:
             queue = np.arange(len(self._sizes))[:0:-1]
         else:
             # Each unit's midpoint as a share of its class; taking the lowest keeps proportions.
-            order = self._shuffled_by_class(seed)
+            order = self._shuffled_by_class(seed, stable)
             size, label = self._sizes[order], self._main_classes[order]
             totals = np.bincount(label, size)
             through = np.cumsum(size) - (np.cumsum(totals) - totals)[label]

@@ -385,6 +385,7 @@ class RBFEstimator(Parameters, BaseEstimator):
     def _targets(
         self, y: Any, labelled: Labelled, seed: int, folds: Any = None, **inputs: Any
     ) -> Targets:
+        inputs.setdefault("groups", labelled.groups)
         return Targets.of(
             labelled.values,
             ValidationSettings.among(self.get_params(deep=False)),
@@ -392,7 +393,6 @@ class RBFEstimator(Parameters, BaseEstimator):
             task_type=self._task,
             name=None if getattr(y, "name", None) in (None, "") else str(y.name),
             weights=labelled.weights,
-            groups=labelled.groups,
             folds=None if folds is None else np.asarray(folds)[labelled.rows],
             **inputs,
         )
@@ -405,6 +405,7 @@ class RBFEstimator(Parameters, BaseEstimator):
         self.model_ = model
         self.centers_ = model.centers
         self.choice_ = model.choice
+        self.split_ = model.split
         self.history_ = model.provenance.history
         self.novelty_threshold_ = model.detector.threshold
         self._explainer, self._index = Explainer(model), ExampleIndex(model, cross_fit)
@@ -435,4 +436,6 @@ def _plain(value: Any) -> Any:
             else:
                 plain[str(key)] = _plain(item)
         return plain
+    if isinstance(value, np.ndarray):
+        return value.tolist()
     return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -120,6 +120,24 @@ text : sequence of str
     Columns of free text, which are then used whether or not they seem to help.
 images : sequence of str
     Columns of images: paths, bytes or PIL images. Paths that end as an image's do are found.
+time : str, "auto" or None
+    The column that puts the rows in time order. The latest rows then validate, and the time enters
+    as a trend. "auto" takes a date in whose order the rows are. None is for independent rows.
+group : str, "auto" or None
+    The column whose equal values are never split between fitting and validation. "auto" takes an
+    id that repeats, unless the rows are in time order. None is for independent rows.
+monotonic_cst : mapping, sequence or None
+    1 for a column of numbers that may only raise the prediction, and -1 for one that may only lower
+    it, as in ``{"Income": -1}``. For two classes, that is the probability of the second.
+loss : {"auto", "squared_error", "poisson", "gamma", "tweedie", "quantile"}
+    Poisson, gamma and Tweedie have a log link. For skewed targets that are never negative, "auto"
+    chooses between Poisson and squared error by validation.
+quantile : float or None
+    The quantile to predict, between 0 and 1. The loss "quantile" takes None for the median.
+tweedie_power : float
+    The power of the Tweedie loss, between 1 and 2.
+exposure : str or None
+    The column that multiplies the prediction, such as the years insured. It implies a log link.
 backbone : str, path-like or torch.nn.Module
     A timm name, "torchvision:NAME", a weights file or "small". The CNN-RBF estimators also take a
     module, which is copied.
@@ -156,6 +174,8 @@ centers_ : ndarray of shape (n_centers, n_features)
     The centers, as encoded features. `prototypes` has them in a table's own units.
 choice_ : dict
     What each "auto" became.
+split_ : str
+    How the rows were split for validation, and why.
 history_ : list of dict
     The losses of each epoch.
 novelty_threshold_ : float

@@ -1,7 +1,7 @@
 """The RBF network for tables, as scikit-learn estimators."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -12,8 +12,9 @@ from sklearn.utils import Tags, check_array
 
 from rbflow.data.audit import column_warnings
 from rbflow.data.columns.overrides import ROLES
+from rbflow.data.detection import encoder_settings, find_structure, groups_of, times_of
 from rbflow.data.encoder import TableEncoder
-from rbflow.data.tables.frames import as_array, as_frame, named_frame
+from rbflow.data.tables.frames import as_array, as_frame, named_frame, with_names
 from rbflow.errors import RBFlowError
 from rbflow.estimators.classifier import Classifier
 from rbflow.estimators.parameters import documented
@@ -21,7 +22,7 @@ from rbflow.estimators.questions import TableQuestions
 from rbflow.estimators.regressor import Regressor
 from rbflow.findings import report
 from rbflow.model.fitted import Model
-from rbflow.settings import EmbedSettings
+from rbflow.settings import EmbedSettings, StructureSettings
 from rbflow.training.data import TrainingSet
 from rbflow.training.editing import add
 from rbflow.training.fit import fit_model
@@ -43,6 +44,9 @@ class TableEstimator(TableQuestions):
     categorical: Sequence[str] = ()
     text: Sequence[str] = ()
     images: Sequence[str] = ()
+    time: str | None = "auto"
+    group: str | None = "auto"
+    monotonic_cst: Mapping[Any, int] | Sequence[int] | None = None
     backbone: str | os.PathLike[str] = "auto"
     cache: str | os.PathLike[str] | None = None
 
@@ -56,7 +60,8 @@ class TableEstimator(TableQuestions):
         y : array-like of shape (n_samples,)
             The targets.
         groups : array-like of shape (n_samples,), default=None
-            Rows that share a value are never split between fitting and validation.
+            Rows that share a value are never split between fitting and validation. With these,
+            `time` and `group` are not looked for.
         sample_weight : array-like of shape (n_samples,), default=None
             Each example's weight in the loss and in validation. One of weight 0 is left out.
 
@@ -72,11 +77,16 @@ class TableEstimator(TableQuestions):
             kept = labelled.rows if len(labelled.rows) < len(table) else None
             table = table if kept is None else table.take(kept, axis=0)
             roles = {name: given[name] for name in ROLES}
+            frame, asked = with_names(as_frame(table)), StructureSettings.among(given)
+            structure = find_structure(frame, asked, roles, has_groups=groups is not None)
+            rows: Any = {"times": times_of(frame, structure), "structure": structure}
+            rows |= {"groups": groups_of(frame, structure)} if structure.group else {}
+            roles = encoder_settings(frame, roles, structure, plan.train)
             coded = self._task.fit(labelled.values).encode(labelled.values)
             encoder = TableEncoder.fit(table, **roles, targets=coded, weights=labelled.weights)
             features = encoder.from_cells(cells := encoder.cells(table))
             alike: Any = {"columns": encoder.hashes(cells, features), "kin": encoder.kin(cells)}
-            targets = self._targets(y, labelled, plan.seed, features=features, **alike)
+            targets = self._targets(y, labelled, plan.seed, features=features, **alike, **rows)
             lesson = targets.lesson | {"embedder": self._embed}
             encoder, cells, features = encoder.learn(cells, features, **lesson)
             report(*column_warnings(encoder, as_frame(table), targets.y, self._task.has_classes))
@@ -148,6 +158,7 @@ class RBFClassifier(Classifier, TableEstimator):
 
 
 @documented
+@dataclass(repr=False, eq=False, kw_only=True)
 class RBFRegressor(Regressor, TableEstimator):
     """A radial-basis-function network that predicts a number for the rows of a table.
 
@@ -172,6 +183,11 @@ class RBFRegressor(Regressor, TableEstimator):
     >>> RBFRegressor().fit(X, y).predict_interval(X[:2], coverage=0.9).shape
     (2, 2)
     """
+
+    loss: str = "auto"
+    quantile: float | None = None
+    tweedie_power: float = 1.5
+    exposure: str | None = None
 
 
 def _names(X: Any, table: Any) -> Any:

@@ -44,6 +44,9 @@ class Predictor(nn.Module):
         """`Novelty.scores`, without the training rows."""
         assert self.detector
         landmarks, threshold = _tensor(self.detector.landmarks), _tensor(self.detector.threshold)
+        if self.detector.limits is not None:
+            least, most = _tensor(self.detector.limits)
+            x, landmarks = (part.maximum(least).minimum(most) for part in (x, landmarks))
         scores = _to_nearest(x, landmarks)
         if self.detector.fisher is not None:
             fisher = _tensor(self.detector.fisher)

@@ -205,6 +205,8 @@ def _explain(
             sizes, spans, *pulls = (part[centers].tolist() for part in numbers)
             reasons = list(map(Reason, named, sizes, spans, gaps(row, centers), *pulls))
             falls = ((outputs[i] - averaged[i]) @ answer.contrast).tolist() if groups else []
+            if groups and not contested:
+                falls = (lead - model.task.predict(averaged[i])).tolist()
             found.append(
                 {
                     "label": answer.label,

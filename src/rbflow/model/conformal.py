@@ -59,16 +59,17 @@ class Noise:
 class Intervals(Noise):
     """`errors` are the held-out rows' targets less their predictions, over their noise, in order.
 
-    A score is the size of one. No interval reaches past the `ends`.
+    A score is one of them over its side: the `sides` are how far an interval of score 1 reaches
+    down, which is negative, and up. No interval reaches past the `ends`.
     """
 
     errors: Array
     scores: Array
     ends: Array
+    sides: Array
 
     def predict(self, features: Array, predicted: Array, coverage: float) -> Array:
-        half = quantile(self.scores, coverage)
-        return self._moved(features, predicted, [-half, half])
+        return self._moved(features, predicted, list(quantile(self.scores, coverage) * self.sides))
 
     def quantile(self, features: Array, predicted: Array, level: float) -> Array:
         """The number that each target stays under, with the probability `level`."""

@@ -26,8 +26,8 @@ class Examples:
     holds each row's number in its file, or its image's path, and `pictures` a few JPEG thumbnails.
     `cells` are a table's, from which an edit fits its columns again. Where centers are training
     rows, `center_rows` says which. `positions` holds the indices that users know the rows by, if
-    some were left out or edited, and an added row's comes after all `indices_used`. `groups` and
-    `weights` are those of training, for any later folds.
+    some were left out or edited, and an added row's comes after all `indices_used`. `groups`,
+    `times` and `weights` are those of training, for any later folds.
     """
 
     features: NDArray[np.float32]
@@ -43,6 +43,7 @@ class Examples:
     cells: pd.DataFrame | None = field(default=None, repr=False)
     indices_used: int = 0
     by_ensemble: bool = False  # Whether the label scores are training/label_scores.py's.
+    times: NDArray[np.float64] | None = None
 
     @property
     def held_out(self) -> NDArray[np.bool_]:

@@ -1,5 +1,6 @@
 """A fitted model: an encoder, a network, and what was measured of them in training."""
 
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -20,6 +21,7 @@ from rbflow.model.conformal import Intervals, Sets
 from rbflow.model.costs import Costs
 from rbflow.model.examples import Examples
 from rbflow.model.novelty import Novelty
+from rbflow.model.outlooks import Outlook
 from rbflow.model.privacy import are_rows, blurred, blurred_range, distinct_rows
 from rbflow.model.profile import Profile
 from rbflow.model.summary import Summary
@@ -68,6 +70,7 @@ class Model:
     importances: NDArray[np.float64] | None = None  # Of the encoder's groups.
     profile: Profile | None = None
     structure: Structure = field(default_factory=Structure)
+    outlooks: Sequence[Outlook] = ()
 
     def predict(self, X: Any) -> NDArray[Any]:
         return self.task.decode(self.choose(self.outputs(self.encode(X).features)))
@@ -112,7 +115,12 @@ class Model:
         """`outputs` are those of the features, if the caller has them."""
         assert isinstance(self.task, Regression) and isinstance(self._scores, Intervals)
         predicted = self.task.predict(self.outputs(features) if outputs is None else outputs)
-        return self._scores.predict(features, predicted, coverage)
+        found = self._scores.predict(features, predicted, coverage)
+        for rows, scores in self._unusual(features):
+            with suppress(RBFlowError):  # It has fewer rows, and may not reach the coverage.
+                ends = np.c_[found[rows], scores.predict(features[rows], predicted[rows], coverage)]
+                found[rows] = np.c_[ends.min(1), ends.max(1)]
+        return found
 
     def quantile(self, features: Matrix, level: float, outputs: Any) -> NDArray[Any]:
         assert isinstance(self._scores, Intervals)
@@ -123,7 +131,22 @@ class Model:
     ) -> NDArray[np.bool_]:
         assert isinstance(self._scores, Sets)
         p = self.task.loss.expected(self.outputs(features) if outputs is None else outputs)
-        return self._scores.predict(p, coverage, self.classes, per_class)
+        found = self._scores.predict(p, coverage, self.classes, per_class)
+        for rows, scores in self._unusual(features):
+            with suppress(RBFlowError):
+                found[rows] |= scores.predict(p[rows], coverage, self.classes, per_class)
+        return found
+
+    def _unusual(self, features: Matrix) -> Iterator[tuple[NDArray[np.bool_], Any]]:
+        """The rows that each outlook is about, and its conformal scores."""
+        for outlook in self.outlooks:
+            if (rows := outlook.rows(self.encoder, features)).any():
+                yield rows, outlook.conformal
+
+    @property
+    def split(self) -> str:
+        """How the rows were split, and what to expect where that may flatter."""
+        return " ".join([self.structure.sentence, *(one.sentence for one in self.outlooks)])
 
     @property
     def _scores(self) -> Sets | Intervals:
@@ -250,6 +273,8 @@ class Model:
         """What each "auto" became."""
         recipe = self.provenance.recipe
         choice = {"recipe": recipe.get("name", "fine-tuned"), **self.network.shape}
+        if not self.task.has_classes:
+            choice["loss"] = self.task.loss.name.removeprefix("one_sided_")
         epochs = recipe.get("stop") or recipe.get("epochs")
         if recipe.get("solve"):
             name = "relative_ridge" if recipe["ridge"] is None else "ridge"

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from rbflow.data.features import Roles
 from rbflow.errors import setting
 from rbflow.findings import report
 from rbflow.model.privacy import blurred, distinct_rows
@@ -49,6 +50,7 @@ class Novelty:
     bounds: NDArray[np.float32] | None = None  # (2, d). A row with a feature beyond them is novel.
     heeds_cells: bool = True  # Whether blank rows and unseen categories are.
     fisher: NDArray[np.float32] | None = None  # (d, 1 + k): an origin, then Fisher's projection.
+    limits: NDArray[np.float32] | None = None  # (2, d). Features are held within them first.
 
     @classmethod
     def fit(
@@ -59,13 +61,15 @@ class Novelty:
         rate: float,
         bounded: bool = False,
         classes: Tensor | None = None,
+        roles: Roles | None = None,
     ) -> "Novelty":
         """Measure each fold's rows against the other rows, and against its own `landmarks`.
 
         If `bounded`, a part of the false alarms goes to rows beyond the features' training range.
         With the rows' `classes`, and folds to measure it on, the score takes in Fisher's metric.
         """
-        rng = np.random.default_rng(0)
+        rng, limits = np.random.default_rng(0), _limits(x, roles or Roles())
+        x, landmarks = _held(x, limits), [_held(some, limits) for some in landmarks]
         references = np.sort(rng.permutation(len(x))[:MAX_REFERENCES])
         validated = folds.max() >= 0
         own = rate * (1 - BOUNDS_SHARE) if bounded else rate
@@ -93,7 +97,7 @@ class Novelty:
         bounds = _bounds(x, rate * BOUNDS_SHARE) if bounded else None
         row, landmark = (_threshold(torch.cat(found), own) for found in (to_rows, to_landmarks))
         whole = None if classes is None else _fisher(x, classes, references).cpu().numpy()
-        parts = float(rate), references, bounds, True, whole
+        parts = float(rate), references, bounds, True, whole, limits
         return cls(landmarks[-1].cpu().numpy(), row, landmark, *parts)
 
     @property
@@ -115,8 +119,9 @@ class Novelty:
             references = features[self.reference_rows]
         else:
             references = features
+        x = _held(x, self.limits)
         with threads_for(len(x) * references.size):
-            found = neighbours(x, to_tensor(references))[0][:, 0].double()
+            found = neighbours(x, _held(to_tensor(references), self.limits))[0][:, 0].double()
             if self.fisher is not None:
                 parts = (to_tensor(part, x.device) for part in (self.landmarks, self.fisher))
                 to_landmark, learned = _to_landmarks(x.double(), *(p.double() for p in parts))
@@ -132,6 +137,20 @@ class Novelty:
 
     def without_rows(self) -> "Novelty":
         return replace(self, reference_rows=None)
+
+
+def _limits(x: Tensor, roles: Roles) -> NDArray[np.float32] | None:
+    """Time passes, and an exposure only scales the answer, so neither makes a row novel."""
+    if not ((fixed := [*roles.passing, *roles.exposures]) or roles.dates):
+        return None
+    limits = np.full((2, x.shape[1]), [[-np.inf], [np.inf]], np.float32)
+    limits[1, list(roles.dates)] = x[:, list(roles.dates)].amax(0).cpu().numpy()
+    limits[:, fixed] = 0
+    return limits
+
+
+def _held(x: Tensor, limits: NDArray[np.float32] | None) -> Tensor:
+    return x if limits is None else x.clamp(*to_tensor(limits).to(x))
 
 
 def fisher_directions(x: Tensor, fisher: Tensor) -> Tensor:

@@ -49,7 +49,7 @@ class Adam:
 
     def step(self, loss: Tensor, learning_rate: float) -> None:
         """Under torchrun, `loss` is this worker's part of a sum."""
-        gradients = torch.autograd.grad(loss, self._parameters)
+        gradients = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
         gradient = all_sum(torch.cat([g.flatten() for g in gradients]))
         self._steps += 1
         first, second = (1 - beta**self._steps for beta in self._betas)

@@ -1,6 +1,6 @@
 """The split data set, as `prepare` and `embed` hand it to the later stages."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rbflow.data.images import Images
+from rbflow.data.structure import Structure
 from rbflow.errors import RBFlowError
 from rbflow.findings import report
 from rbflow.pipeline.workspace import Workspace, read_json, write_json
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 Part = Literal["train", "test"]
 TEST_ROWS, COLUMNS = "test.rows.parquet", "columns.json"
 _ROW_ARRAYS: tuple[str, ...] = ("folds", "weights", "further_folds", "groups", "given", "pieces")
-_ROW_ARRAYS += ("column_folds", "units")
+_ROW_ARRAYS += ("column_folds", "units", "times")
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,9 @@ class Dataset:
         files = (self.folder / f"{name}.npy" for name in _ROW_ARRAYS)
         folds, *rest = (np.load(file) if file.exists() else None for file in files)
         assert folds is not None
-        return Targets(task, self.y("train"), folds, self.about["target"], *rest)
+        arrays: Any = dict(zip(_ROW_ARRAYS[1:], rest, strict=True))
+        arrays["structure"] = Structure(**self.about["structure"])
+        return Targets(task, self.y("train"), folds, self.about["target"], **arrays)
 
     def y(self, part: Part) -> NDArray[Any]:
         return np.load(self.folder / f"{part}.y.npy")
@@ -207,7 +210,8 @@ def write_encoded(
     write_json(folder / "encoder.json", encoder.to_dict())
     arrays = {name: np.require(array, None, "C") for name, array in encoder.tensors().items()}
     (folder / "encoder.safetensors").write_bytes(save(arrays))
-    write_json(folder / COLUMNS, {"columns": encoder.summary(), "layout": encoder.layout})
+    roles = {"signs": list(encoder.roles.signs.items()), "exposures": encoder.roles.exposures}
+    write_json(folder / COLUMNS, {"columns": encoder.summary(), "layout": encoder.layout, **roles})
 
 
 def read_encoder(folder: Path, params: Params) -> "TableEncoder":
@@ -250,4 +254,5 @@ def write_targets(
         if array is not None:
             np.save(folder / f"{name}.npy", array)
     described = {"target": targets.name, "task": task.name, "coding": coding, "labels": labels}
+    about["structure"] = asdict(targets.structure)
     write_json(folder / "dataset.json", described | about)

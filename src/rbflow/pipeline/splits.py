@@ -9,9 +9,12 @@ from numpy.typing import NDArray
 
 from rbflow.data.columns.registry import kin_of
 from rbflow.data.copies import can_be_spared, cell_hashes, count_pieces, find_copies
+from rbflow.data.detection import groups_of, times_of
 from rbflow.data.hashes import Hashes
 from rbflow.data.splits import Split
+from rbflow.data.structure import Structure
 from rbflow.data.tables.names import find_column
+from rbflow.data.units import time_units
 from rbflow.errors import RBFlowError
 from rbflow.pipeline.workspace.params import Params
 from rbflow.tasks import Task
@@ -31,8 +34,12 @@ class Splitter(NamedTuple):
     task: type[Task]
     target: str
     weight: str | None
-    group: str | None
+    structure: Structure
     params: Params
+
+    @property
+    def group(self) -> str | None:
+        return self.structure.group
 
     def drawn(self, table: pd.DataFrame) -> Parts:
         rows, split = self._cases(table)
@@ -40,13 +47,18 @@ class Splitter(NamedTuple):
         return self._parts(table, rows, split, tested)
 
     def resamples(self, table: pd.DataFrame) -> Iterator[tuple[str, Parts]]:
-        """Every row tests once in each repeat."""
+        """Every row tests once in each repeat. In time order, each stretch follows the earlier."""
         if len(table) > MAX_CROSS_VALIDATED_ROWS:
             raise RBFlowError(
                 f"Cross-validation is for tables of up to {MAX_CROSS_VALIDATED_ROWS:,} rows. With "
                 f"{len(table):,}, one split says enough: set cross_validation.repeats to 0."
             )
         (rows, split), settings = self._cases(table), self.params.cross_validation
+        if split.ordered:
+            folds = split.folds(settings.n_folds + 1)
+            for fold in range(1, folds.max() + 1):
+                yield f"000-{fold:03}", self._ordered(table[folds < fold], table[folds == fold])
+            return
         for repeat in range(settings.repeats):
             folds = split.folds(settings.n_folds, seed=self.params.seed + repeat)
             for fold in range(folds.max() + 1):
@@ -61,30 +73,45 @@ class Splitter(NamedTuple):
             if not can_be_spared(copied, train.index, "row"):
                 return self.drawn(train)
             train, copies = train[~copied], copies[count:]
-        split = Split.of(test[self.target], test.get(self.group), copies)
+        if self.structure.forward and self.structure.time in (None, *test):
+            return self._ordered(train, test)
+        split = Split.of(test[self.target], groups_of(test, self.structure), copies)
         return Parts(train, test, split.units if split.grouped else None)
 
     def _cases(self, table: pd.DataFrame) -> tuple[NDArray[np.intp], Split]:
         """The row behind each case. If the weights are counts, the cases are split one by one."""
         labels, rows = self.task.split_labels(table[self.target]), np.arange(len(table))
-        hashes, ordered = self._hashes(table, table), self.params.prepare.ordered
-        if hashes and self.weight and not (self.group or ordered):
+        times, groups = times_of(table, self.structure), groups_of(table, self.structure)
+        if times is not None and not self.structure.ordered:  # As `Targets.of` does.
+            return rows, Split.of(labels, groups, times=times)
+        hashes = self._hashes(table, table)
+        if hashes and self.weight and groups is None and times is None:
             y, weights = table[self.target].to_numpy(), table[self.weight].to_numpy()
             if (pieces := count_pieces(hashes, y, weights)) is not None:
                 return rows.repeat(pieces), Split.of(labels.repeat(pieces))
         copies = self._copies(table, hashes)
         kin = kin_of(self._inputs(table, table))
-        return rows, Split.of(labels, table.get(self.group), copies, *kin, ordered=ordered)
+        return rows, Split.of(labels, groups, copies, *kin, times=times)
 
     def _parts(
         self, table: pd.DataFrame, rows: NDArray[np.intp], split: Split, tested: NDArray[np.bool_]
     ) -> Parts:
+        if split.ordered:
+            return self._ordered(table[~tested], table[tested])
         shares = np.bincount(rows, ~tested) / np.bincount(rows)
         train = table[shares > 0]
         if self.weight:
             train = train.assign(**{self.weight: train[self.weight] * shares[shares > 0]})
         units = pd.factorize(split.units[tested])[0] if split.grouped else None
         return Parts(train, table.iloc[rows[tested]], units)
+
+    def _ordered(self, train: pd.DataFrame, test: pd.DataFrame) -> Parts:
+        """With the test rows in time order."""
+        both = pd.concat([train, test], join="inner")
+        both.attrs = train.attrs
+        times = np.asarray(times_of(both, self.structure))[len(train) :]
+        order = np.argsort(times, kind="stable")
+        return Parts(train, test.iloc[order], time_units(times[order]))
 
     def _hashes(self, table: pd.DataFrame, train: pd.DataFrame) -> list[Hashes]:
         return cell_hashes(self._inputs(table, train), train)

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-FORMAT = 6
+FORMAT = 7
 FILES = ("model.json", "weights.safetensors", "examples.safetensors", "examples.json")
 
 

@@ -16,12 +16,14 @@ from torch import Tensor, nn
 from rbflow import __version__
 from rbflow.atomic import current_folder
 from rbflow.data.features import encoder_type
+from rbflow.data.structure import Structure
 from rbflow.errors import RBFlowError, naming_exhaustion
 from rbflow.model.conformal import Intervals, Sets
 from rbflow.model.costs import Costs
 from rbflow.model.examples import Examples
 from rbflow.model.fitted import Model, Provenance
 from rbflow.model.novelty import Novelty
+from rbflow.model.outlooks import Outlook
 from rbflow.model.profile import Profile
 from rbflow.model.summary import Summary
 from rbflow.nn.devices import resolve_device
@@ -99,6 +101,8 @@ def _read(folder: Path, backbone: nn.Module | None, device: str) -> Model:
     def part(kind: Any, group: str) -> Any:
         return kind(**_arrays(weights[group])) if group in weights else None
 
+    conformal = Sets if task.has_classes else Intervals
+    outlooks = enumerate(stored["outlooks"])
     model = Model(
         encoder,
         task,
@@ -108,10 +112,12 @@ def _read(folder: Path, backbone: nn.Module | None, device: str) -> Model:
         Examples(**rows) if rows else None,
         Provenance(**{one.name: stored[one.name] for one in fields(Provenance)}),
         stored["target"],
-        part(Sets if task.has_classes else Intervals, "conformal"),
+        part(conformal, "conformal"),
         part(Costs, "costs"),
         _arrays(weights.get("columns", {})).get("importances"),
         part(Profile, "profile"),
+        Structure(**stored["structure"]),
+        [Outlook(**one, conformal=part(conformal, f"outlook{at}")) for at, one in outlooks],
     )
     _check_agreement(model)
     return model

@@ -4,6 +4,7 @@ Format 2 added angular layers. Format 3 added regression, exemplar networks and 
 Format 4 added checksums, costs, durations, groups, importances, the profile for drift, and what
 edits need. Format 5 added the examples' cells, and hashes the names of rare categories.
 Format 6 added columns of text, images and many categories, and the cycles of dates.
+Format 7 added the structure of the rows, outlooks, direct terms, losses and skewed intervals.
 """
 
 from ast import literal_eval
@@ -28,7 +29,7 @@ def has_checksums(stored: Parts) -> bool:
 
 def upgrade(stored: Parts, weights: Parts, rows: Parts) -> None:
     """Change, in place, model.json, the groups of weights, and the fields of any examples."""
-    steps = {3: _to_format_3, 4: _to_format_4, 5: _to_format_5, 6: _to_format_6}
+    steps = {3: _to_format_3, 4: _to_format_4, 5: _to_format_5, 6: _to_format_6, 7: _to_format_7}
     for version, step in steps.items():
         if stored["format"] < version:
             step(stored, weights, rows)
@@ -70,6 +71,18 @@ def _to_format_6(stored: Parts, weights: Parts, rows: Parts) -> None:
             column["role"] = "unused"
         elif column["role"] == "date":
             column.update(zone="UTC", gap=None)
+
+
+def _to_format_7(stored: Parts, weights: Parts, rows: Parts) -> None:
+    asked = stored["parameters"]
+    structure = {"group": asked.get("group"), "ordered": bool(asked.get("ordered"))}
+    stored.update(structure=structure, outlooks=[])
+    if structure["ordered"] and not structure["group"]:  # These were stretches of time.
+        rows.pop("groups", None)
+    if stored["kind"] == "table":
+        stored["encoder"].update(clocks=[], exposure=None, signs={})
+    if "errors" in weights.get("conformal", {}):
+        weights["conformal"]["sides"] = torch.tensor([-1.0, 1.0], dtype=torch.float64)
 
 
 def _recover_cells(stored: Parts, rows: Parts) -> None:

@@ -32,12 +32,15 @@ def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
     weights = {
         "network": model.network.state_dict(),
         "head": vars(model.summary),
-        "novelty": {name: detector.pop(name) for name in ("landmarks", "bounds", "fisher")},
+        "novelty": {
+            name: detector.pop(name) for name in ("landmarks", "bounds", "fisher", "limits")
+        },
         "conformal": vars(model.conformal) if model.conformal else {},
         "costs": vars(model.costs) if model.costs else {},
         "columns": {"importances": model.importances},
         "profile": vars(model.profile) if model.profile else {},
         "encoder": model.encoder.tensors(),
+        **{f"outlook{at}": vars(one.conformal) for at, one in enumerate(model.outlooks)},
     }
     description = {
         "format": FORMAT,
@@ -51,6 +54,8 @@ def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
         "network": model.network.config,
         "novelty": detector,
         "encoder": model.encoder.to_dict(),
+        "structure": asdict(model.structure),
+        "outlooks": [one.facts for one in model.outlooks],
         **vars(model.provenance),
     }
     with atomic_folder(folder) as scratch:

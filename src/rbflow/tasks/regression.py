@@ -1,7 +1,7 @@
 """One number for each input. Its loss says what the output means, and targets stay as they are."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -45,6 +45,11 @@ class Regression(Task):
         means = np.bincount(strata, loss.link(y)) / np.bincount(strata)
         return cls(loss, edges.tolist(), means.tolist())
 
+    def under(self, loss: NumberLoss) -> Self:
+        """The same task with another loss."""
+        means = loss.link(self.loss.expected(np.array(self.means)[:, None]))
+        return replace(self, loss=loss, means=means.tolist())
+
     @staticmethod
     def learned(targets: NDArray[Any], features: NDArray[np.float32] | None) -> NDArray[Any]:
         return without_typos(np.asarray(targets, np.float64), features)
@@ -85,7 +90,7 @@ class Regression(Task):
         return np.ones(len(y), np.float32)
 
     def constant_output(self, y: "Tensor", weights: "Tensor") -> "Tensor":
-        return weights @ self.directions(y) / weights.sum()
+        return self.loss.constant(y, weights)
 
     def directions(self, y: "Tensor") -> "Tensor":
         return self.least_squares_targets(y).float()
@@ -104,18 +109,26 @@ class Regression(Task):
 
     def judge(self, outputs: "Tensor", y: "Tensor", weights: "Tensor") -> ValidationScore:
         """By the loss of the predictions, which is less than the outputs' beyond a limit."""
-        outputs = outputs.clamp(*map(self.loss.link, self.loss.limits))
-        errors = self.losses(outputs, y) * weights / weights.mean().clamp(min=1e-30)
+        weights = weights / weights.mean().clamp(min=1e-30)
+        errors = self.losses(self.loss.bounded(outputs), y) * weights
         return ValidationScore(float(errors.mean()), 1.0, {"loss": float(errors.mean())}, errors)
 
     def predict(self, outputs: NDArray[np.floating]) -> NDArray[np.float64]:
         return self.loss.expected(outputs)
 
     def answers(self, outputs: NDArray[np.floating], chosen: NDArray[Any]) -> list[Prediction]:
-        """Where a limit holds the prediction, the origin makes up the difference."""
-        origins = (self.predict(outputs) - self.unit * outputs[:, 0]).tolist()
-        pairs = zip(chosen.tolist(), origins, strict=True)
-        return [Prediction(y, None, None, np.array([self.unit]), origin) for y, origin in pairs]
+        """The contrast is the mean slope of the inverse link, from an output of 0 to the row's.
+
+        So the shares sum to the prediction in the target's units. Where a limit holds the
+        prediction, the origin makes up the difference.
+        """
+        z, predicted = outputs[:, 0], self.predict(outputs)
+        slopes = np.full(len(z), self.unit)
+        if self.loss.log_link:
+            steps = np.where(z == 0, 1e-12, z)
+            slopes = self.loss.origin * np.expm1(self.loss.spread * steps) / steps
+        rows = zip(chosen.tolist(), slopes[:, None], (predicted - slopes * z).tolist(), strict=True)
+        return [Prediction(y, None, None, slope, origin) for y, slope, origin in rows]
 
     def typical_targets(self, y: NDArray[Any], rows: list[list[int]]) -> NDArray[Any] | None:
         return np.array([y[some].mean() if some else self.loss.origin for some in rows])

@@ -37,7 +37,7 @@ def cross_fit(model: Model) -> tuple[NDArray[np.float32], NDArray[Any]]:
     plan = Plan(ClusterSettings(count), device=str(model.network.log_scale.device))
     rows = cases.rows(X, None, plan.device)
     placement = place_centers(X, cases, shape.has_columns, plan)
-    validation = Validation(task, rows, cases.folds, placement, 0)
+    validation = Validation(task, rows, cases.folds, placement, 0, roles=shape.roles)
     trial = validation.score(recipe, [recipe.fit(p).network for p in validation.problems(recipe)])
     # A mistyped target is not learned, but it is what is scored.
     given = replace(rows, y=model.tensor(examples.labels[owners]))[model.tensor(cases.folds >= 0)]
@@ -53,10 +53,10 @@ def cross_fit(model: Model) -> tuple[NDArray[np.float32], NDArray[Any]]:
 
 def _targets(model: Model) -> Targets:
     """In five folds that keep copies, groups and stretches of time whole, as a fit's folds do."""
-    examples, asked = model.examples, model.provenance.parameters
-    if examples.groups is None and asked.get("group"):
+    examples, structure = model.examples, model.structure
+    if examples.groups is None and structure.group:
         report(
-            f"This model was stored without its groups of {asked['group']!r}, so rows of one "
+            f"This model was stored without its groups of {structure.group!r}, so rows of one "
             "group vouch for each other, and the scores flatter. Train it again."
         )
     targets = Targets.of(
@@ -66,7 +66,8 @@ def _targets(model: Model) -> Targets:
         task_type=type(model.task),
         weights=examples.weights,
         groups=examples.groups,
-        ordered=examples.groups is None and asked.get("ordered", False),
+        times=examples.times,
+        structure=structure,
         features=examples.features,
         columns=model.encoder.hashes(examples.cells, examples.features),
         kin=model.encoder.kin(examples.cells),

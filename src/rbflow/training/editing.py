@@ -14,6 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rbflow.data.copies import combined, equal_embeddings
+from rbflow.data.detection import groups_of
 from rbflow.data.encoder import TableEncoder
 from rbflow.data.hashes import fingerprints
 from rbflow.data.splits import Split, group_keys
@@ -45,6 +46,7 @@ def _tables(model: Model) -> tuple[pd.DataFrame, pd.DataFrame]:
         "group": -1 - index if examples.groups is None else examples.groups,
         "weight": 1.0 if examples.weights is None else examples.weights,
         "held": examples.held_out,
+        "time": index if examples.times is None else examples.times,
     }
     inputs = pd.DataFrame(examples.features) if examples.cells is None else examples.cells
     return pd.DataFrame(rows, index), inputs
@@ -71,8 +73,13 @@ def add(
         added = pd.DataFrame(encoder.transform(X))
         sources = dict(zip(index.tolist(), X, strict=True))
     values = in_kind(model.task, targets)
-    if groups is None and model.examples.groups is not None and not _asked(model, "ordered"):
+    if groups is None and model.structure.group and isinstance(encoder, TableEncoder):
+        frame, at, _ = encoder.opened(X)
+        known = frame.iloc[:, list(at.values())].set_axis(list(at), axis="columns")
+        groups = groups_of(known, model.structure)
+    if groups is None and model.examples.groups is not None:
         report("This model was validated on groups. Each added example counts as one of its own.")
+    times = added.get(model.structure.time, old["time"].max() + 1)
     # Only as many are held out as of the old examples, or they would count for more than those.
     split = Split.of(model.task.split_labels(values), groups)
     rows = {
@@ -81,6 +88,7 @@ def add(
         "group": -1 - index if groups is None else group_keys(groups, index),
         "weight": old["weight"].mean() if weights is None else weights,
         "held": split.folds(1, old["held"].mean()) == 0,
+        "time": np.broadcast_to(times, len(index)),
     }
     both = pd.concat([old, pd.DataFrame(rows, index)])
     edited = _refit(model, both, pd.concat([inputs, added], ignore_index=True), sources)
@@ -148,10 +156,6 @@ def _report_copies(model: Model, index: pd.Index) -> None:
             f"has, such as index {index[np.isin(prints, new)][0]}. Each now counts twice. To "
             "change a label, use relabel."
         )
-
-
-def _asked(model: Model, name: str) -> Any:
-    return model.provenance.parameters.get(name)
 
 
 def _refit(
@@ -224,14 +228,14 @@ def _targets(
 ) -> Targets:
     """A fine-tuned CNN's features flatter the images that it was trained on, and their copies, so
     only the others validate."""
-    how["ordered"] = ordered = bool(_asked(model, "ordered"))
-    # In ordered rows, the stored groups are stretches of time, which matter only around real ones.
-    if (rows["group"] >= 0).any() and (not ordered or _asked(model, "group")):
+    how["structure"] = structure = model.structure
+    how["times"] = rows["time"].to_numpy(np.float64) if structure.forward else None
+    if (rows["group"] >= 0).any():
         how["groups"] = rows["group"].to_numpy()
-    elif _asked(model, "group"):
+    elif structure.group:
         report(
-            f"This model was stored without its groups of {_asked(model, 'group')!r}, so rows of "
-            "one group vouch for each other, and its confidence is too high. Train it again."
+            f"This model was stored without its groups of {structure.group!r}, so rows of one "
+            "group vouch for each other, and its confidence is too high. Train it again."
         )
     if model.provenance.fine_tuned:
         held, copies = rows["held"], equal_embeddings(how["features"])

@@ -19,7 +19,7 @@ from rbflow.tasks.base import ValidationScore
 from rbflow.tasks.losses import NumberLoss
 
 ENOUGH_ROWS = 20_000
-TOLERANCE = 0.01  # A share or a total may be missed by this much.
+TOLERANCE = 0.01  # A share may be missed by this much.
 WEAK = 0.9  # Weak evidence leaves this much of the log loss of guessing by the shares.
 FEW = 10  # A class of fewer rows was seldom sampled at its true rate.
 MIXTURES = 2_000
@@ -76,19 +76,14 @@ def match_fold(
 
 
 @torch.no_grad()
-def match_total(network: Network, loss: NumberLoss, rows: Rows) -> tuple[float, float]:
-    """If the predictions would miss the total of `rows`, meet it by outputs * factor + shift.
-
-    Amounts of one sign are multiplied, since a shift would swamp the small ones.
-    """
-    predicted = loss.inverse_link(network.scores(rows.x).double())
-    found, wanted = (float(rows.weights.double() @ part.double()) for part in (predicted, rows.y))
-    if abs(found - wanted) <= TOLERANCE * abs(wanted):
-        return 1.0, 0.0
-    factor = wanted / found if 0 in loss.limits and found * wanted > 0 else 1.0
-    shift = loss.link((wanted - factor * found) / float(rows.weights.sum())) - factor * loss.link(0)
-    network.double().shift(predicted.new_tensor([shift / factor]))
-    network.log_scale.add_(math.log(factor))
+def remove_bias(
+    network: Network, loss: NumberLoss, outputs: Tensor, rows: Rows
+) -> tuple[float, float]:
+    """Change the network's outputs to outputs * factor + shift, as these `outputs` call for."""
+    factor, shift = loss.correction(outputs.double(), rows.y.double(), rows.weights.double())
+    if (factor, shift) != (1, 0):
+        network.double().shift(outputs.new_tensor([shift / factor], dtype=torch.float64))
+        network.log_scale.add_(math.log(factor))
     return factor, shift
 
 

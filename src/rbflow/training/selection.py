@@ -11,10 +11,13 @@ from rbflow.model.importance import importances
 from rbflow.nn.base import Network
 from rbflow.nn.refine import Epoch
 from rbflow.progress import progress
+from rbflow.tasks.base import Task
 from rbflow.training.centers import Placement, place_centers
-from rbflow.training.data import Plan, TrainingSet
+from rbflow.training.constraints import report_constraint_costs
+from rbflow.training.data import Plan, TrainingSet, candidate_tasks
 from rbflow.training.distillation import distil
-from rbflow.training.recipes.base import FEW_ROWS, Shape, Trial, Validation
+from rbflow.training.losses import choose_loss
+from rbflow.training.recipes.base import FEW_ROWS, Recipe, Shape, Trial, Validation
 from rbflow.training.recipes.registry import candidate_recipes, shareable
 
 
@@ -39,6 +42,8 @@ class Selection:
     center_rows: NDArray[np.int64] | None = None
     importances: NDArray[np.float64] | None = None
     first_fold: Network | None = None  # Its network, if the final one was fitted anew.
+    task: Task | None = None  # With the loss that was chosen.
+    winner: Recipe | None = None
 
 
 def select(data: TrainingSet, plan: Plan, placement: Placement) -> Selection:
@@ -48,30 +53,36 @@ def select(data: TrainingSet, plan: Plan, placement: Placement) -> Selection:
     if targets is not data.targets:
         placement = place_centers(X := X[owners], targets, bool(data.encoder.groups), plan)
     rows = targets.rows(X, None, plan.device)
-    validation = Validation(task, rows, folds, placement, plan.seed, targets.further_folds)
-    shape = Shape.of(X, task, data.encoder, cluster=plan.cluster, validated=folds.max() >= 0)
-    recipes = candidate_recipes(plan.train, shape)
+    tasks = candidate_tasks(data.targets, plan.train, data.row_names)
+    how = plan.seed, targets.further_folds, targets.forward, data.encoder.roles, tasks[-1]
+    validation = Validation(task, rows, folds, placement, *how).under(tasks[-1])
+    known: Any = {"cluster": plan.cluster, "validated": folds.max() >= 0}
+    recipes = candidate_recipes(plan.train, Shape.of(X, tasks[-1], data.encoder, **known))
     recipes = shareable(recipes, validation) if plan.shareable else recipes
     trials: list[Trial] = []
+    chosen = validation.under(choose_loss(validation, recipes[0], tasks))
     for recipe in progress(recipes if validation.indices else (), "Trying recipes"):
-        trials.append(recipe.validate(validation, _best(trials) if trials else None))
+        own = chosen if recipe.any_loss else validation
+        trials.append(recipe.validate(own, _best(trials) if trials else None))
 
     if trials:
         best = _best(trials)
         if student := distil(validation, trials):
             trials.append(student)
             best = student if _earns_its_place(student, trials[:-1]) else best
+        validation = validation.under(best.task or task)
         best = best.recipe.improve(validation, best)
+        report_constraint_costs(validation, best, data.encoder)
         recipe, held_out = best.recipe, validation.in_row_order(best.outputs)
         if best.every_output is not None:
             held_out, folds = best.every_output, validation.every_fold
         fitted = best.finish() if best.finish else recipe.fit(validation.whole(recipe))
         fitted = fitted._replace(history=best.history)
-        tried = best.networks, rows, folds, data.encoder.groups, best.scored.scale
+        tried = best.networks, validation.rows, folds, data.encoder.groups, best.scored.scale
     else:
         recipe, held_out = recipes[0], None
         fitted = recipe.fit(validation.whole(recipe))
-        tried = [fitted.network], rows, np.zeros_like(folds), data.encoder.groups, 1.0
+        tried = [fitted.network], validation.rows, np.zeros_like(folds), data.encoder.groups, 1.0
     at = fitted.center_rows
     return Selection(
         fitted.network,
@@ -86,6 +97,8 @@ def select(data: TrainingSet, plan: Plan, placement: Placement) -> Selection:
         None if at is None else owners[at],
         importances(*tried) if data.encoder.groups else None,
         _first_fold(best, len(rows)) if trials else None,
+        validation.task,
+        recipe,
     )
 
 

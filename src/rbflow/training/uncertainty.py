@@ -1,11 +1,13 @@
 """From the held-out predictions to the scores behind prediction sets and intervals."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import cast
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from rbflow.data.features import Roles
 from rbflow.model.conformal import Array, Intervals, Noise, Sets
 from rbflow.model.held_out import HeldOut
 from rbflow.tasks import Regression
@@ -18,6 +20,12 @@ ROWS_FOR_A_KNOT = 40
 # Ridge penalties on the features' weights. The first leaves the noise to the prediction alone.
 PENALTIES = (1e3, 1.0, 0.1, 0.01)
 TENT_PENALTY = 3.0  # Over the number of rows.
+
+
+def fit_conformal(held_out: HeldOut, scale: float, roles: Roles) -> Sets | Intervals:
+    if held_out.task.has_classes:
+        return fit_sets(held_out, scale)
+    return fit_intervals(held_out, roles.trends)
 
 
 def fit_sets(held_out: HeldOut, scale: float) -> Sets:
@@ -33,8 +41,11 @@ def fit_sets(held_out: HeldOut, scale: float) -> Sets:
     return Sets(scores[order], y[order])
 
 
-def fit_intervals(held_out: HeldOut) -> Intervals:
-    """A gamma regression gives each row's noise. Each row's score uses one fitted without it."""
+def fit_intervals(held_out: HeldOut, ignored: Sequence[int] = ()) -> Intervals:
+    """A gamma regression gives each row's noise. Each row's score uses one fitted without it.
+
+    The noise does not follow the `ignored` features.
+    """
     chosen = np.random.default_rng(0).permutation(len(held_out.rows))[:MAX_SCORES]
     x, y, outputs = (
         part[chosen].cpu().numpy() for part in (held_out.rows.x, held_out.rows.y, held_out.outputs)
@@ -45,6 +56,7 @@ def fit_intervals(held_out: HeldOut) -> Intervals:
     sizes = (errors / unit).clip(0.01, np.quantile(errors / unit, 0.995).clip(0.01, WILD))
     levels = np.linspace(0.02, 0.98, min(KNOTS, len(y) // ROWS_FOR_A_KNOT + 1))
     spread = x.std(0) + (np.ptp(x, axis=0) == 0)
+    spread[list(ignored)] = np.inf
     noise = Noise(np.unique(np.quantile(predicted, levels)), x.mean(0), spread, x[:0], x[:0])
     terms, folds = noise.terms(x, predicted), held_out.folds[held_out.folds >= 0][chosen]
     folds = folds if np.ptp(folds) else np.arange(len(y)) % 5
@@ -66,7 +78,20 @@ def fit_intervals(held_out: HeldOut) -> Intervals:
         best = min(options, key=lambda p: np.mean(np.log(options[p]) + sizes / options[p]))
         noise, signed = fitted(folds >= 0, best), (y - predicted) / options[best]
     ends = np.array(cast(Regression, held_out.task).loss.limits)
-    return Intervals(**vars(noise), errors=np.sort(signed), scores=np.sort(abs(signed)), ends=ends)
+    sides = _sides(signed)
+    scores = np.sort(np.maximum(signed / sides[0], signed / sides[1]))
+    return Intervals(**vars(noise), errors=np.sort(signed), scores=scores, ends=ends, sides=sides)
+
+
+def _sides(errors: Array) -> Array:
+    """How far an interval reaches down and up, in proportion: as far as the errors do.
+
+    Few errors show the skew poorly, so the sides are drawn toward each other.
+    """
+    reach = np.quantile(errors, [0.05, 0.95]) * [-1, 1]
+    reach = reach.clip(min=0.05 * reach.max()) if reach.max() > 0 else np.ones(2)
+    trust = len(errors) / (len(errors) + 100)
+    return np.array([-1, 1]) * (reach / reach.max()) ** trust
 
 
 def _gamma_regression(terms: Array, sizes: Array, ridge: Array) -> Array:

@@ -130,6 +130,7 @@ class UsedColumn(Column):
     bounded: ClassVar[bool] = False  # Whether a first feature beyond its range suggests a new unit.
     movable: ClassVar[bool] = True  # Whether a counterfactual may change it.
     opaque: ClassVar[bool] = False  # Whether only its cells, and not its features, tell rows apart.
+    constrainable: ClassVar[bool] = False  # Whether its first feature is all that its value moves.
 
     onnx_input: ClassVar[str] = ""  # Columns that share an input share their `graph` too.
     onnx_usage: ClassVar[str] = ""  # What the input holds.
@@ -168,6 +169,15 @@ class UsedColumn(Column):
     def learned(self) -> slice:
         """The features that `learn` made, which are not quite those that `encode` gives a row."""
         return slice(0)
+
+    @property
+    def calendar(self) -> list[int]:
+        """The features that new rows keep changing, the position in time first."""
+        return []
+
+    def is_new(self, features: Matrix) -> Mask | None:
+        """Which rows hold a value that training lacked, in a column where some will."""
+        return None
 
     @property
     def parts(self) -> list[Part]:

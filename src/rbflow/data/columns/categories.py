@@ -21,6 +21,7 @@ from rbflow.data.tables.names import listing
 from rbflow.errors import RBFlowError, setting
 
 MAX_OWN_CATEGORIES = 100
+MANY_LEVELS = 20  # With so many, later rows are likely to bring new ones.
 POOLED, UNSEEN = "(rare)", "(unseen)"
 
 
@@ -122,6 +123,9 @@ class CategoryColumn(UsedColumn):
         missing = np.array([text.lower() in MISSING_WORDS for text in texts], bool)[codes]
         out[np.flatnonzero(slots >= 0), slots[slots >= 0]] = 1
         return missing, (slots < 0) & ~missing
+
+    def is_new(self, features: Matrix) -> Mask | None:
+        return features.max(axis=1) == 0 if self.size >= MANY_LEVELS else None
 
     def _slot(self, text: str) -> int:
         """`cells_of` can give a pooled category no better name than `POOLED`."""

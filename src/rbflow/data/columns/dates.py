@@ -46,6 +46,7 @@ class DateColumn(QuantityColumn):
     gap: QuantityColumn | None = None
 
     role = "date"
+    constrainable = False
     directions = ("earlier", "later")
     parse = staticmethod(read_dates)
 
@@ -117,6 +118,10 @@ class DateColumn(QuantityColumn):
     @property
     def amounts(self) -> list[int]:
         return [0, *(at.start + j for _, part, at in self.parts[1:] for j in part.amounts)]
+
+    @property
+    def calendar(self) -> list[int]:
+        return [0, *(part.features.start for part in self.parts if part.title == "season")]
 
     @property
     def native(self) -> list[tuple[int, int, bool]]:

@@ -120,6 +120,10 @@ class LevelsColumn(CategoryColumn):
         out[:, self.learned] = (self.arrays["table"][levels] + leanings)[codes]
         return missing[codes], ((levels < 0) & ~missing)[codes]
 
+    def is_new(self, features: Matrix) -> Mask:
+        """The last feature is the count."""
+        return features[:, -1] <= self.arrays["table"][-1, -1]
+
     def _found(self, texts: list[str], missing: Mask) -> tuple[NDArray[np.intp], Matrix]:
         """Each text's position or -1, and what the runs of an unseen one add to the last row."""
         levels = np.array([self.vocabulary.match(text)[0] for text in texts], np.intp)

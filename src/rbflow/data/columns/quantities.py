@@ -38,6 +38,7 @@ class QuantityColumn(OrderedColumn):
 
     parse: ClassVar[Callable[..., NDArray[np.float64]]]  # Of a column, its spelling and its unit.
 
+    constrainable = True
     onnx_input = "numbers"
     onnx_usage = (
         "unscaled, NaN where missing, dates as days since 1970 in local time, durations as seconds"
@@ -164,7 +165,8 @@ class QuantityColumn(OrderedColumn):
     def graph(
         cls, columns: Sequence[Self], spelling: Spelling, node: Node, cells: str
     ) -> list[str]:
-        cells = _finite(node, cells)
+        fault = "A number is infinite or too large. Correct it, or send NaN for a missing value."
+        cells = refusing(node, cells, node("Greater", node("Abs", cells), LARGEST_VALUE), fault)
         missing, words = node("IsNaN", cells), missing_numbers(spelling)
         for codes in zip_longest(*([*words, *c.missing_codes] for c in columns), fillvalue=np.nan):
             missing = node("Or", missing, node("Equal", cells, codes))
@@ -208,13 +210,12 @@ def _decimals(values: NDArray[np.float64]) -> int | None:
     return None
 
 
-def _finite(node: Node, numbers: str) -> str:
-    """ONNX has no assertion, and on a GPU a `Gather` out of range gives 0. But a wrong shape
-    fails on every device, with the node's name."""
-    huge = node("Cast", node("Greater", node("Abs", numbers), LARGEST_VALUE), to="INT64")
-    shape = node("Add", node("Shape", numbers), node("ReduceSum", huge, keepdims=0))
-    fault = "A number is infinite or too large. Correct it, or send NaN for a missing value."
-    return str(node("Reshape", numbers, shape, name=f"{fault} ({numbers})"))
+def refusing(node: Node, numbers: str, faulty: str, message: str) -> str:
+    """The numbers, unless any is `faulty`. ONNX has no assertion, and on a GPU a `Gather` out of
+    range gives 0. But a wrong shape fails on every device, with the node's name."""
+    count = node("ReduceSum", node("Cast", faulty, to="INT64"), keepdims=0)
+    shape = node("Add", node("Shape", numbers), count)
+    return str(node("Reshape", numbers, shape, name=f"{message} ({numbers})"))
 
 
 def _scaled(node: Node, values: str, scales: list[Scale]) -> str:

@@ -19,7 +19,7 @@ from rbflow.data.tables import cells
 from rbflow.data.tables.cells import Spelling
 from rbflow.data.tables.values import distinct
 
-Override = Literal["auto", "no_ids", "keep", "categorical", "text", "images", "drop"]
+Override = Literal["auto", "no_ids", "keep", "categorical", "text", "images", "exposure", "drop"]
 
 MANY_VALUES = 12  # More different numbers than this are measurements, not grades.
 MANY_CATEGORIES = 40  # More than this are scored, and not only flagged.

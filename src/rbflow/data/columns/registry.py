@@ -11,6 +11,7 @@ from rbflow.data.columns.base import Column, Learned
 from rbflow.data.columns.categories import CategoryColumn
 from rbflow.data.columns.dates import DateColumn
 from rbflow.data.columns.durations import DurationColumn
+from rbflow.data.columns.exposure import ExposureColumn
 from rbflow.data.columns.images import ImageColumn
 from rbflow.data.columns.lesson import Lesson
 from rbflow.data.columns.levels import LevelsColumn
@@ -18,6 +19,8 @@ from rbflow.data.columns.numbers import NumberColumn
 from rbflow.data.columns.raw import MANY_CATEGORIES, RawColumn
 from rbflow.data.columns.text import TextColumn
 from rbflow.data.columns.unused import (
+    ID_NAME,
+    ClockColumn,
     ConstantColumn,
     DroppedColumn,
     IdColumn,
@@ -32,6 +35,7 @@ from rbflow.findings import collected
 
 _KINDS: list[type[Column]] = [
     DroppedColumn,
+    ExposureColumn,
     ImageColumn,
     NumberColumn,
     DateColumn,
@@ -41,10 +45,12 @@ _KINDS: list[type[Column]] = [
     TextColumn,
     IdColumn,
     ConstantColumn,
-    CategoryColumn,  # It takes any column. The rest are made only by `learn`.
+    CategoryColumn,  # It takes any column. The rest are made only later.
     LevelsColumn,
     UnusedTextColumn,
+    ClockColumn,
 ]
+FEWEST_GROUPS = 20
 KINDS = {kind.role: kind for kind in _KINDS}
 
 
@@ -65,6 +71,21 @@ def kin_of(table: pd.DataFrame) -> list[NDArray[Any]]:
             with suppress(RBFlowError), collected():  # The fit itself will say what is wrong.
                 found += fit_column(raw).kin(raw.texts)
     return found
+
+
+def names_groups(raw: RawColumn) -> bool:
+    """Whether the column would be set aside as an id or a person's name, and yet repeats."""
+    named = bool(ID_NAME.search(raw.words))
+    if not (named or is_string_dtype(raw.cells.dtype)) or raw.cells.nunique() <= FEWEST_GROUPS:
+        return False
+    counts = list(raw.filled.values())
+    rows, repeats = sum(counts), sum(counts) - len(counts)
+    # Without such a name, a few repeats may be chance, as among tickets or surnames.
+    if rows < len(raw.cells) / 2 or repeats < rows * (0.03 if named else 1 / 3):
+        return False
+    with suppress(RBFlowError), collected():
+        return max(counts) < rows / 5 and isinstance(fit_column(raw), IdColumn | PersonalColumn)
+    return False
 
 
 def column_from_dict(stored: dict[str, Any]) -> Column:

@@ -106,6 +106,20 @@ class UnusedTextColumn(UnusedColumn):
         return cls(name, "set aside: validation cannot show that this text helps")
 
 
+class ClockColumn(UnusedColumn):
+    """A number such as the year, in rows that are in time order. The trend takes its place."""
+
+    role, noun = "clock", "counting the time, which the trend does already"
+
+    @classmethod
+    def take(cls, raw: RawColumn) -> None:
+        """A column of numbers becomes one when it only follows the time."""
+
+    @classmethod
+    def of(cls, name: str) -> Self:
+        return cls(name, "set aside: it only rises with the time")
+
+
 class IdColumn(UnusedColumn):
     role, noun = "id", "ids"
     identifying = True

@@ -59,7 +59,8 @@ def split_images(
     copied = train["picture"].isin(test["picture"]).to_numpy()
     if test.empty or not can_be_spared(copied, train["path"], "image"):
         usable, folds = usable if test.empty else train, None
-        split = Split.of(stratify(usable["label"]), usable["picture"], ordered=ordered)
+        times = np.arange(len(usable)) if ordered else None
+        split = Split.of(stratify(usable["label"]), usable["picture"], times=times)
         tested = split.test_rows(test_fraction, seed)
         train, test = usable[~tested], usable[tested]
     else:

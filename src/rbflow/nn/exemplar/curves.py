@@ -9,26 +9,71 @@ last axis of the results, where the products and the softmax that follows are qu
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import cast
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
-_KNOT_ROWS = 50_000
+_KNOT_ROWS, _MEAN_ROWS = 50_000, 2000
 _FEW_INTERVALS = 8
 
 
-class Curves(nn.Module):
-    """The curves and maps of features that have about equally many knots, padded to the most."""
+class Ramps(nn.Module):
+    """The ramps of features that have about equally many knots, padded to the most.
+
+    With `blanks`, a missing value takes each ramp's mean. The median that fills it would bend the
+    curve there, toward whatever is special about the rows that lack a value.
+    """
 
     features: Tensor  # (c)
     knots: Tensor  # (c, intervals + 1). Padding repeats a feature's last knot.
+    flags: Tensor  # (c): the feature that marks a missing value, or -1.
+    usual: Tensor  # (c, intervals, 1): the mean over the rows that have a value.
 
-    def __init__(self, count: int, intervals: int, curves: int, members: int, size: int) -> None:
+    def __init__(self, count: int, intervals: int, blanks: bool) -> None:
         super().__init__()
+        self.blanks = blanks
         self.register_buffer("features", torch.zeros(count, dtype=torch.long))
         self.register_buffer("knots", torch.zeros(count, intervals + 1))
+        if blanks:
+            self.register_buffer("flags", torch.full((count,), -1))
+            self.register_buffer("usual", torch.zeros(count, intervals, 1))
+
+    def place(self, x: Tensor, knots: Mapping[int, Tensor], blanks: Mapping[int, int]) -> None:
+        """Take the features that have these `knots`, and measure them on the rows x."""
+        self.features.copy_(torch.tensor(list(knots)))
+        for row, own in zip(self.knots, knots.values(), strict=True):
+            row.fill_(own[-1])[: len(own)] = own
+        if self.blanks and knots:
+            self.flags.copy_(torch.tensor([blanks.get(feature, -1) for feature in knots]))
+            columns = x[:: math.ceil(len(x) / _MEAN_ROWS)].T
+            known = (1 - self._missing(columns)).sum(2, keepdim=True).clamp(min=1)
+            self.usual.copy_(self.ramp_values(columns).sum(2, keepdim=True) / known)
+
+    def ramp_values(self, columns: Tensor) -> Tensor:
+        """From all features (d, n) to (c, intervals, n)."""
+        z, low = columns.index_select(0, self.features), self.knots[:, :-1]
+        lengths = self.knots[:, 1:] - low
+        slopes = torch.where(lengths > 0, 1 / lengths.clamp(min=1e-30), 0)
+        ramps = (z[:, None] - low[:, :, None]).mul_(slopes[:, :, None]).clamp_(0, 1)
+        if not self.blanks:
+            return ramps
+        missing = self._missing(columns)
+        return ramps.mul_(1 - missing).add_(self.usual * missing)
+
+    def _missing(self, columns: Tensor) -> Tensor:
+        flags = columns.index_select(0, self.flags.clamp(min=0))
+        return (flags * (self.flags >= 0)[:, None])[:, None]
+
+
+class Curves(Ramps):
+    """Some features' curves, and the map of those."""
+
+    def __init__(
+        self, curves: int, members: int, size: int, count: int, intervals: int, blanks: bool = False
+    ) -> None:
+        super().__init__(count, intervals, blanks)
         # With one interval a curve is a straight line, and the map alone sets its slope.
         self.curves, self.bends = (curves, True) if intervals > 1 else (1, False)
         self.ramps = nn.Parameter(torch.zeros(count * self.bends, curves, members, intervals))
@@ -40,15 +85,13 @@ class Curves(nn.Module):
 
     def values(self, columns: Tensor) -> Tensor:
         """From all features (d, n) to these curves' values (c * curves, members or 1, n)."""
-        z, low, high = columns.index_select(0, self.features), self.knots[:, :-1], self.knots[:, 1:]
+        low, high = self.knots[:, :-1], self.knots[:, 1:]
         if not self.bends:
+            z = columns.index_select(0, self.features)
             return (torch.minimum(torch.maximum(z, low), high) - low)[:, None]
-        lengths = high - low
-        slopes = torch.where(lengths > 0, 1 / lengths.clamp(min=1e-30), 0)
-        ramps = (z[:, None] - low[:, :, None]).mul_(slopes[:, :, None]).clamp_(0, 1)
-        identity = nn.functional.pad(lengths[:, None, None], (0, 0, 0, 0, 0, self.curves - 1))
-        values = (self.ramps + identity).flatten(1, 2) @ ramps
-        return values.reshape(len(z) * self.curves, self.ramps.shape[2], -1)
+        identity = nn.functional.pad((high - low)[:, None, None], (0, 0, 0, 0, 0, self.curves - 1))
+        values = (self.ramps + identity).flatten(1, 2) @ self.ramp_values(columns)
+        return values.reshape(len(low) * self.curves, self.ramps.shape[2], -1)
 
     def forward(self, columns: Tensor, gated_map: Tensor) -> Tensor:
         values = self.values(columns)
@@ -60,17 +103,18 @@ class Curves(nn.Module):
 class CurveEmbedding(nn.Module):
     """From rows (n, d) to (members, dimensions, n). Make a new one with `spanning`.
 
-    Each of `groups` gives a number of features, and the most intervals that any of them has.
+    Each of `groups` gives a number of features, the most intervals that any of them has, and
+    optionally whether any may be missing.
     """
 
     def __init__(
-        self, groups: Sequence[Sequence[int]], curves: int, members: int, dimensions: int
+        self, groups: Sequence[Sequence[Any]], curves: int, members: int, dimensions: int
     ) -> None:
         super().__init__()
         self.sizes = [[list(group) for group in groups], curves, members, dimensions]
-        self.groups = nn.ModuleList(Curves(c, q, curves, members, dimensions) for c, q in groups)
-        self.n_features = sum(count for count, _ in groups)
-        self.width = sum(c * max(q, members * curves * (q > 1)) for c, q in groups)  # For blocks.
+        self.groups = nn.ModuleList(Curves(curves, members, dimensions, *g) for g in groups)
+        self.n_features = sum(count for count, *_ in groups)
+        self.width = sum(c * max(q, members * curves * (q > 1)) for c, q, *_ in groups)
 
     def __iter__(self) -> Iterator[Curves]:
         return cast(Iterator[Curves], iter(self.groups))
@@ -86,20 +130,27 @@ class CurveEmbedding(nn.Module):
         dimensions: int,
         spread: float,
         generator: torch.Generator,
+        blanks: Mapping[int, int] = {},
+        ignored: Collection[int] = (),
     ) -> "CurveEmbedding":
-        """Knots over the rows x, and random maps under which the rows have about this `spread`."""
-        sample = x[:: math.ceil(len(x) / _KNOT_ROWS)].cpu()
-        ends = torch.stack(x.aminmax(dim=0), 1).cpu()
-        knots = [_knots(*column, intervals) for column in zip(sample.T, ends, strict=True)]
+        """Knots over the rows x, and random maps under which the rows have about this `spread`.
+
+        `blanks` gives the flag of each feature that may be missing. The `ignored` features get a
+        range of no length, so that their terms are always zero.
+        """
+        sample, every = x[:: math.ceil(len(x) / _KNOT_ROWS)].cpu(), range(x.shape[1])
+        knots = knots_of(x, every, blanks, intervals)
+        knots = [torch.zeros(2) if feature in ignored else knots[feature] for feature in every]
         counts = torch.tensor([max(len(some) - 1, 1) for some in knots])
         kinds = (counts > 1).long() + (counts > _FEW_INTERVALS)
-        features = [(kinds == kind).nonzero()[:, 0] for kind in kinds.unique()]
-        made = cls([(len(f), int(counts[f].max())) for f in features], curves, members, dimensions)
-        size = spread / math.sqrt(dimensions * float(sample.var(0, correction=0).sum()) or 1)
+        features = [(kinds == kind).nonzero()[:, 0].tolist() for kind in kinds.unique()]
+        groups = [(len(f), int(counts[f].max()), not blanks.keys().isdisjoint(f)) for f in features]
+        made = cls([(c, q, some and q > 1) for c, q, some in groups], curves, members, dimensions)
+        variances = sample.var(0, correction=0)
+        variances[list(ignored)] = 0
+        size = spread / math.sqrt(dimensions * float(variances.sum()) or 1)
         for group, own in zip(made, features, strict=True):
-            group.features = own
-            for row, feature in zip(group.knots, own.tolist(), strict=True):
-                row.fill_(knots[feature][-1])[: len(knots[feature])] = knots[feature]
+            group.place(sample, {feature: knots[feature] for feature in own}, blanks)
             group.map.normal_(0, size, generator=generator)[..., 1:] /= 2
         return made.to(x.device)
 
@@ -124,6 +175,17 @@ def group_lasso(maps: list[Tensor]) -> Tensor:
     """The sum over members and features of the length of a feature's weights."""
     squares = torch.cat([(gated * gated).sum(1).sum(2) for gated in maps], 1)
     return (squares + 1e-8).sqrt().sum()
+
+
+def knots_of(
+    x: Tensor, features: Iterable[int], blanks: Mapping[int, int], intervals: int
+) -> list[Tensor]:
+    sample, found = x[:: math.ceil(len(x) / _KNOT_ROWS)].cpu(), []
+    ends = torch.stack(x.aminmax(dim=0), 1).cpu()
+    for feature in features:
+        known = sample[:, blanks[feature]] == 0 if feature in blanks else slice(None)
+        found.append(_knots(sample[known, feature], ends[feature], intervals))
+    return found
 
 
 def _knots(values: Tensor, ends: Tensor, intervals: int) -> Tensor:

@@ -32,6 +32,7 @@ class MemberDescent:
     power: float
     lasso: float
     ramp_lasso: float
+    smoothing: float  # Of monotone curves, and of their gains.
     dropout: float  # Of centers.
     averaging: float
     step_sizes: Mapping[str, float | Tensor]  # By the last part of a parameter's name.
@@ -42,13 +43,13 @@ def descend_members(
     centers: Tensor,
     rows: Rows,
     folds: Tensor,
-    left_out: Tensor,
+    learns: Tensor,
     descent: MemberDescent,
     generator: torch.Generator,
 ) -> Iterator[ExemplarNetwork]:
     """Yield the averaged network after each epoch. It is one object, which the next epoch changes.
 
-    Member m learns from the rows whose fold is not `left_out[m]`. All see the same batches, and
+    Member m learns from the rows of fold f if `learns[m, f]`. All see the same batches, and
     the `centers` (k, d) pass through the curves with each batch, so that they stay real rows.
     """
     averaged, device = deepcopy(network).requires_grad_(False), rows.x.device
@@ -60,7 +61,8 @@ def descend_members(
     nn.utils.vector_to_parameters(average, map(averaged.get_parameter, optimiser.names))
     embedding, (members, k) = network.embedding, network.present.shape
     n_batches = math.ceil(len(rows) / descent.batch_size)
-    share = float((folds[:, None] != left_out).float().mean())
+    sizes = torch.bincount(folds % learns.shape[1], minlength=learns.shape[1]) / len(folds)
+    learns = learns / (learns * sizes).sum(1, keepdim=True).clamp(min=1e-9)
     # Drawing random numbers would take a third of a step, so each takes a window of these.
     window = members * k * descent.batch_size
     dropped = torch.rand(2 * window, generator=generator, device=device) < descent.dropout
@@ -78,18 +80,20 @@ def descend_members(
             e = embedding(torch.cat([centers, batch.x]), maps)
             at_centers, at_rows = e.split([k, len(batch)], 2)
             noise = dropped[start : start + members * k * size].view(members, k, size)[..., mine]
-            outputs = network.outputs_of(network.logits(at_rows, at_centers.mT), noise)
-            weights = (folds[indices[mine]] != left_out[:, None]) * batch.weights
+            outputs = network.outputs_of(batch.x, network.logits(at_rows, at_centers.mT), noise)
+            weights = learns[:, folds[indices[mine]]] * batch.weights
             loss = (rows.losses(outputs, batch.y.expand(members, -1)) * weights).sum()
             penalty = descent.lasso * group_lasso(maps)
             penalty = penalty + descent.ramp_lasso * sum(p.abs().sum() for p in ramps.values())
+            if network.direct:
+                penalty = penalty + descent.smoothing * network.direct.roughness()
             step += 1
             pace = min(1, step / WARM_UP) * (1 - (step - 1) / (n_batches * descent.epochs))
-            objective = loss * (slope / (share * size)) + penalty / world_size()
+            objective = loss * (slope / size) + penalty / world_size()
             optimiser.step(objective, descent.learning_rate * pace)
             average.lerp_(optimiser.values, min(1, 1 / (descent.averaging * step)))
             total += loss.detach()
-        last_loss = float(all_sum(total)) / (share * members * len(rows))
+        last_loss = float(all_sum(total)) / (members * len(rows))
         check_descent(last_loss, untrained, average, descent.learning_rate)
         averaged.embedded = averaged.embedding(centers).mT.contiguous()
         yield averaged

@@ -3,7 +3,8 @@
     r_j^2(x) = (e(x) - e(x_j))^T D_j (e(x) - e(x_j))        D_j is diagonal
     y(x)     = w_0 + mean over members of sum_j w_j softmax_j(b_j - r_j^2)
 
-Each member has its own e, D, b and w. All have the same rows x_j, so their shares merge.
+Each member has its own e, D, b and w. All have the same rows x_j, so their shares merge. Monotone
+features, trends and an exposure stay out of e, and add the terms of `DirectTerms`.
 """
 
 import math
@@ -18,6 +19,7 @@ from torch import Tensor, nn
 from rbflow.nn.base import Additive, Network
 from rbflow.nn.blocks import map_blocks
 from rbflow.nn.exemplar.curves import CurveEmbedding
+from rbflow.nn.exemplar.direct import DirectTerms
 from rbflow.nn.metrics import ALL, Distances
 
 ABSENT = -1e30  # The logit of a center that a member does without.
@@ -25,6 +27,7 @@ _FAINTEST = -30.0  # Logits further below the highest would give denormals, whic
 _MEMBER_AXES = {"ramps": 2} | dict.fromkeys(
     ["embedded", "present", "log_precision", "log_height", "weight", "map", "gates"], 0
 )
+_MEMBER_AXES |= dict.fromkeys(["log_rise", "bends", "log_gain", "slopes"], 0)
 
 
 class ExemplarNetwork(Network):
@@ -36,11 +39,17 @@ class ExemplarNetwork(Network):
     averages: Tensor  # (k, d)
     bias: Tensor
 
-    def __init__(self, embedding: Sequence[Any], n_centers: int, n_outputs: int) -> None:
+    def __init__(
+        self, embedding: Sequence[Any], n_centers: int, n_outputs: int, direct: Sequence[int] = ()
+    ) -> None:
+        """`direct` counts the monotone features, the trends and the exposures."""
         super().__init__()
         self.config = {"embedding": list(embedding), "n_centers": n_centers, "n_outputs": n_outputs}
         self.embedding = CurveEmbedding(*embedding)
         features, (members, dimensions) = self.embedding.n_features, embedding[-2:]
+        self.config["direct"] = list(direct)
+        sizes = *direct, members, n_centers, n_outputs
+        self.direct = DirectTerms(*sizes) if any(direct) else None
         self.register_buffer("embedded", torch.zeros(members, n_centers, dimensions))
         self.register_buffer("present", torch.ones(members, n_centers, dtype=torch.bool))
         self.register_buffer("averages", torch.zeros(n_centers, features))
@@ -55,20 +64,21 @@ class ExemplarNetwork(Network):
         heights = self.log_height.masked_fill(~self.present, ABSENT)
         return _falling(e, centers, self.log_precision.exp(), heights)
 
-    def outputs_of(self, logits: Tensor, noise: Tensor) -> Tensor:
+    def outputs_of(self, x: Tensor, logits: Tensor, noise: Tensor) -> Tensor:
         """In training, each member's outputs under noisy logits: (members, outputs, n)."""
-        return torch.baddbmm(self.bias[:, None], self.weight, _Softmax.apply(logits, noise))
+        outputs = torch.baddbmm(self.bias[:, None], self.weight, h := _Softmax.apply(logits, noise))
+        return outputs + self.direct(self.direct.values(x), h) if self.direct else outputs
 
     def member_outputs(self, x: Tensor) -> Tensor:
         """(n, members, outputs), for any number of rows."""
 
         def outputs(rows: Tensor) -> Tensor:
-            return (self.weight @ self._activations(rows)).permute(2, 0, 1) + self.bias
+            return self._unbiased(rows).permute(2, 0, 1) + self.bias
 
         return map_blocks(outputs, x, self._block_width)
 
     def forward(self, x: Tensor) -> Tensor:
-        return ((self.weight @ self._activations(x)).mean(0).T + self.bias) * self.log_scale.exp()
+        return (self._unbiased(x).mean(0).T + self.bias) * self.log_scale.exp()
 
     def scores(self, x: Tensor) -> Tensor:
         return map_blocks(self, x, self._block_width)
@@ -98,14 +108,18 @@ class ExemplarNetwork(Network):
     def shared(self, x: Tensor) -> Tensor:
         """The members' embeddings side by side, each under its centers' mean precision."""
         stretch = (self.log_precision.mean(1)[:, :, None] / 2).exp() * (2 / len(self.weight)) ** 0.5
-        return (self.embedding(x.to(stretch)) * stretch).flatten(0, 1).T
+        found = (self.embedding(x := x.to(stretch)) * stretch).flatten(0, 1).T
+        return torch.cat([found, self.direct.coordinates(x)], 1) if self.direct else found
 
     def distance_function(self, which: Tensor | slice = ALL) -> Distances:
         centers, precision = self.embedded[:, which], self._mean_precision(which)
         level = torch.zeros_like(centers[:, :, 0])
-        return lambda x: (
-            -_falling(self.embedding(x.to(centers)), centers, precision, level).sum(0).T
-        ).relu()
+
+        def distances(x: Tensor) -> Tensor:
+            r2 = -_falling(self.embedding(x := x.to(centers)), centers, precision, level).sum(0).T
+            return (r2 + self._apart(x, which).sum(2) if self.direct else r2).relu()
+
+        return distances
 
     def activations(self, x: Tensor) -> Tensor:
         return self._activations(x).mean(0).T
@@ -113,13 +127,19 @@ class ExemplarNetwork(Network):
     def split(self, x: Tensor, contrast: Tensor, baseline: Tensor) -> tuple[Tensor, Tensor]:
         """A slope is the members' weights, averaged by their activations. The baseline is 0."""
         h = self._activations(x)
-        slopes = torch.einsum("mkn,mok,no->nk", h / h.sum(0), self.weight, contrast)
-        return slopes * self.log_scale.exp(), contrast @ self.bias * self.log_scale.exp()
+        weights, bias = self.weight.mT @ contrast.T, contrast @ self.bias
+        if self.direct:
+            values = self.direct.values(x.to(bias))
+            weights = weights + self.direct.center_weights(values, contrast)
+            bias = bias + (self.direct.offsets(values).mean(0).T * contrast).sum(1)
+        slopes = (h / h.sum(0) * weights).sum(0).T
+        return slopes * self.log_scale.exp(), bias * self.log_scale.exp()
 
     def additive(self, quick: bool = False) -> Additive:
-        """The terms are those of e(x), measured from the centers' mean."""
+        """The terms are those of e(x), measured from the centers' mean, then any direct values."""
         dtype = torch.float32 if quick else self.bias.dtype
         members, _, dimensions = self.embedded.shape
+        size = members * dimensions
         origin, precision = self.embedded.mean(1, keepdim=True), self.log_precision.exp()
         centers = self.embedded - origin
         level = self.log_height.masked_fill(~self.present, ABSENT)
@@ -133,28 +153,40 @@ class ExemplarNetwork(Network):
 
         def terms(x: Tensor) -> Tensor:
             found = self.embedding.by_feature(x.to(self.bias)).flatten(0, 1).permute(1, 2, 0)
-            return (found - origin.flatten() / x.shape[1]).to(dtype)
+            found = found - origin.flatten() / x.shape[1]
+            if self.direct:
+                values = self.direct.values(x.to(self.bias)).permute(2, 0, 1)[:, None]
+                owned = torch.arange(x.shape[1], device=x.device)[:, None] == self.direct.sources
+                found = torch.cat([found, (values * owned[:, None]).flatten(2)], 2)
+            return found.to(dtype)
 
         def head(sums: Tensor) -> Tensor:
-            e = sums.T.unflatten(0, (members, dimensions))
+            e = sums.T[:size].unflatten(0, (members, dimensions))
             logits = torch.baddbmm(level, slopes, e).baddbmm_(bends, e * e)
             h = logits.sub_(logits.amax(1, keepdim=True)).clamp_(min=3 * _FAINTEST).exp2_()
             totals = weight @ h
-            return (totals[:, :-1] / totals[:, -1:]).sum(0).T
+            outputs = (totals[:, :-1] / totals[:, -1:]).sum(0).T
+            if not self.direct:
+                return outputs
+            further = self.direct(sums.T[size:].unflatten(0, (members, -1)), h.div_(totals[:, -1:]))
+            return outputs + further.mean(0).T * self.log_scale.exp()
 
-        return Additive(terms, head, members * dimensions)
+        return Additive(terms, head, size + members * sum(self.config["direct"]))
 
     def distance_parts(self, x: Tensor, points: Tensor, centers: Tensor) -> Tensor:
         terms = self.embedding.by_feature(torch.cat([x[None], points]).to(self.bias))
         offsets = terms[:, :, :1] - terms[:, :, 1:]
         pull = offsets.sum(3) * self._mean_precision(centers).mT
-        return torch.einsum("mdk,mdkf->kf", pull, offsets)
+        parts = torch.einsum("mdk,mdkf->kf", pull, offsets)
+        if self.direct:
+            parts[:, self.direct.features] += self._apart(x[None].to(parts), centers)[0]
+        return parts
 
     def of_members(self, chosen: NDArray[np.bool_]) -> "ExemplarNetwork":
         """A network of these members alone."""
         groups, curves, _, dimensions = self.embedding.sizes
         sizes = [groups, curves, int(chosen.sum()), dimensions]
-        part = ExemplarNetwork(sizes, self.config["n_centers"], self.config["n_outputs"])
+        part = ExemplarNetwork(sizes, *list(self.config.values())[1:])
         members, state = torch.from_numpy(chosen).nonzero()[:, 0].to(self.bias.device), {}
         for name, tensor in self.state_dict().items():
             axis = _MEMBER_AXES.get(name.rpartition(".")[2])
@@ -171,6 +203,18 @@ class ExemplarNetwork(Network):
     @property
     def _block_width(self) -> int:
         return max(self.present.numel(), self.embedding.width) // 3
+
+    def _unbiased(self, x: Tensor) -> Tensor:
+        """(members, outputs, n)."""
+        outputs = self.weight @ (h := self._activations(x))
+        return outputs + self.direct(self.direct.values(x.to(h)), h) if self.direct else outputs
+
+    def _apart(self, x: Tensor, which: Tensor | slice) -> Tensor:
+        """(n, centers, monotone). No activation depends on it, but a person would call two rows of
+        very different incomes unlike."""
+        assert self.direct
+        own, others = map(self.direct.coordinates, (x, self.averages[which]))
+        return (own[:, None] - others).square()
 
     def _logits(self, x: Tensor) -> Tensor:
         return self.logits(self.embedding(x.to(self.bias.dtype)), self.embedded)

@@ -12,12 +12,14 @@ from scipy.special import softmax
 from rbflow.comparison.baselines import fit_baseline, size_facts
 from rbflow.comparison.grids import BASELINES
 from rbflow.comparison.scorers import Predictions, Scorer
+from rbflow.data.features import Roles
 from rbflow.findings import collected
 from rbflow.model.costs import Costs, decision_costs
 from rbflow.pipeline.dataset import Dataset
 from rbflow.pipeline.workspace import Record, Workspace, write_json
 from rbflow.pipeline.workspace.params import Params
 from rbflow.progress import progress
+from rbflow.training.data import candidate_tasks
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ def run(workspace: Workspace, params: Params) -> Record:
             record.choices |= {f"{name}.{key}": value for key, value in choice.items()}
             record.metrics[f"{name}.fit_seconds"] = found.fit_seconds
             record.metrics[f"{name}.predict_seconds"] = found.predict_seconds
-            chosen = ", ".join(f"{key} {value:.4g}" for key, value in choice.items())
+            chosen = ", ".join(f"{key} {_short(value)}" for key, value in choice.items())
             print(f"{name}: {chosen}, on {found.facts['training_rows']:,} rows", flush=True)
         repeated: dict[str, list[float]] = {}
         for split in progress(Dataset.resamples(workspace), "Cross-validating"):
@@ -60,7 +62,14 @@ def run(workspace: Workspace, params: Params) -> Record:
 def _outcomes(data: Dataset, params: Params) -> Iterator[Outcome]:
     """Where the CNN is trained, a linear head is trained with it, and gives the embeddings."""
     train, test, targets = data.features("train"), data.features("test"), data.targets
-    suited = [name for name, f in BASELINES[targets.task.name].items() if data.kind in f.max_rows]
+    tasks = candidate_tasks(targets, params.train, data.names("train"))
+    targets = replace(targets, task=tasks[-1])
+    means = getattr(targets.task.loss, "predicts_mean", True)
+    suited = [  # Only boosting can learn a quantile.
+        name
+        for name, one in BASELINES[targets.task.name].items()
+        if data.kind in one.max_rows and (means or not one.grid)
+    ]
     names: list[str] = [name for name in dict.fromkeys(params.baselines.models) if name in suited]
     heads: list[Outcome] = []
     with collected():  # `train` has reported a weight for a class that is absent.
@@ -88,13 +97,19 @@ def _outcomes(data: Dataset, params: Params) -> Iterator[Outcome]:
         # Only the images that this CNN did not learn from can judge a setting.
         targets = replace(targets, folds=holdout(targets.folds))
     limits: dict[str, Any] = {"kind": data.kind, "max_rows": params.baselines.max_rows}
-    limits["layout"] = data.about.get("layout")
+    limits |= {"layout": data.about.get("layout"), "losses": [task.loss for task in tasks]}
+    signs, exposures = (data.about.get(key, []) for key in ("signs", "exposures"))
+    limits["roles"] = Roles(signs=dict(signs), exposures=exposures)
     for name in names:
         found = fit_baseline(name, train, targets, class_weight=weights, seed=params.seed, **limits)
         predicted, waited = _timed(found.predict, test)
         predictions = _untilted(Predictions(predicted, found.probabilities(test)), costs)
         yield Outcome(name, predictions, found.facts, found.fit_seconds, waited)
     yield from heads
+
+
+def _short(value: Any) -> str:
+    return value if isinstance(value, str) else f"{value:.4g}"
 
 
 def _untilted(predictions: Predictions, costs: Costs | None) -> Predictions:

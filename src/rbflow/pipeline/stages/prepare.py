@@ -10,11 +10,13 @@ import pandas as pd
 from rbflow.data.audit import class_warnings, column_warnings
 from rbflow.data.checks import InputChecks
 from rbflow.data.columns.overrides import ROLES
+from rbflow.data.detection import encoder_settings, find_structure, groups_of, times_of
 from rbflow.data.encoder import TableEncoder
 from rbflow.data.images.manifests import given_splits, with_full_paths
 from rbflow.data.images.splits import split_images, without_broken
 from rbflow.data.splits import Split
-from rbflow.data.tables.names import find_column
+from rbflow.data.structure import Structure
+from rbflow.data.tables.names import locate
 from rbflow.findings import collected, report
 from rbflow.pipeline.dataset import TEST_ROWS, Dataset, read_table, write_encoded, write_targets
 from rbflow.pipeline.edits import appended, replay
@@ -22,8 +24,8 @@ from rbflow.pipeline.splits import Parts, Splitter
 from rbflow.pipeline.targets import choose_task, table_inputs, usable_rows, weight_column
 from rbflow.pipeline.workspace import Record, Workspace, read_json, write_json
 from rbflow.pipeline.workspace.params import Params
-from rbflow.settings import ValidationSettings
-from rbflow.training.data import Targets
+from rbflow.settings import StructureSettings, ValidationSettings
+from rbflow.training.data import Targets, candidate_tasks
 
 _LISTED_COLUMNS = 40
 
@@ -53,11 +55,11 @@ def _prepare_table(
 ) -> None:
     table, target = read_table(workspace, params)
     task = choose_task(table[target], params.task, table_inputs(table, target, params))
-    weight, group = weight_column(table, target, params), _group_column(table, params)
+    weight = weight_column(table, target, params)
     table = usable_rows(table, target, task, weight)
     readable = without_broken if params.prepare.skip_broken else lambda rows: rows
     table = readable(table)
-    splitter = Splitter(task, target, weight, group, params)
+    splitter = Splitter(task, target, weight, _structure(table, target, params), params)
     if params.cross_validation.repeats and not all_rows:
         with collected():  # The main split has the findings that matter.
             for name, parts in splitter.resamples(table):
@@ -87,34 +89,38 @@ def _prepare_table(
     _write_table(folder, workspace, parts, splitter)
 
 
-def _group_column(table: pd.DataFrame, params: Params) -> str | None:
-    if params.prepare.group is None:
-        return None
-    file = table.attrs.get("file", params.data.source)
-    return find_column(params.prepare.group, list(table), "prepare.group in params.yaml", file)
+def _structure(table: pd.DataFrame, target: str, params: Params) -> Structure:
+    """The target may be named as the group, but is never found as one."""
+    asked = StructureSettings.among(vars(params.prepare))
+    roles = {name: getattr(params.prepare, name) for name in ROLES}
+    grouped = asked.group not in (None, "auto") and locate([str(asked.group)], [target])
+    return find_structure(table if grouped else table.drop(columns=target), asked, roles)
 
 
 def _targets(values: pd.Series, params: Params, **how: Any) -> Targets:
-    validation, ordered = ValidationSettings.among(vars(params.prepare)), params.prepare.ordered
-    return Targets.of(values.to_numpy(), validation, params.seed, ordered=ordered, **how)
+    validation = ValidationSettings.among(vars(params.prepare))
+    targets = Targets.of(values.to_numpy(), validation, params.seed, **how)
+    candidate_tasks(targets, params.train, values.index)  # A fault should not wait for training.
+    return targets
 
 
 def _write_table(folder: Path, workspace: Workspace, parts: Parts, splitter: Splitter) -> None:
     """Make the recorded edits in the training rows, and learn the encoding from those alone."""
-    (task, target, weight, group, params), test = splitter, parts.test
-    train, asked = replay(workspace, parts.train, test, target, group), params.prepare
+    (task, target, weight, structure, params), test = splitter, parts.test
+    train, asked = replay(workspace, parts.train, test, target, structure.group), params.prepare
     inputs, y = train.drop(columns=target), train[target]
     weights = train[weight].fillna(train[weight].mean()).to_numpy() if weight else None
-    # A test row's group is never seen in training, so its name tells the model nothing.
-    unused = [] if group in (None, target) or asked.group in asked.keep else [group]
-    unused += workspace.sources["source"].get("aside", [])
-    unused += [] if weight is None or weight in asked.keep else [weight]
+    unused = list(workspace.sources["source"].get("aside", []))
+    unused += [] if weight in (None, params.train.exposure, *asked.keep) else [weight]
     roles: Any = {name: getattr(asked, name) for name in ROLES} | {"drop": [*asked.drop, *unused]}
+    roles = encoder_settings(inputs, roles, structure, params.train)
     encoder = TableEncoder.fit(inputs, **roles, targets=y.to_numpy(), weights=weights)
     features = encoder.from_cells(cells := encoder.cells(inputs))
     how = {
         "weights": weights,
-        "groups": train.get(group),
+        "groups": groups_of(train, structure),
+        "times": times_of(train, structure),
+        "structure": structure,
         "columns": encoder.hashes(cells, features),
         "kin": encoder.kin(cells),
     }
@@ -179,7 +185,8 @@ def _prepare_images(
     for part, rows in ("train", train), ("test", test):
         workspace.write_manifest(rows.drop(columns="picture"), folder / f"{part}.parquet")
     # Added images have no picture, and stand alone.
-    targets = _targets(train["label"], params, task_type=task, folds=folds, groups=train["picture"])
+    how = {"groups": train["picture"], "structure": Structure(ordered=params.prepare.ordered)}
+    targets = _targets(train["label"], params, task_type=task, folds=folds, **how)
     copies = Split.of(test["label"], test["picture"])
     units = copies.units if copies.grouped else None
     write_targets(folder, targets, test["label"], units, kind="image", columns=[])
@@ -191,6 +198,8 @@ def _describe(data: Dataset, training_rows: int, test_rows: int) -> None:
     kinds = f"in {data.targets.task.n_outputs:,} classes{target}"
     kinds = kinds if data.labels else f"with values{target} from {y.min():,.7g} to {y.max():,.7g}"
     print(f"{training_rows:,} training and {test_rows:,} test {unit}, {kinds}")
+    if data.kind == "table":
+        print(data.targets.structure.sentence)
     columns = shown = data.about["columns"]
     if len(columns) > _LISTED_COLUMNS:
         shown = [column for column in columns if column["detail"]][:_LISTED_COLUMNS]

@@ -18,6 +18,7 @@ from rbflow.settings import (
     FineTuneSettings,
     Flag,
     Fraction,
+    Name,
     Positive,
     Settings,
     TrainSettings,
@@ -31,18 +32,12 @@ if TYPE_CHECKING:
 WEIGHT_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
 
 
-def _as_name(value: Any) -> Any:
-    """YAML reads the name 2024 as a number."""
-    return str(value) if type(value) in (int, float) else value
-
-
 def _as_names(value: Any) -> tuple[str, ...]:
     """One name needs no list around it."""
     items = value if isinstance(value, list | tuple) else [value]
     return tuple(str(item) for item in items if item is not None)
 
 
-Name = Annotated[str, BeforeValidator(_as_name), "text"]
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
 Baseline = Literal["svm", "knn", "mlp", "boosting", "linear", "softmax"]
 Device = Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$"), "auto, cpu, cuda or cuda:N"]
@@ -66,7 +61,8 @@ class DataParams(Settings):
 class PrepareParams(Settings):
     test_size: Fraction | Count = 0.3
     ordered: Flag = False
-    group: Name | None = None
+    time: Name | None = "auto"
+    group: Name | None = "auto"
     n_folds: Whole | Auto = "auto"
     validation_fraction: Fraction = 0.2
     scaling: Literal["auto", "zscore", "none"] = "auto"
@@ -140,10 +136,11 @@ class Params(Settings):
 
     @property
     def task(self) -> str:
-        """data.task, unless that is "auto" and a setting fits classes alone."""
+        """data.task, unless that is "auto" and a setting fits one task alone."""
         given = self.train.costs, self.train.class_weight, self.report.class_of_interest
         classes = any(value is not None for value in given) or self.train.recipe == "discriminant"
-        return "classification" if classes and self.data.task == "auto" else self.data.task
+        implied = "regression" if self.train.of_numbers else "classification" if classes else "auto"
+        return implied if self.data.task == "auto" else self.data.task
 
     @property
     def weights_file(self) -> str | None:
@@ -168,6 +165,7 @@ class Params(Settings):
         parts = self.prepare, self.cluster, self.train, self.embed, tuning
         named = {key: value for part in parts if part for key, value in asdict(part).items()}
         named |= {"fine_tune": self.finetune.enabled, "random_state": self.seed}
+        named["class_of_interest"] = self.report.class_of_interest
         device, shareable = self.compute.device, not self.saving.keep_examples
         return Plan(self.cluster, self.train, tuning, self.seed, device, named, shareable)
 

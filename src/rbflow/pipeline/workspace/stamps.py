@@ -19,9 +19,13 @@ from rbflow.pipeline.workspace.params import Params
 # More that dvc.yaml cannot name: a file that may not exist, a key that may be left out, and the
 # MLflow server, which has yet to get the run when it is a new one.
 BORROWED = {
-    "prepare": ["task"],
+    "prepare": ["task", "train.exposure", "train.monotonic_cst"],
+    "train": ["report.class_of_interest"],
     "embed": ["weights", "high_rate"],
-    "baselines": ["train.class_weight", "train.costs", "compute.device"],
+    "baselines": [
+        *("train.class_weight", "train.costs", "compute.device"),
+        *("train.loss", "train.quantile", "train.tweedie_power"),
+    ],
     "report": ["server"],
 }
 

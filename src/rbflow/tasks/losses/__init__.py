@@ -7,19 +7,27 @@ from numpy.typing import NDArray
 
 from rbflow.tasks.losses.base import Loss, NumberLoss
 from rbflow.tasks.losses.cross_entropy import CrossEntropy
+from rbflow.tasks.losses.gamma import Gamma
 from rbflow.tasks.losses.one_sided import OneSidedSquaredError
+from rbflow.tasks.losses.poisson import Poisson
+from rbflow.tasks.losses.quantile import Quantile
 from rbflow.tasks.losses.squared_error import SquaredError
+from rbflow.tasks.losses.tweedie import Tweedie
 
-# A task gets the first of its losses that takes the targets.
+# A task starts with the first of its usual losses that takes the targets.
 LOSSES: list[type[Loss]] = [
     CrossEntropy,
     OneSidedSquaredError,
     SquaredError,
+    Poisson,
+    Gamma,
+    Tweedie,
+    Quantile,
 ]
 
 
 def fit_loss(task: str, y: NDArray[Any]) -> Any:
-    return next(loss.fit(y) for loss in LOSSES if loss.task == task and loss.takes(y))
+    return next(one.fit(y) for one in LOSSES if one.task == task and one.usual and one.takes(y))
 
 
 def load_loss(stored: Mapping[str, Any]) -> Any:

@@ -12,6 +12,7 @@ class CrossEntropy(Loss):
     name = "cross_entropy"
     task = "classification"
     boosting_objective = "log_loss"
+    usual = True
 
     def __call__(self, outputs: "Tensor", y: "Tensor") -> "Tensor":
         """`y` may also hold probabilities, as in distillation."""

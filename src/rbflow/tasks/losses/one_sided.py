@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import NDArray
 
+from rbflow.settings import TrainSettings
 from rbflow.tasks.losses.squared_error import SquaredError
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ class OneSidedSquaredError(SquaredError):
         return bool(y.min() >= 0 or y.max() <= 0)
 
     @classmethod
-    def fit(cls, y: NDArray[Any]) -> Self:
+    def fit(cls, y: NDArray[Any], settings: TrainSettings | None = None) -> Self:
         return cls(**vars(SquaredError.fit(y)), negative=bool(y.min() < 0))
 
     @property
@@ -35,7 +36,7 @@ class OneSidedSquaredError(SquaredError):
         return (-inf, 0.0) if self.negative else (0.0, inf)
 
     def __call__(self, outputs: "Tensor", y: "Tensor") -> "Tensor":
-        beyond = outputs[:, 0] - outputs[:, 0].detach().clamp(*map(self.link, self.limits))
+        beyond = outputs[:, 0] - self.bounded(outputs[:, 0].detach())
         return super().__call__(outputs, y) - beyond.square()
 
     def inverse_link(self, outputs: "Tensor") -> "Tensor":

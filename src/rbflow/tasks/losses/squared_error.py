@@ -11,10 +11,7 @@ if TYPE_CHECKING:
 class SquaredError(NumberLoss):
     name = "squared_error"
     boosting_objective = "squared_error"
+    usual = True
 
     def __call__(self, outputs: "Tensor", y: "Tensor") -> "Tensor":
         return (outputs[:, 0] - self.link(y).to(outputs)).square()
-
-    def inverse_link(self, outputs: "Tensor") -> "Tensor":
-        z = outputs[:, 0].double()
-        return z.new_tensor(self.origin) + z.new_tensor(self.unit) * z

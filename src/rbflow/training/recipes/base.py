@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from rbflow.data.features import Encoder, Matrix
+from rbflow.data.features import Encoder, Matrix, Roles
 from rbflow.nn.base import Network
 from rbflow.nn.devices import to_tensor
 from rbflow.nn.distributed import from_first
@@ -26,6 +26,7 @@ FEW_ROWS = 600  # Up to here, a whole search is as quick as a short trial.
 ANY: Any = None  # In `Recipe.takes`: every value of a setting.
 # The settings that no recipe reads, or that all accept.
 _GENERAL = "recipe n_centers patience class_weight costs calibrate false_alarm_rate"
+_GENERAL += " loss quantile tweedie_power"
 
 
 class Shape(NamedTuple):
@@ -36,10 +37,13 @@ class Shape(NamedTuple):
     validated: bool = True
     has_classes: bool = True
     has_columns: bool = True  # If not, the features are a CNN's embedding.
+    roles: Roles = Roles()
+    usual_loss: bool = True
 
     @classmethod
     def of(cls, X: Matrix, task: Task, encoder: Encoder, **rest: Any) -> "Shape":
         rest |= {"has_classes": task.has_classes, "has_columns": bool(encoder.groups)}
+        rest |= {"roles": encoder.roles, "usual_loss": task.loss.usual}
         return cls(len(X), X.shape[1], task.n_outputs, **rest)
 
 
@@ -51,6 +55,7 @@ class Problem:
     rows: Rows
     place: Callable[[], Centers]  # Called only by a recipe that starts from placed centers.
     seed: int
+    roles: Roles = field(default_factory=Roles)
 
     @cached_property
     def centers(self) -> Centers:
@@ -79,6 +84,7 @@ class Trial:
     networks: Sequence[Network] = ()  # One for each fold, fitted without it.
     finish: Callable[[], Fitted] | None = None  # Makes the final network, in place of a new fit.
     every_output: Tensor | None = None  # The outputs for `every_fold`, in row order.
+    task: Task | None = None  # With the loss that it was fitted under.
 
     @property
     def score(self) -> float:
@@ -104,6 +110,7 @@ class Validation:
     """All training rows, their folds, and the centers that were placed for each fold.
 
     Recipes are compared on `folds`. `every_fold` has those and, on a large table, further ones.
+    If they are `forward`, as in `Targets`. A `judge` scores the predictions of every loss.
     """
 
     task: Task
@@ -112,6 +119,14 @@ class Validation:
     placement: Placement
     seed: int
     further_folds: NDArray[np.int64] | None = None
+    forward: bool = False
+    roles: Roles = field(default_factory=Roles)
+    judge: Task | None = None
+
+    def under(self, task: Task) -> "Validation":
+        if task is self.task:
+            return self
+        return replace(self, task=task, rows=replace(self.rows, losses=task.losses))
 
     @property
     def every_fold(self) -> NDArray[np.int64]:
@@ -131,20 +146,23 @@ class Validation:
         return [self.rows[to_tensor(fold)] for fold in self.indices]
 
     def whole(self, recipe: "Recipe") -> Problem:
-        return Problem(self.task, self.rows, self._placer(recipe, -1), self.seed)
+        return Problem(self.task, self.rows, self._placer(recipe, -1), self.seed, self.roles)
 
     def problems(self, recipe: "Recipe") -> list[Problem]:
         """One for each fold, without that fold's rows."""
         parts = (self._outside(fold, recipe.search_rows) for fold in range(len(self.indices)))
         return [
-            Problem(self.task, rows, self._placer(recipe, fold), self.seed)
+            Problem(self.task, rows, self._placer(recipe, fold), self.seed, self.roles)
             for fold, rows in enumerate(parts)
         ]
 
     def trial(self, recipe: "Recipe", outputs: list[Tensor]) -> Trial:
         pooled = from_first(torch.cat(outputs).float())
         y, weights = (torch.cat([getattr(r, f) for r in self.held_out]) for f in ("y", "weights"))
-        return Trial(recipe, pooled, self.task.judge(pooled, y, weights))
+        judge, judged = self.judge or self.task, pooled
+        if judge is not self.task:
+            judged = judge.least_squares_targets(self.task.loss.inverse_link(pooled)).float()
+        return Trial(recipe, pooled, judge.judge(judged, y, weights), task=self.task)
 
     def score(self, recipe: "Recipe", networks: Sequence[Network]) -> Trial:
         pairs = zip(networks, self.held_out, strict=True)
@@ -191,6 +209,8 @@ class Recipe(ABC):
     # While it leads, a search goes on only if its short trial comes within this factor.
     promising: ClassVar[float] = 1.0
     seldom_beaten: ClassVar[bool] = False  # While it leads, every rival first gets a short trial.
+    has_trend: ClassVar[bool] = False  # Whether it keeps the time out of its distances.
+    any_loss: ClassVar[bool] = True  # If not, it fits by least squares.
 
     @classmethod
     def accepts(cls, given: Mapping[str, Any]) -> bool:
@@ -226,6 +246,10 @@ class Recipe(ABC):
     def improve(self, validation: Validation, trial: Trial) -> Trial:
         """Make the choices that are worth their time only once this recipe has won."""
         return trial
+
+    def cheaper(self, share: float = 1) -> Self:
+        """A rougher version, for a question on the side. It may train for a `share` as long."""
+        return self
 
     @property
     def from_zero(self) -> bool:

@@ -2,7 +2,9 @@
 
 Two members leave out each validation fold, one quick to bend its curves and one slow. The mean of
 all members is the model, with no refit. Where there are too few folds for that, the members are
-trained again on all rows, for the number of epochs that validation chose.
+trained again on all rows, for the number of epochs that validation chose. In time
+order, each pair predicts a stretch from the rows before it, and further members, which learn from
+all rows beside them, are the model.
 """
 
 import math
@@ -33,6 +35,7 @@ from rbflow.training.recipes.base import ANY, Fitted, Problem, Recipe, Shape, Tr
 
 MAX_FEATURES, MAX_OUTPUTS, MAX_CENTERS = 1024, 64, 256  # For "auto" to try this recipe.
 LEAST_MEMBERS = 10
+EVERY_FOLD = -2  # What a member leaves out that learns from all rows.
 LEAST_FOLDS = 4  # With fewer, a member would learn from too small a share of the rows.
 FEW_CENTERS = 3  # A stratum with fewer cannot spare one.
 JUDGED_ROWS = 6000  # Enough to choose the epoch.
@@ -47,6 +50,7 @@ class Exemplar(Recipe):
     resizes: bool  # Whether validation may choose fewer centers.
     epochs: int  # Of the whole schedule.
     batch_size: int
+    members: int = LEAST_MEMBERS
     stop: int | None = None  # The epoch that is kept.
     patience: int | None = 10
     learning_rate: float = 0.09
@@ -55,6 +59,7 @@ class Exemplar(Recipe):
     intervals: int = 40
     lasso: float = 0.005
     ramp_lasso: float = 1e-4
+    smoothing: float = 0.002
     dropout: float = 0.045
     averaging: float = 0.4
     power: float = 1.0
@@ -64,12 +69,16 @@ class Exemplar(Recipe):
     slow_ramps: float = 0.25  # The slower members' share of that.
     map_step: float = 0.24
     weight_step: float = 1.5
+    rise_step: float = 1.0
+    gain_step: float = 0.5
+    trend_step: float = 0.1
 
     name = "exemplar"
     takes = dict.fromkeys(["epochs", "batch_size", "learning_rate", "projection"], ANY)
+    takes |= dict.fromkeys(["exposure", "monotonic_cst"], ANY)
     takes |= {"kernel": ["gaussian"], "refine": [True]}
     for_tables, for_classes = True, True
-    promising, seldom_beaten = 0.95, True
+    promising, seldom_beaten, has_trend = 0.95, True, True
     usual_centers: ClassVar[int] = 48
     # Two members hold a row out. The mean of all gains on theirs about as theirs does on one.
     averaging_gain: ClassVar[float] = 0
@@ -82,9 +91,14 @@ class Exemplar(Recipe):
         return super().accepts(given) and ("recipe" in given or "refine" not in given)
 
     @classmethod
+    def is_wanted(cls, given: Mapping[str, Any]) -> bool:
+        return "exposure" in given or "monotonic_cst" in given
+
+    @classmethod
     def suits(cls, shape: Shape, earlier: Sequence[Recipe]) -> bool:
         small = shape.features <= MAX_FEATURES and shape.outputs <= MAX_OUTPUTS
-        return small and shape.validated and shape.outputs <= cls._count(shape) <= MAX_CENTERS
+        judged = shape.validated or bool(shape.roles.trends)
+        return small and judged and shape.outputs <= cls._count(shape) <= MAX_CENTERS
 
     @classmethod
     def propose(cls, settings: TrainSettings, shape: Shape) -> Self:
@@ -115,13 +129,17 @@ class Exemplar(Recipe):
     def from_zero(self) -> bool:
         return True
 
+    def cheaper(self, share: float = 1) -> Self:
+        epochs = math.ceil(share * self.epochs)
+        return replace(self, members=2, epochs=epochs, stop=self.stop if share == 1 else None)
+
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"refine": True}
 
     def fit(self, problem: Problem) -> Fitted:
         """All members on all of the problem's rows."""
         nowhere = np.full(len(problem.rows), -1)
-        at, epochs = self._members(problem, nowhere, np.zeros(LEAST_MEMBERS, int))
+        at, epochs = self._members(problem, nowhere, np.ones((self.members, 1), bool))
         count = self.stop or self.epochs
         *_, network = progress(islice(epochs, count), "Training", count)
         return _finished(network, problem, at)
@@ -130,11 +148,16 @@ class Exemplar(Recipe):
         """Train until the held-out loss has not improved for a while, and keep its best epoch."""
         problem, folds = validation.whole(self), validation.every_fold
         count = int(folds.max()) + 1
-        left_out = np.arange(2 * count * math.ceil(LEAST_MEMBERS / 2 / count)) // 2 % count
-        at, epochs = self._members(problem, folds, left_out)
+        left_out = np.arange(2 * count * math.ceil(self.members / 2 / count)) // 2 % count
+        if validation.forward:
+            left_out = np.r_[left_out[: 2 * count], [EVERY_FOLD] * (self.members - 2)]
+        every = np.r_[np.arange(count), count]  # A fold of -1 is the last.
+        learns = (np.greater if validation.forward else np.not_equal)(every, left_out[:, None])
+        at, epochs = self._members(problem, folds, learns, validation.forward)
         rows, device = problem.rows, problem.rows.x.device
         holds = to_tensor(folds[:, None] == left_out, device)  # (n, members)
         judged = to_tensor(np.random.default_rng(0).permutation(len(rows))[:JUDGED_ROWS], device)
+        taught = to_tensor(learns.T[folds], device)
         if not holds[judged].any():
             judged = torch.cat([judged, holds.any(1).nonzero()[:JUDGED_ROWS, 0]])
 
@@ -145,7 +168,7 @@ class Exemplar(Recipe):
             if epoch < min(due, self.epochs):
                 continue
             due = max(1.15 * epoch, epoch + 20 / steps)
-            loss, held, alone = _losses(network, rows[judged], holds[judged])
+            loss, held, alone = _losses(network, rows[judged], taught[judged], holds[judged])
             history.append({"epoch": epoch, "loss": loss, "validation_loss": held})
             expected = held - self.averaging_gain * (alone - held)
             if not (best and self.patience) or expected < best[1]:
@@ -162,7 +185,9 @@ class Exemplar(Recipe):
         compared = [outputs[to_tensor(fold)] for fold in validation.indices]
         trial = replace(validation.trial(replace(self, stop=stop), compared), history=history)
         trial = replace(trial, networks=[network.of_members(left_out == k) for k in range(count)])
-        if count < LEAST_FOLDS:
+        if validation.forward and self.members > 2:
+            network = network.of_members(left_out == EVERY_FOLD)
+        elif count < LEAST_FOLDS:
             return trial
         finish = partial(_finished, network, problem, at)
         return replace(trial, finish=finish, every_output=outputs[to_tensor(folds >= 0)])
@@ -176,30 +201,43 @@ class Exemplar(Recipe):
         return trial if small.score > TOLERANCE * trial.score or trial.beats(small) else small
 
     def _members(
-        self, problem: Problem, folds: NDArray[Any], left_out: NDArray[Any]
+        self, problem: Problem, folds: NDArray[Any], learns: NDArray[Any], forward: bool = False
     ) -> tuple[NDArray[np.int64], Iterator[ExemplarNetwork]]:
-        """The centers' rows, and the network after each epoch. Every second member is slow."""
-        task, rows, device = problem.task, problem.rows, problem.rows.x.device
+        """The centers' rows, and the network after each epoch. Every second member is slow.
+
+        `learns` (members, folds) says which folds each member learns from.
+        """
+        task, rows, roles = problem.task, problem.rows, problem.roles
+        device = rows.x.device
         generator = torch.Generator().manual_seed(problem.seed)
         strata = task.strata(rows.y.cpu().numpy())
-        usable = np.flatnonzero((folds[:, None] != left_out[[0, -1]]).any(1))
-        at = central_rows(rows.x, usable, strata, folds, self.n_centers, generator)
-        sizes = self.intervals, self.curves, len(left_out), self.projection
-        embedding = CurveEmbedding.spanning(rows.x, *sizes, self.spread, generator)
-        network = ExemplarNetwork(embedding.sizes, len(at), task.n_outputs).to(device)
+        usable, members = np.flatnonzero(learns[:, folds].any(0)), len(learns)
+        # Centers should cover the space that the distances see.
+        free = np.setdiff1d(np.arange(rows.x.shape[1]), roles.direct)
+        x = rows.x[:, to_tensor(free, device)] if roles.direct and len(free) else rows.x
+        at = central_rows(x, usable, strata, folds * (not forward), self.n_centers, generator)
+        sizes = self.intervals, self.curves, members, self.projection, self.spread, generator
+        embedding = CurveEmbedding.spanning(rows.x, *sizes, roles.blanks, roles.direct)
+        counts = [len(roles.signs), len(roles.trends), len(roles.exposures)]
+        network = ExemplarNetwork(embedding.sizes, len(at), task.n_outputs, counts).to(device)
         network.embedding = embedding
+        if network.direct:
+            rising = task.directions(rows.y.new_ones(1))[0] if task.has_classes else x.new_ones(1)
+            slope = 1 / getattr(task.loss, "spread", 1)
+            others = [*roles.trends, *roles.exposures]
+            network.direct.span(rows.x, roles.signs, roles.blanks, others, rising, slope)
 
         # A member does without the centers that are its held-out rows, or at least their targets.
-        known = to_tensor(folds[at] != left_out[:, None], device)
+        known = to_tensor(learns[:, folds[at]], device)
         scarce = to_tensor(np.bincount(strata[at])[strata[at]] < FEW_CENTERS, device)
-        network.present = known | scarce | ~known.any(1, keepdim=True)
+        network.present = known | scarce | ~known.any(1, keepdim=True) | forward
         learned = rows[to_tensor(usable)] if len(usable) < len(rows) else rows
         network.bias = task.constant_output(learned.y, learned.weights)
         with torch.no_grad():
             targets = task.directions(rows.y[to_tensor(at)])
             network.weight.copy_(self.start_weight * targets.T * known[:, None])
 
-        slow = torch.arange(len(left_out), device=device) % 2 == 1
+        slow = torch.arange(members, device=device) % 2 == 1
         map_step = self.map_step * min(1, 4 / math.sqrt(rows.x.shape[1]))
         steps: dict[str, float | Tensor] = {
             "ramps": self.ramp_step * torch.where(slow, self.slow_ramps, 1)[:, None],
@@ -208,10 +246,13 @@ class Exemplar(Recipe):
             "log_height": 0.35,
             "log_precision": 0.8,
             "weight": self.weight_step,
+            **dict.fromkeys(["log_rise", "bends"], self.rise_step),
+            "log_gain": self.gain_step,
+            "slopes": self.trend_step,
         }
         own = vars(self).keys() & MemberDescent.__annotations__
         descent = MemberDescent(**{name: getattr(self, name) for name in own}, step_sizes=steps)
-        split = to_tensor(folds, device), to_tensor(left_out, device)
+        split = to_tensor(folds, device), to_tensor(learns, device)
         batches = torch.Generator(device).manual_seed(problem.seed)
         return at, descend_members(network, rows.x[to_tensor(at)], rows, *split, descent, batches)
 
@@ -255,13 +296,13 @@ def _mean_over(outputs: Tensor, members: Tensor) -> Tensor:
     return (outputs * members[:, :, None]).sum(1) / members.sum(1, keepdim=True).clamp(min=1)
 
 
-def _losses(network: ExemplarNetwork, rows: Rows, holds: Tensor) -> list[float]:
+def _losses(network: ExemplarNetwork, rows: Rows, taught: Tensor, holds: Tensor) -> list[float]:
     """The losses of the mean of the members that learned from each row, of the mean of those that
     held it out, and of each of those alone."""
     outputs, figures = network.member_outputs(rows.x), []
     each = rows.losses(outputs.flatten(0, 1), rows.y.repeat_interleave(holds.shape[1]))
     alone = _mean_over(each.view(*holds.shape, 1), holds)[:, 0]
-    means = [(rows.losses(_mean_over(outputs, some), rows.y), some) for some in (~holds, holds)]
+    means = [(rows.losses(_mean_over(outputs, some), rows.y), some) for some in (taught, holds)]
     for losses, members in *means, (alone, holds):
         weights = rows.weights * members.any(1)
         figures.append((losses * weights).sum() / weights.sum().clamp(min=1e-30))

@@ -36,18 +36,27 @@ def candidate_recipes(settings: TrainSettings, shape: Shape) -> list[Recipe]:
     if settings.recipe == "auto":
         found: list[Recipe] = []
         for one in sorted(types.values(), key=lambda one: not one.is_wanted(given)):
-            if one.accepts(given) and (one.is_wanted(given) or one.suits(shape, found)):
+            able = one.accepts(given) and (one.any_loss or shape.usual_loss)
+            if able and (one.is_wanted(given) or one.suits(shape, found)):
                 found.append(one.propose(settings, shape))
-        return found
+        if not found:
+            raise RBFlowError(
+                f"No recipe takes all of {', '.join(sorted(given))}. Monotone columns and an "
+                "exposure need a table and the exemplar network, and a closed-form solution needs "
+                "squared error. Leave the network's other settings at their defaults."
+            )
+        # Any other network would measure distances in time, and so lose the trend.
+        return [one for one in found if one.has_trend or not shape.roles.trends] or found
     asked = f"{setting('train.recipe')} is {settings.recipe!r}"
     if settings.recipe not in types:
         raise RBFlowError(f"{asked}, but this kind of data and target has only {', '.join(types)}.")
-    if not types[settings.recipe].accepts(given):
+    kind = types[settings.recipe]
+    if not (kind.accepts(given) and (kind.any_loss or shape.usual_loss)):
         raise RBFlowError(
             f"{asked}, which another of the network's settings rules out. Set it to 'auto', and "
             "the recipe will follow from those."
         )
-    return [types[settings.recipe].propose(settings, shape)]
+    return [kind.propose(settings, shape)]
 
 
 def shareable(recipes: list[Recipe], validation: Validation) -> list[Recipe]:

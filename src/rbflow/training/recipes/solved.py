@@ -59,14 +59,16 @@ class Solved(Layered):
     name = "solved"
     centers = "many"
     search_rows = 15_000
-    readable = moves_centers = False
+    readable = moves_centers = any_loss = False
     takes = SHAPE | {"projection": ANY, "ridge": ANY, "solve": [True]}
     takes |= {"metric": ["euclidean", "diagonal", "full"]}
 
     @classmethod
     def accepts(cls, given: Mapping[str, Any]) -> bool:
         """With refinement turned off, its settings no longer count."""
-        return given.get("refine") is False or super().accepts(given)
+        if given.get("refine") is False:
+            return given.keys().isdisjoint(["exposure", "monotonic_cst"])
+        return super().accepts(given)
 
     @classmethod
     def is_wanted(cls, given: Mapping[str, Any]) -> bool:
