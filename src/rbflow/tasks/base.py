@@ -96,6 +96,10 @@ class Task(ABC):
         """The best outputs that take no notice of the input."""
 
     @abstractmethod
+    def offset(self, outputs: "Tensor", y: "Tensor", weights: "Tensor") -> "Tensor":
+        """What to add to all the outputs, so that their level is that of the targets."""
+
+    @abstractmethod
     def directions(self, y: "Tensor") -> "Tensor":
         """(n, outputs): the direction in which each target pulls the outputs."""
 

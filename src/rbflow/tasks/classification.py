@@ -123,6 +123,14 @@ class Classification(Task):
         counts = y.cpu().bincount(weights.cpu(), self.n_outputs).to(weights) + 0.5
         return (counts / counts.sum()).log()
 
+    def offset(self, outputs: "Tensor", y: "Tensor", weights: "Tensor") -> "Tensor":
+        wanted = self.constant_output(y, weights)
+        found = wanted * 0
+        for _ in range(4):
+            counts = weights @ (outputs + found).softmax(1).to(weights) + 0.5
+            found = found + wanted - (counts / counts.sum()).log()
+        return found
+
     def directions(self, y: "Tensor") -> "Tensor":
         from torch.nn.functional import one_hot
 

@@ -92,6 +92,9 @@ class Regression(Task):
     def constant_output(self, y: "Tensor", weights: "Tensor") -> "Tensor":
         return self.loss.constant(y, weights)
 
+    def offset(self, outputs: "Tensor", y: "Tensor", weights: "Tensor") -> "Tensor":
+        return outputs.new_tensor([self.loss.offset(outputs.double(), y, weights.double())])
+
     def directions(self, y: "Tensor") -> "Tensor":
         return self.least_squares_targets(y).float()
 

@@ -49,7 +49,8 @@ def calibrate(
             match_fold(network, chosen.first_fold, as_found, rows, columns.values())
         found = ensemble_scores(held_out, rows.x, rows.y) if ensemble else held_out.label_scores()
         scores[owners], suggested[owners] = found
-        conformal = fit_conformal(held_out, scale, data.encoder.roles)
+        errors = held_out if cases.times is None else held_out.drifted()
+        conformal = fit_conformal(errors, scale, data.encoder.roles)
     if given is not None:
         typos = np.flatnonzero(given != y)
         expected = task.least_squares_targets(to_tensor(y[typos]))

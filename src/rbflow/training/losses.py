@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from rbflow.tasks.base import Task
 from rbflow.training.recipes.base import Recipe, Validation
 
@@ -18,6 +20,8 @@ def choose_loss(validation: Validation, recipe: Recipe, tasks: Sequence[Task]) -
     if len(tasks) == 1 or short is recipe or not validation.indices:
         return tasks[-1]
     few = replace(validation, further_folds=None, forward=False)
+    if validation.forward:  # One stretch's error in level would decide, and not the link.
+        few = replace(few, folds=np.random.default_rng(validation.seed).permutation(few.folds))
     best, *others = (short.validate(few.under(task), None) for task in tasks)
     for trial in others:
         best = trial if trial.beats(best) else best

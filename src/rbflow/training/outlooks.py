@@ -39,7 +39,9 @@ def find_outlooks(
         own = _held_out(data, plan, chosen, features, held)
         latest = float(features[:, part.start].max()) if column.calendar else None
         scale = usual.scored.scale if plan.train.calibrate else 1.0
-        measured = _scores(own), _scores(usual), fit_conformal(own, scale, data.encoder.roles)
+        errors = own.drifted() if column.calendar else own
+        conformal = fit_conformal(errors, scale, data.encoder.roles)
+        measured = _scores(own), _scores(usual), conformal
         found.append(Outlook(column.name, latest, int(held.sum()), *measured))
         if own.scored.score > WORSE * usual.scored.score:
             report(f"A random split flatters this model. {found[-1].sentence}")

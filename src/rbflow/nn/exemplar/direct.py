@@ -1,10 +1,13 @@
 """The features that act on an exemplar network's outputs directly, outside its distances.
 
-    y(x) += sum_i s_i m_i(x_i) sum_j h_j(x) g_ji  +  sum_t a_t fade(x_t)  +  c ln(exposure)
+    y(x) += sum_i s_i m_i(x_i) sum_j h_j(x) g_ji  +  trend(t)  +  c ln(exposure)
 
 A curve m_i is a sum of rising ramps with positive weights, each gain g_ji is positive, and the
 activations h_j do not depend on x_i. So y rises with x_i for s_i = 1, and falls for -1, whatever
 the other features are. Those still set the slope, through h.
+
+The trend is a straight line over the training range. After that it moves to a level of its own, and
+goes on with a slope that fades.
 """
 
 from collections.abc import Mapping, Sequence
@@ -17,15 +20,17 @@ from rbflow.nn.exemplar.curves import Ramps, knots_of
 INTERVALS = 32
 START = 0.5  # How far a monotone curve rises at first, over its whole range.
 REACH = 0.5  # A trend goes on for at most this share of the training range, in either direction.
+_STEP = 1024.0  # How quickly it moves to its later level.
 _LEAST_EXPOSURE = 1e-37
 
 
 class DirectTerms(Ramps):
-    """`features` are the monotone ones. `others` are the trends, and then any exposure."""
+    """`features` are the monotone ones. `others` are any time, and then any exposure."""
 
     others: Tensor
     signs: Tensor  # (outputs, monotone)
-    ends: Tensor  # (2, trends, 1)
+    ends: Tensor  # The first and the last time of training.
+    onward: Tensor  # (outputs, 0 or 2): the step after the last, and the slope for each range.
     exposure_slopes: Tensor  # (outputs, 0 or 1)
 
     def __init__(
@@ -35,7 +40,8 @@ class DirectTerms(Ramps):
         self.counts = [monotone, trends, exposures]
         self.register_buffer("others", torch.zeros(trends + exposures, dtype=torch.long))
         self.register_buffer("signs", torch.zeros(outputs, monotone))
-        self.register_buffer("ends", torch.zeros(2, trends, 1))
+        self.register_buffer("ends", torch.zeros(2 * trends))
+        self.register_buffer("onward", torch.zeros(outputs, 2 * trends))
         self.register_buffer("exposure_slopes", torch.zeros(outputs, exposures))
         self.log_rise = nn.Parameter(torch.zeros(members, monotone, 1))
         self.bends = nn.Parameter(torch.zeros(members, monotone, INTERVALS))
@@ -56,7 +62,7 @@ class DirectTerms(Ramps):
         self.place(x, dict(zip(signs, knots_of(x, signs, blanks, INTERVALS), strict=True)), blanks)
         self.others.copy_(torch.tensor(others))
         self.signs.copy_(direction[:, None] * direction.new_tensor(list(signs.values())))
-        self.ends.copy_(torch.stack(x[:, self.others[: self.counts[1]]].aminmax(dim=0))[..., None])
+        self.ends.copy_(torch.stack(x[:, self.others[: self.counts[1]]].aminmax(dim=0)).flatten())
         self.exposure_slopes.fill_(exposure_slope)
         intervals = (self.knots.diff() > 0).sum(1, keepdim=True).clamp(min=1)
         self.log_rise.copy_((START / intervals).log())
@@ -64,18 +70,20 @@ class DirectTerms(Ramps):
     @property
     def sources(self) -> Tensor:
         """The feature behind each of the `values`."""
-        return torch.cat([self.features, self.others])
+        return torch.cat([self.features, *[self.others[: self.counts[1]]] * 2, self.others])
 
     def values(self, x: Tensor) -> Tensor:
-        """(members, sources, n): the curves m, the faded trends and the log exposure."""
+        """(members, sources, n): the curves m, the three terms of a trend, and the log exposure."""
         columns, (monotone, trends, exposures), found = x.T, self.counts, []
         if monotone:
             rises = nn.functional.softplus(self.log_rise + self.bends).transpose(0, 1)
             found.append((rises @ (self.ramp_values(columns) - self.usual)).transpose(0, 1))
         if trends:
             z, (low, high) = columns.index_select(0, self.others[:trends]), self.ends
-            inside, reach = torch.minimum(torch.maximum(z, low), high), REACH * (high - low) + 1e-6
-            found.append(inside + reach * ((z - inside) / reach).tanh())
+            length = (high - low).maximum(z.new_tensor(1e-6))
+            before, after = (z - low).clamp(max=0) / length, (z - high).clamp(min=0) / length
+            line = z.maximum(low).minimum(high) + length * REACH * (before / REACH).tanh()
+            found += [line, (after * _STEP).tanh(), REACH * (after / REACH).tanh()]
         if exposures:
             amounts = columns.index_select(0, self.others[trends:])
             found.append(amounts.maximum(amounts.new_tensor(_LEAST_EXPOSURE)).log())
@@ -91,7 +99,7 @@ class DirectTerms(Ramps):
 
     def offsets(self, values: Tensor) -> Tensor:
         """The part of `forward` that belongs to no center."""
-        fixed = self.exposure_slopes.expand(len(self.slopes), -1, -1)
+        fixed = torch.cat([self.onward, self.exposure_slopes], 1).expand(len(self.slopes), -1, -1)
         return torch.cat([self.slopes, fixed], 2).to(values) @ values[:, self.counts[0] :]
 
     def center_weights(self, values: Tensor, contrast: Tensor) -> Tensor:

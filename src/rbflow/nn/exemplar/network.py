@@ -171,7 +171,9 @@ class ExemplarNetwork(Network):
             further = self.direct(sums.T[size:].unflatten(0, (members, -1)), h.div_(totals[:, -1:]))
             return outputs + further.mean(0).T * self.log_scale.exp()
 
-        return Additive(terms, head, size + members * sum(self.config["direct"]))
+        return Additive(
+            terms, head, size + members * (len(self.direct.sources) if self.direct else 0)
+        )
 
     def distance_parts(self, x: Tensor, points: Tensor, centers: Tensor) -> Tensor:
         terms = self.embedding.by_feature(torch.cat([x[None], points]).to(self.bias))

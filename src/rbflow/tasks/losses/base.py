@@ -117,6 +117,10 @@ class NumberLoss(Loss):
         """The best output (1) that takes no notice of the input."""
         return self.link(weights.to(y) @ y / weights.sum()).float()[None]
 
+    def offset(self, outputs: "Tensor", y: "Tensor", weights: "Tensor") -> float:
+        """What to add to the outputs, so that their level is that of the targets."""
+        return float(self.constant(y, weights) - self.constant(self.inverse_link(outputs), weights))
+
     def correction(self, outputs: "Tensor", y: "Tensor", weights: "Tensor") -> tuple[float, float]:
         """The factor and the shift of the outputs that take a bias out of the predictions.
 

@@ -54,8 +54,11 @@ class Quantile(NumberLoss):
     def constant(self, y: "Tensor", weights: "Tensor") -> "Tensor":
         return self._quantile(self.link(y), weights).float()[None]
 
+    def offset(self, outputs: "Tensor", y: "Tensor", weights: "Tensor") -> float:
+        return float(self._quantile(self.link(y) - outputs[:, 0], weights))
+
     def correction(self, outputs: "Tensor", y: "Tensor", weights: "Tensor") -> tuple[float, float]:
-        return 1.0, float(self._quantile(self.link(y) - outputs[:, 0], weights))
+        return 1.0, self.offset(outputs, y, weights)
 
     def _quantile(self, values: "Tensor", weights: "Tensor") -> "Tensor":
         values, order = values.sort()

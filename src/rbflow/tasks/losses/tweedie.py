@@ -6,7 +6,7 @@ Between the powers 1 and 2 it suits amounts that are often exactly zero, such as
 """
 
 from dataclasses import dataclass, replace
-from math import inf, log
+from math import inf
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -91,5 +91,4 @@ class Tweedie(NumberLoss):
         return 2 * (own - y * mean ** (1 - p) / (1 - p) + mean ** (2 - p) / (2 - p))
 
     def correction(self, outputs: "Tensor", y: "Tensor", weights: "Tensor") -> tuple[float, float]:
-        ratio = float(weights @ y / (weights @ self.inverse_link(outputs)))
-        return 1.0, log(ratio) / self.spread if ratio > 0 else 0.0
+        return 1.0, self.offset(outputs, y, weights)

@@ -21,7 +21,6 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from rbflow.model.examples import AVERAGED_ROWS, nearest_to_centers
-from rbflow.nn.blocks import map_blocks
 from rbflow.nn.devices import to_tensor
 from rbflow.nn.distributed import from_first
 from rbflow.nn.exemplar.curves import CurveEmbedding
@@ -30,8 +29,10 @@ from rbflow.nn.exemplar.network import ExemplarNetwork
 from rbflow.nn.refine import Epoch, Rows
 from rbflow.progress import progress
 from rbflow.settings import TrainSettings
+from rbflow.tasks.base import Task
 from rbflow.training.centers import central_rows
 from rbflow.training.recipes.base import ANY, Fitted, Problem, Recipe, Shape, Trial, Validation
+from rbflow.training.trends import carry_forward
 
 MAX_FEATURES, MAX_OUTPUTS, MAX_CENTERS = 1024, 64, 256  # For "auto" to try this recipe.
 LEAST_MEMBERS = 10
@@ -168,7 +169,10 @@ class Exemplar(Recipe):
             if epoch < min(due, self.epochs):
                 continue
             due = max(1.15 * epoch, epoch + 20 / steps)
-            loss, held, alone = _losses(network, rows[judged], taught[judged], holds[judged])
+            leveled = problem.task if validation.forward else None
+            loss, held, alone = _losses(
+                network, rows[judged], taught[judged], holds[judged], leveled
+            )
             history.append({"epoch": epoch, "loss": loss, "validation_loss": held})
             expected = held - self.averaging_gain * (alone - held)
             if not (best and self.patience) or expected < best[1]:
@@ -177,14 +181,16 @@ class Exemplar(Recipe):
                 break
         assert best
         stop, _, network = best
-        outputs = map_blocks(
-            lambda i: _mean_over(network.member_outputs(rows.x[i]), holds[i]),
-            torch.arange(len(rows), device=device),
-            holds.shape[1] * problem.task.n_outputs,
-        )
+        networks = [network.of_members(left_out == k) for k in range(count)]
+        outputs = rows.x.new_zeros(len(rows), problem.task.n_outputs)
+        for fold, own in enumerate(networks):
+            if problem.roles.trends:
+                carry_forward(own, problem.task, rows[taught[:, 2 * fold]])
+            inside = to_tensor(folds == fold, device)
+            outputs[inside] = own.scores(rows.x[inside])
         compared = [outputs[to_tensor(fold)] for fold in validation.indices]
         trial = replace(validation.trial(replace(self, stop=stop), compared), history=history)
-        trial = replace(trial, networks=[network.of_members(left_out == k) for k in range(count)])
+        trial = replace(trial, networks=networks)
         if validation.forward and self.members > 2:
             network = network.of_members(left_out == EVERY_FOLD)
         elif count < LEAST_FOLDS:
@@ -218,13 +224,13 @@ class Exemplar(Recipe):
         at = central_rows(x, usable, strata, folds * (not forward), self.n_centers, generator)
         sizes = self.intervals, self.curves, members, self.projection, self.spread, generator
         embedding = CurveEmbedding.spanning(rows.x, *sizes, roles.blanks, roles.direct)
-        counts = [len(roles.signs), len(roles.trends), len(roles.exposures)]
+        counts = [len(roles.signs), len(roles.trends[:1]), len(roles.exposures)]
         network = ExemplarNetwork(embedding.sizes, len(at), task.n_outputs, counts).to(device)
         network.embedding = embedding
         if network.direct:
             rising = task.directions(rows.y.new_ones(1))[0] if task.has_classes else x.new_ones(1)
             slope = 1 / getattr(task.loss, "spread", 1)
-            others = [*roles.trends, *roles.exposures]
+            others = [*roles.trends[:1], *roles.exposures]
             network.direct.span(rows.x, roles.signs, roles.blanks, others, rising, slope)
 
         # A member does without the centers that are its held-out rows, or at least their targets.
@@ -296,10 +302,18 @@ def _mean_over(outputs: Tensor, members: Tensor) -> Tensor:
     return (outputs * members[:, :, None]).sum(1) / members.sum(1, keepdim=True).clamp(min=1)
 
 
-def _losses(network: ExemplarNetwork, rows: Rows, taught: Tensor, holds: Tensor) -> list[float]:
+def _losses(
+    network: ExemplarNetwork, rows: Rows, taught: Tensor, holds: Tensor, leveled: Task | None
+) -> list[float]:
     """The losses of the mean of the members that learned from each row, of the mean of those that
-    held it out, and of each of those alone."""
+    held it out, and of each of those alone.
+
+    A `leveled` task first takes off each stretch's error in level, which no epoch can mend.
+    """
     outputs, figures = network.member_outputs(rows.x), []
+    for member, held in enumerate(holds.T):
+        if leveled and len(own := rows[held]):
+            outputs[held, member] += leveled.offset(outputs[held, member], own.y, own.weights)
     each = rows.losses(outputs.flatten(0, 1), rows.y.repeat_interleave(holds.shape[1]))
     alone = _mean_over(each.view(*holds.shape, 1), holds)[:, 0]
     means = [(rows.losses(_mean_over(outputs, some), rows.y), some) for some in (taught, holds)]
@@ -312,6 +326,7 @@ def _losses(network: ExemplarNetwork, rows: Rows, taught: Tensor, holds: Tensor)
 def _finished(network: ExemplarNetwork, problem: Problem, at: NDArray[np.int64]) -> Fitted:
     network = deepcopy(network).double()
     network.embedded = network.embedding(problem.rows.x[to_tensor(at)].double()).mT.contiguous()
+    carry_forward(network, problem.task, problem.rows)
     network.set_baseline(network.scores(problem.sample).mean(0))
     X, strata = problem.rows.x.cpu().numpy(), problem.task.strata(problem.rows.y.cpu().numpy())
     around = nearest_to_centers(network, strata[at], X, strata, AVERAGED_ROWS)
