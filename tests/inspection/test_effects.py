@@ -65,3 +65,23 @@ def test_what_has_no_curve_is_refused(known, shades):
     ]:
         with pytest.raises(RBFlowError, match=message):
             effect(model, *arguments).frame()
+
+
+def test_a_duration_is_drawn_as_a_line_and_only_a_cycle_keeps_its_ends():
+    hours = np.random.default_rng(0).lognormal(5, 1, 600)
+    at = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(600) * 1.7, "h")
+    X = pd.DataFrame({"wait": pd.to_timedelta((hours * 3600).round(), "s"), "at": at})
+    y = np.log(hours) + np.sin(at.hour / 4)
+    model = RBFRegressor(recipe="exemplar", epochs=2, n_folds=2).fit(X, y).model_
+    whole = effect(model, "wait")
+    inner = whole.without_tails()
+    assert pd.to_timedelta(inner.table["value"]).max() < X["wait"].quantile(0.98)
+    for found in whole, inner:
+        chart, values = found.chart(), found.table["value"]
+        seconds = pd.to_timedelta(values).dt.total_seconds()
+        assert chart.series[0].x.tolist() == pytest.approx(seconds - seconds.min())
+        places = dict(zip(chart.series[0].x, values, strict=True))
+        assert all(text == places[x] for x, text in chart.x.ticks)
+        assert len(chart.x.ticks[-1][1]) > 8
+    day = effect(model, "at").pieces[0]
+    assert len(day.without_tails().table) == 24 and day.chart().x.ticks[1] == (4, "4 am")

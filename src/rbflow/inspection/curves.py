@@ -7,6 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from rbflow.data.tables.cells import Spelling
+from rbflow.data.tables.values import read_durations
 from rbflow.inspection.display.answer import FrameAnswer
 from rbflow.inspection.display.charts import (
     GRAY,
@@ -31,7 +33,8 @@ class Effect(FrameAnswer):
     """Values on a line have words for its two `directions`. The `outlying` may be codes.
 
     A date has `parts`, such as its weekday, each of which holds the columns of another table. The
-    `verb` joins the column's name to a value. With "says", the values are words that add up.
+    `verb` joins the column's name to a value. With "says", the values are words that add up. A part
+    whose values have names, and are not numbers, is `cyclic`.
     """
 
     column: str
@@ -40,15 +43,19 @@ class Effect(FrameAnswer):
     outlying: tuple[float, ...] = ()
     parts: dict[str, dict[str, list[Any]]] = field(default_factory=dict)
     verb: str = "is"
+    cyclic: bool = False
 
     question = "effect"
 
     @property
     def pieces(self) -> list[Self]:
         """Each of the `parts`, and then the column's own effect."""
-        own = replace(self, parts={})
-        tables = ((f"{self.column}: {title}", pd.DataFrame(t)) for title, t in self.parts.items())
-        return [*(replace(own, table=t, column=name, outlying=()) for name, t in tables), own]
+        own, found = replace(self, parts={}), []
+        for title, columns in self.parts.items():
+            table, name = pd.DataFrame(columns), f"{self.column}: {title}"
+            cyclic = table["value"].dtype.kind not in "fiu"
+            found.append(replace(own, table=table, column=name, outlying=(), cyclic=cyclic))
+        return [*found, own]
 
     @property
     def strength(self) -> float:
@@ -71,7 +78,7 @@ class Effect(FrameAnswer):
     def without_tails(self) -> Self:
         known = self.table["share"].where(self.on_line, 0)
         inner = (known.cumsum() / (known.sum() or 1)).between(TAIL / 2, 1 - TAIL) | ~self.on_line
-        cut = inner.sum() > 10 and self.table["value"].dtype.kind in "fiuM"  # A cycle has no tails.
+        cut = inner.sum() > 10 and not self.cyclic
         return replace(self, table=self.table[inner]) if cut else self
 
     @property
@@ -87,7 +94,7 @@ class Effect(FrameAnswer):
             and (part := max(self.pieces, key=lambda one: one.strength)).column != self.column
         ):
             title, best = part.column[len(self.column) + 2 :], part.table["effect"].idxmax()
-            if part.table["value"].dtype.kind in "fiu":
+            if not part.cyclic:
                 return replace(part, column=f"{self.column} in {title}").high_where
             return f"the {title} in {column} is {part.table['value'][best]}"
         if not self.directions:
@@ -151,7 +158,7 @@ def effect_chart(effects: Mapping[str, Effect], label: str, shares: bool = False
         bars = [Bar(cell(row.value), row.effect, written(row.effect)) for row in ranked]
         note = f"The {len(bars)} of {len(table):,} that matter most." * (len(bars) < len(table))
         return Bars(first.column, f"{label} {name}".strip(), bars, note)
-    x, across = _positions(table["value"][known], first.column)
+    x, across = _positions(table["value"][known], first.column, first.cyclic)
     series, notes = [], []
     for code, (key, one) in enumerate(effects.items()):
         y = one.table["effect"][known].to_numpy()
@@ -167,17 +174,20 @@ def effect_chart(effects: Mapping[str, Effect], label: str, shares: bool = False
     return Chart(first.column, across, up, series, f"Where it is {', '.join(notes)}." * bool(notes))
 
 
-def _positions(values: pd.Series, label: str) -> tuple[np.ndarray, Axis]:
+def _positions(values: pd.Series, label: str, cyclic: bool) -> tuple[np.ndarray, Axis]:
     if values.dtype.kind in "fiu":
         return values.to_numpy(float), Axis.around(label, values, whole=not (values % 1).any())
-    x = np.arange(len(values), dtype=float)  # For texts, such as durations.
+    if cyclic:  # The hours, days or months.
+        x, letters = np.arange(len(values), dtype=float), 3 if values.str.isalpha().all() else 8
+        short = values.str.replace(r"^1 (\w{3})\w*$", r"\1", regex=True).str[:letters]
+        ticks = list(zip(x.tolist(), short, strict=True))[:: 1 if len(values) <= 7 else 4]
+        return x, replace(Axis.around(label, x), ticks=ticks)
     if values.dtype.kind == "M":
         x = (values - values.iloc[0]).dt.total_seconds().to_numpy()
         values = values.dt.normalize() if x[-1] > 7 * 86_400 else values
+    else:  # Durations, as h:mm:ss.
+        x = read_durations(values, Spelling())
+        x = x - x[0]
     some = np.unique(np.searchsorted(x, np.array([0.15, 0.8]) * x[-1]))
     ticks = [(float(x[i]), cell(values.iloc[i])) for i in some]
-    if values.dtype.kind != "M" and len(values) <= 24:  # The hours, days or months of a cycle.
-        letters = 3 if values.str.isalpha().all() else 8
-        short = values.str.replace(r"^1 (\w{3})\w*$", r"\1", regex=True).str[:letters]
-        ticks = list(zip(x.tolist(), short, strict=True))[:: 1 if len(values) <= 7 else 4]
     return x, replace(Axis.around(label, x), ticks=ticks)
