@@ -2,6 +2,7 @@ import base64
 import io
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -127,6 +128,39 @@ def test_parameters_set_a_threshold_and_add_probabilities(table):
 
     assert set(answers["label"]) == {"go"}
     np.testing.assert_allclose(answers["confidence"], answers["p_go"])
+
+
+def test_a_request_may_ask_for_reasons(table):
+    classifier, rows, folder = table
+    model, rows = mlflow.pyfunc.load_model(folder), rows[:6]
+
+    def post(**params):
+        body = json.dumps({"dataframe_records": rows.to_dict("records"), "params": params})
+        reply = scoring_server.invocations(body, "application/json", model, None)
+        return json.loads(reply.response, parse_constant=pytest.fail)["predictions"]
+
+    for label in {}, {"label": "go"}, {"label": "stay"}:
+        found, expected = post(reasons=3, **label), classifier.reasons(rows, top=3, **label)
+        assert [row["label"] for row in found] == classifier.predict(rows).tolist()
+        for name in "reason_1", "value_1", "reason_3":
+            assert [row[name] for row in found] == expected[name].tolist()
+        np.testing.assert_allclose(pd.DataFrame(found)["amount_1"], expected["amount_1"])
+    for params, message in ({"label": "go"}, "Give reasons too"), ({"reasons": -1}, "above 0"):
+        with pytest.raises(MlflowException, match=message):
+            post(**params)
+
+
+def test_a_model_logged_before_a_parameter_existed_still_answers(table, tmp_path):
+    classifier, rows, folder = table
+    logged = mlflow.models.Model.load(shutil.copytree(folder, tmp_path / "old"))
+    earlier = [one for one in logged.signature.params if one.name not in ("reasons", "label")]
+    outputs, params = logged.signature.outputs, mlflow.types.ParamSchema(earlier)
+    logged.signature = mlflow.models.ModelSignature(outputs=outputs, params=params)
+    logged.save(tmp_path / "old" / "MLmodel")
+
+    answers = mlflow.pyfunc.load_model(tmp_path / "old").predict(rows)
+
+    assert answers["label"].tolist() == classifier.predict(rows).tolist()
 
 
 def test_an_image_may_be_sent_as_a_data_url(images):

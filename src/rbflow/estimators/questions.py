@@ -16,6 +16,7 @@ from rbflow.inspection.counterfactuals.changes import find_changes
 from rbflow.inspection.effects import effect
 from rbflow.inspection.groups import find_weak_segments, score_groups
 from rbflow.inspection.importance import importances
+from rbflow.inspection.reasons import ReasonFinder
 from rbflow.nn.modes import standard_modes
 
 
@@ -64,6 +65,30 @@ class TableQuestions(RBFEstimator):
             predicted number.
         """
         return contributions(self._fitted.model_, self._inputs(X), label).frame()
+
+    @standard_modes()
+    def reasons(self, X: Any, label: Any = None, top: int = 4) -> pd.DataFrame:
+        """Name the columns that count most toward an adverse answer, as reason codes.
+
+        Parameters
+        ----------
+        X : table
+            Inputs of the kind given to `fit`.
+        label : label, default=None
+            The adverse class. The default is the class of interest: the one that the pipeline
+            named, or else the costliest to miss, and then the rarest. For a number, the reasons
+            are what raises it.
+        top : int, default=4
+            The most reasons to give for a row.
+
+        Returns
+        -------
+        DataFrame
+            ``reason_1`` names a column, ``value_1`` is the row's cell in it, and ``amount_1``
+            estimates its contribution; and so on, in falling order. A column that helped the row is
+            never given, so the last ones may be missing. ``attrs["label"]`` is the adverse class.
+        """
+        return ReasonFinder(self._fitted.model_, label).reasons(self._inputs(X), top).frame()
 
     @standard_modes()
     def counterfactual(self, X: Any, to: Any, vary: Iterable[str] | None = None) -> pd.DataFrame:

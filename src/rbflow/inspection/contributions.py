@@ -152,11 +152,8 @@ def outputs_at_average(model: Model, features: Matrix) -> NDArray[np.float64]:
 def _mean_steps(model: Model, features: Matrix, codes: NDArray, rows: Matrix) -> NDArray:
     """Each row is worked on alone, with the same orders, so that no other row can affect it."""
     form, columns = model.network.additive(quick=True), len(model.encoder.groups)
-    terms, (low, high) = column_terms(model, form), model.summary.feature_range
-    reach = FARTHEST * (high - low + 1)
-    features = features.clip(low - reach, high + reach)
-    paths = PATHS * BACKGROUND // len(rows)
-    orders = model.tensor(np.random.default_rng(0).random((len(rows), paths, columns)).argsort(2))
+    terms, features = column_terms(model, form), within_reach(model, features)
+    orders = column_orders(model, len(rows))
     found = np.zeros((len(features), columns))
     step = max(1, TERMS // (columns * form.size))
     for start in range(0, len(rows), step):
@@ -174,6 +171,18 @@ def _mean_steps(model: Model, features: Matrix, codes: NDArray, rows: Matrix) ->
                 total = shapley.sampled(value, starts, steps, orders[start : start + step])
             found[i] += total.cpu().numpy()
     return found / len(rows)
+
+
+def within_reach(model: Model, features: Matrix) -> Matrix:
+    low, high = model.summary.feature_range
+    reach = FARTHEST * (high - low + 1)
+    return features.clip(low - reach, high + reach)
+
+
+def column_orders(model: Model, rows: int) -> Tensor:
+    """(rows, paths, used columns): the orders that are walked from each background row."""
+    shape = rows, PATHS * BACKGROUND // rows, len(model.encoder.groups)
+    return model.tensor(np.random.default_rng(0).random(shape).argsort(2))
 
 
 def column_terms(model: Model, form: Additive) -> Callable[[NDArray], Tensor]:

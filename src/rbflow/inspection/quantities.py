@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from rbflow.model.conformal import Sets
 from rbflow.model.fitted import Model
 
 
@@ -13,6 +15,30 @@ def label_code(model: Model, label: Any) -> int | None:
     if label is not None:
         return model.task.code(label)
     return 0 if not model.task.has_classes else 1 if len(model.classes) == 2 else None
+
+
+def code_of_interest(model: Model) -> int:
+    """The class that the pipeline named, or else the costliest to miss, and then the rarest."""
+    if not model.task.has_classes:
+        return 0
+    if (named := model.provenance.parameters.get("class_of_interest")) is not None:
+        return model.task.code(named)
+    n = len(model.classes)
+    weights = model.costs.class_weights if model.costs else np.ones(n)
+    return int(np.lexsort((-np.arange(n), _class_sizes(model), -weights))[0])
+
+
+def _class_sizes(model: Model) -> np.ndarray:
+    """Without examples, they are still exact for two classes, and else nearly so."""
+    summary, n = model.summary, len(model.classes)
+    if model.stored_examples:
+        return np.bincount(model.stored_examples.labels, minlength=n)
+    if isinstance(model.conformal, Sets) and (n > 2 or summary.outcomes is None):
+        return np.bincount(model.conformal.labels, minlength=n)
+    shares = 1 if summary.outcomes is None else summary.outcomes  # Of a center's own class.
+    own = np.bincount(summary.center_labels, summary.support * shares, n)
+    strays = np.bincount(summary.center_labels, summary.support, n) - own
+    return np.round(own + (strays.sum() - strays) / (n - 1))
 
 
 def quantity(model: Model, outputs: Tensor, code: int) -> Tensor:

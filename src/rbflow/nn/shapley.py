@@ -3,8 +3,11 @@
     v(S)  = the mean over background rows b of f(x in the columns S, b in the others)
     phi_i = the mean over orders of the columns of v(those before i, and i) - v(those before i)
 
-Both functions take the background's `starts` (b, size), which are its sums of terms, and the
-`steps` (b, columns, size) from each of its terms to x's. They return the sum over the background.
+`enumerated` and `sampled` take the background's `starts` (b, size), which are its sums of terms,
+and the `steps` (b, columns, size) from each of its terms to x's. They sum over the background.
+
+`all_gains` and `column_gains` give the single walks that `sampled` adds up, so that a caller can
+stop early. They take the background's terms as `others` (b, columns, size).
 """
 
 import math
@@ -60,6 +63,47 @@ def sampled(value: Value, starts: Tensor, steps: Tensor, orders: Tensor) -> Tens
         gains = torch.stack([*differences, whole[own]], 1).double().diff(dim=1)
         total += torch.zeros_like(gains).scatter_(1, order, gains).sum(0)
     return total / (2 * paths)
+
+
+def all_gains(value: Value, others: Tensor, orders: Tensor) -> Callable[[Tensor], Tensor]:
+    """A function from x's terms (columns, size) to each column's gain in each walk: (b, columns).
+
+    Each background row has one of the `orders` (b, columns), which is also walked in reverse.
+    """
+    ordered = others.gather(1, orders[:, :, None].expand_as(others))
+    starts, places, flat = others.sum(1, keepdim=True), orders.argsort(1), orders.flatten()
+
+    def gains(own: Tensor) -> Tensor:
+        taken = own.index_select(0, flat).view_as(ordered).sub_(ordered).cumsum_(1)
+        sums = torch.stack([starts + taken, own.sum(0) - taken])
+        differences = torch.sub(*in_blocks(value, sums))  # v(S) - v(all but S), as S grows.
+        return differences.diff(dim=1, prepend=-differences[:, -1:]).gather(1, places) / 2
+
+    return gains
+
+
+def column_gains(
+    value: Value, others: Tensor, orders: Tensor, column: int
+) -> Callable[[Tensor], Tensor]:
+    """The same for one column and `orders` (b, paths, columns). The gains are (b * paths)."""
+    places = orders.argsort(2)
+    before = (places < places[:, :, column, None]).to(others)
+    from_x = torch.stack([before, (places > places[:, :, column, None]).to(others)])
+    rest = torch.stack([(1 - some) @ others for some in from_x])
+
+    def gains(own: Tensor) -> Tensor:
+        without = (from_x @ own).add_(rest)
+        sums = torch.stack([without + (own[column] - others[:, column, None]), without])
+        return torch.sub(*in_blocks(value, sums)).mean(0).flatten()
+
+    return gains
+
+
+def in_blocks(value: Value, sums: Tensor) -> Tensor:
+    """The values of any number of sums (..., size)."""
+    flat = sums.flatten(0, -2)
+    blocks = flat.chunk(max(1, len(flat) // BLOCK))
+    return torch.cat([value(block) for block in blocks]).view(sums.shape[:-1])
 
 
 @cache

@@ -274,6 +274,9 @@ def test_a_cut_off_model_and_a_newer_one_are_named(run):
         ("predict table rows.csv --out rows.csv", "would overwrite the input"),
         ("predict table rows.csv --out out.xlsx", "must name a .csv file"),
         ("predict table rows.csv --set data.seperator=;", "Did you mean 'data.separator'?"),
+        ("predict table rows.csv --label -1", "Add --reasons"),
+        ("predict table rows.csv --reasons 2 --label young", "no class 'young'"),
+        ("predict image pictures --reasons 2", "takes images"),
         ("explain table rows.csv --row 900", "run from 2 to 201"),
         ("explain table rows.csv --row 1", "start at 2"),
         ("typical table young", "no class 'young'"),
@@ -290,6 +293,22 @@ def test_bad_input_gets_one_line_that_names_it(run, command, message):
 
     assert message in error
     assert error.startswith("error: ") and "\n" not in error
+
+
+def test_reasons_stand_beside_the_decision(run, small_blocks):
+    rows = read("rows.csv")[70:135].rename(columns={"id": "value_1"})
+    rows.to_csv("new.csv", index=False)
+    command = "predict table new.csv --reasons 2 --label =old --id value_1 --out out.csv"
+
+    assert "The reasons are what raises log-odds of =old." in run(command, stream="err")
+
+    written, expected = read("out.csv"), rbflow.load("table").reasons(rows, "=old", 2)
+    assert list(written) == ["input_value_1", "label", "confidence", "novelty", *expected]
+    old = (rows["age"] > 45).to_numpy()
+    assert (written["reason_1"] == "age").tolist() == old.tolist()
+    assert written["value_1"][old].astype(int).tolist() == rows["age"][old].tolist()
+    for name in "amount_1", "amount_2":
+        np.testing.assert_allclose(written[name], expected[name], rtol=1e-6)
 
 
 def test_a_coverage_adds_a_set_of_labels(run):

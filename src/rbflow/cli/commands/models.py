@@ -46,6 +46,18 @@ def predict(
     per_class: Annotated[
         bool, typer.Option("--per-class", help="Reach --coverage within each class.")
     ] = False,
+    reasons: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            metavar="N",
+            help="Add up to N columns that count most toward the class of interest, or raise the "
+            "number, with their values and amounts.",
+        ),
+    ] = None,
+    label: Annotated[
+        str | None, typer.Option(metavar="CLASS", help="Give the --reasons for this class.")
+    ] = None,
     skip_broken: Annotated[
         bool, typer.Option("--skip-broken", help="Leave out a folder's unreadable images.")
     ] = False,
@@ -66,6 +78,8 @@ def predict(
             batches(loaded, Source(source, model, reading or [], ids or [], skip_broken)),
             out,
             flag_novel=flag_novel,
+            reasons=reasons,
+            label=label,
             probabilities=probabilities,
             min_confidence=min_confidence,
             abstain_on_novel=abstain_on_novel,

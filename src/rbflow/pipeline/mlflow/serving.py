@@ -21,6 +21,7 @@ from rbflow.data.tables.frames import restore_numbers
 from rbflow.data.tables.names import locate
 from rbflow.errors import RBFlowError, RBFlowWarning
 from rbflow.findings import collected
+from rbflow.inspection.reasons import ReasonFinder
 from rbflow.model.decisions import decide
 from rbflow.model.fitted import Model
 
@@ -39,13 +40,15 @@ PARAMETERS: dict[str, tuple[str, Any]] = {
     "coverage": ("double", -1.0),
     "per_class": ("boolean", False),
     "margin": ("double", 0.0),
+    "reasons": ("long", 0),
+    "label": ("string", ""),
 }
 _LABEL_TYPES = {"integer": "long", "floating": "double", "boolean": "boolean"}
 
 
 def signature_of(model: Model) -> ModelSignature:
     """It has no inputs: MLflow would enforce them, and refuse missing values among integers."""
-    outputs, parameters = {"prediction": "double"}, ["abstain_on_novel", "coverage"]
+    outputs, parameters = {"prediction": "double"}, ["abstain_on_novel", "coverage", "reasons"]
     if model.task.has_classes:
         label = _LABEL_TYPES.get(pd.api.types.infer_dtype(model.classes), "string")
         outputs, parameters = {"label": label, "confidence": "double"}, list(PARAMETERS)
@@ -61,6 +64,7 @@ class ServedModel:
 
     def __init__(self, model: Model) -> None:
         self.model = model
+        self._finders: dict[str | None, ReasonFinder] = {}
         for finding in model.warnings:
             _LOG.warning("In training: %s", finding)
         self._inputs: Callable[[Any], Any] = _images
@@ -76,7 +80,7 @@ class ServedModel:
         given = {key: value for key, value in (params or {}).items() if value != PARAMETERS[key][1]}
         try:
             with collected(_tell):
-                decisions = decide(self.model, self._inputs(data), **given)
+                decisions = self._answers(self._inputs(data), **given)
         except RBFlowError as error:
             # The server hides the message of any other exception behind a traceback.
             raise MlflowException.invalid_parameter_value(str(error)) from None
@@ -84,6 +88,19 @@ class ServedModel:
         blank = [name for name in decisions if decisions[name].hasnans]
         cells = {n: decisions[n].astype(object).where(decisions[n].notna(), None) for n in blank}
         return decisions.infer_objects().assign(**cells)
+
+    def _answers(
+        self, X: Any, reasons: int | None = None, label: str | None = None, **rules: Any
+    ) -> pd.DataFrame:
+        if reasons is None:
+            if label is not None:
+                raise RBFlowError("label names the class that reasons speak of. Give reasons too.")
+            return decide(self.model, X, **rules)
+        if label not in self._finders:
+            self._finders[label] = ReasonFinder(self.model, label)
+        decisions = decide(self.model, encoded := self.model.encode(X), **rules)
+        found = self._finders[label].reasons(X, reasons, encoded.features).table
+        return pd.concat([decisions.set_axis(found.index), found], axis="columns")
 
     def _table(self, data: Any) -> Any:
         table = self._with_text(data)
