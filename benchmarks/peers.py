@@ -14,7 +14,14 @@ Predict = Callable[[pd.DataFrame], np.ndarray]  # Numbers, or probabilities of t
 _CALENDAR = ("year", "month", "day", "hour", "weekday", "dayofyear")
 
 
-def lightgbm(X: pd.DataFrame, y: np.ndarray, seed: int, ordered: bool = False) -> Predict:
+def lightgbm(
+    X: pd.DataFrame,
+    y: np.ndarray,
+    seed: int,
+    ordered: bool = False,
+    weights: np.ndarray | None = None,
+    **settings: Any,
+) -> Predict:
     """6 or 31 leaves and the number of trees are chosen on a fifth of the rows, or the last."""
     import lightgbm as lgb
 
@@ -25,18 +32,26 @@ def lightgbm(X: pd.DataFrame, y: np.ndarray, seed: int, ordered: bool = False) -
         return rows.assign(**known).astype(types).set_axis(range(X.shape[1]), axis=1)
 
     kind = lgb.LGBMRegressor if _is_number(y) else lgb.LGBMClassifier
-    fixed = {"learning_rate": 0.04, "colsample_bytree": 0.7, "n_jobs": 1, "verbose": -1}
+    fixed = {"learning_rate": 0.04, "colsample_bytree": 0.7, "n_jobs": 1, "verbose": -1} | settings
     how = {"shuffle": False} if ordered else {"stratify": None if _is_number(y) else y}
-    a, b, ya, yb = train_test_split(coded(X), y, test_size=0.2, random_state=seed, **how)
+    weights = np.ones(len(y)) if weights is None else weights
+    a, b, ya, yb, wa, wb = train_test_split(
+        coded(X), y, weights, test_size=0.2, random_state=seed, **how
+    )
     tried = [
         kind(num_leaves=leaves, n_estimators=2000, random_state=seed, **fixed).fit(
-            a, ya, eval_set=[(b, yb)], callbacks=[lgb.early_stopping(50, verbose=False)]
+            a,
+            ya,
+            wa,
+            eval_set=[(b, yb)],
+            eval_sample_weight=[wb],
+            callbacks=[lgb.early_stopping(50, verbose=False)],
         )
         for leaves in (6, 31)
     ]
     best = min(tried, key=lambda model: min(model.best_score_["valid_0"].values()))
     best.set_params(n_estimators=best.best_iteration_)
-    return _predictor(best.fit(coded(X), y), coded)
+    return _predictor(best.fit(coded(X), y, weights), coded)
 
 
 def skrub(X: pd.DataFrame, y: np.ndarray, seed: int, ordered: bool = False) -> Predict:

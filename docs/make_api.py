@@ -10,7 +10,8 @@ from numpydoc.docscrape import NumpyDocString
 # Each public name, and the methods that are listed under it.
 PUBLIC = {
     "rbflow.RBFClassifier": "fit predict predict_proba predict_set decide novelty explain "
-    "prototypes similar typical suspects examples effect contributions counterfactual "
+    "prototypes similar typical suspects examples effect contributions reasons "
+    "counterfactual "
     "group_scores weak_segments drift add remove relabel score save",
     "rbflow.RBFRegressor": "predict_interval decide score",
     "rbflow.CNNRBFClassifier": "fit",

@@ -102,7 +102,9 @@ class Targets:
         found = cls(task, y, folds, name, *parts, times=times, structure=structure)
         if not columns:
             return found
-        drawn = folds if further is None or times is not None else further
+        drawn = folds if further is None else further
+        if times is not None:  # A stretch's scores would lack its level, and new rows' would not.
+            drawn = np.full(len(y), -1)
         if pieces is not None:  # The rows of one input must get the same features.
             alike, drawn = Split.of(labels, combined(columns)), np.full(len(y), -1)
         return replace(found, column_folds=alike.covering_folds(drawn, seed), units=alike.units)

@@ -16,9 +16,10 @@ from rbflow.inspection.explanations import Explanation, Prototype, Prototypes
 from rbflow.inspection.groups.scores import GroupScores
 from rbflow.inspection.groups.segments import WeakSegments
 from rbflow.inspection.importance import Importances
+from rbflow.inspection.reasons import Reasons
 from rbflow.views.drawing import draw, inches, style
 
-_KINDS = Effect, Contributions, Counterfactuals, Drift, GroupScores, WeakSegments
+_KINDS = Effect, Contributions, Reasons, Counterfactuals, Drift, GroupScores, WeakSegments
 _FRAMES = {kind.question: kind for kind in _KINDS}
 
 

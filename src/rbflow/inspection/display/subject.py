@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from rbflow.inspection.display.charts import class_color, level_color
 from rbflow.inspection.display.wording import fixed, shorten
+from rbflow.inspection.quantities import code_of_interest
 from rbflow.model.fitted import Model
 
 _SAYS_NOTHING = re.compile(r"[-+\d.]+|yes|no|true|false|[ynft]", re.IGNORECASE)
@@ -47,12 +46,7 @@ class Subject:
             return cls(*about, [], 0, _places(task.unit, task.edges), tuple(task.edges))
         if positive is not None:
             return cls(*about, model.classes.tolist(), task.code(positive))
-        summary, examples, n = model.summary, model.stored_examples, len(model.classes)
-        sizes: Any = np.bincount(summary.center_labels, summary.support, n)
-        sizes = np.bincount(examples.labels, minlength=n) if examples else sizes
-        weights = model.costs.class_weights if model.costs else np.ones(n)
-        code = np.lexsort((-np.arange(n), sizes, -weights))[0]
-        return cls(*about, model.classes.tolist(), int(code))
+        return cls(*about, model.classes.tolist(), code_of_interest(model))
 
     @property
     def target(self) -> str:
