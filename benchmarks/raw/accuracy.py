@@ -1,4 +1,4 @@
-"""Loss and time on tables of text, of names and in time order."""
+"""Loss and time on tables of text and of names."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -35,23 +35,18 @@ TABLES = {
     "employee_salaries": Raw("names", "current_annual_salary", True, dates=["date_first_hired"]),
     "open_payments": Raw("names", "status", False),
     "insteval": Raw("names", "y", True, codes=["s", "d", "dept"]),
-    "bike_hourly": Raw("time order", "cnt", True, dates=["date"]),
-    "nyc_flights": Raw("time order", "late", False, dates=["sched_dep"]),
-    "king_county_houses": Raw("time order", "price", True, dates=["date"]),
 }
 
 
 def split(run: Run, name: str, seed: int) -> Split:
-    """The last fifth of a table in time order, and otherwise 30% of a sample."""
+    """30% of a sample."""
     raw = TABLES[name]
     X = pd.read_csv(run.file(f"raw/{name}.csv"), dtype=dict.fromkeys(raw.codes, str))
     X = X.assign(**{code: "#" + X[code] for code in raw.codes})
-    if raw.group != "time order" and len(X) > SAMPLED_ROWS:
+    if len(X) > SAMPLED_ROWS:
         X = X.sample(SAMPLED_ROWS, random_state=seed)
     y = X.pop(raw.target).to_numpy(float if raw.is_number else str)
-    test = np.arange(len(y)) >= 0.8 * len(y)
-    if raw.group != "time order":
-        test = sample(np.zeros(len(y)) if raw.is_number else y, round(0.3 * len(y)), seed)
+    test = sample(np.zeros(len(y)) if raw.is_number else y, round(0.3 * len(y)), seed)
     return Split(X[~test], y[~test], X[test], y[test], seed)
 
 
@@ -67,7 +62,7 @@ def measure(run: Run, model: str, table: str, seed: int) -> Result:
             for rows in (X, X_test)
         )
         fit = {
-            "skrub": partial(skrub, ordered=raw.group == "time order"),
+            "skrub": skrub,
             "CatBoost": partial(catboost, text=raw.text),
         }[model]
         predict, seconds = timed(fit, X, y, seed)
@@ -92,5 +87,5 @@ def tables(run: Run) -> dict[str, pd.DataFrame]:
         ratios.loc[f"geometric mean, {group}"] = gmean(ratios.loc[groups.index[groups == group]])
     shown = ratios.map("{:.3f}".format)
     shown.insert(0, "skrub's loss", loss["skrub"].map("{:,.6g}".format))
-    seconds.loc["geometric mean, text and names"] = gmean(seconds[groups != "time order"])
+    seconds.loc["geometric mean"] = gmean(seconds)
     return {"loss": shown, "cost": seconds.map("{:.1f}".format).add_suffix(", s")}

@@ -5,13 +5,17 @@ from rbflow.data.splits import Split
 from rbflow.errors import RBFlowError
 
 
+def split_of(y, groups, ordered):
+    return Split.of(y, groups, times=np.arange(len(y)) if ordered else None)
+
+
 def split_rows(y, test_fraction=0.3, seed=0, groups=None, ordered=False):
-    tested = Split.of(y, groups, ordered=ordered).test_rows(test_fraction, seed)
+    tested = split_of(y, groups, ordered).test_rows(test_fraction, seed)
     return np.flatnonzero(~tested), np.flatnonzero(tested)
 
 
 def make_folds(y, n_folds="auto", groups=None, ordered=False):
-    return Split.of(y, groups, ordered=ordered).folds(n_folds)
+    return split_of(y, groups, ordered).folds(n_folds)
 
 
 @pytest.mark.parametrize("seed", range(20))

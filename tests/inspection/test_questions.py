@@ -6,6 +6,7 @@ from sklearn.datasets import load_digits, load_wine, make_blobs
 
 from rbflow import RBFClassifier, RBFlowError, load
 from rbflow.data.encoder import TableEncoder
+from rbflow.data.structure import Structure
 from rbflow.inspection.examples import ExampleIndex
 from rbflow.model.decisions import decide
 from rbflow.nn import KERNELS
@@ -165,7 +166,9 @@ def test_prototypes_are_shown_within_the_datas_range():
     assert model.centers_.min() < -1.7 and min(prices) == pytest.approx(0, abs=1e-4)
 
 
-@pytest.mark.parametrize("split", [{"groups": np.arange(400) // 10}, {"ordered": True}])
+@pytest.mark.parametrize(
+    "split", [{"groups": np.arange(400) // 10}, {"structure": Structure(ordered=True)}]
+)
 def test_suspects_keep_groups_and_order_after_loading(split, tmp_path):
     """Each run of ten rows has its own place and a random label, which only a leak can know."""
     rng = np.random.default_rng(0)

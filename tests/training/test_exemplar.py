@@ -122,7 +122,8 @@ def test_a_large_table_gets_five_folds_that_keep_its_holdout_and_its_groups():
     assert ((targets.further_folds == 0) == (targets.folds == 0)).all()
     assert np.bincount(targets.further_folds).tolist() == [600] * 5
     assert pd.Series(targets.further_folds).groupby(groups).nunique().max() == 1
-    assert Targets.of(y, ValidationSettings(), 0, ordered=True).further_folds is None
+    forward = Targets.of(y, ValidationSettings(), 0, times=-np.arange(3000.0)).further_folds
+    assert forward.tolist() == [0] * 600 + [1] * 480 + [2] * 384 + [-1] * 1536
 
 
 def test_a_weight_of_zero_removes_a_row_and_the_others_keep_their_positions():

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import NDArray
 
@@ -39,7 +40,11 @@ def find_outlooks(
         own = _held_out(data, plan, chosen, features, held)
         latest = float(features[:, part.start].max()) if column.calendar else None
         scale = usual.scored.scale if plan.train.calibrate else 1.0
-        errors = own.drifted() if column.calendar else own
+        if column.calendar:
+            errors = own.drifted()
+        else:  # The noise is cross-fitted on these folds, so a value's rows must share one.
+            values = pd.factorize(cast(pd.DataFrame, data.cells)[column.name])[0]
+            errors = replace(own, folds=np.where(held, values % 5, -1))
         conformal = fit_conformal(errors, scale, data.encoder.roles)
         measured = _scores(own), _scores(usual), conformal
         found.append(Outlook(column.name, latest, int(held.sum()), *measured))

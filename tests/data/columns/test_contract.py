@@ -22,7 +22,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::rbflow.RBFlowWarning")
 
 N = 500
 SHOPS = np.random.default_rng(0).permutation(50)
-USED = [role for role, kind in KINDS.items() if issubclass(kind, UsedColumn)]
 # A new kind adds its cells here, made from levels between 0 and 1. The target rises with those.
 CELLS = {
     "number": lambda level: (100 * level).round(1),
@@ -41,11 +40,15 @@ CELLS = {
     "id": lambda level: [f"K-{v}" for v in level],
     "constant": lambda level: ["same"] * len(level),
 }
+USED = [role for role in CELLS if issubclass(KINDS[role], UsedColumn)]
+BY_SETTING = {"exposure", "clock"}  # These kinds are tested with the settings that make them.
 # A new loss adds an estimator and targets that get it.
 TARGETS = {
     "cross_entropy": (RBFClassifier, lambda score: np.where(score > 0, "yes", "no")),
     "squared_error": (RBFRegressor, lambda score: score),
     "one_sided_squared_error": (RBFRegressor, lambda score: (score + 1).clip(min=0)),
+    **dict.fromkeys(["poisson", "gamma", "tweedie"], (RBFRegressor, lambda s: 3 * np.exp(s / 3))),
+    "quantile": (RBFRegressor, lambda score: score),
 }
 
 
@@ -92,7 +95,9 @@ def case(request, shades):
         (X, score), (estimator, targets) = draw(cells, 0), TARGETS[loss]
         X.loc[:9, USED] = None
         y = targets(score.to_numpy())
-        model = estimator(epochs=25, n_folds=2, drop=["dropped"], backbone="small").fit(X, y)
+        model = estimator(epochs=25, n_folds=2, drop=["dropped"], backbone="small")
+        asked = {} if estimator is RBFClassifier else {"loss": loss.removeprefix("one_sided_")}
+        model.set_params(**asked).fit(X, y)
         assert model.model_.task.loss.name == loss
         used = [role for role in cells if role in [*USED, "point"]]
         movable = [column.name for column in model.model_.encoder.used if column.movable]
@@ -108,7 +113,7 @@ def at_level(case, X, role, level):
 
 
 def test_each_kind_takes_its_column_and_is_learned_from_or_set_aside(case):
-    assert set(CELLS) == set(KINDS)
+    assert set(CELLS) | BY_SETTING == set(KINDS)
     assert [column.role for column in case.model.model_.encoder.columns] == list(case.X)
     for role in case.X:
         low, high = (answers(case.model, at_level(case, case.X, role, v)) for v in (0.1, 0.9))

@@ -59,7 +59,8 @@ class DirectTerms(Ramps):
         exposure_slope: float,
     ) -> None:
         """Place the ramps over the rows x. `direction` (outputs) is that of a rising prediction."""
-        self.place(x, dict(zip(signs, knots_of(x, signs, blanks, INTERVALS), strict=True)), blanks)
+        knots = knots_of(x, signs, blanks, INTERVALS - 1)  # It may give one interval more.
+        self.place(x, dict(zip(signs, knots, strict=True)), blanks)
         self.others.copy_(torch.tensor(others))
         self.signs.copy_(direction[:, None] * direction.new_tensor(list(signs.values())))
         self.ends.copy_(torch.stack(x[:, self.others[: self.counts[1]]].aminmax(dim=0)).flatten())

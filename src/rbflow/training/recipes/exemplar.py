@@ -60,7 +60,7 @@ class Exemplar(Recipe):
     intervals: int = 40
     lasso: float = 0.005
     ramp_lasso: float = 1e-4
-    smoothing: float = 0.002
+    smoothing: float = 0.0003
     dropout: float = 0.045
     averaging: float = 0.4
     power: float = 1.0
@@ -70,8 +70,8 @@ class Exemplar(Recipe):
     slow_ramps: float = 0.25  # The slower members' share of that.
     map_step: float = 0.24
     weight_step: float = 1.5
-    rise_step: float = 1.0
-    gain_step: float = 0.5
+    rise_step: float = 2.0
+    gain_step: float = 1.0
     trend_step: float = 0.1
 
     name = "exemplar"
@@ -275,6 +275,7 @@ class ExemplarRegression(Exemplar):
     intervals: int = 72
     lasso: float = 0.0012
     ramp_lasso: float = 4e-5
+    smoothing: float = 0.002
     dropout: float = 0.035
     averaging: float = 0.18
     power: float = 0.5
@@ -284,6 +285,8 @@ class ExemplarRegression(Exemplar):
     slow_ramps: float = 0.15
     map_step: float = 0.22
     weight_step: float = 0.3
+    rise_step: float = 1.0
+    gain_step: float = 0.5
 
     for_tables, for_classes = True, False
     usual_centers = 72
@@ -323,6 +326,7 @@ def _losses(
     return from_first(torch.stack(figures)).tolist()
 
 
+@torch.no_grad()
 def _finished(network: ExemplarNetwork, problem: Problem, at: NDArray[np.int64]) -> Fitted:
     network = deepcopy(network).double()
     network.embedded = network.embedding(problem.rows.x[to_tensor(at)].double()).mT.contiguous()
