@@ -1,6 +1,7 @@
 """A model's answers on the terminal, and in the table, plot or page that --out names."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import starmap
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,11 @@ import typer
 
 from rbflow.atomic import atomic_file
 from rbflow.cli.predictions import digits_for
-from rbflow.cli.sources import Batch
+from rbflow.cli.sources import Batch, Source
 from rbflow.cli.spreadsheet import write_csv
+from rbflow.data.encoder import TableEncoder
+from rbflow.data.tables.formats import open_table
+from rbflow.data.tables.names import locate
 from rbflow.findings import collected, report
 from rbflow.inspection.contributions import contributions
 from rbflow.inspection.display.answer import Answer
@@ -21,6 +25,17 @@ from rbflow.inspection.quantities import label_code
 from rbflow.model.fitted import Model
 from rbflow.views import terminal
 from rbflow.views.report.render import write_page
+
+
+def with_groups(model: Model, source: Source) -> Source:
+    """A reader keeps only the columns that are used, but tests need the column of groups too."""
+    name, encoder = model.structure.group, model.encoder
+    if not name or not isinstance(encoder, TableEncoder) or not source.path.is_file():
+        return source
+    known, captions = list(encoder.groups), encoder.spelling.captioned
+    with collected(), open_table(source.path, source.options, known, captions) as table:
+        found = locate([name], table.names)
+    return replace(source, ids=[*source.ids, *found])
 
 
 def show(answers: Sequence[Answer], out: Path | None = None, index: str | None = None) -> None:

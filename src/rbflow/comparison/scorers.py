@@ -3,15 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
-from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
 
-from rbflow.comparison.scores import Units, evaluate, log_losses, mcnemar, paired_t_test
+from rbflow.comparison.scores import evaluate, evaluate_numbers, log_losses, mcnemar, paired_t_test
+from rbflow.data.uncertainty import Units
 from rbflow.model.costs import Costs
 
+SIGNIFICANCE = 0.05
+TOO_SMALL = 0.005  # A lead of less than this share of the loss does not matter, however sure it is.
+
 Scores = dict[str, Any]
+Outcome = Literal["win", "noise", "level", "loss"]
 
 
 class Predictions(NamedTuple):
@@ -95,12 +99,7 @@ class Numbers(Scorer):
     summary = ("rmse", "r2", "cv_rmse")
 
     def scores(self, found: Predictions) -> Scores:
-        y = self.y
-        return {
-            "rmse": float(root_mean_squared_error(y, found.predicted)),
-            "mae": float(mean_absolute_error(y, found.predicted)),
-            "r2": float(r2_score(y, found.predicted)) if np.ptp(y) else None,
-        }
+        return evaluate_numbers(self.y, found.predicted, self.units)
 
     def leads(self, network: Predictions, other: Predictions) -> Scores:
         mine, theirs = np.square(network.predicted - self.y), np.square(other.predicted - self.y)
@@ -112,9 +111,23 @@ class Numbers(Scorer):
         line = f"RMSE {m['rmse']:<10,.6g} MAE {m['mae']:<10,.6g}"
         line += "" if m["r2"] is None else f" R2 {m['r2']:.3f}"
         if "p_value" in m:
-            side = "better" if m["rbf_lead"] > 0 else "worse"
-            line += f"  RBF {abs(m['rbf_lead']):,.6g} {side}, {evidence(m['p_value'])}"
+            lead = m["rbf_lead"]
+            side = f"{abs(lead):,.6g} {'better' if lead > 0 else 'worse'}, {evidence(m['p_value'])}"
+            line += f"  RBF {side if matters(lead, m['rmse']) else 'about the same'}"
+        elif m.get("r2_low") is not None:
+            line += f" ({m['r2_low']:.2f} to {m['r2_high']:.2f})"
         return line + (f"  cross-validated RMSE {m['cv_rmse']:,.6g}" if "cv_rmse" in m else "")
+
+
+def matters(lead: float, loss: float) -> bool:
+    return abs(lead) > TOO_SMALL * loss
+
+
+def outcome(lead: float, loss: float, p_value: float) -> Outcome:
+    """Of a `lead` over a model with this `loss`. "level" is beyond noise, but too small."""
+    if p_value >= SIGNIFICANCE:
+        return "noise"
+    return "level" if not matters(lead, loss) else "win" if lead > 0 else "loss"
 
 
 def evidence(p_value: float) -> str:

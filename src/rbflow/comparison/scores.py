@@ -6,13 +6,17 @@ from typing import Any
 
 import numpy as np
 from scipy import stats
-from sklearn.metrics import (
-    average_precision_score,
-    precision_recall_fscore_support,
-    roc_auc_score,
-)
+from sklearn.metrics import average_precision_score, precision_recall_fscore_support
 
-Units = np.ndarray | None  # As in `Split`, or None where each row is independent of the others.
+from rbflow.data.uncertainty import (
+    Units,
+    company,
+    equivalent_count,
+    log_margin,
+    p_value_of_mean,
+    share_interval,
+    wilson,
+)
 
 _CALIBRATION_BINS = 15
 _SMALLEST_PROBABILITY = 1e-15
@@ -41,16 +45,14 @@ def evaluate(
     )
     n_known = probabilities.shape[1]
     ranked = [k for k in range(n_known) if 0 < support[k] < len(y)]
-    areas = [roc_auc_score(y == k, probabilities[:, k]) for k in ranked]
-    count = _effective_count(correct, units)
-    low, high = stats.binomtest(round(correct.mean() * count), count).proportion_ci(method="wilson")
+    low, high = share_interval(correct, units)
     metrics: dict[str, Any] = {
         "accuracy": float(correct.mean()),
-        "accuracy_low": float(low),
-        "accuracy_high": float(high),
+        "accuracy_low": low,
+        "accuracy_high": high,
         "balanced_accuracy": float(recall[support > 0].mean()),
         "macro_f1": float(f1[np.union1d(y, predicted)].mean()),
-        "roc_auc": float(np.mean(areas)) if areas else None,
+        **_roc_auc(y, probabilities, ranked, units),
         "log_loss": float(log_losses(y, probabilities).mean()),
         "calibration_error": calibration_error(y, probabilities),
     }
@@ -68,15 +70,42 @@ def evaluate(
     return metrics
 
 
-def _effective_count(correct: np.ndarray, units: Units) -> int:
-    """How many independent rows would give the accuracy the variance that it has over `units`."""
-    if units is None:
-        return len(correct)
-    errors = correct - correct.mean()
-    least = len(correct) ** 2 / np.square(np.bincount(units)).sum()  # If each unit errs as one.
-    variance = np.square(np.bincount(units, errors)).sum()
-    count = len(correct) * np.square(errors).sum() / variance if variance else least
-    return round(np.clip(count, least, len(correct)))
+def _roc_auc(
+    y: np.ndarray, probabilities: np.ndarray, classes: list[int], units: Units
+) -> dict[str, float | None]:
+    """The mean area of the `classes`, with an interval from each row's part in it (DeLong's)."""
+    names = "roc_auc", "roc_auc_low", "roc_auc_high"
+    if not classes:
+        return dict.fromkeys(names)
+    areas, terms, fewest = [], np.zeros(len(y)), float(len(y))
+    for k in classes:
+        ranks = stats.rankdata(probabilities[:, k])
+        for side, sign in (y != k, -1), (y == k, 1):
+            # The share of the other side that each row outranks.
+            above = (ranks[side] - stats.rankdata(probabilities[side, k])) / (~side).sum()
+            terms[side] += sign * (above - above.mean()) / side.mean() / len(classes)
+            fewest = min(fewest, side.sum() / (1 if units is None else company(units[side])))
+        areas.append(above.mean())
+    area, half = float(np.mean(areas)), log_margin(terms, units)
+    # An area varies no more than a share of the smaller side's units would.
+    count = max(equivalent_count(area, half), fewest) if half > 0 else fewest
+    return dict(zip(names, (area, *wilson(area, count)), strict=True))
+
+
+def evaluate_numbers(y: np.ndarray, predicted: np.ndarray, units: Units = None) -> dict[str, Any]:
+    """The intervals are those of log RMSE and log(1 - R2). What the rows cannot define is None."""
+    y = np.asarray(y, np.float64)
+    squares, spreads = np.square(predicted - y), np.square(y - y.mean())
+    rmse, shares = sqrt(squares.mean()), squares / (squares.mean() or 1)
+    factor = np.exp(log_margin(shares, units) / 2)
+    found = {"rmse": rmse, "rmse_low": rmse / factor, "rmse_high": rmse * factor}
+    found["mae"] = np.abs(predicted - y).mean()
+    left = factor = np.nan
+    if np.ptp(y):
+        left = squares.mean() / spreads.mean()
+        factor = np.exp(log_margin(shares - spreads / spreads.mean(), units))
+    found |= {"r2": 1 - left, "r2_low": 1 - left * factor, "r2_high": 1 - left / factor}
+    return {name: float(value) if np.isfinite(value) else None for name, value in found.items()}
 
 
 def log_losses(y: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
@@ -88,24 +117,21 @@ def log_losses(y: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
 
 def paired_t_test(first: np.ndarray, second: np.ndarray, units: Units = None) -> float:
     """The two-sided p-value of equal mean loss, from two models' losses on the same rows."""
-    differences = first - second if units is None else np.bincount(units, first - second)
-    if len(differences) < 2 or not np.ptp(differences):
-        return 1.0
-    return float(stats.ttest_1samp(differences, 0).pvalue)
+    return p_value_of_mean(first - second, units)
 
 
 def mcnemar(y: np.ndarray, first: np.ndarray, second: np.ndarray, units: Units = None) -> float:
     """2 P(Binomial(b + c, 1/2) <= min(b, c)): the exact two-sided p-value of equal accuracy.
 
     b and c count the rows that only the first, and only the second, prediction gets right. Where
-    the units' leads differ in size, the t-test of those leads takes its place.
+    the units' leads differ in size, the paired t-test takes its place.
     """
-    leads = (first == y) * 1.0 - (second == y)
-    leads = leads if units is None else np.bincount(units, leads)
+    mine, theirs = (first == y) * 1.0, (second == y) * 1.0
+    leads = mine - theirs if units is None else np.bincount(units, mine - theirs)
     if not len(decided := leads[leads != 0]):
         return 1.0
     if np.ptp(np.abs(decided)):
-        return paired_t_test(leads, np.zeros(len(leads)))
+        return max(paired_t_test(mine, theirs, units), mcnemar(y, first, second))
     return float(stats.binomtest(int((decided > 0).sum()), len(decided)).pvalue)
 
 

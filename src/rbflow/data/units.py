@@ -8,27 +8,39 @@ from numpy.typing import NDArray
 
 from rbflow.data.encoder import TableEncoder
 from rbflow.data.features import Encoder
+from rbflow.data.splits import group_keys
 from rbflow.data.structure import Structure
 
-STRETCHES = 10
+FEWEST_STRETCHES, STRETCHES = 5, 10
+STRETCH_TIMES = 80  # Shorter stretches than this resemble their neighbours too often.
 
 
 def time_units(times: NDArray[Any]) -> NDArray[np.intp]:
-    """Stretches of about equally many rows, counted from 0. Equal times share one."""
+    """Five to ten stretches of about equally many rows, counted from 0. Equal times share one."""
     ranks = pd.Series(times).rank(method="min", na_option="top").to_numpy(np.int64) - 1
-    return np.unique(ranks * STRETCHES // max(len(ranks), 1), return_inverse=True)[1]
+    count = np.clip(len(np.unique(ranks)) // STRETCH_TIMES, FEWEST_STRETCHES, STRETCHES)
+    return np.unique(ranks * count // max(len(ranks), 1), return_inverse=True)[1]
 
 
 def units_of(structure: Structure, encoder: Encoder, X: Any) -> NDArray[np.intp] | None:
     """Of new raw rows. None if they are independent, or lack the column of groups."""
-    if not isinstance(encoder, TableEncoder):
+    if (keys := keys_of(structure, encoder, X)) is None:
         return None
-    frame, positions, _ = encoder.opened(X)
-    if structure.time in encoder.groups:
-        return time_units(encoder.cells(X)[structure.time].to_numpy())
+    return time_units(keys) if structure.forward else pd.factorize(keys)[0]
+
+
+def keys_of(structure: Structure, encoder: Encoder, X: Any, start: int = 0) -> NDArray[Any] | None:
+    """Each row's time, or else a key of its group. `start` rows came in earlier blocks."""
+    if not isinstance(encoder, TableEncoder) or not (structure.forward or structure.group):
+        return None
+    frame, positions, spelling = encoder.opened(X)
+    rows = start + np.arange(len(frame))
+    for column in encoder.used:
+        if column.name == structure.time:
+            return column.read(frame.iloc[:, positions[column.name]], spelling)
     if structure.forward:
-        return time_units(np.arange(len(frame)))
+        return rows
     if structure.group not in positions:
         return None
-    codes = pd.factorize(frame.iloc[:, positions[structure.group]])[0]
-    return pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0]
+    names = frame.iloc[:, positions[structure.group]].astype(object)
+    return group_keys(names.mask(names.isin([""])), rows)

@@ -149,6 +149,14 @@ def groups(
         list[str] | None,
         typer.Option(metavar="COLUMN", help="Score each value of this column. Can be repeated."),
     ] = None,
+    selected: Annotated[
+        str | None,
+        typer.Option(
+            metavar="CLASS",
+            help="The class that people hope for, of which --by gives the selection rate and the "
+            "adverse-impact ratio. The default is the commoner of two.",
+        ),
+    ] = None,
     target: arg.Target = None,
     out: Out = None,
     reading: arg.Reading = None,
@@ -161,8 +169,9 @@ def groups(
 
     with output(out, force, source, *_OUTPUTS) as out:
         table_encoder(loaded := open_model(model), "Scores by group")
-        X, y = inputs.labelled_rows(loaded, Source(source, model, reading or [], by or []), target)
-        scores = [score_groups(loaded, X, y, X[by])] if by else []
+        given = inspections.with_groups(loaded, Source(source, model, reading or [], by or []))
+        X, y = inputs.labelled_rows(loaded, given, target)
+        scores = [score_groups(loaded, X, y, X[by], selected)] if by else []
         inspections.show([*scores, find_weak_segments(loaded, X, y)], out)
 
 
@@ -187,8 +196,9 @@ def drift(
     from rbflow.views.report.render import write_page
 
     with output(out, force, source, ".html", ".csv") as out:
-        batches = inputs.batches(loaded := open_model(model), Source(source, model, reading or []))
-        found = drift_of(loaded, (X for X, _ in batches))
+        loaded = open_model(model)
+        given = inspections.with_groups(loaded, Source(source, model, reading or []))
+        found = drift_of(loaded, (X for X, _ in inputs.batches(loaded, given)))
         print(printable(source.name), "has drifted." if found.drifted else "shows no drift.")
         page = out and out.suffix.lower() == ".html"
         inspections.show([found], None if page else out, "column")

@@ -11,16 +11,24 @@ from rbflow.data.hashes import fingerprints
 from rbflow.data.tables.frames import as_frame
 from rbflow.data.tables.names import find_column
 from rbflow.data.targets import measurements
+from rbflow.data.uncertainty import Units
+from rbflow.data.units import units_of
 from rbflow.errors import RBFlowError
 from rbflow.findings import report
-from rbflow.inspection.groups.scores import GroupScores, group_scores
+from rbflow.inspection.display.subject import Subject
+from rbflow.inspection.groups.intervals import among
+from rbflow.inspection.groups.scores import GroupScores, favourable, group_scores
 from rbflow.inspection.groups.segments import WeakSegments, weak_segments
+from rbflow.inspection.quantities import label_code
 from rbflow.inspection.reference import table_encoder
 from rbflow.model.fitted import Model
 
 
-def score_groups(model: Model, table: pd.DataFrame, y: pd.Series, by: Any) -> GroupScores:
-    """`by` names columns of the table, or holds the groups."""
+def score_groups(
+    model: Model, table: pd.DataFrame, y: pd.Series, by: Any, selected: Any = None
+) -> GroupScores:
+    """`by` names columns of the table, or holds the groups. People hope to be `selected`."""
+    code = favourable(Subject.of(model)) if selected is None else label_code(model, selected)
     names = [by] if isinstance(by, str | Integral) else by
     if isinstance(names, list | tuple) and len(names) != len(table):
         header = list(map(str, table.columns))
@@ -31,22 +39,24 @@ def score_groups(model: Model, table: pd.DataFrame, y: pd.Series, by: Any) -> Gr
     elif not isinstance(by, pd.DataFrame):
         name = getattr(by, "name", None) or "group"
         by = as_frame(by) if np.ndim(by) == 2 else pd.DataFrame({name: np.asarray(by)})
-    return group_scores(model, *_scored(model, table, y, by))
+    outputs, coded, by, units = _scored(model, table, y, by)
+    return group_scores(model, outputs, coded, by, units, code)
 
 
 def find_weak_segments(model: Model, table: pd.DataFrame, y: pd.Series) -> WeakSegments:
     aside = {c.name for c in table_encoder(model, "Segments").columns if c.identifying}
-    searched = table[[name for name in table if name not in aside | {model.target, y.name}]]
-    outputs, coded, searched = _scored(model, table, y, searched)
+    aside |= {model.target, y.name, model.structure.group}
+    searched = table[[name for name in table if name not in aside]]
+    outputs, coded, searched, units = _scored(model, table, y, searched)
     hashes = cell_hashes(searched, searched) if len(searched) else []
     copies = find_copies(hashes, coded, model.task.split_labels(coded)) if hashes else None
     # A row that is given several times is still one error.
     rows = slice(None) if copies is None else np.unique(copies, return_index=True)[1]
-    return weak_segments(model, outputs[rows], coded[rows], searched.iloc[rows])
+    return weak_segments(model, outputs[rows], coded[rows], searched.iloc[rows], among(units, rows))
 
 
 def _scored(model: Model, table: pd.DataFrame, y: pd.Series, by: pd.DataFrame) -> tuple[Any, ...]:
-    """The outputs, coded targets and groups of the rows that have a target."""
+    """The outputs, coded targets, groups and units of the rows that have a target."""
     if not len(table) == len(y) == len(by):
         raise RBFlowError(
             f"There are {len(table):,} rows, {len(y):,} targets and {len(by):,} groups. Give one "
@@ -61,7 +71,18 @@ def _scored(model: Model, table: pd.DataFrame, y: pd.Series, by: pd.DataFrame) -
     examples, steady = model.stored_examples, model.encoder.steady
     if examples and _mostly_among(steady(features), steady(examples.features)):
         report("Most of these rows are training rows, so the scores flatter. Give new ones.")
-    return model.outputs(features), model.task.known(y[known].to_numpy()), by[known]
+    coded, units = model.task.known(y[known].to_numpy()), _units(model, table, known)
+    return model.outputs(features), coded, by[known], units
+
+
+def _units(model: Model, table: pd.DataFrame, rows: np.ndarray) -> Units:
+    units = units_of(model.structure, model.encoder, table[rows])
+    if units is None and (name := model.structure.group):
+        report(
+            f"There is no column {name!r}, so the rows count as independent. If several share a "
+            "group, the results are surer than they should be. Add that column."
+        )
+    return units
 
 
 def _mostly_among(rows: np.ndarray, training: np.ndarray) -> bool:

@@ -6,14 +6,22 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 from scipy.stats import hypergeom, rankdata
 
+from rbflow.data.uncertainty import (
+    Array,
+    StandardError,
+    Units,
+    correlation,
+    degrees_of_freedom,
+    unit_sums,
+)
 from rbflow.inspection.bins import MISSING, OTHER, Bins, binned
 from rbflow.inspection.display.charts import Bars
 from rbflow.inspection.display.tables import Table
 from rbflow.inspection.display.wording import shorten
-from rbflow.inspection.groups.intervals import Array, rate, size
+from rbflow.inspection.groups.intervals import among, rate, size
 from rbflow.inspection.groups.scores import Scores, metric_name, places, predictions
 from rbflow.inspection.reference import evenly
 from rbflow.model.fitted import Model
@@ -68,7 +76,9 @@ class Condition(NamedTuple):
         return (self.first <= self.codes[rows]) & (self.codes[rows] <= self.last)
 
 
-def weak_segments(model: Model, outputs: Array, y: NDArray, table: pd.DataFrame) -> WeakSegments:
+def weak_segments(
+    model: Model, outputs: Array, y: NDArray, table: pd.DataFrame, units: Units = None
+) -> WeakSegments:
     """Up to five segments with clearly more error than the `rest`, the clearest first.
 
     Each is tested among the rows that no earlier one holds, and all its figures are of those rows:
@@ -88,15 +98,17 @@ def weak_segments(model: Model, outputs: Array, y: NDArray, table: pd.DataFrame)
     while conditions and len(found) < SEGMENTS and len(left) >= 2 * LEAST_ROWS:
         searched = evenly(left, SEARCHED_ROWS)
         holds = np.array([condition.holds(searched) for condition in conditions])
-        if not (chosen := [conditions[i] for i in _weakest(holds, losses[searched], numbers)]):
+        weakest = _weakest(holds, losses[searched], numbers, among(units, searched))
+        if not (chosen := [conditions[i] for i in weakest]):
             break
         inside, own = np.all([condition.holds(left) for condition in chosen], 0), losses[left]
-        p_value = _trials(len(chosen), len(conditions)) * _p_value(inside, own, numbers)
+        p_value = _p_value(inside, own, numbers, among(units, left))
+        p_value *= _trials(len(chosen), len(conditions))
         if p_value >= FALSE_ALARMS:
             break
         text = " and ".join(condition.text for condition in chosen)
         text += ", among the rows not listed above" if found else ""
-        count, *score = (size if numbers else rate)(own[inside])
+        count, *score = (size if numbers else rate)(own[inside], among(units, left[inside]))
         metric, left = "mae" if numbers else "error_rate", left[~inside]
         found.append((text, count, metric, *score, losses[left].mean(), p_value, len(left)))
     header = ["segment", "rows", "metric", "score", "low", "high", "rest", "p_value", "rest_rows"]
@@ -121,7 +133,7 @@ def _trials(parts: int, conditions: int) -> int:
     return 2 * conditions if parts == 1 else conditions**2
 
 
-def _weakest(holds: Mask, losses: Array, numbers: bool) -> list[int]:
+def _weakest(holds: Mask, losses: Array, numbers: bool, units: Units) -> list[int]:
     """One or two of the conditions (conditions, rows), or none if no segment has enough error.
 
     A pair must be worse than each of its halves.
@@ -140,8 +152,8 @@ def _weakest(holds: Mask, losses: Array, numbers: bool) -> list[int]:
         enough &= errors * (n - sizes) >= ratio * (1 - errors) * sizes
         return np.where(enough, sums / np.sqrt(sizes * (n - sizes) + 1), -np.inf)
 
-    def p_value(inside: Any, among: Any = slice(None)) -> float:
-        return _p_value(inside[among], losses[among], numbers)
+    def p_value(inside: Any, rows: Any = slice(None)) -> float:
+        return _p_value(inside[rows], losses[rows], numbers, among(units, rows))
 
     singles = z_scores(every := np.ones((1, n), bool))[0]
     options = [[i] for i in np.argsort(-singles, kind="stable")[:5].tolist() if singles[i] > 0]
@@ -160,12 +172,36 @@ def _weakest(holds: Mask, losses: Array, numbers: bool) -> list[int]:
     )
 
 
-def _p_value(inside: Mask, losses: Array, numbers: bool) -> float:
+def _p_value(inside: Mask, losses: Array, numbers: bool, units: Units) -> float:
     """That the losses inside are no larger: Wilcoxon's rank sum test, or Fisher's exact one."""
     n, k = len(inside), int(inside.sum())
     if k in (0, n) or not np.ptp(losses):
         return 1.0
-    if not numbers:
-        return float(hypergeom.sf(int(losses[inside].sum()) - 1, n, int(losses.sum()), k))
     ranks = rankdata(losses) - (n + 1) / 2
-    return float(ndtr(-ranks[inside].sum() / (ranks.std() * np.sqrt(k * (n - k) / (n - 1)))))
+    if numbers:
+        found = ndtr(-ranks[inside].sum() / (ranks.std() * np.sqrt(k * (n - k) / (n - 1))))
+    else:
+        found = hypergeom.sf(int(losses[inside].sum()) - 1, n, int(losses.sum()), k)
+    return float(found) if units is None else _counting_units(float(found), inside, ranks, units)
+
+
+def _counting_units(p_value: float, inside: Mask, ranks: Array, units: NDArray) -> float:
+    """The more cautious of two corrections.
+
+    The first takes any two rows of a unit to be equally alike (Moulton, 1986), which holds up where
+    a segment has few units. The jackknife assumes no such thing, which suits stretches of time.
+    """
+    weights, alike = (
+        np.where(inside, 1 / inside.sum(), -1 / (~inside).sum()),
+        correlation(ranks, units),
+    )
+    inflation = 1 - alike + alike * np.square(unit_sums(weights, units)).sum() / (weights @ weights)
+    widened = float(ndtr(ndtri(p_value) / max(inflation, 1) ** 0.5))
+    moves = np.zeros(units.max() + 1)  # Of the difference, as each unit is left out.
+    for side, sign in (inside, 1), (~inside, -1):
+        others = side.sum() - np.bincount(units, side)
+        if not others.all():  # One unit is the whole side.
+            return 1.0
+        moves += sign * np.bincount(units, side * (ranks - ranks[side].mean())) / others
+    error = StandardError(float(np.linalg.norm(moves)), degrees_of_freedom(weights, units, alike))
+    return max(widened, error.tail(weights @ ranks))

@@ -12,7 +12,7 @@ from rbflow.views.report.sections.confusion import commonest_mistakes
 from rbflow.views.report.sections.thresholds import saving
 from rbflow.views.report.wording import than
 
-_PHRASES = {"win": "better than", "loss": "worse than", "noise": "about as well as"}
+_PHRASES = {"win": "better than", "loss": "worse than", "tie": "about as well as"}
 
 
 def title(results: Results) -> str:
@@ -131,8 +131,17 @@ def _closeness(results: Results) -> str:
         f"Half of its predictions are within {amount(half)} of the truth, and nine in ten within "
         f"{amount(most)}. The middle value of {results.target} is {amount(np.median(y))}."
     )
+    if (own := results.metrics["rbf"]).get("rmse_low"):
+        text += (
+            f" On new {results.noun}s like them, expect an error (RMSE) of "
+            f"{amount(own['rmse_low'])} to {amount(own['rmse_high'])}."
+        )
     better = errors.mean() < guessed.mean() and paired_t_test(errors, guessed, results.units) < 0.05
-    return text if better else f"{text} It is not clearly better than always guessing that."
+    return (
+        text
+        if better
+        else f"{text} It is not clearly better than always guessing the middle value."
+    )
 
 
 def _misses(results: Results) -> str:
@@ -153,13 +162,18 @@ def _alternatives(results: Results) -> str:
         return ""
     measure, own = duels[0].measure, results.metrics["rbf"]
     written: Any = {"accuracy": percent, "cost": fact}.get(measure, results.amount)
+    outcomes = [duel.outcome if duel.outcome in _PHRASES else "tie" for duel in duels]
+    scored = [
+        (f"{d.name} ({written(d.score)})", kind) for d, kind in zip(duels, outcomes, strict=True)
+    ]
     clauses = [
         f"{phrase} {listed(names)}"
         for outcome, phrase in _PHRASES.items()
-        if (names := [f"{d.name} ({written(d.score)})" for d in duels if d.outcome == outcome])
+        if (names := [name for name, kind in scored if kind == outcome])
     ]
-    outcomes = {duel.outcome for duel in duels}
-    answer = "Yes." if "loss" in outcomes else "Not clearly." if "noise" in outcomes else ""
+    answer = "Yes." if "loss" in outcomes else "Not clearly." if "tie" in outcomes else ""
+    if behind := comparison.behind_guess(results):
+        answer = f"{answer} This one {behind}.".strip()
     words = {"RMSE": "an error (RMSE)", "cost": "a cost", "accuracy": "an accuracy"}[measure]
     rows = results.model.summary.support.sum()
     sampled = [

@@ -1,21 +1,24 @@
 """How the network did against each baseline, in plain words."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
-from rbflow.comparison.scorers import evidence
+from rbflow.comparison.scorers import Outcome, evidence, matters, outcome
 from rbflow.inspection.display.charts import BLUE, GRAY, Bar, Bars
 from rbflow.inspection.display.wording import count, fact, listed, percent
 from rbflow.views.report.results import Results
+from rbflow.views.report.sections.thresholds import saving
 from rbflow.views.report.wording import model_name
 
-SIGNIFICANCE = 0.05
 FEW_TEST_ROWS = 200
 
-Outcome = Literal["win", "noise", "loss"]
-_VERBS: dict[Outcome, str] = {"win": "beats", "loss": "loses to", "noise": "is within noise of"}
+_VERBS: dict[Outcome, str] = {
+    "win": "beats",
+    "loss": "loses to",
+    "level": "is level with",
+    "noise": "is within noise of",
+}
 
 
 @dataclass(frozen=True)
@@ -30,15 +33,20 @@ class Duel:
     training_rows: int | None = None
 
     @property
+    def loss(self) -> float:
+        """The baseline's, of which a lead must be a fair share to matter."""
+        return self.score
+
+    @property
     def outcome(self) -> Outcome:
-        if self.p_value >= SIGNIFICANCE:
-            return "noise"
-        return "win" if self.lead > 0 else "loss"
+        return outcome(self.lead, self.loss, self.p_value)
 
     @property
     def gap(self) -> str:
-        if abs(self.lead) < 0.0005 * self.score or not self.score:
-            return f"The same {self.measure} as {self.name}"
+        if not matters(self.lead, self.loss):
+            return f"About the same {self.measure} as {self.name}"
+        if not self.score:
+            return f"Higher {self.measure} than {self.name}"
         side = "lower" if self.lead > 0 else "higher"
         return f"{percent(abs(self.lead) / self.score)} {side} {self.measure} than {self.name}"
 
@@ -54,6 +62,10 @@ class AccuracyDuel(Duel):
     won: int
     lost: int
     log_loss: Duel | None
+
+    @property
+    def loss(self) -> float:
+        return 1 - self.score
 
     @property
     def gap(self) -> str:
@@ -99,10 +111,33 @@ def headline(results: Results) -> str:
         return f"The RBF network is right on {percent(own['accuracy'])} of {examples}."
     clauses = [
         f"{verb} {listed(names)}"
-        for outcome, verb in _VERBS.items()
-        if (names := [duel.name for duel in against if duel.outcome == outcome])
+        for kind, verb in _VERBS.items()
+        if (names := [duel.name for duel in against if duel.outcome == kind])
     ]
+    if behind := behind_guess(results):
+        by = "cost" if "cost" in own else "accuracy" if results.labels else "RMSE"
+        return f"The RBF network {behind}. By {by}, it {listed(clauses, ', and ')}."
     return f"{'By cost, the' if 'cost' in own else 'The'} RBF network {listed(clauses, ', and ')}."
+
+
+def behind_guess(results: Results) -> str:
+    """A clause on the constant answer that the network does not beat, or nothing.
+
+    Test rows with a single target make no fair guess.
+    """
+    y, own = results.y, results.predictions["rbf"]
+    if not np.ptp(y):
+        return ""
+    if not results.labels:
+        if np.square(own - y).mean() >= y.var():
+            return "does no better than always guessing the average"
+        further = np.abs(own - y).mean() >= np.abs(y - np.median(y)).mean()
+        return "is no closer on average than always guessing the middle value" * bool(further)
+    code, behind = int(np.bincount(y).argmax()), np.mean(own == y) <= results.largest_share
+    if "cost" in results.metrics["rbf"] and (costs := results.model.costs):
+        saved = saving(results, costs, own)
+        code, behind = saved.constant_code, saved.cost >= saved.constant
+    return f"does no better than always answering {results.named(code)}" if behind else ""
 
 
 def caution(results: Results) -> str:
@@ -129,5 +164,6 @@ def comparison_chart(results: Results) -> Bars:
             ends = m["accuracy_low"], m["accuracy_high"]
             bars.append(Bar(name, m["accuracy"], percent(m["accuracy"]), color, ends))
         else:
-            bars.append(Bar(name, m["rmse"], results.amount(m["rmse"]), color))
-    return Bars("Test accuracy, with 95% intervals" if results.labels else "Test RMSE", "", bars)
+            ends = m.get("rmse_low") or m["rmse"], m.get("rmse_high") or m["rmse"]
+            bars.append(Bar(name, m["rmse"], results.amount(m["rmse"]), color, ends))
+    return Bars(f"Test {'accuracy' if results.labels else 'RMSE'}, with 95% intervals", "", bars)

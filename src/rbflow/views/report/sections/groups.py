@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rbflow.inspection.groups.scores import group_scores
+from rbflow.inspection.groups.intervals import among
+from rbflow.inspection.groups.scores import RATIO, favourable, group_scores
 from rbflow.inspection.groups.segments import WeakSegments, weak_segments
 from rbflow.inspection.importance import ranked_columns
 from rbflow.inspection.reference import evenly
@@ -12,11 +13,14 @@ from rbflow.views.report.results import LEAST_ANONYMOUS_ROWS, Results
 
 SEARCHED_COLUMNS = 30
 SEARCHED_ROWS = 20_000
+FOUR_FIFTHS = 0.8
 _HEADINGS = {
     "accuracy": "Right",
     "predicted_rate": "Answered {}",
     "false_negative_rate": "{} missed",
     "false_positive_rate": "False alarms",
+    "selection_rate": "Selection rate",
+    RATIO: "Adverse-impact ratio",
     "mae": "Off by, on average",
     "bias": "Too high by, on average",
 }
@@ -38,17 +42,19 @@ def groupings(results: Results) -> list[Grouping]:
     if not results.groups:
         return []
     rows, named = results.sample, results.table[list(results.groups)]
-    answer = group_scores(results.model, results.outputs, results.y[rows], named.iloc[rows])
+    how = among(results.units, rows), favourable(results.subject)
+    answer = group_scores(results.model, results.outputs, results.y[rows], named.iloc[rows], *how)
     table, name = answer.table[answer.table["metric"].isin(list(_HEADINGS))], ""
     if results.labels:
         label, name = results.model.classes[results.positive], results.named(results.positive)
-        table = table[table["label"].isna() | (table["label"] == label)]
+        selection = table["metric"].isin(["selection_rate", RATIO])
+        table = table[table["label"].isna() | (table["label"] == label) | selection]
     if not results.shows_examples:
         table = table[table["rows"] >= LEAST_ANONYMOUS_ROWS]
 
     def score(row: Any) -> tuple[str, str, bool]:
-        ends = f"{answer.written(row.low)} to {answer.written(row.high)}" * (row.low <= row.high)
-        return answer.written(row.score), ends, _stands_out(row)
+        own, low, high = (answer.written(one, row.metric) for one in (row.score, row.low, row.high))
+        return own, f"{low} to {high}" * (row.low <= row.high), _stands_out(row)
 
     found = []
     for column, own in table.groupby("column", sort=False):
@@ -64,21 +70,21 @@ def groupings(results: Results) -> list[Grouping]:
 
 
 def _stands_out(row: Any) -> bool:
-    """Whether its whole interval is worse than the score of all rows."""
-    better = row.low > row.overall if row.metric == "accuracy" else row.high < row.overall
+    """Whether its whole interval is worse than the score of all rows, or than four fifths."""
+    if row.metric == RATIO:
+        return row.count >= 10 and row.high < FOUR_FIFTHS
+    rises = row.metric in ("accuracy", "selection_rate")
+    better = row.low > row.overall if rises else row.high < row.overall
     better &= row.metric not in ("bias", "predicted_rate")  # Neither way is better for these.
-    return row.count >= 10 and not row.low <= row.overall <= row.high and not better
+    return row.count >= 10 and (row.overall < row.low or row.overall > row.high) and not better
 
 
 def weakest(results: Results) -> WeakSegments | None:
-    """Among the named columns and the most important ones. None for images.
-
-    One row stands for its copies or its group, since the tests take rows to be independent.
-    """
+    """Among the named columns and the most important ones. None for images."""
     if not (used := ranked_columns(results.model)[:SEARCHED_COLUMNS]):
         return None
-    units = results.sample if results.units is None else results.units[results.sample]
-    some = evenly(np.sort(np.unique(units, return_index=True)[1]), SEARCHED_ROWS)
+    some = evenly(np.arange(len(results.sample)), SEARCHED_ROWS)
     rows = results.sample[some]
     table = results.table[list(dict.fromkeys([*results.groups, *used]))].iloc[rows]
-    return weak_segments(results.model, results.outputs[some], results.y[rows], table)
+    units = among(results.units, rows)
+    return weak_segments(results.model, results.outputs[some], results.y[rows], table, units)
