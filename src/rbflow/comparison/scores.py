@@ -10,12 +10,11 @@ from sklearn.metrics import average_precision_score, precision_recall_fscore_sup
 
 from rbflow.data.uncertainty import (
     Units,
+    bounded_interval,
     company,
-    equivalent_count,
     log_margin,
     p_value_of_mean,
     share_interval,
-    wilson,
 )
 
 _CALIBRATION_BINS = 15
@@ -88,8 +87,7 @@ def _roc_auc(
         areas.append(above.mean())
     area, half = float(np.mean(areas)), log_margin(terms, units)
     # An area varies no more than a share of the smaller side's units would.
-    count = max(equivalent_count(area, half), fewest) if half > 0 else fewest
-    return dict(zip(names, (area, *wilson(area, count)), strict=True))
+    return dict(zip(names, (area, *bounded_interval(area, half, fewest)), strict=True))
 
 
 def evaluate_numbers(y: np.ndarray, predicted: np.ndarray, units: Units = None) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri, stdtr, stdtrit
+from scipy.special import expit, logit, ndtri, stdtr, stdtrit
 
 COVERAGE = 0.95
 
@@ -41,14 +41,18 @@ def company(units: NDArray[Any]) -> float:
 
 
 def correlation(values: NDArray[Any], units: NDArray[Any]) -> float:
-    """Of two rows of one unit, from 0 to 1."""
-    residuals = values - values.mean()
-    squares, others = np.square(residuals).sum(), company(units) - 1
-    if not squares or not others:
+    """Of two rows of one unit, from 0 to 1, by an analysis of variance."""
+    n, sizes = len(units), unit_sums(np.ones(len(units)), units)
+    if len(sizes) == n or values.min() == values.max():
         return 0.0
-    if (error := _jackknife(residuals, units)) == np.inf:
+    if len(sizes) == 1:
         return 1.0
-    return float(np.clip(((error * len(units)) ** 2 / squares - 1) / others, 0, 1))
+    residuals = values - values.mean()
+    explained = (np.square(unit_sums(residuals, units)) / sizes).sum()
+    between = explained / (len(sizes) - 1)
+    within = (np.square(residuals).sum() - explained) / (n - len(sizes))
+    size = (n - company(units)) / (len(sizes) - 1)
+    return float(np.clip((between - within) / (between + (size - 1) * within), 0, 1))
 
 
 def degrees_of_freedom(weights: Array, units: NDArray[Any], alike: float) -> float:
@@ -112,21 +116,29 @@ def log_margin(terms: Array, units: Units = None) -> float:
 def share_interval(
     hits: NDArray[Any], units: Units = None, coverage: float = COVERAGE
 ) -> tuple[float, float]:
-    """Wilson's, on as many independent rows as would be equally sure (Korn and Graubard, 1998)."""
-    share, count = float(hits.mean()), float(len(hits))
-    if units is not None:
-        count /= company(units)  # At worst, each unit's rows act as one.
-        if 0 < share < 1:
-            half = over_units(hits, units).margin(coverage)
-            count = min(max(equivalent_count(share, half, coverage), count), len(hits))
-    return wilson(share, count, coverage)
+    """Wilson's, widened by what the units show."""
+    share = float(hits.mean())
+    low, high = wilson(share, len(hits), coverage)
+    if units is None:
+        return low, high
+    half = over_units(hits, units).margin(coverage)
+    wider = bounded_interval(share, half, len(hits) / company(units), coverage)
+    return min(low, wider[0]), max(high, wider[1])
 
 
-def equivalent_count(share: float, half_width: float, coverage: float = COVERAGE) -> float:
-    """The independent rows whose share has a normal interval so wide."""
-    if not half_width:
-        return np.inf
-    return float(share * (1 - share) * (ndtri((1 + coverage) / 2) / half_width) ** 2)
+def bounded_interval(
+    share: float, half: float, fewest: float, coverage: float = COVERAGE
+) -> tuple[float, float]:
+    """The interval of a share's logit, from `half` the width of its own.
+
+    It is no wider than Wilson's for the `fewest` independent rows that it can be worth, which also
+    serves where the rows show no spread.
+    """
+    low, high = wilson(share, fewest, coverage)
+    if not (0 < share < 1 and half > 0):
+        return low, high
+    ends = expit(logit(share) + np.array([-half, half]) / (share * (1 - share)))
+    return max(low, float(ends[0])), min(high, float(ends[1]))
 
 
 def wilson(share: float, count: float, coverage: float = COVERAGE) -> tuple[float, float]:

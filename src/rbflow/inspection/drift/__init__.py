@@ -91,8 +91,8 @@ def _column(
     if advanced:  # Of a date that is not the rows' time, a move to earlier dates still counts.
         parts = parts[len(calendar_parts(counts.model, column)) :]
         if name != counts.model.structure.time:
-            ranks = _ranks(counts, j := counts.amounts[name, 0])
-            tests = _amount(column, 0, j, counts, dependence.effect(ranks), only_lower=True)
+            scores = _scores(counts, j := counts.amounts[name, 0])
+            tests = _amount(column, 0, j, counts, dependence.effect(scores), only_lower=True)
     tests += [test for part in parts for test in _tests(name, part, counts, effects)]
     tests.append(shifts.of_share(before, n, missing, m, False, effect)._replace(text=text))
     found = _verdict(tests, level)
@@ -147,19 +147,17 @@ def _verdict(tests: list[Shift], level: float) -> dict[str, Any]:
     }
 
 
-def _ranks(counts: Counts, j: int) -> np.ndarray:
-    """Of an amount, in the rows that show how alike rows are."""
-    below = counts.profile.counts[j].cumsum() - counts.profile.counts[j] / 2
-    return below[
-        np.searchsorted(counts.edges[j], counts.dependence.features[:, [counts.places[j]]])
-    ]
+def _scores(counts: Counts, j: int) -> np.ndarray:
+    """An amount's normal scores, in the rows on which design effects are measured."""
+    values = counts.dependence.features[:, [counts.places[j]]]
+    return shifts.normal_scores(counts.profile.counts[j])[np.searchsorted(counts.edges[j], values)]
 
 
 def _tests(name: str, part: Part, counts: Counts, effects: list[Effect]) -> list[Shift]:
     column, dependence, tests = part.column, counts.dependence, []
     for feature in column.amounts:
         j = counts.amounts[name, part.features.start + feature]
-        effects.append(effect := dependence.effect(_ranks(counts, j)))
+        effects.append(effect := dependence.effect(_scores(counts, j)))
         tests += _amount(column, feature, j, counts, effect)
     if flags := [*column.levels, *column.pools]:
         start = counts.model.encoder.groups[name].start + part.features.start

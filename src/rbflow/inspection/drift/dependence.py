@@ -11,10 +11,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rbflow.data.features import Matrix
-from rbflow.data.uncertainty import Array, company, correlation, degrees_of_freedom
+from rbflow.data.uncertainty import Array, company, correlation
 from rbflow.model.fitted import Model
 
 BLOCKS = 256  # A longer series is summed into so many, which smooths over its short cycles.
+FADED = 0.1  # The sum of two neighbouring autocorrelations at which the rest are left out.
 SIGNALS = 16  # Of one test's, those that vary most.
 WINDOWS = 10  # Training must be so many times as long as the new rows to show how windows vary.
 
@@ -77,12 +78,12 @@ class Groups(Dependence):
 
     def __init__(self, features: Matrix, units: NDArray[np.intp], *sizes: float) -> None:
         super().__init__(features)
-        self.units, self.sizes = units, sizes
+        self.units, self.size, self.sizes = units, company(units), sizes
 
     def _effect(self, values: Array) -> Effect:
         alike = correlation(values, self.units)
         before, now = (1 + alike * (size - 1) for size in self.sizes)
-        return Effect(before, now, degrees_of_freedom(np.ones(len(values)), self.units, alike))
+        return Effect(before, now, max(len(values) / self.size - 1, 1))
 
 
 class Series(Dependence):
@@ -108,14 +109,14 @@ class Series(Dependence):
 def _long_run(sums: Array) -> tuple[float, float]:
     """The design effect and its degrees of freedom, from a standardized series' cumulative `sums`.
 
-    Autocovariances are added in pairs for as long as those are positive (Geyer, 1992).
+    Autocovariances are added in pairs until those have faded (after Geyer, 1992).
     """
     rows = len(sums) - 1
     blocks = np.diff(sums[np.linspace(0, rows, min(rows, BLOCKS) + 1).round().astype(int)])
     count = len(blocks)
     covariances = np.correlate(blocks, blocks, "full")[count - 1 :] / rows
     pairs = covariances[: count // 2 * 2].reshape(-1, 2).sum(1)
-    kept = max(int(np.r_[pairs <= 0, True].argmax()), 1)
+    kept = max(int(np.r_[pairs <= FADED * covariances[0], True].argmax()), 1)
     span = (4 * kept - 1) / count  # Of all lags. Taking out the mean has removed that share.
     return (2 * pairs[:kept].sum() - covariances[0]) / max(1 - span, 0.25), max(1 / span, 1)
 

@@ -57,7 +57,8 @@ def of_share(
 def of_histogram(before: NDArray, now: NDArray, effect: Effect = INDEPENDENT) -> Shift:
     """The Kolmogorov-Smirnov test at the bins' edges, which makes it conservative.
 
-    Rows that are alike are worth few, so they get Wilcoxon's test too, which finds a shift sooner.
+    Rows that are alike are worth few, so their normal scores are tested too, which shows a shift
+    sooner.
     """
     n, m = float(before.sum()), float(now.sum())
     if not n or not m:
@@ -69,10 +70,16 @@ def of_histogram(before: NDArray, now: NDArray, effect: Effect = INDEPENDENT) ->
     # Kolmogorov's leading term 2 exp(-2 z^2), averaged over the error of the design effect.
     widest = 2 * (1 + 4 * z * z / effect.freedom) ** (-effect.freedom / 2)
     shares = (before / effect.before + now / effect.now) / (n / effect.before + m / effect.now)
-    ranks = shares.cumsum() - shares / 2 - 0.5
-    rise = ranks @ (now / m - before / n) / (math.sqrt(shares @ ranks**2) or 1)
+    scores = normal_scores(before)
+    spread = math.sqrt(shares @ np.square(scores - shares @ scores))
+    rise = scores @ (now / m - before / n) / (spread or 1)
     p_value = 2 * min(widest, of_mean(rise, n, m, effect).p_value, 0.5)
     return Shift(size, float(p_value), size >= LARGE)
+
+
+def normal_scores(counts: NDArray) -> NDArray:
+    """Where the middle of each bin would lie in a standard normal law."""
+    return ndtri((counts.cumsum() - counts / 2 + 0.5) / (counts.sum() + 1))
 
 
 def of_mix(
