@@ -22,7 +22,7 @@ from rbflow.inspection.groups.intervals import impact_ratios, size
 from rbflow.inspection.groups.segments import weak_segments
 from rbflow.model.fitted import Model
 
-DRAWS, SEARCHES, MODELS, BATCHES = 1000, 200, 20, 5
+INTERVALS, PAIRS, SEARCHES, MODELS, BATCHES = 400, 1000, 60, 16, 5
 SHARED = 0.8  # Of a grouped row's variance, the part that its whole group shares.
 TRAINING_GROUPS, TRAINING_DAYS = 100, 1460
 
@@ -82,8 +82,8 @@ class Sample:
 
 def rates(run: Run) -> dict[str, Table]:
     return {
-        "intervals": _table(_intervals, DRAWS),
-        "tests": _table(_paired, DRAWS),
+        "intervals": _table(_intervals, INTERVALS),
+        "tests": _table(_paired, PAIRS),
         "segments": _table(_segments(), SEARCHES),
         "drift": _table(_drift, MODELS),
     }
@@ -142,9 +142,9 @@ def _paired(sample: Sample) -> Trial:
 
 def _fitted(X: pd.DataFrame, y: np.ndarray, **how: Any) -> Model:
     kind = rbflow.RBFClassifier if y.dtype == bool else rbflow.RBFRegressor
-    estimator = kind(12, recipe="exemplar", epochs=1, n_folds=2, drop=["id"] * ("id" in X))
+    estimator = kind(12, recipe="exemplar", epochs=1, n_folds=2, **how)
     with collected():
-        return estimator.fit(X, y, **how).model_
+        return estimator.fit(X, y).model_
 
 
 def _segments() -> Callable[[Sample], Trial]:
@@ -174,8 +174,7 @@ def _drift(sample: Sample) -> Trial:
     count = TRAINING_DAYS if not grouped else TRAINING_GROUPS if design.rows > 1 else 1000
     X = Sample(replace(design, count=count), rng).table()
     y = (X["a"] + X["d"]).to_numpy() + rng.normal(size=len(X))
-    model = _fitted(X, y, groups=X["id"] if grouped else None)
-    model = replace(model, structure=Structure(group="id") if grouped else Structure(time="date"))
+    model = _fitted(X, y, **({"group": "id"} if grouped else {"time": "date"}))
     examples = replace(model.examples, groups=None)
     plain = replace(model, structure=Structure(), stored_examples=examples)
     models = {"false alarms as rows": plain, "false alarms": model}
@@ -184,8 +183,8 @@ def _drift(sample: Sample) -> Trial:
         new = Sample(design, rng).table(later=True)
         for name, one in models.items():
             yield name, drift(one, [new]).drifted
-        for alike, own in (1, 0.5), (2, 1):
-            moved = new.assign(a=new["a"] + alike, fresh=new["fresh"] + own)
+        for shift in 1, 2:
+            moved = new.assign(a=new["a"] + shift, fresh=new["fresh"] + 1)
             found = drift(model, [moved]).table["drifted"]
-            yield f"found: {alike} SD", found["a"]
-            yield f"found: {own} SD, independent column", found["fresh"]
+            yield f"found: {shift} SD", found["a"]
+        yield "found: 1 SD, in the independent column", found["fresh"]

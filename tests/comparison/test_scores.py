@@ -7,10 +7,11 @@ from scipy.stats import binomtest, ttest_1samp
 from sklearn import metrics as oracle
 from sklearn.metrics import log_loss
 
-from rbflow.comparison.scorers import Classes, Numbers, Predictions
+from rbflow.comparison.scorers import Classes, Numbers, Predictions, outcome
 from rbflow.comparison.scores import (
     calibration_error,
     evaluate,
+    evaluate_numbers,
     mcnemar,
     resampled_t_test,
 )
@@ -120,6 +121,39 @@ def test_copies_of_the_test_rows_add_no_certainty():
         scores = scorer.scores(mine) | scorer.leads(mine, other)
         found.append([scores[k] for k in ("accuracy_low", "p_value", "log_loss_p_value")])
     assert found[1] == pytest.approx(found[0])
+
+
+def test_the_scores_of_numbers_match_scikit_learn_and_undefined_ones_are_none():
+    y, error = np.random.default_rng(0).normal(size=(2, 200))
+    found = evaluate_numbers(y, y + error)
+    assert found["rmse"] == pytest.approx(oracle.root_mean_squared_error(y, y + error))
+    assert found["mae"] == pytest.approx(oracle.mean_absolute_error(y, y + error))
+    assert found["r2"] == pytest.approx(oracle.r2_score(y, y + error))
+    exact = found["rmse"] * np.sqrt(200 / stats.chi2.ppf([0.975, 0.025], 200))
+    low, high = found["rmse_low"], found["rmse_high"]
+    assert low < exact[0] < exact[1] < high < low + 1.6 * np.ptp(exact)
+    assert evaluate_numbers(y, y)["r2_low"] == 1 and evaluate_numbers(y, y)["rmse_high"] == 0
+    assert evaluate_numbers(y[:1], error[:1])["rmse_low"] is None
+    assert evaluate_numbers(0 * y, error)["r2_high"] is None
+    assert evaluate_numbers(y, error, np.zeros(200, int))["rmse_low"] is None
+
+
+def test_the_interval_of_the_roc_auc_is_that_of_a_bootstrap():
+    y, p = noisy_guesses(2)
+    rows = np.random.default_rng(0).integers(0, 300, (1000, 300))
+    areas = [stats.mannwhitneyu(p[r, 1][y[r] == 1], p[r, 1][y[r] == 0])[0] for r in rows]
+    areas /= y[rows].sum(1) * (1 - y[rows]).sum(1)
+    found, ends = evaluate(y, p, "ab"), np.quantile(areas, [0.025, 0.975])
+    assert [found["roc_auc_low"], found["roc_auc_high"]] == pytest.approx(ends, abs=0.012)
+    assert 0.9 < evaluate(y, np.eye(2)[y], "ab")["roc_auc_low"] < 1
+
+
+def test_a_sure_gap_that_is_too_small_to_matter_is_no_win_or_loss():
+    found = [outcome(lead, 1330, 1e-4) for lead in (-30, -0.02, 0.02, 30)]
+    assert found == ["loss", "level", "level", "win"]
+    assert outcome(30, 1330, 0.2) == "noise"
+    scores = {"rmse": 1330, "mae": 900, "r2": 0.5, "rbf_lead": -0.02, "p_value": 1e-4}
+    assert Numbers(np.zeros(1)).line(scores).endswith("RBF about the same")
 
 
 def test_intervals_and_tests_keep_their_rates_when_rows_come_in_groups():

@@ -101,8 +101,8 @@ def p_value_of_mean(values: NDArray[Any], units: Units = None) -> float:
 def log_margin(terms: Array, units: Units = None) -> float:
     """The `margin` of a logarithm of sizes, to which each row adds one of the `terms`.
 
-    Sizes are skewed, so a few rows or units may carry the standard error. It then has the fewer
-    degrees of freedom that Satterthwaite's rule gives it.
+    Sizes are skewed, so a few rows or units may carry the standard error. It then has only
+    (sum v)^2 / sum v^2 degrees of freedom, where v is each one's part in its square.
     """
     if np.isnan(plain := margin(terms, units)) or not plain:
         return plain

@@ -10,6 +10,8 @@ from rbflow.data.encoder import TableEncoder
 from rbflow.data.features import Encoder
 from rbflow.data.splits import group_keys
 from rbflow.data.structure import Structure
+from rbflow.errors import setting
+from rbflow.findings import report
 
 FEWEST_STRETCHES, STRETCHES = 5, 10
 STRETCH_TIMES = 80  # Shorter stretches than this resemble their neighbours too often.
@@ -27,6 +29,20 @@ def units_of(structure: Structure, encoder: Encoder, X: Any) -> NDArray[np.intp]
     if (keys := keys_of(structure, encoder, X)) is None:
         return None
     return time_units(keys) if structure.forward else pd.factorize(keys)[0]
+
+
+def report_unknown_groups(structure: Structure) -> None:
+    """For new rows that have no units, though the training rows had groups."""
+    if structure.group:
+        remedy = f"Add the column {structure.group!r}."
+    elif structure.has_groups:
+        remedy = f"Fit the model with the groups in a column, named in {setting('prepare.group')}."
+    else:
+        return
+    report(
+        "The groups of these rows are not known, so the rows count as independent. If several "
+        f"share a group, chance may be taken for a finding. {remedy}"
+    )
 
 
 def keys_of(structure: Structure, encoder: Encoder, X: Any, start: int = 0) -> NDArray[Any] | None:

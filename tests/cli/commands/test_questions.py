@@ -97,3 +97,13 @@ def test_drift_has_an_exit_status_and_a_page(run, folder):
     assert "shows no drift" in run("drift status new.csv")
     assert "debt: " in run("drift status later.csv --out drift.html", status=3)
     assert "debt" in (folder / "drift.html").read_text(encoding="utf-8")
+
+
+def test_groups_give_the_adverse_impact_on_the_class_that_is_named(run):
+    said = run("groups status new.csv --by job --selected bad --out impact.csv")
+    assert "adverse impact ratio of “bad”" in said
+    scores = pd.read_csv("impact.csv").set_index("metric")["score"]
+    rates = scores["selection_rate"].to_numpy()
+    assert scores["adverse_impact_ratio"].tolist() == pytest.approx(rates / rates.max())
+    assert "selection rate of “good”" in run("groups status new.csv --by job")
+    run("groups status new.csv --by job --selected hired", status="hired")

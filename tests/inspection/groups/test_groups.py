@@ -2,8 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import binomtest, fisher_exact, ttest_1samp
+from scipy.stats.contingency import relative_risk
 
 from rbflow import RBFlowError
+from rbflow.inspection.groups.intervals import impact_ratios
 from rbflow.inspection.groups.scores import group_scores
 from rbflow.inspection.groups.segments import weak_segments
 
@@ -103,3 +105,42 @@ def test_a_difference_too_small_to_list_hides_no_rows_from_the_next_comparison(k
     assert found[["segment", "rows", "rest_rows"]].to_numpy().tolist() == [
         ["few is True", 60, n - 60]
     ]
+
+
+def test_selection_rates_are_set_against_the_highest_of_a_sizeable_group(known):
+    sex = np.repeat(["f", "m", "x"], [200, 300, 5])
+    chosen = np.r_[np.arange(200) < 80, np.arange(300) < 180, np.ones(5)].astype(int)
+    groups = pd.DataFrame({"sex": sex})
+    answer = group_scores(known.fit(2), np.eye(2)[chosen], chosen, groups, selected=1)
+    found = answer.frame().query("label == 'mid'").set_index(["metric", "value"])
+    assert found.loc["selection_rate", "score"].tolist() == [0.4, 0.6, 1]
+    ratios = found.loc["adverse_impact_ratio"]
+    assert ratios["score"].tolist() == pytest.approx([2 / 3, 1, 5 / 3])
+    katz = relative_risk(80, 200, 180, 300).confidence_interval()
+    assert ratios.loc["f", ["low", "high"]].tolist() == pytest.approx(katz, abs=0.01)
+    assert any("0.67 (0.55 to 0.80)" in row for row in answer.text()[0].rows)
+    nobody = impact_ratios(np.zeros(len(sex), bool), [sex == "f", sex == "m"])
+    assert np.isnan(nobody[0][1:]).all()
+
+
+def test_among_many_equal_groups_the_luckiest_puts_no_other_in_the_wrong():
+    rng, groups = np.random.default_rng(0), [np.arange(800) % 8 == j for j in range(8)]
+    highs = [[r[3] for r in impact_ratios(rng.random(800) < 0.5, groups)] for _ in range(100)]
+    assert np.mean(np.less(highs, 1)) < 0.04
+
+
+@pytest.mark.parametrize("classes", [0, 2])
+def test_a_few_hard_patients_are_no_segment_but_a_weak_kind_of_patient_is(known, classes):
+    model, rng, units = known.fit(classes), np.random.default_rng(0), np.arange(60).repeat(10)
+    outputs = np.tile([1.0, 0.0][: classes or 1], (600, 1))
+
+    def found(seed, factor, units_given):
+        X = known.draw(60, seed)[["income", "city"]].iloc[units]
+        errors = rng.normal(size=60)[units] + rng.normal(0, 0.5, 600)
+        errors += factor * (X["city"] == "Leeds").to_numpy()
+        y = (errors > 0.8).astype(int) if classes else model.choose(outputs) + errors
+        return weak_segments(model, outputs, y, X, units_given).sentence
+
+    assert sum(bool(found(seed, 0, None)) for seed in range(8)) > 3
+    assert sum(bool(found(seed, 0, units)) for seed in range(8)) <= 1
+    assert "city is Leeds" in found(0, 3, units)

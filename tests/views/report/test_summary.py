@@ -117,3 +117,17 @@ def test_a_prototype_is_shown_by_how_its_rows_turned_out(lending, lender, exampl
     for segment, share in zip(shown, shares, strict=True):
         [said] = re.findall(r"rows?: ([\d.]+)% “Defaulted = 1”$", segment.summary)
         assert float(said) == pytest.approx(100 * share, abs=0.51)
+
+
+def test_the_table_by_group_has_the_impact_ratio_and_counts_units(lending):
+    results = replace(lending, groups=["job"])
+    good = lending.predictions["rbf"] == 0
+    casual, fixed = (good[lending.rows["job"] == job].mean() for job in ("$casual$", "fixed"))
+
+    [grouping] = groups.groupings(results)
+
+    *_, selection, ratio = grouping.groups[0][2]
+    assert grouping.headings[-2:] == ["Selection rate", "Adverse-impact ratio"]
+    assert (selection[0], ratio[0]) == (f"{casual:.1%}", f"{casual / fixed:.2f}")
+    [blocked] = groups.groupings(replace(results, units=good.astype(int)))
+    assert blocked.groups[0][2][-2][1] != selection[1]

@@ -8,8 +8,8 @@ import pandas as pd
 
 from rbflow.data.columns.base import FEWEST_ROWS, OrderedColumn, Part, UsedColumn
 from rbflow.data.tables.cells import as_text
+from rbflow.data.units import report_unknown_groups
 from rbflow.errors import RBFlowError
-from rbflow.findings import report
 from rbflow.inspection.drift import shifts
 from rbflow.inspection.drift.calendar import calendar_parts
 from rbflow.inspection.drift.counts import Counts
@@ -45,11 +45,8 @@ def drift(model: Model, batches: Iterable[Any]) -> Drift:
     if not m:
         raise RBFlowError(f"There is no {encoder.noun} to compare with the training data.")
     level = FALSE_ALARMS / (len(encoder.groups) + 2)
-    if (group := model.structure.group) and not (now.keys or model.has_examples):
-        report(
-            f"There is no column {group!r}, so the rows count as independent. If several share a "
-            "group, chance may be taken for drift. Add that column."
-        )
+    if not (now.keys or model.has_examples):
+        report_unknown_groups(model.structure)
 
     found, advanced = {}, False
     effects = [] if encoder.groups else [now.dependence.effect(now.dependence.features)]

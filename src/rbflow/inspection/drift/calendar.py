@@ -11,7 +11,7 @@ from rbflow.model.fitted import Model
 
 def calendar_parts(model: Model, column: UsedColumn) -> list[Part]:
     """A date's position and cycles, but not the time since another date."""
-    if column.name != model.structure.time and "later" not in getattr(column, "directions", ()):
+    if column.name != model.structure.time and not column.calendar:
         return []
     return column.parts[:-1] if column.partner else column.parts
 

@@ -17,7 +17,7 @@ from rbflow.model.profile import Profile, amounts, histogram, nearest_counts
 from rbflow.nn.threads import threads_for
 
 FIRST_CELLS = 20_000_000  # Of the first rows' features, which are kept to see how alike rows are.
-FAR = 0.5  # Of the training range's width, beyond either end.
+FAR = 0.1  # Of the training range's width, beyond either end.
 
 
 class Counts(InputChecks):

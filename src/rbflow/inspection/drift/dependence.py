@@ -16,6 +16,8 @@ from rbflow.model.fitted import Model
 
 BLOCKS = 256  # A longer series is summed into so many, which smooths over its short cycles.
 FADED = 0.1  # The sum of two neighbouring autocorrelations at which the rest are left out.
+# A slow swing leaves few degrees of freedom, but training's own spread limits how far it can go.
+LEAST_FREEDOM = 8
 SIGNALS = 16  # Of one test's, those that vary most.
 WINDOWS = 10  # Training must be so many times as long as the new rows to show how windows vary.
 
@@ -94,16 +96,18 @@ class Series(Dependence):
     ) -> None:
         super().__init__(features[pd.Series(times).sort_values(kind="stable").index])
         self.sizes, self.density = sizes, 1.0 if own else _relative_density(times, new)
+        self.least_freedom = 1 if own else LEAST_FREEDOM
 
     def _effect(self, values: Array) -> Effect:
         sums = np.r_[0, np.cumsum((values - values.mean()) / values.std())]
         effect, freedom = _long_run(sums)
-        now = effect
-        if (window := max(round(self.sizes[1] / self.density), 1)) * WINDOWS <= len(values):
-            # A week's ups and downs cancel in the long run, but not within one day's rows.
-            now = max(now, np.square(sums[window:] - sums[:-window]).mean() / window)
+        now, window = effect, max(round(self.sizes[1] / self.density), 1)
+        if (windows := len(values) / window) >= WINDOWS:
+            # Taking out the mean has hidden a part of the windows' variance.
+            now = np.square(sums[window:] - sums[:-window]).mean() / window + effect / windows
+            freedom = min(freedom, 1.5 * windows)
         before, now = np.clip([effect, 1 + (now - 1) * self.density], 1, self.sizes)
-        return Effect(before, now, freedom)
+        return Effect(before, now, max(freedom, self.least_freedom))
 
 
 def _long_run(sums: Array) -> tuple[float, float]:
@@ -118,7 +122,7 @@ def _long_run(sums: Array) -> tuple[float, float]:
     pairs = covariances[: count // 2 * 2].reshape(-1, 2).sum(1)
     kept = max(int(np.r_[pairs <= FADED * covariances[0], True].argmax()), 1)
     span = (4 * kept - 1) / count  # Of all lags. Taking out the mean has removed that share.
-    return (2 * pairs[:kept].sum() - covariances[0]) / max(1 - span, 0.25), max(1 / span, 1)
+    return (2 * pairs[:kept].sum() - covariances[0]) / max(1 - span, 0.25), 1 / span
 
 
 def _relative_density(before: NDArray[Any], now: NDArray[Any]) -> float:

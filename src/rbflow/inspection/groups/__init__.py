@@ -11,8 +11,7 @@ from rbflow.data.hashes import fingerprints
 from rbflow.data.tables.frames import as_frame
 from rbflow.data.tables.names import find_column
 from rbflow.data.targets import measurements
-from rbflow.data.uncertainty import Units
-from rbflow.data.units import units_of
+from rbflow.data.units import report_unknown_groups, units_of
 from rbflow.errors import RBFlowError
 from rbflow.findings import report
 from rbflow.inspection.display.subject import Subject
@@ -71,18 +70,9 @@ def _scored(model: Model, table: pd.DataFrame, y: pd.Series, by: pd.DataFrame) -
     examples, steady = model.stored_examples, model.encoder.steady
     if examples and _mostly_among(steady(features), steady(examples.features)):
         report("Most of these rows are training rows, so the scores flatter. Give new ones.")
-    coded, units = model.task.known(y[known].to_numpy()), _units(model, table, known)
-    return model.outputs(features), coded, by[known], units
-
-
-def _units(model: Model, table: pd.DataFrame, rows: np.ndarray) -> Units:
-    units = units_of(model.structure, model.encoder, table[rows])
-    if units is None and (name := model.structure.group):
-        report(
-            f"There is no column {name!r}, so the rows count as independent. If several share a "
-            "group, the results are surer than they should be. Add that column."
-        )
-    return units
+    if (units := units_of(model.structure, model.encoder, table[known])) is None:
+        report_unknown_groups(model.structure)
+    return model.outputs(features), model.task.known(y[known].to_numpy()), by[known], units
 
 
 def _mostly_among(rows: np.ndarray, training: np.ndarray) -> bool:

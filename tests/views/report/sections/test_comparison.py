@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from rbflow.comparison.scorers import Numbers, Predictions
 from rbflow.comparison.scores import mcnemar
 from rbflow.views.report.results import Results
 from rbflow.views.report.sections.comparison import caution, duels, headline
@@ -56,3 +59,29 @@ def test_a_small_test_set_is_said_to_tell_little():
     found.metrics["rbf"] |= {"accuracy_low": 0.793, "accuracy_high": 0.965}
     assert "Each is worth 2.2 points" in caution(found)
     assert caution(results(1000, rbf=slice(4))) == ""
+
+
+def numbers(y, **predictions):
+    scorer, own = Numbers(y), Predictions(predictions["rbf"])
+    found = {name: Predictions(one) for name, one in predictions.items()}
+    metrics = {name: scorer.scores(one) | scorer.leads(own, one) for name, one in found.items()}
+    return Results(None, metrics, None, y, [], None, predictions, "source")
+
+
+def test_a_sure_but_tiny_gap_is_called_level():
+    y, error = np.random.default_rng(0).normal(0, [[5000], [1330]], (2, 500))
+    found = numbers(y, rbf=y + 1.00002 * error, linear=y + error)
+    [duel] = duels(found)
+    assert duel.p_value < 0.001 and duel.gap == "About the same RMSE as ridge regression"
+    assert headline(found) == "The RBF network is level with ridge regression."
+
+
+def test_a_model_behind_the_naive_guess_says_so_first(lending):
+    y, error = np.random.default_rng(0).normal(size=(2, 500))
+    assert headline(numbers(y, rbf=y + 1.2 * error, knn=y + 2 * error)) == (
+        "The RBF network does no better than always guessing the average. "
+        "By RMSE, it beats the KNN."
+    )
+    assert headline(numbers(y, rbf=y + 0.5 * error, knn=y + error)).endswith("k beats the KNN.")
+    worse = replace(lending, predictions=lending.predictions | {"rbf": np.arange(700) % 2})
+    assert headline(worse).startswith("The RBF network does no better than always answering “De")
