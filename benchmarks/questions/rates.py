@@ -22,7 +22,7 @@ from rbflow.inspection.groups.intervals import impact_ratios, size
 from rbflow.inspection.groups.segments import weak_segments
 from rbflow.model.fitted import Model
 
-INTERVALS, PAIRS, SEARCHES, MODELS, BATCHES = 400, 1000, 60, 16, 5
+INTERVALS, PAIRS, SEARCHES, MODELS, BATCHES = 300, 1000, 50, 10, 5
 SHARED = 0.8  # Of a grouped row's variance, the part that its whole group shares.
 TRAINING_GROUPS, TRAINING_DAYS = 100, 1460
 
