@@ -30,7 +30,7 @@ class StandardError(NamedTuple):
         return float(stdtr(self.freedom, -estimate / self.size))
 
 
-def unit_sums(values: NDArray[Any], units: NDArray[Any]) -> Array:
+def unit_sums(values: NDArray[Any], units: NDArray[Any]) -> NDArray[Any]:
     """Of each unit that has rows."""
     return np.bincount(units, values)[np.bincount(units) > 0]
 

@@ -44,7 +44,7 @@ def score_groups(
 
 def find_weak_segments(model: Model, table: pd.DataFrame, y: pd.Series) -> WeakSegments:
     aside = {c.name for c in table_encoder(model, "Segments").columns if c.identifying}
-    aside |= {model.target, y.name, model.structure.group}
+    aside |= {name for name in (model.target, model.structure.group) if name} | {y.name}
     searched = table[[name for name in table if name not in aside]]
     outputs, coded, searched, units = _scored(model, table, y, searched)
     hashes = cell_hashes(searched, searched) if len(searched) else []
