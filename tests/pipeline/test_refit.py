@@ -1,5 +1,13 @@
+import re
+
+import pytest
+from typer.testing import CliRunner
+
 import rbflow
-from rbflow.pipeline.refit import refit_on_all_rows
+from rbflow.cli import app
+from rbflow.pipeline.lineage import check_all_rows_model, has_all_rows_model
+from rbflow.pipeline.refit import keep_up_to_date, refit_on_all_rows
+from rbflow.storage import load_model
 
 
 def test_the_model_for_use_learns_from_both_files_and_replaces_nothing(table_project, customers):
@@ -16,3 +24,42 @@ def test_the_model_for_use_learns_from_both_files_and_replaces_nothing(table_pro
     used = {(found.dataset.name, found.tags[0].value) for found in run.inputs.dataset_inputs}
     assert used == {("my dätä.csv", "training"), ("later.csv", "testing")}
     assert "rbf.accuracy" not in run.data.metrics
+
+
+def test_rows_in_time_order_get_a_model_on_all_rows_that_follows_the_tested_one(
+    table_project, customers, capsys
+):
+    project = table_project(customers).set(
+        prepare={"ordered": True}, baselines={"models": ["linear"]}, train={"recipe": "solved"}
+    )
+    workspace, final = project.workspace, project.path / "models" / "final"
+    project.run_through("report")
+    assert len(load_model(final).examples.labels) == 160
+    assert re.search(r"The model to use is \S.*models/final", capsys.readouterr().out)
+    assert has_all_rows_model(workspace)
+
+    # A report setting fits nothing, and another experiment gets the model that there is.
+    written = (final / "model.json").stat().st_mtime_ns
+    project.set(report={"groups": ["plan"]}).run("fetch")
+    assert keep_up_to_date(workspace, project.params).startswith("models:/")
+    assert len(project.runs()) == 2
+    keep_up_to_date(workspace, project.set(experiment="other").params)
+    assert len(project.runs()) == 1
+    assert (final / "model.json").stat().st_mtime_ns == written
+
+    assert CliRunner().invoke(app, ["remove", str(workspace.model), "--index=3"]).exit_code == 0
+    assert not has_all_rows_model(workspace)
+    project.run_through("report")
+    assert len(load_model(final).examples.labels) == 159
+    assert has_all_rows_model(workspace)
+
+    refit_on_all_rows(workspace, project.set(seed=1).params)
+    assert not has_all_rows_model(workspace)
+    with pytest.warns(rbflow.RBFlowWarning, match="other data or settings"):
+        check_all_rows_model(workspace)
+
+    rbflow.load(final).remove([0]).save(final)
+    edited = project.files("models/final")
+    with pytest.warns(rbflow.RBFlowWarning, match="would lose the edits"):
+        assert keep_up_to_date(workspace, project.params) is None
+    assert project.files("models/final") == edited

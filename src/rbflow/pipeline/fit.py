@@ -85,7 +85,12 @@ def _check_replaceable(workspace: Workspace, force: bool) -> None:
             f"The model in {folder} was edited, and a new fit would lose the edits. To keep them, "
             "run `rbflow init` on that folder, then `dvc repro`. To drop them, add --force."
         )
-    others = file, workspace.model, *(workspace.reports / name for name in _REPORTS)
+    others = (
+        file,
+        workspace.model,
+        workspace.final,
+        *(workspace.reports / name for name in _REPORTS),
+    )
     for path in filter(Path.exists, () if written else others):
         raise RBFlowError(
             f"{path} exists and would be replaced. Give another folder in --out, or add --force."

@@ -1,16 +1,28 @@
 import json
+import re
+import shlex
 import socket
 import sys
+from pathlib import Path
 from urllib.request import urlopen
 
+import mlflow
+import numpy as np
+import pandas as pd
 import pytest
 
+from rbflow import load
+from rbflow.cli import main
 from rbflow.errors import RBFlowError
 from rbflow.pipeline.mlflow.ui import serve_ui
 
+GUIDE = Path(__file__).parents[3] / "docs" / "guide" / "refresh.md"
+
 
 @pytest.mark.skipif(sys.platform == "win32", reason="terminate() cannot be caught there")
-def test_the_ui_serves_the_workspace_and_report_can_log_through_it(iris, monkeypatch):
+def test_the_ui_serves_the_workspace_and_the_commands_can_use_its_server(
+    iris, tmp_path, monkeypatch
+):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     address = f"http://127.0.0.1:{port}"
@@ -26,10 +38,39 @@ def test_the_ui_serves_the_workspace_and_report_can_log_through_it(iris, monkeyp
         tags = iris.mlflow().get_experiment(run.info.experiment_id).tags
         columns = json.loads(tags[f"mlflow.sharedViewState.{key}"])["selectedColumns"]
         assert [m for m in run.data.metrics if f"metrics.`{m}`" in columns] == ["rbf.accuracy"]
+        follow_the_guide_to_refreshing(tmp_path, monkeypatch)  # A server takes long to start.
     finally:
         server.terminate()
         server.communicate(timeout=60)
     assert server.returncode == 0
+
+
+def follow_the_guide_to_refreshing(folder, monkeypatch):
+    """Prices rise in February, beyond all earlier ones, and sales then fall steeply."""
+    monkeypatch.chdir(folder)
+    monkeypatch.setattr("typer.get_app_dir", lambda name: folder)
+    days, random = pd.date_range("2024-11-01", "2025-02-28").repeat(4), np.random.default_rng(0)
+    price = (random.uniform(5, 9, len(days)) + 4 * (late := days.month == 2)).round(2)
+    sold = 90 - price - 12 * np.maximum(price - 9, 0) + random.normal(0, 2, len(days))
+    sales = pd.DataFrame({"day": days, "price": price, "sold": sold.round(1)})
+    for name, rows in {"to-january": ~late, "february": late, "to-february": days.notna()}.items():
+        sales[rows].to_csv(f"{name}.csv", index=False)
+
+    statuses, champions = [], []
+    for line in re.findall(r"(?m)^rbflow .*", GUIDE.read_text("utf-8")):
+        quick = "-S baselines.models=[linear] -S train.recipe=solved" * (" fit " in line)
+        monkeypatch.setattr(sys, "argv", shlex.split(f"{line} {quick}"))
+        with pytest.raises(SystemExit) as end:
+            main()
+        statuses.append(end.value.code)
+        if " compare " in line:
+            served = mlflow.pyfunc.load_model("models:/sales@champion")
+            champions.append(served.predict(sales.astype({"day": str}))["prediction"])
+    assert statuses == [0, 0, 3, 0, 0]
+    for month, predicted in zip(["january", "february"], champions, strict=True):
+        np.testing.assert_allclose(predicted, load(f"{month}/models/final").predict(sales))
+    assert "The new model is better" in Path("comparison.html").read_text("utf-8")
+    assert not Path("mlflow.db").exists()
 
 
 def test_a_port_in_use_is_named(iris):

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from rbflow.cli.arguments import Force, naming_options
+from rbflow.pipeline.lineage import check_all_rows_model
 from rbflow.pipeline.runner import run_stage
 from rbflow.pipeline.workspace import Workspace
 from rbflow.pipeline.workspace.params import Params, load_params
@@ -35,7 +36,8 @@ def fit(
 ) -> None:
     """Train a model, compare it with the baselines, and write a report. Needs no git or DVC.
 
-    Writes DIR/models/rbf, DIR/reports/index.html, DIR/params.yaml and an MLflow run.
+    Writes DIR/models/rbf, DIR/reports/index.html, DIR/params.yaml and an MLflow run. For rows in
+    time order it also writes DIR/models/final, which has learned from all rows.
     """
     from rbflow.pipeline.fit import fit_in_folder
 
@@ -71,7 +73,9 @@ def refit() -> None:
     """
     from rbflow.pipeline.refit import refit_on_all_rows
 
-    refit_on_all_rows(*_here())
+    workspace, params = _here()
+    address = refit_on_all_rows(workspace, params)
+    print(f"The model for use is {workspace.portable(workspace.final)}, and in MLflow {address}")
 
 
 def ui(
@@ -98,7 +102,8 @@ def fetch() -> None:
     server in MLFLOW_TRACKING_URI answers. Writes data/stages/fetch.
     """
     _run("fetch")
-    stamp_edits(Workspace.find())
+    stamp_edits(workspace := Workspace.find())
+    check_all_rows_model(workspace)
 
 
 def prepare() -> None:
@@ -158,7 +163,8 @@ def report() -> None:
     """Write the report, and log the whole experiment to MLflow as one run.
 
     Writes reports/index.html and reports/figures. Logs to mlflow.db, or to the server in
-    MLFLOW_TRACKING_URI, under the name that `experiment` has in params.yaml.
+    MLFLOW_TRACKING_URI, under the name that `experiment` has in params.yaml. For rows in time
+    order it also fits models/final on all rows, unless that is up to date.
     """
     _run("report")
 

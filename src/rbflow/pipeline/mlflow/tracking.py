@@ -17,7 +17,7 @@ from typing import Any
 
 import mlflow
 from filelock import FileLock, Timeout
-from mlflow.entities import Metric, Param, ViewType
+from mlflow.entities import Metric, Param, RunTag, ViewType
 from mlflow.exceptions import MlflowException
 from mlflow.utils.git_utils import get_git_commit
 from sqlalchemy.exc import SQLAlchemyError
@@ -65,6 +65,9 @@ class Run:
             self.log_params({f"chosen.{key}": value for key, value in record.choices.items()})
             self.log_metrics({f"seconds.{stage}": record.metrics.get("seconds")})
 
+    def tag(self, values: Mapping[str, Any]) -> None:
+        self.client.log_batch(self.id, tags=[RunTag(key, value) for key, value in values.items()])
+
     def describe(self, text: str) -> None:
         self.client.set_tag(self.id, "mlflow.note.content", text)
 
@@ -87,11 +90,22 @@ class Run:
 
 
 @contextmanager
-def open_experiment(workspace: Workspace, name: str) -> Iterator[tuple[mlflow.MlflowClient, str]]:
-    """A client and the experiment's id. Any fault of the store in the block becomes one message."""
+def open_store(workspace: Workspace) -> Iterator[mlflow.MlflowClient]:
+    """Any fault of the store in the block becomes one message."""
     check_server()
     try:
-        client = mlflow.MlflowClient(store_uri(workspace))
+        yield mlflow.MlflowClient(store_uri(workspace))
+    except (MlflowException, SQLAlchemyError) as error:
+        raise RBFlowError(
+            f"MLflow cannot record the run: {reason_of(error)}. Check MLFLOW_TRACKING_URI and the "
+            "free disk space, then run the command again."
+        ) from None
+
+
+@contextmanager
+def open_experiment(workspace: Workspace, name: str) -> Iterator[tuple[mlflow.MlflowClient, str]]:
+    """A client, as from `open_store`, and the experiment's id."""
+    with open_store(workspace) as client:
         experiment = experiment_id(workspace, name)
         # Logging a model takes no client, and looks in the environment.
         with mlflow_settings(
@@ -100,12 +114,14 @@ def open_experiment(workspace: Workspace, name: str) -> Iterator[tuple[mlflow.Ml
             MLFLOW_EXPERIMENT_NAME=None,
         ):
             yield client, experiment
-    except (MlflowException, SQLAlchemyError) as error:
-        reason = re.sub(r"://\S*@", "://", str(error).strip().splitlines()[0].rstrip("."))
-        raise RBFlowError(
-            f"MLflow cannot record the run: {reason}. Check MLFLOW_TRACKING_URI and the free disk "
-            "space, then run the command again."
-        ) from None
+
+
+def reason_of(error: Exception) -> str:
+    return without_password(str(error).strip().partition("\n")[0].rstrip("."))
+
+
+def without_password(text: str) -> str:
+    return re.sub(r"://\S*@", "://", text)
 
 
 @contextmanager

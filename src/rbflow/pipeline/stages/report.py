@@ -1,4 +1,7 @@
-"""Stage 8: write the page, and log the whole experiment to MLflow as one run."""
+"""Stage 8: write the page, and log the whole experiment to MLflow as one run.
+
+For rows in time order it also fits the model on all rows.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -9,9 +12,12 @@ from rbflow.errors import RBFlowError
 from rbflow.findings import collected
 from rbflow.pipeline import STAGES
 from rbflow.pipeline.dataset import Dataset, features_file, read_table
+from rbflow.pipeline.lineage import check_all_rows_model, note_origin, origin
+from rbflow.pipeline.mlflow.registry import mark_tested
 from rbflow.pipeline.mlflow.tracking import open_run
 from rbflow.pipeline.pyfunc import log_model
-from rbflow.pipeline.workspace import Workspace, read_json
+from rbflow.pipeline.refit import keep_up_to_date
+from rbflow.pipeline.workspace import Workspace, read_json, shown
 from rbflow.pipeline.workspace.params import Params
 from rbflow.storage import load_model
 from rbflow.views.report.page import write_report
@@ -33,15 +39,21 @@ def run(workspace: Workspace, params: Params) -> None:
         run.log_files([workspace.output_of("fetch") / "sources.json"], "data")
         run.log_files([workspace.output_of("prepare") / "dataset.json"], "data")
         model_uri = log_model(workspace.model, run.id)
+        mark_tested(run, made_from := origin(workspace, params), workspace.model)
+    note_origin(workspace, workspace.model, made_from)
     print(title(results))
     print(headline(results), caution(results))
-    print(f"The model is {_shown(workspace.model)} and the report {_shown(reports / 'index.html')}")
-    where = "" if workspace.folder == Path.cwd() else f" in {_shown(workspace.folder)}"
+    print(f"The model is {shown(workspace.model)} and the report {shown(reports / 'index.html')}")
+    where = "" if workspace.folder == Path.cwd() else f" in {shown(workspace.folder)}"
     print(f"MLflow has the run {run.id} and the model {model_uri}. Run `rbflow ui`{where} to see.")
-
-
-def _shown(path: Path) -> str:
-    return (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()
+    # Here and not in a stage of its own, which the dvc.yaml of an earlier release would lack.
+    if not results.model.structure.forward:
+        check_all_rows_model(workspace)
+    elif address := keep_up_to_date(workspace, params):
+        print(
+            f"The model to use is {shown(workspace.final)}, and in MLflow {address}. It has also "
+            "learned from the latest rows, on which the other was tested."
+        )
 
 
 def _results(workspace: Workspace, params: Params) -> Results:

@@ -81,6 +81,11 @@ class Workspace:
         return self.folder / "models" / "rbf"
 
     @property
+    def final(self) -> Path:
+        """The model on all rows."""
+        return self.folder / "models" / "final"
+
+    @property
     def reports(self) -> Path:
         return self.folder / "reports"
 
@@ -108,15 +113,11 @@ class Workspace:
 
     def save_edits(self, edits: Edits) -> None:
         """They are all that the model, as it now stands, has had."""
-        write_json(self.edits_file, asdict(replace(edits, model=self._model_digest())))
+        write_json(self.edits_file, asdict(replace(edits, model=model_digest(self.model))))
 
     @property
     def model_is_recorded(self) -> bool:
-        return self.edits().model == self._model_digest()
-
-    def _model_digest(self) -> str | None:
-        file = self.model / "model.json"  # It holds the checksums of the model's other files.
-        return hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else None
+        return self.edits().model == model_digest(self.model)
 
     def locate(self, path: str) -> Path:
         """A path from params.yaml or from `portable`."""
@@ -172,6 +173,16 @@ class Workspace:
     def save_record(self, stage: str, record: Record | None) -> None:
         if record is not None:
             write_json(self.stages / "records" / f"{stage}.json", asdict(record))
+
+
+def model_digest(folder: Path) -> str | None:
+    file = folder / "model.json"  # It holds the checksums of the model's other files.
+    return hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else None
+
+
+def shown(path: Path) -> str:
+    """From the current folder, if it lies inside."""
+    return (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()
 
 
 def is_first_worker() -> bool:
