@@ -1,5 +1,6 @@
 """Two fitted models on the same labelled rows: whether the new one should replace the old."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -325,7 +326,7 @@ class _Labels:
 
 
 def _plain(label: str) -> str:
-    return label.casefold().removesuffix(".0")
+    return re.sub(r"(?<=\d)[.,]0+$", "", label.casefold())
 
 
 def _side(model: Model, features: Matrix, y: NDArray[Any], labels: _Labels | None) -> Side:

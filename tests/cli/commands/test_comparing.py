@@ -52,7 +52,9 @@ def run(models, tmp_path, monkeypatch, capsys):
         monkeypatch.setattr(sys, "argv", ["rbflow", "compare", *shlex.split(arguments)])
         with pytest.raises(SystemExit) as end:
             main()
-        assert end.value.code == status or status in str(end.value.code)
+        assert end.value.code == status or (
+            isinstance(status, str) and status in str(end.value.code)
+        )
         return "".join(capsys.readouterr())
 
     return run
@@ -160,7 +162,7 @@ def test_images_that_a_model_was_trained_on_are_left_out_under_any_name(run):
             if number < 8:
                 image.save(f"first/{label}/{number}.png")
     with collected():
-        CNNRBFClassifier(4, backbone="small", fine_tune=False, **QUICK).fit("first").save("cnn")
+        CNNRBFClassifier("small", n_centers=4, fine_tune=False, **QUICK).fit("first").save("cnn")
     said = run("cnn cnn all", 3)
     assert "on 8 images" in said and "Left out 16 images" in said
 
@@ -170,7 +172,7 @@ def test_images_that_a_model_was_trained_on_are_left_out_under_any_name(run):
     [
         ("old-bad new-risk rows.csv", "the class 'bad' of rows, and the new one the number 'risk'"),
         ("old-bad new-bad seen.csv", "No rows are left to score after the 400 that a model was"),
-        ("old-bad new-bad rows.csv --target job", "Check --target"),
+        ("old-bad new-bad rows.csv --target risk", "Check --target"),
         ("old-bad new-bad rows.csv --by jbo", "Did you mean 'job'"),
         ("old-bad nowhere rows.csv", "nowhere does not exist"),
         ("old-bad new-bad rows.csv --register a/b", "takes a name"),
