@@ -30,7 +30,7 @@ def test_rows_in_time_order_get_a_model_on_all_rows_that_follows_the_tested_one(
     table_project, customers, capsys
 ):
     project = table_project(customers).set(
-        prepare={"ordered": True}, baselines={"models": ["linear"]}, train={"recipe": "solved"}
+        prepare={"ordered": True}, baselines={"models": ["linear"]}, train={"recipe": "solved", "epochs": "auto"}
     )
     workspace, final = project.workspace, project.path / "models" / "final"
     project.run_through("report")

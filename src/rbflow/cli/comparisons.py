@@ -206,17 +206,19 @@ def _for_use(store: Store, tested: Named) -> Named:
     """Its all-rows version if it has one, and otherwise the model itself."""
     from rbflow.pipeline.mlflow.registry import all_rows_version
 
-    workspace = Workspace(root, root) if (root := workspace_of(tested.folder)) else None
-    if workspace and has_all_rows_model(workspace):
-        name: str | None = shown(workspace.final)
-    else:
-        name = all_rows_version(store.client, tested.folder)
-    found = store.open(name) if name else None
-    if found and found.model.provenance.parameters == tested.model.provenance.parameters:
-        return found
-    if workspace and workspace.final.exists():
-        report(
-            f"{shown(workspace.final)} is not known to be the all-rows version of "
-            f"{tested.name}, so the tested model itself is promoted."
-        )
+    name = None
+    if root := workspace_of(tested.folder):
+        final = (workspace := Workspace(root, root)).final
+        if has_all_rows_model(workspace):
+            name = shown(final)
+        elif final.exists():
+            report(
+                f"{shown(final)} is not promoted. It or {tested.name} was edited, or the two were "
+                "not fitted on the same data and settings."
+            )
+    if name := name or all_rows_version(store.client, tested.folder):
+        found = store.open(name)
+        # `rbflow report`, run by itself, cannot know that params.yaml has changed since `train`.
+        if found.model.provenance.parameters == tested.model.provenance.parameters:
+            return found
     return tested

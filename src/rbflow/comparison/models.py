@@ -268,13 +268,14 @@ def _nothing_left(left_out: dict[str, int], noun: str) -> RBFlowError:
 
 def _check_recency(old: Model, new: Model) -> None:
     """A tested model never saw its test rows, which may begin before the old model's rows end."""
-    with suppress(RBFlowError, KeyError):  # One has no examples, or not that column.
-        ends = [np.nanmax(m.examples.cells[new.structure.time]) for m in (old, new)]  # type: ignore[index]
-        if ends[0] > ends[1]:
-            report(
-                "The old model was trained on later rows than the new one, which favours it. To "
-                "test on fewer of the latest rows, fit the new one with a lower prepare.test_size."
-            )
+    cells = (model.examples.cells for model in (old, new) if model.has_examples)
+    time = new.structure.time if old.structure.time == new.structure.time else None
+    ends = [own[time].max() for own in cells if own is not None and time in own]
+    if len(ends) == 2 and ends[0] > ends[1]:
+        report(
+            "The old model was trained on later rows than the new one, which favours it. To test "
+            "on fewer of the latest rows, fit the new one with a lower prepare.test_size."
+        )
 
 
 def _units(old: Entrant, new: Entrant, kept: Mask) -> Units:

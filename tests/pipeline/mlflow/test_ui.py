@@ -56,17 +56,16 @@ def follow_the_guide_to_refreshing(folder, monkeypatch):
     for name, rows in {"to-january": ~late, "february": late, "to-february": days.notna()}.items():
         sales[rows].to_csv(f"{name}.csv", index=False)
 
-    statuses, champions = [], []
-    for line in re.findall(r"(?m)^rbflow .*", GUIDE.read_text("utf-8")):
+    lines, champions = re.findall(r"(?m)^rbflow .*", GUIDE.read_text("utf-8")), []
+    for line, status in zip(lines, [0, 0, 3, 0, 0], strict=True):
         quick = "-S baselines.models=[linear] -S train.recipe=solved" * (" fit " in line)
         monkeypatch.setattr(sys, "argv", shlex.split(f"{line} {quick}"))
         with pytest.raises(SystemExit) as end:
             main()
-        statuses.append(end.value.code)
+        assert end.value.code == status, line
         if " compare " in line:
             served = mlflow.pyfunc.load_model("models:/sales@champion")
             champions.append(served.predict(sales.astype({"day": str}))["prediction"])
-    assert statuses == [0, 0, 3, 0, 0]
     for month, predicted in zip(["january", "february"], champions, strict=True):
         np.testing.assert_allclose(predicted, load(f"{month}/models/final").predict(sales))
     assert "The new model is better" in Path("comparison.html").read_text("utf-8")

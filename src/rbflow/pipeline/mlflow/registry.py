@@ -121,7 +121,8 @@ def promote(run: Run, name: str, model: Path, tested: Path, replaced: ModelVersi
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
     tags = {_DIGEST: model_digest(model), _TESTED: model_digest(tested)}
-    version = client.create_model_version(name, address, run.id, tags).version
+    logged = address.removeprefix("models:/")
+    version = client.create_model_version(name, address, run.id, tags, model_id=logged).version
     if getattr(champion(client, name), "version", None) != getattr(replaced, "version", None):
         raise RBFlowError(
             f"The {ALIAS} of {name!r} changed during the comparison, so version {version} did not "

@@ -92,7 +92,7 @@ def _artifacts(workspace: Workspace) -> str:
 
 def _store_lock(workspace: Workspace) -> FileLock:
     """Two queued experiments must not both create the store, or the experiment in it."""
-    workspace.cache.mkdir(exist_ok=True)
+    workspace.cache.mkdir(parents=True, exist_ok=True)
     return FileLock(workspace.cache / "mlflow.lock")
 
 
