@@ -1,4 +1,5 @@
 import re
+import shutil
 
 import pytest
 from typer.testing import CliRunner
@@ -6,6 +7,7 @@ from typer.testing import CliRunner
 import rbflow
 from rbflow.cli import app
 from rbflow.pipeline.lineage import check_all_rows_model, has_all_rows_model
+from rbflow.pipeline.mlflow.registry import all_rows_version
 from rbflow.pipeline.refit import keep_up_to_date, refit_on_all_rows
 from rbflow.storage import load_model
 
@@ -30,7 +32,9 @@ def test_rows_in_time_order_get_a_model_on_all_rows_that_follows_the_tested_one(
     table_project, customers, capsys
 ):
     project = table_project(customers).set(
-        prepare={"ordered": True}, baselines={"models": ["linear"]}, train={"recipe": "solved", "epochs": "auto"}
+        prepare={"ordered": True},
+        baselines={"models": ["linear"]},
+        train={"recipe": "solved", "epochs": "auto"},
     )
     workspace, final = project.workspace, project.path / "models" / "final"
     project.run_through("report")
@@ -41,19 +45,21 @@ def test_rows_in_time_order_get_a_model_on_all_rows_that_follows_the_tested_one(
     # A report setting fits nothing, and another experiment gets the model that there is.
     written = (final / "model.json").stat().st_mtime_ns
     project.set(report={"groups": ["plan"]}).run("fetch")
-    assert keep_up_to_date(workspace, project.params).startswith("models:/")
+    address = keep_up_to_date(workspace, project.params)
+    assert address == all_rows_version(project.mlflow(), workspace.model) is not None
     assert len(project.runs()) == 2
     keep_up_to_date(workspace, project.set(experiment="other").params)
     assert len(project.runs()) == 1
     assert (final / "model.json").stat().st_mtime_ns == written
 
+    tested = shutil.copytree(workspace.model, project.path / "tested")
     assert CliRunner().invoke(app, ["remove", str(workspace.model), "--index=3"]).exit_code == 0
     assert not has_all_rows_model(workspace)
-    project.run_through("report")
+    assert all_rows_version(project.mlflow(), workspace.model) is None
+    keep_up_to_date(workspace, project.params)
     assert len(load_model(final).examples.labels) == 159
-    assert has_all_rows_model(workspace)
 
-    refit_on_all_rows(workspace, project.set(seed=1).params)
+    shutil.copytree(tested, workspace.model, dirs_exist_ok=True)  # As `dvc checkout` would.
     assert not has_all_rows_model(workspace)
     with pytest.warns(rbflow.RBFlowWarning, match="other data or settings"):
         check_all_rows_model(workspace)

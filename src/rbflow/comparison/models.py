@@ -24,6 +24,7 @@ from rbflow.findings import collected, report
 from rbflow.inspection.bins import binned
 from rbflow.inspection.importance import ranked_columns
 from rbflow.model.fitted import Model
+from rbflow.tasks.losses import NumberLoss
 
 COVERAGE = 0.9
 FALSE_ALARMS = 0.05
@@ -73,8 +74,11 @@ def deciding_measure(model: Model, scorer: Scorer) -> Measure:
     """The one by which `model` must be better: what it was trained, or told, to keep low."""
     if costs := scorer.costs:
         return Measure("cost", lambda y, found: costs.paid(y, found.predicted))
-    if model.task.has_classes:
+    if not isinstance(loss := model.task.loss, NumberLoss):
         return Measure("log loss", lambda y, found: log_losses(y, np.asarray(found.probabilities)))
+    if loss.measure != "rmse" and loss.allows(scorer.y).all():  # A refund has no deviance.
+        name = loss.measure if loss.predicts_mean else f"{loss.measure} loss"
+        return Measure(name, lambda y, found: loss.errors(y, found.predicted))
     return Measure("RMSE", lambda y, found: np.square(found.predicted - y), root=True)
 
 
@@ -211,6 +215,11 @@ def compare(
     if kept.sum() < 2:
         raise _nothing_left(left_out, new.model.encoder.noun)
     _check_recency(old.model, new.model)
+    if len({_level(one.model) for one in (old, new)}) > 1:
+        report(
+            "The models do not both predict the mean, or the same quantile. Both are judged by "
+            "the new one's loss, which favours it."
+        )
     y, costs = y[kept], new.model.costs
     scorer = Scorer.of(y, labels.names if labels else (), _units(old, new, kept), costs)
     sides = [_side(one.model, one.features[kept], y, labels) for one in (old, new)]
@@ -246,12 +255,13 @@ def _exclusions(
             f"{one.name} was saved without its examples, so the {model.encoder.noun}s that it was "
             "trained on cannot be told from others. Give a file of new ones only, and add --unseen."
         )
-    if (group := model.structure.group) is None or model.structure.forward:
+    if not ((group := model.structure.group) or model.structure.has_groups):
         return
-    if group not in one.X:
+    if group is None or group not in one.X:
+        lack = f"The rows have no column {group!r}" if group else f"{one.name} has no group column"
         report(
-            f"The rows have no column {group!r}, so each counts as a new group of its own. If they "
-            "are not, the interval is too narrow."
+            f"{lack}, so each row counts as a new group of its own. If they are not, the scores "
+            "flatter and the interval is too narrow."
         )
     elif not known_groups:
         yield _GROUPED, trained_groups(model, one.X[group], seen)
@@ -276,6 +286,11 @@ def _check_recency(old: Model, new: Model) -> None:
             "The old model was trained on later rows than the new one, which favours it. To test "
             "on fewer of the latest rows, fit the new one with a lower prepare.test_size."
         )
+
+
+def _level(model: Model) -> float | None:
+    """The quantile that it predicts, if any."""
+    return getattr(model.task.loss, "level", None)
 
 
 def _units(old: Entrant, new: Entrant, kept: Mask) -> Units:

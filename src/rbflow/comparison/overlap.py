@@ -61,12 +61,12 @@ def trained_rows(model: Model, X: Any, features: Matrix, y: NDArray[Any]) -> tup
 
 
 def trained_groups(model: Model, groups: pd.Series, seen: Mask) -> Mask:
-    """The rows whose group has a training row, among the examples or among those `seen`."""
+    """The rows whose group is among the examples', or else is that of a row that was `seen`."""
     keys = group_keys(groups.mask(groups == ""), np.arange(len(groups)))
-    stored = model.stored_examples and model.stored_examples.groups
-    return (keys >= 0) & (
-        np.isin(keys, keys[seen]) | np.isin(keys, [] if stored is None else stored)
-    )
+    stored = model.examples.groups if model.has_examples else None
+    known = np.isin(keys, [] if stored is None else stored)
+    # The file may spell the groups' names anew.
+    return (keys >= 0) & (known if known.any() else np.isin(keys, keys[seen]))
 
 
 def _coordinates(model: Model, encoder: TableEncoder, X: Any, features: Matrix) -> list[NDArray]:

@@ -11,7 +11,7 @@ import pytest
 from mlflow import MlflowClient
 from PIL import Image
 from scipy import stats
-from sklearn.metrics import log_loss, root_mean_squared_error
+from sklearn.metrics import log_loss, mean_pinball_loss, root_mean_squared_error
 
 from rbflow import CNNRBFClassifier, RBFClassifier, RBFRegressor, load
 from rbflow.cli import main
@@ -99,6 +99,17 @@ def test_numbers_are_judged_by_rmse_with_the_coverage_beside_it(run):
     assert Path("page.html").is_file()
 
 
+def test_a_quantile_is_judged_by_its_pinball_loss(run):
+    model = RBFRegressor(12, loss="quantile", quantile=0.9, epochs=30, n_folds=2)
+    model.fit(ROWS[["debt", "age"]][:400], ROWS["risk"][:400]).save("high")
+    said, y = run("old-risk high rows.csv"), NEW["risk"]
+    both = [one.predict(NEW) for one in (model, load("old-risk"))]
+    scores = [mean_pinball_loss(y, predicted, alpha=0.9) for predicted in both]
+    assert figures(said)[:2] == pytest.approx(scores, rel=1e-3)
+    assert root_mean_squared_error(y, both[0]) > root_mean_squared_error(y, both[1])
+    assert "Its pinball loss is" in said and "the same quantile" in said
+
+
 def test_another_spelling_of_the_file_gives_the_same_result(run):
     rows = ROWS.assign(bad=ROWS["bad"].astype(float)).sample(frac=1, random_state=0)
     rows = pd.concat([rows, loans(3, 1).assign(bad=np.nan)])
@@ -134,7 +145,7 @@ def test_known_groups_are_left_out_and_the_interval_counts_groups(run):
     rows = loans(60, 2).reset_index(names="person").loc[np.arange(60).repeat(5)]
     rows = rows.assign(debt=rows["debt"] + np.tile(np.arange(5) / 10, 60)).reset_index(drop=True)
     train = rows[:150:2]
-    for name, columns in ("a", ["debt"]), ("b", ["debt", "job"]):
+    for name, columns in ("a", ["debt", "age"]), ("b", ["debt", "age", "job"]):
         model = RBFRegressor(6, group="person", **QUICK)
         with collected():
             model.fit(train[["person", *columns]], train["risk"]).save(name)
