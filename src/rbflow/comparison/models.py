@@ -142,9 +142,8 @@ class Comparison:
         scores, ends = np.array([old.mean(), new.mean()]), _interval(old - new, units)
         if self.measure.root:  # a - b = (a^2 - b^2) / (a + b)
             ends = ends / ((scores := np.sqrt(scores)).sum() or 1)
-        return Difference(
-            len(old), *scores.tolist(), *ends.tolist(), paired_t_test(old, new, units)
-        )
+        figures = [*scores.tolist(), *ends.tolist(), paired_t_test(old, new, units)]
+        return Difference(len(old), *figures)
 
     def metrics(self) -> dict[str, Any]:
         """Under flat names."""
@@ -202,6 +201,7 @@ def compare(
     `known_groups`, new rows of a group that a model was trained on are scored too.
     """
     labels = _Labels(old.model, new.model) if new.model.task.has_classes else None
+    y: NDArray[Any]
     y = labels.codes(targets) if labels else measurements(targets, "Correct or empty it.")
     reasons = {"with no target": y < 0 if labels else np.isnan(y)}
     for one in old, new:
@@ -222,7 +222,7 @@ def compare(
         )
     y, costs = y[kept], new.model.costs
     scorer = Scorer.of(y, labels.names if labels else (), _units(old, new, kept), costs)
-    sides = [_side(one.model, one.features[kept], y, labels) for one in (old, new)]
+    before, after = (_side(one.model, one.features[kept], y, labels) for one in (old, new))
     segments = {}
     if labels:
         segments["the true class"] = pd.Categorical.from_codes(y, pd.Index(labels.names))
@@ -231,7 +231,8 @@ def compare(
         bins = binned(new.model, new.X[name][kept], SEGMENT_RANGES)
         values = np.array(bins.names)
         segments[name] = pd.Categorical(values[bins.codes], pd.unique(values))
-    return Comparison(new.model, scorer, *sides, targets.index.to_numpy()[kept], left_out, segments)
+    names = targets.index.to_numpy()[kept]
+    return Comparison(new.model, scorer, before, after, names, left_out, segments)
 
 
 _TRAINED, _GROUPED = "that a model was trained on", "in a group that a model was trained on"

@@ -30,6 +30,7 @@ class Section(NamedTuple):
     title: str
     sentence: str
     table: Table
+    chart: Bars | None = None
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Verdict(Answer):
 
     def text(self) -> list[str | Table]:
         parts: list[str | Table] = [f"{self.headline} {self.summary}", self.method]
-        for _, sentence, table in self.sections:
+        for _, sentence, table, _ in self.sections:
             parts += ["", sentence, table] if sentence else [table]
         return parts
 
@@ -127,7 +128,8 @@ class Verdict(Answer):
             if segments
             else f"No segment has the {LEAST_ROWS} {self._noun}s that a score of its own needs."
         )
-        return Section("Who is better or worse off", sentence, _table(header, rows))
+        chart = self.chart() if segments else None
+        return Section("Who is better or worse off", sentence, _table(header, rows), chart)
 
     def _changes(self) -> Section:
         found, y = self.found, self.found.scorer.y
@@ -159,7 +161,14 @@ class Verdict(Answer):
             f"({percent(float(changed.mean()))}): {(new == y)[changed].sum():,} from wrong to "
             f"right, and {(old == y)[changed].sum():,} from right to wrong."
         )
-        header = "old answer", "new answer", f"{self._noun}s", "now right", "now wrong", "the first"
+        header = (
+            "old answer",
+            "new answer",
+            f"{self._noun}s",
+            "now right",
+            "now wrong",
+            "the first of them",
+        )
         return Section("Decisions that change", sentence, _table(header, lines))
 
 
