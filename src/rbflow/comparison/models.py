@@ -201,7 +201,6 @@ def compare(
     `known_groups`, new rows of a group that a model was trained on are scored too.
     """
     labels = _Labels(old.model, new.model) if new.model.task.has_classes else None
-    y: NDArray[Any]
     y = labels.codes(targets) if labels else measurements(targets, "Correct or empty it.")
     reasons = {"with no target": y < 0 if labels else np.isnan(y)}
     for one in old, new:
@@ -335,7 +334,7 @@ class _Labels:
             report(f"{found}, so those rows count as errors of both.")
         return y
 
-    def as_coded_by(self, model: Model, y: NDArray[np.intp]) -> NDArray[np.intp]:
+    def as_coded_by(self, model: Model, y: NDArray[Any]) -> NDArray[np.intp]:
         """-1 for a class that it lacks."""
         codes = np.full(len(self.names) + 1, -1)
         codes[self.places[id(model)]] = np.arange(len(model.classes))
