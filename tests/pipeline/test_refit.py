@@ -31,10 +31,11 @@ def test_the_model_for_use_learns_from_both_files_and_replaces_nothing(table_pro
 def test_rows_in_time_order_get_a_model_on_all_rows_that_follows_the_tested_one(
     table_project, customers, capsys
 ):
-    project = table_project(customers).set(
+    project = table_project(customers[["spend", "plan", "churn"]]).set(
         prepare={"ordered": True},
+        cluster={"n_centers": 4},
+        train={"recipe": "solved", "epochs": "auto", "kernel": "gaussian"},
         baselines={"models": ["linear"]},
-        train={"recipe": "solved", "epochs": "auto"},
     )
     workspace, final = project.workspace, project.path / "models" / "final"
     project.run_through("report")

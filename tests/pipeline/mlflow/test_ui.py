@@ -17,6 +17,7 @@ from rbflow.errors import RBFlowError
 from rbflow.pipeline.mlflow.ui import serve_ui
 
 GUIDE = Path(__file__).parents[3] / "docs" / "guide" / "refresh.md"
+QUICK = "-S baselines.models=[linear] -S train.recipe=solved -S train.kernel=gaussian"
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="terminate() cannot be caught there")
@@ -58,7 +59,7 @@ def follow_the_guide_to_refreshing(folder, monkeypatch):
 
     lines, champions = re.findall(r"(?m)^rbflow .*", GUIDE.read_text("utf-8")), []
     for line, status in zip(lines, [0, 0, 3, 0, 0], strict=True):
-        quick = "-S baselines.models=[linear] -S train.recipe=solved" * (" fit " in line)
+        quick = QUICK * (" fit " in line)
         monkeypatch.setattr(sys, "argv", shlex.split(f"{line} {quick}"))
         with pytest.raises(SystemExit) as end:
             main()
