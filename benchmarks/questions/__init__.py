@@ -3,6 +3,7 @@
 from benchmarks.questions.alarms import drift, images, segments
 from benchmarks.questions.changes import counterfactuals
 from benchmarks.questions.rates import rates
+from benchmarks.questions.reasons import reasons
 from benchmarks.questions.shapley import contributions, growth
 
-BENCHMARKS = (contributions, growth, counterfactuals, drift, images, segments, rates)
+BENCHMARKS = (contributions, growth, reasons, counterfactuals, drift, images, segments, rates)

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import stats
 
 from rbflow.comparison.overlap import Mask, trained_groups, trained_rows
-from rbflow.comparison.scorers import Predictions, Scorer, Scores
-from rbflow.comparison.scores import Units, log_losses, paired_t_test
+from rbflow.comparison.scorers import SIGNIFICANCE, Predictions, Scorer, Scores, matters
+from rbflow.comparison.scores import log_losses, paired_t_test
 from rbflow.data.features import Matrix
 from rbflow.data.tables.cells import as_text
 from rbflow.data.targets import measurements
+from rbflow.data.uncertainty import Units, margin
 from rbflow.data.units import units_of
 from rbflow.errors import RBFlowError
 from rbflow.findings import collected, report
@@ -27,7 +27,6 @@ from rbflow.model.fitted import Model
 from rbflow.tasks.losses import NumberLoss
 
 COVERAGE = 0.9
-FALSE_ALARMS = 0.05
 LEAST_ROWS = 20  # In a segment.
 SEGMENT_COLUMNS, SEGMENT_RANGES = 6, 4
 
@@ -66,8 +65,10 @@ class Difference(NamedTuple):
         return self.old - self.new
 
     def verdict(self, tests: int = 1) -> int:
-        """1 if the new model is better beyond noise, -1 if it is worse, and otherwise 0."""
-        return int(np.sign(self.gain)) if self.p_value * tests < FALSE_ALARMS else 0
+        """1 if the new model is better beyond noise, -1 if worse by enough to matter, or else 0."""
+        if self.p_value * tests >= SIGNIFICANCE:
+            return 0
+        return 1 if self.gain > 0 else -int(matters(self.gain, self.old))
 
 
 def deciding_measure(model: Model, scorer: Scorer) -> Measure:
@@ -139,7 +140,8 @@ class Comparison:
         old, new = (errors[rows] for errors in self.errors)
         units = self.scorer.units
         units = None if units is None else pd.factorize(units[rows])[0]
-        scores, ends = np.array([old.mean(), new.mean()]), _interval(old - new, units)
+        scores, half = np.array([old.mean(), new.mean()]), margin(old - new, units)
+        ends = scores[0] - scores[1] + np.array([-1, 1]) * (np.inf if np.isnan(half) else half)
         if self.measure.root:  # a - b = (a^2 - b^2) / (a + b)
             ends = ends / ((scores := np.sqrt(scores)).sum() or 1)
         figures = [*scores.tolist(), *ends.tolist(), paired_t_test(old, new, units)]
@@ -155,17 +157,6 @@ class Comparison:
             own = scores | {"coverage": side.covered}
             found |= {f"{name}.{key}": value for key, value in own.items()}
         return found
-
-
-def _interval(differences: Array, units: Units) -> Array:
-    units = np.arange(len(differences)) if units is None else units
-    totals = np.bincount(units, differences - differences.mean())
-    if len(totals) < 2:
-        return np.array([-np.inf, np.inf])
-    error = totals.std(ddof=1) * np.sqrt(len(totals)) / len(differences)
-    return differences.mean() + error * np.array(
-        stats.t.interval(1 - FALSE_ALARMS, len(totals) - 1)
-    )
 
 
 def check_comparable(old: Model, new: Model) -> None:

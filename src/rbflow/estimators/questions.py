@@ -112,7 +112,7 @@ class TableQuestions(RBFEstimator):
         return find_changes(self._fitted.model_, self._inputs(X), to, vary).frame()
 
     @standard_modes()
-    def group_scores(self, X: Any, y: Any, by: Any) -> pd.DataFrame:
+    def group_scores(self, X: Any, y: Any, by: Any, selected: Any = None) -> pd.DataFrame:
         """Score the model for each value of some columns, on rows that it was not fitted on.
 
         Parameters
@@ -123,6 +123,9 @@ class TableQuestions(RBFEstimator):
             The true targets, or the name of their column in X.
         by : str, list of str, Series or DataFrame
             Columns of X, or the groups themselves. The model need not use them.
+        selected : label, default=None
+            The class that people hope for, whose rate gives the adverse-impact ratio. Of two, the
+            default is the commoner.
 
         Returns
         -------
@@ -131,7 +134,8 @@ class TableQuestions(RBFEstimator):
             from ``low`` to ``high``, and the ``overall`` score.
         """
         table = as_frame(self._inputs(X))
-        return score_groups(self._fitted.model_, table, self._truth(table, y), by).frame()
+        truth = self._truth(table, y)
+        return score_groups(self._fitted.model_, table, truth, by, selected=selected).frame()
 
     @standard_modes()
     def weak_segments(self, X: Any, y: Any) -> pd.DataFrame:

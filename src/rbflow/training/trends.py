@@ -36,7 +36,7 @@ def carry_forward(network: ExemplarNetwork, task: Task, rows: Rows) -> None:
     low, high = float(z.min()), float(z.max())
     direct.ends.copy_(z.new_tensor([low, high]))
     times = ((z - low) / (high - low or 1)).cpu().numpy()
-    stretch = np.unique((times * STRETCHES).astype(int).clip(max=STRETCHES - 1), None, True)[1]
+    stretch = np.unique_inverse((times * STRETCHES).astype(int).clip(max=STRETCHES - 1))[1]
     outputs, errors = network.scores(rows.x).double(), []
     # Calibration would take off an error that all rows share, and it must not count twice.
     network.shift((shared := task.offset(outputs, rows.y, rows.weights.double())).to(network.bias))

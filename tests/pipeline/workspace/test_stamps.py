@@ -69,5 +69,5 @@ def test_the_pipeline_knows_a_weights_file_as_the_backbones_do():
 
 def test_another_mlflow_store_makes_only_report_stale(new_project, monkeypatch):
     project = new_project().run("fetch")
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///team.db")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{(project.path / 'team.db').as_posix()}")
     assert restamped(project) == {"report"}

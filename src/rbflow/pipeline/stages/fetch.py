@@ -54,7 +54,13 @@ def check_exists(path: Path, key: str) -> None:
 
 def _check_split(kind: str, params: Params) -> None:
     repeats = params.cross_validation.repeats
-    if kind == "image" and params.prepare.group is not None:
+    of_tables = {"prepare.time": params.prepare.time not in (None, "auto")}
+    of_tables |= {
+        f"train.{key}": getattr(params.train, key) for key in ("exposure", "monotonic_cst")
+    }
+    for key in (key for key, given in of_tables.items() if given and kind == "image"):
+        raise RBFlowError(f"{key} names a table's columns, and images have none. Leave it out.")
+    if kind == "image" and params.prepare.group not in (None, "auto"):
         raise RBFlowError(
             "prepare.group is for tables. Put each group's images in train/ or in test/ instead."
         )
