@@ -60,6 +60,7 @@ def test_every_documented_attribute_is_there_after_a_fit_a_load_and_an_edit(esti
         "classes_": [0, 1, 2],
         "centers_": edited.centers,
         "choice_": edited.choice,
+        "split_": edited.split,
         "history_": edited.provenance.history,
         "novelty_threshold_": edited.detector.threshold,
     }

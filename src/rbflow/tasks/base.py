@@ -79,6 +79,10 @@ class Task(ABC):
     def strata(self, y: NDArray[Any]) -> NDArray[np.int64]:
         """A group for each row, counted from 0. Each group gets centers."""
 
+    def center_strata(self, y: NDArray[Any]) -> NDArray[np.int64]:
+        """Finer `strata`, where some rows would otherwise be too few to get a center."""
+        return self.strata(y)
+
     @staticmethod
     @abstractmethod
     def split_labels(targets: Any) -> NDArray[Any]:
@@ -98,6 +102,10 @@ class Task(ABC):
     @abstractmethod
     def offset(self, outputs: "Tensor", y: "Tensor", weights: "Tensor") -> "Tensor":
         """What to add to all the outputs, so that their level is that of the targets."""
+
+    def mean_output(self, outputs: "Tensor") -> "Tensor":
+        """The outputs from which an explanation starts."""
+        return outputs.mean(0)
 
     @abstractmethod
     def directions(self, y: "Tensor") -> "Tensor":

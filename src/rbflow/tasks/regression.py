@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from rbflow.nn.layered.network import RBFNetwork
 
 STRATA = 8
+TAILS = (3, 5, 8)  # Standard deviations from the mean.
 FAR = 3.0  # In standard deviations, and in ranges of the bulk of the targets.
 
 
@@ -74,6 +75,11 @@ class Regression(Task):
     def strata(self, y: NDArray[Any]) -> NDArray[np.int64]:
         return np.searchsorted(self.edges, y).astype(np.int64)
 
+    def center_strata(self, y: NDArray[Any]) -> NDArray[np.int64]:
+        """A long tail holds few rows and much of the error, and lower centers cannot reach it."""
+        beyond = np.searchsorted(TAILS, np.abs(y - self.loss.origin) / self.unit)
+        return np.unique_inverse(self.strata(y) * (len(TAILS) + 1) + beyond)[1]
+
     @staticmethod
     def split_labels(targets: Any) -> NDArray[Any]:
         """Only far targets are spread, as any other range may lie wholly in the future."""
@@ -94,6 +100,9 @@ class Regression(Task):
 
     def offset(self, outputs: "Tensor", y: "Tensor", weights: "Tensor") -> "Tensor":
         return outputs.new_tensor([self.loss.offset(outputs.double(), y, weights.double())])
+
+    def mean_output(self, outputs: "Tensor") -> "Tensor":
+        return self.loss.link(self.loss.inverse_link(outputs).mean(0, keepdim=True))
 
     def directions(self, y: "Tensor") -> "Tensor":
         return self.least_squares_targets(y).float()

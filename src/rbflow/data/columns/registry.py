@@ -76,7 +76,7 @@ def kin_of(table: pd.DataFrame) -> list[NDArray[Any]]:
 def names_groups(raw: RawColumn) -> bool:
     """Whether the column would be set aside as an id or a person's name, and yet repeats."""
     named = bool(ID_NAME.search(raw.words))
-    if not (named or is_string_dtype(raw.cells.dtype)) or raw.cells.nunique() <= FEWEST_GROUPS:
+    if not (named or is_string_dtype(raw.cells.dtype)) or len(raw.counts) <= FEWEST_GROUPS:
         return False
     counts = list(raw.filled.values())
     rows, repeats = sum(counts), sum(counts) - len(counts)

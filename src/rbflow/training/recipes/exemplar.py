@@ -60,7 +60,7 @@ class Exemplar(Recipe):
     intervals: int = 40
     lasso: float = 0.005
     ramp_lasso: float = 1e-4
-    smoothing: float = 0.0003
+    smoothing: float = 2e-5
     dropout: float = 0.045
     averaging: float = 0.4
     power: float = 1.0
@@ -70,9 +70,7 @@ class Exemplar(Recipe):
     slow_ramps: float = 0.25  # The slower members' share of that.
     map_step: float = 0.24
     weight_step: float = 1.5
-    rise_step: float = 2.0
     gain_step: float = 1.0
-    trend_step: float = 0.1
 
     name = "exemplar"
     takes = dict.fromkeys(["epochs", "batch_size", "learning_rate", "projection"], ANY)
@@ -105,7 +103,9 @@ class Exemplar(Recipe):
     def propose(cls, settings: TrainSettings, shape: Shape) -> Self:
         if settings.projection is None:
             settings = replace(settings, projection=shape.features)
-        sizes = {"n_centers": cls._count(shape), "resizes": shape.cluster.n_centers == "auto"}
+        # A monotone column acts through the centers' gains, so it needs them all.
+        resizes = shape.cluster.n_centers == "auto" and not shape.roles.signs
+        sizes = {"n_centers": cls._count(shape), "resizes": resizes}
         return cls.filled(settings, shape, sizes | cls.defaults(shape))
 
     @classmethod
@@ -216,12 +216,14 @@ class Exemplar(Recipe):
         task, rows, roles = problem.task, problem.rows, problem.roles
         device = rows.x.device
         generator = torch.Generator().manual_seed(problem.seed)
-        strata = task.strata(rows.y.cpu().numpy())
+        strata = task.strata(y := rows.y.cpu().numpy())
         usable, members = np.flatnonzero(learns[:, folds].any(0)), len(learns)
         # Centers should cover the space that the distances see.
         free = np.setdiff1d(np.arange(rows.x.shape[1]), roles.direct)
         x = rows.x[:, to_tensor(free, device)] if roles.direct and len(free) else rows.x
-        at = central_rows(x, usable, strata, folds * (not forward), self.n_centers, generator)
+        at = central_rows(
+            x, usable, task.center_strata(y), folds * (not forward), self.n_centers, generator
+        )
         sizes = self.intervals, self.curves, members, self.projection, self.spread, generator
         embedding = CurveEmbedding.spanning(rows.x, *sizes, roles.blanks, roles.direct)
         counts = [len(roles.signs), len(roles.trends[:1]), len(roles.exposures)]
@@ -252,9 +254,9 @@ class Exemplar(Recipe):
             "log_height": 0.35,
             "log_precision": 0.8,
             "weight": self.weight_step,
-            **dict.fromkeys(["log_rise", "bends"], self.rise_step),
+            **dict.fromkeys(["log_rise", "bends"], 1.0),
             "log_gain": self.gain_step,
-            "slopes": self.trend_step,
+            "slopes": 0.1,
         }
         own = vars(self).keys() & MemberDescent.__annotations__
         descent = MemberDescent(**{name: getattr(self, name) for name in own}, step_sizes=steps)
@@ -275,7 +277,7 @@ class ExemplarRegression(Exemplar):
     intervals: int = 72
     lasso: float = 0.0012
     ramp_lasso: float = 4e-5
-    smoothing: float = 0.002
+    smoothing: float = 0.001
     dropout: float = 0.035
     averaging: float = 0.18
     power: float = 0.5
@@ -285,7 +287,6 @@ class ExemplarRegression(Exemplar):
     slow_ramps: float = 0.15
     map_step: float = 0.22
     weight_step: float = 0.3
-    rise_step: float = 1.0
     gain_step: float = 0.5
 
     for_tables, for_classes = True, False
@@ -331,7 +332,7 @@ def _finished(network: ExemplarNetwork, problem: Problem, at: NDArray[np.int64])
     network = deepcopy(network).double()
     network.embedded = network.embedding(problem.rows.x[to_tensor(at)].double()).mT.contiguous()
     carry_forward(network, problem.task, problem.rows)
-    network.set_baseline(network.scores(problem.sample).mean(0))
+    network.set_baseline(problem.task.mean_output(network.scores(problem.sample)))
     X, strata = problem.rows.x.cpu().numpy(), problem.task.strata(problem.rows.y.cpu().numpy())
     around = nearest_to_centers(network, strata[at], X, strata, AVERAGED_ROWS)
     network.averages.copy_(to_tensor(np.stack([X[some].mean(0) for some in around])))
