@@ -1,4 +1,4 @@
-"""CSV files that are safe to open in a spreadsheet."""
+"""CSV and Excel files that are safe to open in a spreadsheet."""
 
 import re
 import sys
@@ -37,3 +37,26 @@ def write_csv(blocks: Iterable[pd.DataFrame], path: Path | None, digits: int = 7
             cells.to_csv(
                 file, header=header, index=False, float_format=f"%.{digits}g", lineterminator="\n"
             )
+
+
+def write_xlsx(table: pd.DataFrame, path: Path) -> None:
+    """Text is stored as text, so a spreadsheet neither evaluates it nor turns 01 into 1."""
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    sheet = (book := Workbook()).active
+    sheet.freeze_panes = "B2"
+    for column, (name, own) in enumerate(table.items(), 1):
+        values = [name, *own.astype(object).where(own.notna(), None)]
+        for row, value in enumerate(values, 1):
+            cell = sheet.cell(row, column)
+            if isinstance(value, str | bool):
+                text = str(value).encode(errors="backslashreplace").decode()
+                cell.value = ILLEGAL_CHARACTERS_RE.sub(" ", text)
+                cell.data_type, cell.number_format = "s", "@"
+            else:
+                cell.value = value
+        longest = max(len(str(value)) for value in values)
+        sheet.column_dimensions[cell.column_letter].width = min(longest + 2, 40)
+    with atomic_file(path) as scratch:
+        book.save(scratch)

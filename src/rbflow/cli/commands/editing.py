@@ -1,19 +1,15 @@
-"""Commands that edit a trained model."""
+"""Commands that find wrong labels, and edit a trained model."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from rbflow.atomic import locked
 from rbflow.cli import arguments as arg
-from rbflow.cli.arguments import cache_of, naming_options, workspace_of
-from rbflow.cli.outputs import check_no_edited_model
+from rbflow.cli.arguments import open_model, workspace_of
+from rbflow.cli.outputs import output
 from rbflow.cli.sources import Source
 from rbflow.errors import RBFlowError
-from rbflow.pipeline.workspace import Workspace
 
 Copy = Annotated[
     Path | None,
@@ -24,7 +20,7 @@ Copy = Annotated[
 Chosen = Annotated[
     Path | None,
     typer.Argument(
-        metavar="[FILE]", help="A table of examples, as `rbflow suspects --out FILE.csv` writes."
+        metavar="[FILE]", help="A table of examples, as `rbflow suspects --out FILE` writes it."
     ),
 ]
 Named = Annotated[
@@ -42,6 +38,38 @@ Indices = Annotated[
         "--index", min=0, metavar="N", help="An example's index in Python. Can be repeated."
     ),
 ]
+
+
+def suspects(
+    model: arg.ModelFolder,
+    count: arg.Count = 20,
+    data: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="The training file, for its ids. A workspace's own is found."
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            "--out", "-o", metavar="FILE", help="Also save the list, as .csv, .xlsx or .html."
+        ),
+    ] = None,
+    reading: arg.Reading = None,
+    force: arg.Force = False,
+) -> None:
+    """List the training examples most likely to be mislabelled, the likeliest first."""
+    from rbflow.cli.suspect_lists import show_suspects
+
+    with output(out, force, data or model, ".csv", ".xlsx", ".html") as out:
+        source = Source(data, model, reading or []) if data else None
+        show_suspects(open_model(model), model, count, source, out)
+    if folder := workspace_of(model):
+        typer.echo(
+            f"Note: the test examples were not checked. To check all, run `rbflow refit` in "
+            f"{folder}, and use its models/final.",
+            err=True,
+        )
 
 
 def add(
@@ -62,10 +90,11 @@ def add(
 ) -> None:
     """Learn from more examples, which may be of new classes. The old data is not needed."""
     from rbflow.cli.additions import labelled_examples
+    from rbflow.cli.model_edits import editing
 
     given = Source(source, model, reading or [])
     addition = source, given.options, target, weight
-    with _editing(model, out, force, addition) as estimator:
+    with editing(model, out, force, addition) as estimator:
         X, y, groups, weights = labelled_examples(estimator.model_, given, target, weight)
         estimator.add(X, y, groups=groups, sample_weight=weights)
 
@@ -81,10 +110,11 @@ def remove(
 ) -> None:
     """Forget training examples: all that FILE lists, or those that the options name."""
     from rbflow.cli.example_lists import ExampleNames
+    from rbflow.cli.model_edits import editing
 
     if not (file or names or indices):
         raise RBFlowError("Name the examples to remove: in a FILE, with --example or with --index.")
-    with _editing(model, out, force) as estimator:
+    with editing(model, out, force) as estimator:
         known = ExampleNames(estimator.model_)
         chosen = known.chosen(names or [], indices or [])
         estimator.remove(chosen + (known.listed(file, reading or []) if file else []))
@@ -110,10 +140,11 @@ def relabel(
 ) -> None:
     """Correct labels, from a copy of what `rbflow suspects` wrote with its labels put right."""
     from rbflow.cli.example_lists import ExampleNames
+    from rbflow.cli.model_edits import editing
 
     if bool(file) == bool(names or indices) or bool(file) == (label is not None):
         raise RBFlowError("Give either a FILE, or else --label with --example or --index.")
-    with _editing(model, out, force) as estimator:
+    with editing(model, out, force) as estimator:
         known = ExampleNames(estimator.model_, new_classes)
         if file:
             changes = known.corrected(file, reading or [], column)
@@ -122,34 +153,4 @@ def relabel(
         estimator.relabel(*map(list, zip(*changes, strict=True)))
 
 
-COMMANDS = {"Editing a model": (add, remove, relabel)}
-
-
-@contextmanager
-def _editing(model: Path, out: Path | None, force: bool, addition: Any = None) -> Iterator[Any]:
-    """Load the estimator, and save it after the block. Any other edit of the folder waits."""
-    from rbflow.cli.example_lists import describe_edit
-    from rbflow.estimators.loading import load
-    from rbflow.pipeline.recording import recording
-    from rbflow.storage import check_replaceable, save_model
-
-    folder = out or model
-    in_place = folder.resolve() == model.resolve()
-    if not model.exists():
-        load(model)  # Its error comes before the lock makes any folder.
-    with locked(folder):
-        estimator = load(model)
-        before = estimator.model_
-        if cache := cache_of(model):
-            estimator.cache = cache
-        before.examples  # noqa: B018  A model without them refuses before any work.
-        check_replaceable(folder)
-        if not (in_place or force):
-            check_no_edited_model(folder)
-        with naming_options("data."):
-            yield estimator
-        root = workspace_of(folder)
-        edit = before, estimator.model_, addition
-        with recording(Workspace(root, root), *edit, in_place) if root else nullcontext():
-            save_model(estimator.model_, folder)
-            print(describe_edit(before, estimator.model_, folder))
+COMMANDS = {"Editing a model": (suspects, add, remove, relabel)}

@@ -1,0 +1,1 @@
+"""The server of `rbflow app`. views/app/ holds the page, and words its answers."""

@@ -1,0 +1,81 @@
+"""A model, with all that the page's answers share."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from rbflow.inspection.atlas import Atlas
+from rbflow.inspection.display.notebook import embedded
+from rbflow.inspection.display.subject import Subject
+from rbflow.inspection.display.wording import cell, shorten
+from rbflow.inspection.examples import Example, ExampleIndex
+from rbflow.inspection.explainer import Explainer
+from rbflow.model.fitted import Model
+from rbflow.training.cross_fitting import cross_fit
+from rbflow.views.app.controls import controls_of
+
+Json = dict[str, Any]
+SHOWN_COLUMNS = 12
+
+
+class Catalogue:
+    """`titles` are the names of the examples that have an id, by their index."""
+
+    def __init__(self, model: Model, titles: Mapping[int, str]) -> None:
+        self.model, self.titles, self.subject = model, titles, Subject.of(model)
+        self.explainer, self.index = Explainer(model), ExampleIndex(model, cross_fit)
+        self.atlas, self.controls = Atlas(model), controls_of(model)
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """Those that are shown of an example."""
+        return [one.name for one in self.controls if one.kind != "picture"][:SHOWN_COLUMNS]
+
+    def tag(self, label: Any) -> Json:
+        tag = self.subject.tag(label)
+        return {"text": tag.text, "color": tag.color}
+
+    def title(self, row: int) -> str:
+        """Of the example at this position."""
+        examples, encoder = self.model.examples, self.model.encoder
+        index = int(examples.given(row))
+        name = encoder.title(index if examples.names is None else examples.names[row])
+        return self.titles.get(index) or (name if encoder.groups else Example(name).short_name)
+
+    def examples(self, rows: ArrayLike) -> list[Json]:
+        """Of these positions."""
+        if not len(rows := np.asarray(rows, np.int64)):
+            return []
+        indices, values = self.model.examples.given(rows), self._values(rows)
+        return [
+            {
+                "index": int(indices[at]),
+                "name": self.title(rows[at]),
+                "tag": self.tag(one.tag and one.tag.value),
+                "picture": picture(one.picture),
+                "values": [own[at] for own in values],
+            }
+            for at, one in enumerate(self.index.named(indices))
+        ]
+
+    def _values(self, rows: Any) -> list[list[str]]:
+        """Only the columns that are shown are decoded, since a table may have thousands."""
+        examples, encoder = self.model.examples, self.model.encoder
+        used = {column.name: column for column in getattr(encoder, "used", ())}
+        flags, found = {one.name for one in self.controls if one.kind == "flag"}, []
+        for name in self.columns:
+            assert examples.cells is not None
+            own = examples.cells[name].iloc[rows].to_numpy()
+            shown = used[name].stored(own, examples.features[rows, encoder.groups[name]])
+            texts = [shorten(cell(value, "missing"), 300) for value in pd.Series(shown)]
+            words = {"0": "no", "1": "yes"} if name in flags else {}
+            found.append([words.get(text, text) for text in texts])
+        return found
+
+
+def picture(jpeg: bytes | None) -> str | None:
+    return embedded(jpeg) if jpeg else None

@@ -1,0 +1,50 @@
+// Applying the decisions on labels, and bringing back the model as it was.
+
+import { attempt, get, post } from "./api.js";
+import { button, card, count, errorLine, fill, h, table } from "./dom.js";
+import { Progress } from "./jobs.js";
+
+export class Applying {
+  /** `onchange` is called once the model is another one. */
+  constructor(about, onchange) {
+    Object.assign(this, { about, onchange, error: errorLine(), progress: new Progress() });
+    [this.summary, this.result] = [h("p"), h("div", { role: "status" })];
+    this.apply = button("Apply and refit", () => this.follow(() => post("review/apply", { version: this.version })), ".primary");
+    this.restore = button("Bring back the earlier model", () => attempt(this.error, () => this.bringBack()));
+    this.node = card("Apply your decisions", this.summary, about.off.apply && h("p.warning", about.off.apply),
+      h("p.row", this.apply, this.restore), this.progress.node, this.error, this.result);
+    attempt(this.error, async () => {
+      const job = await get("job");
+      if (job?.kind === "apply" && job.running) this.follow(() => job);
+    });
+  }
+
+  show({ version, queue, restorable }) {
+    const [corrected, removed] = ["correct", "remove"].map((action) => queue.filter((one) => one.decision?.action === action).length);
+    this.version = version;
+    this.summary.textContent = corrected + removed
+      ? `${count(corrected, "label")} to correct and ${count(removed, this.about.noun)} to remove. Applying replaces the model in ${this.about.folder}, and keeps a copy of it. Your data files stay as they are.`
+      : "Decisions are saved as you make them. The model changes only when you apply them.";
+    this.apply.disabled = !(corrected + removed) || Boolean(this.about.off.apply);
+    this.restore.hidden = !restorable || Boolean(this.about.off.apply);
+  }
+
+  async follow(start) {
+    this.apply.disabled = true;
+    fill(this.result);
+    const done = await attempt(this.error, async () => this.progress.follow(await start()));
+    await this.onchange();
+    if (!done) return;
+    fill(this.result,
+      h("p.success", done.sentence),
+      table("Scores", ["", "Before", "After"], done.scores),
+      h("p.muted", "Scores on training examples rise just because doubted labels were changed. Scores on other examples are the fairer test."),
+      done.findings.map((text) => h("p.warning", text)));
+  }
+
+  async bringBack() {
+    await post("review/restore", { version: this.version });
+    await this.onchange();
+    fill(this.result, h("p.success", "The earlier model is back. Your decisions are still here, to change or to apply again."));
+  }
+}

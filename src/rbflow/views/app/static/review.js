@@ -1,0 +1,119 @@
+// "Review labels": the list of suspects, and the decision on each.
+
+import { attempt, following, get, post } from "./api.js";
+import { Applying } from "./applying.js";
+import { card, errorLine, fill, h, options } from "./dom.js";
+import { doubt, evidence, outcome } from "./evidence.js";
+
+export class ReviewTab {
+  constructor(page) {
+    Object.assign(this, { page, about: page.about, error: errorLine(), at: 0, turn: Promise.resolve() });
+    if (this.about.off.review) {
+      this.node = card("Review labels", h("p", this.about.off.review));
+      return;
+    }
+    this.applying = new Applying(this.about, () => attempt(this.error, async () => {
+      await page.modelChanged();
+      await this.load();
+    }));
+    this.showEvidence = following(() => attempt(this.error, () => this.fetchEvidence()));
+    this.node = this.layout();
+    addEventListener("keydown", (event) => this.press(event));
+    this.inTurn(() => this.load());
+  }
+
+  layout() {
+    const { classes } = this.about;
+    const key = (text, letter, onclick) => h("button", { type: "button", onclick, "aria-keyshortcuts": letter }, text, h("kbd", { "aria-hidden": "true" }, letter));
+    this.label = h(classes.length ? "select" : "input.short", { "aria-label": "The right label", autocomplete: "off" }, options(classes));
+    this.label.addEventListener("keydown", (event) => event.key === "Enter" && !classes.length && this.decide("correct"));
+    this.head = h("div", { "aria-live": "polite", tabindex: -1 }, h("p.muted", "Looking for wrong labels. This can take as long as training did…"));
+    [this.list, this.tally, this.body] = [h("ol.queue"), h("p.muted"), h("div")];
+    this.actions = h("div.row.actions", { hidden: true },
+      key("Keep", "K", () => this.decide("keep")),
+      h("span.row.joined", key("Correct to", "C", () => this.decide("correct")), this.label),
+      key("Remove", "R", () => this.decide("remove")),
+      key("Undo", "U", () => this.undo()),
+      h("span.muted.hint", h("kbd", "←"), h("kbd", "→"), " previous and next"));
+    return h("div.split.review",
+      card("Suspects", this.tally, this.list),
+      h("div.stack", card("Is this label right?", this.head, this.actions, this.error, this.body), this.applying.node));
+  }
+
+  press(event) {
+    const typing = event.target.matches("input, select, textarea");
+    if (!this.node.offsetParent || typing || event.ctrlKey || event.metaKey || event.altKey) return;
+    const step = { ArrowRight: 1, ArrowLeft: -1 }[event.key];
+    const letter = !event.repeat && event.key.toLowerCase();
+    const action = { k: "keep", c: "correct", r: "remove" }[letter];
+    if (step && !event.target.matches(".scroll")) this.inTurn(() => this.go(this.at + step));
+    else if (action) this.decide(action);
+    else if (letter === "u") this.undo();
+    else return;
+    event.preventDefault();
+  }
+
+  /** Keys may come faster than answers, and each must act on the suspect that the last one left. */
+  inTurn(work) {
+    this.turn = this.turn.then(() => attempt(this.error, work));
+  }
+
+  async load() {
+    this.take(await get("review"));
+    this.go(Math.max(this.queue.findIndex((one) => !one.decision), 0));
+  }
+
+  take(state) {
+    Object.assign(this, { version: state.version, queue: state.queue });
+    this.applying.show(state);
+  }
+
+  decide(action) {
+    this.inTurn(async () => {
+      if (!this.item) return;
+      this.take(await post("review/decide", { version: this.version, index: this.item.index, action, label: this.label.value }));
+      if (document.activeElement === this.label) this.head.focus();
+      this.go(this.at + 1);
+    });
+  }
+
+  undo() {
+    this.inTurn(async () => {
+      const state = await post("review/undo", { version: this.version });
+      this.take(state);
+      const at = this.queue.findIndex((one) => one.index === state.undone);
+      this.go(at < 0 ? this.at : at);
+      if (state.undone === null) this.error.textContent = "There is nothing to undo.";
+    });
+  }
+
+  go(at) {
+    this.at = Math.max(Math.min(at, this.queue.length - 1), 0);
+    const item = (this.item = this.queue[this.at]);
+    this.actions.hidden = !item;
+    if (!item) return fill(this.head, h("p", "No example could be tested."));
+    this.label.value = item.entry;
+    fill(this.head, h("p.name", h("strong.large", item.name), item.decision && h("span.badge", outcome(item.decision))), doubt(this.about, item));
+    this.showList();
+    this.showEvidence();
+  }
+
+  showList() {
+    const hadFocus = this.list.contains(document.activeElement);
+    const entry = (one, at) => h("li", h("button", { type: "button", "aria-current": String(at === this.at), tabindex: at === this.at ? 0 : -1, onclick: () => this.go(at) },
+      h("span", one.name),
+      one.decision ? h(`span.badge.${one.decision.action}`, outcome(one.decision)) : h("span.muted", one.tag.text)));
+    fill(this.list, this.queue.map(entry));
+    const decided = this.queue.filter((one) => one.decision).length;
+    this.tally.textContent = `The likeliest mistakes come first. ${decided} decided.`;
+    const current = this.list.children[this.at];
+    this.list.scrollTop = current.offsetTop - this.list.clientHeight / 2;
+    if (hadFocus) current.firstChild.focus({ preventScroll: true });
+  }
+
+  async fetchEvidence() {
+    this.body.classList.add("loading");
+    fill(this.body, evidence(this.page, await get("review/evidence", { index: this.item.index, suggested: this.item.entry })));
+    this.body.classList.remove("loading");
+  }
+}
