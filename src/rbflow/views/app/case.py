@@ -63,11 +63,8 @@ def _chances(catalogue: Catalogue, x: Matrix, breakdown: Breakdown) -> Json:
         [inside] = model.sets(x, COVERAGE)
         names = [subject.named(labels[code]) for code in order if inside[code]]
         names[CHANCES:] = [f"{len(names) - CHANCES:,} more"] * (len(names) > CHANCES)
-        said = "No answer is likely enough to rely on."
-        if names:
-            needs = f"keeps {listed(names)} open" if names[1:] else f"needs only {names[0]}"
-            said = f"To hold the true answer for {percent(COVERAGE, 0)} of all cases, "
-            said += f"the model {needs} here."
+        said = f"Plausible answers: {listed(names) if names else 'none'}. Such a list holds the "
+        said += f"true answer for about {percent(COVERAGE, 0)} of all cases."
     chances = [
         catalogue.tag(labels[code]) | {"share": float(p[code]), "chance": confidence(p[code], 0)}
         for code in order[:CHANCES]
@@ -96,7 +93,7 @@ def _interval(catalogue: Catalogue, x: Matrix, breakdown: Breakdown) -> Json:
 
 
 def _novelty(catalogue: Catalogue, breakdown: Breakdown) -> str:
-    familiar = f"It is like the {catalogue.subject.noun}s that the model learned from."
+    familiar = f"This {catalogue.subject.noun} is like those that the model learned from."
     return breakdown.warning or familiar
 
 

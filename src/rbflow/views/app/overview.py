@@ -7,7 +7,7 @@ from rbflow.inspection.display.charts import GRAY, ORANGE
 from rbflow.inspection.display.wording import count, percent
 from rbflow.views.app.catalogue import Catalogue, Json
 
-MEMBERS = 12
+MEMBERS = 8
 LARGE_ERROR = 0.9  # The quantile of a number's errors from which they are marked.
 
 

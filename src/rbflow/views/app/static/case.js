@@ -41,8 +41,7 @@ export class CaseTab {
     this.answers = h("div.stack.answers", { hidden: true },
       card("Prediction", this.parts.headline, parts.verdict, button("Pin to compare", () => this.pin(this.current), ".corner")),
       this.pinnedCard,
-      about.noun !== "image" && this.changes.node,
-      card("Why", parts.reasons),
+      h("div.pair", card("Why", parts.reasons), about.noun !== "image" && this.changes.node),
       card(`The most similar real ${about.noun}s`, parts.similar));
     const actions = about.noun !== "image" && h("p.row",
       button("Reset the values", () => this.change(this.state.original), ".link"),

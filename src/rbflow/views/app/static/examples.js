@@ -10,6 +10,9 @@ export function exampleRow(page, one, reference) {
   return h("tr", h("td", one.picture && h("img.small", { src: one.picture, alt: "" }), name), h("td", tag(one.tag)), cells);
 }
 
+/** Beside its label, an image's folder says nothing new. */
+export const briefName = ({ about }, { name }) => (about.noun === "image" ? name.split("/").at(-1) : name);
+
 export const exampleHeader = ({ about }) => ["Example", about.target, ...about.columns];
 
 export function examples(page, list, reference) {
@@ -17,8 +20,8 @@ export function examples(page, list, reference) {
   if (page.about.columns.length) {
     return table("Examples", exampleHeader(page), list.map((one) => exampleRow(page, one, reference)));
   }
-  const figure = (one) => h("button.figure", { type: "button", title: "Try this case", onclick: () => page.tryExample(one.index) },
-    picture(one), tag(one.tag), h("small", one.name));
+  const figure = (one) => h("button.figure", { type: "button", title: `Try ${one.name}`, onclick: () => page.tryExample(one.index) },
+    picture(one), tag(one.tag), h("small", briefName(page, one)));
   return h("div.gallery", list.map(figure));
 }
 

@@ -24,7 +24,8 @@ export class Chart {
     [this.dots, this.members, this.marker] = [h("g.dots"), h("path.members"), h("g")];
     const bySize = this.rings.toSorted((a, b) => b.getAttribute("r") - a.getAttribute("r"));
     const attributes = { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": "Map of the examples and prototypes" };
-    this.node = h("svg.map", attributes, this.dots, this.members, bySize, this.marker);
+    const style = { "--dot": map.places.length > 500 ? "4.5px" : "7px" };
+    this.node = h("svg.map", { ...attributes, style }, this.members, this.dots, bySize, this.marker);
   }
 
   at(place) {

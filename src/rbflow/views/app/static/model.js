@@ -35,7 +35,7 @@ export class ModelTab {
     fill(this.mapBody, names.length > 0 && h("label.row.corner", "Color by", by),
       this.chart.node, h("p.key", key, this.caseKey), h("p.muted", map.caption));
     const centers = [...map.prototypes.keys()].sort((a, b) => map.prototypes[b].support - map.prototypes[a].support);
-    fill(this.choice, options(centers.map((center) => `${center}: ${map.prototypes[center].summary}`), centers));
+    fill(this.choice, options(centers.map((center) => `No. ${center} · ${map.prototypes[center].summary}`), centers));
     this.choose(centers[0]);
     this.shown();
   }
@@ -56,7 +56,7 @@ export class ModelTab {
   async showPrototype() {
     const one = await get("prototype", { center: this.choice.value });
     fill(this.detail,
-      h("p", one.summary, " ", h("span.muted", "Click any ring on the map to see another.")),
+      h("p", one.summary, " ", h("span.muted", "The map shades them. Click any ring to see another.")),
       one.traits.length > 0 && [h("h3", "What sets this group apart"), h("ul", one.traits.map((text) => h("li", text)))],
       h("h3", `Its nearest ${this.page.about.noun}s`),
       examples(this.page, one.examples));

@@ -4,6 +4,7 @@ import { attempt, following, get, post } from "./api.js";
 import { Applying } from "./applying.js";
 import { card, errorLine, fill, h, options } from "./dom.js";
 import { doubt, evidence, outcome } from "./evidence.js";
+import { briefName } from "./examples.js";
 
 export class ReviewTab {
   constructor(page) {
@@ -33,10 +34,9 @@ export class ReviewTab {
       key("Keep", "K", () => this.decide("keep")),
       h("span.row.joined", key("Correct to", "C", () => this.decide("correct")), this.label),
       key("Remove", "R", () => this.decide("remove")),
-      key("Undo", "U", () => this.undo()),
-      h("span.muted.hint", h("kbd", "←"), h("kbd", "→"), " previous and next"));
+      key("Undo", "U", () => this.undo()));
     return h("div.split.review",
-      card("Suspects", this.tally, this.list),
+      card("Suspects", this.tally, this.list, h("p.muted.hint", "Move with ", h("kbd", "←"), " and ", h("kbd", "→"))),
       h("div.stack", card("Is this label right?", this.head, this.actions, this.error, this.body), this.applying.node));
   }
 
@@ -101,7 +101,7 @@ export class ReviewTab {
   showList() {
     const hadFocus = this.list.contains(document.activeElement);
     const entry = (one, at) => h("li", h("button", { type: "button", "aria-current": String(at === this.at), tabindex: at === this.at ? 0 : -1, onclick: () => this.go(at) },
-      h("span", one.name),
+      h("span", briefName(this.page, one)),
       one.decision ? h(`span.badge.${one.decision.action}`, outcome(one.decision)) : h("span.muted", one.tag.text)));
     fill(this.list, this.queue.map(entry));
     const decided = this.queue.filter((one) => one.decision).length;

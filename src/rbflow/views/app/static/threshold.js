@@ -10,7 +10,8 @@ export function threshold({ classes }) {
   const [body, error] = [h("div"), errorLine()];
   const choice = h("select", { onchange: () => load({ code: choice.value }) }, options(classes, [...classes.keys()]));
   const load = (query) => attempt(error, async () => {
-    const curves = await get("mistakes", query);
+    fill(body, h("p.muted", "Counting…"));
+    const curves = await get("mistakes", query).finally(() => fill(body));
     choice.value = curves.code;
     fill(body, slider(curves, classes.length > 0));
   });
