@@ -11,6 +11,8 @@ import pytest
 
 import rbflow
 from rbflow.cli import main
+from rbflow.cli.live.review import Review
+from rbflow.cli.live.session import Session
 from rbflow.errors import RBFlowError
 from rbflow.pipeline.fit import fit_in_folder
 
@@ -179,3 +181,26 @@ def test_a_new_fit_drops_the_edits_only_by_force(customers, tmp_path, edit, proj
     assert len(examples(fitted)) == 111
     fit(force=True)
     assert len(examples(fitted)) == 112 and not fitted.workspace.edits_file.exists()
+
+
+def test_the_live_pages_edits_are_recorded_and_taken_back_with_their_record(
+    project, edit, customers, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("typer.get_app_dir", lambda name: tmp_path / "settings")
+    wanted = examples(project.run_through("train"))
+    edit(project, "remove", "--example", f"row {wanted.popitem()[0]}")
+    earlier = project.files("models"), project.workspace.edits_file.read_bytes()
+    review = Review(Session(project.workspace.model, None, tmp_path))
+    version, (wrong, gone, *_) = (state := review.state())["version"], state["queue"]
+    rows = dict(zip(customers["customer id"], customers.index + 2, strict=True))
+    assert wrong["name"] in edit(project, "suspects", "-k", "1")
+    wanted[rows[wrong["name"]]] = OTHER[wrong["tag"]["text"]]
+    del wanted[rows[gone["name"]]]
+    review.decide(version, wrong["index"], "correct", OTHER[wrong["tag"]["text"]])
+    review.decide(version, gone["index"], "remove", "")
+    review.apply(version, lambda step, share: None)
+    assert examples(project) == wanted == prepared(project.run("prepare"))
+    assert project.workspace.model_is_recorded
+
+    review.restore(review.state()["version"])
+    assert (project.files("models"), project.workspace.edits_file.read_bytes()) == earlier

@@ -141,12 +141,12 @@ def _possible_ids(model: Model, header: list[str]) -> list[str]:
 
 
 def _hashes(encoder: TableEncoder, cells: pd.DataFrame) -> pd.Series:
-    """Texts in their usual spelling, and numbers to the digits that a CSV file keeps."""
+    """Of texts in their usual spelling and spacing, and of numbers to seven digits."""
     plain: dict[str, Any] = {"": np.zeros(len(cells))}
     for column in (column for column in encoder.used if not column.names_files):
         own = cells[column.name]
         if column.textual:
-            plain[column.name] = column.read(own, encoder.spelling)
+            plain[column.name] = [" ".join(t.split()) for t in column.read(own, encoder.spelling)]
         else:
             plain[column.name] = np.nan_to_num(own.to_numpy(np.float32), nan=np.inf) + 0
     return pd.util.hash_pandas_object(pd.DataFrame(plain), index=False)

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from PIL import Image
@@ -189,3 +190,24 @@ def test_adding_names_a_class_that_is_spelled_anew_and_a_test_folder(run):
     shutil.copytree("new/blue", "more/test/sky_blue")
     assert "Left out the 6 test image" in run("add image more")
     assert "differ only in" in run("relabel image --index 0 --new-classes --label", "Sky Blue")
+
+
+def test_suspects_have_their_ids_and_go_through_excel_as_text(run):
+    rows = pd.DataFrame({"age": rbflow.load("m").model_.examples.cells["age"]})
+    rows.insert(0, "Person ID", [f"=P{number}" for number in range(90)])
+    rows[::-1].to_csv("people.csv", index=False)  # It was sorted since training.
+    shown = run("suspects m -k 2 --data people.csv --out list.xlsx")
+    assert "=P0" in shown and "=P1" in shown
+    sheet = (book := openpyxl.load_workbook("list.xlsx")).active
+    header, *lines = ([cell.value for cell in row[:4]] for row in sheet.iter_rows())
+    assert header == ["example", "label", "Person ID", "suggested"]
+    assert sorted(lines) == [["row 2", "01", "=P0", "=new"], ["row 3", "True", "=P1", "01"]]
+    assert {cell.data_type for row in sheet["A2:D3"] for cell in row} == {"s"}
+    run("relabel m list.xlsx --column suggested")
+    assert labels("m", [0, 1]) == ["=new", "01"]
+
+    sheet["B2"] = "01"
+    book.save("list.xlsx")
+    assert "has changed" in run("suspects m --out list.xlsx", fails=True)
+    rows.assign(age=rows["age"] + 1).to_csv("others.csv", index=False)
+    assert "lacks most" in run("suspects m --data others.csv", fails=True)

@@ -1,6 +1,7 @@
 """The cases that the page offers: the rows or images of a file, or else the model's examples."""
 
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -23,6 +24,7 @@ from rbflow.model.fitted import Model
 from rbflow.views.app.controls import IMAGE
 
 MOST_UNSEEN_ROWS, MOST_UNSEEN_IMAGES = 20_000, 300
+_NAMELESS = re.compile(r"Unnamed|column_\d")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,7 @@ class Cases:
     names: Sequence[str] = ()
     targets: Any = None
     cells: pd.DataFrame | None = None
-    files: dict[str, Sequence[Any]] = field(default_factory=dict)
+    files: dict[str, Any] = field(default_factory=dict)
     answers: Any = None
     unseen: tuple[Any, np.ndarray] | None = None
 
@@ -90,7 +92,8 @@ def of_rows(rows: FileRows, origin: str) -> Cases:
 
 def row_title(rows: FileRows, own: str) -> str:
     """A bare number needs its column's name."""
-    return shorten(own if any(map(str.isalpha, own)) else f"{rows.id_column} {own}", 80)
+    column = "id" if _NAMELESS.match(str(rows.id_column)) else rows.id_column
+    return shorten(own if any(map(str.isalpha, own)) else f"{column} {own}", 80)
 
 
 def of_images(model: Model, folder: Path, source: Source | None) -> Cases | None:

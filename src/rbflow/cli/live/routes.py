@@ -97,6 +97,7 @@ def _about(api: APIRouter, session: Session) -> None:
         opened = session.opened
         catalogue, subject = opened.catalogue, opened.catalogue.subject
         return {
+            "version": opened.digest,
             "target": subject.target,
             "noun": subject.noun,
             "classes": list(map(str, subject.classes)),
@@ -220,7 +221,8 @@ def _files(api: APIRouter, session: Session) -> None:
     @api.post("/uploads")
     async def upload(request: Request, name: str, preview: bool = False) -> Json:
         key = await session.uploads.receive(request.stream(), printable(name)[-200:])
-        shown = preview and await run_in_threadpool(forms.preview, session.uploads[key].path)
+        path = session.uploads[key].path
+        shown = await run_in_threadpool(forms.preview, path) if preview else None
         if preview and not shown:
             raise RBFlowError(f"{name} cannot be read as an image. Give a JPEG or PNG file.")
         return {"key": key, "preview": shown}

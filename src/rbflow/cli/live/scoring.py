@@ -20,11 +20,11 @@ from rbflow.data.tables.reading import iter_rows
 from rbflow.errors import RBFlowError
 from rbflow.findings import collected, report
 from rbflow.inspection.breakdown import COVERAGE
-from rbflow.inspection.display.subject import Subject
-from rbflow.inspection.display.wording import count, listed, percent
+from rbflow.inspection.display.wording import count, listed
 from rbflow.inspection.drift import drift
 from rbflow.inspection.reference import table_encoder
 from rbflow.model.fitted import Model
+from rbflow.views.app import scored
 from rbflow.views.app.catalogue import Json
 
 MAX_ROWS, MAX_IMAGES = 200_000, 1000
@@ -34,15 +34,14 @@ ROWS_A_STEP, IMAGES_A_STEP = 2000, 32
 
 
 def score(session: Session, keys: list[str], tell: Tell) -> Json:
-    model, files = session.opened.model, [session.uploads[key] for key in keys]
+    model, files = (opened := session.opened).model, [session.uploads[key] for key in keys]
     if refusal := session.off().get("score"):
         raise RBFlowError(refusal)
     out = session.uploads.new_path(".csv")
     with collected() as findings:
         try:
             batches = (_rows if model.encoder.groups else _images)(model, files, tell)
-            rules = _rules(model)
-            write_predictions(model, _telling(batches, tell), out, flag_novel=True, **rules)
+            write_predictions(model, _telling(batches, tell), out, flag_novel=True, **_rules(model))
             tell("Comparing with the training data", 0.9)
             shift = drift(model, (X for X, _ in batches))
         except RBFlowError as error:
@@ -50,18 +49,9 @@ def score(session: Session, keys: list[str], tell: Tell) -> Json:
     title = files[0].name if len(files) == 1 else count(len(files), "image")
     stem = PurePosixPath(files[0].name).stem if model.encoder.groups else "images"
     head = pd.read_csv(out, dtype=str, keep_default_na=False, nrows=PREVIEWED)
-    novel = round(shift.novel["now"] * shift.rows)
-    return {
+    return scored.summary(opened.catalogue.subject, shift, head) | {
         "title": title,
-        "sentence": f"Scored {count(shift.rows, model.encoder.noun)}, of which {novel:,} "
-        f"{'is' if novel == 1 else 'are'} unlike the training data.",
         "findings": [files[0].renamed(text) for text in findings],
-        "drifted": shift.drifted,
-        "drift": shift.sentence(),
-        "shifts": [[one.name, one.change] for one in shift.findings if one.drifted],
-        "header": list(head),
-        "rows": head.to_numpy().tolist(),
-        "legend": _legend(model, rules),
         "download": session.uploads.offer_download(out, f"{stem}-predictions.csv"),
     }
 
@@ -73,18 +63,6 @@ def _rules(model: Model) -> dict[str, Any]:
             model.intervals(model.centers[:1], COVERAGE)
             rules["coverage"] = COVERAGE
     return rules
-
-
-def _legend(model: Model, rules: dict[str, Any]) -> str:
-    subject, said = Subject.of(model), ["is_novel marks those that are unlike the training data."]
-    if "coverage" in rules:
-        said.append(f"About {percent(COVERAGE, 0)} of the true values lie between low and high.")
-    if rules["reasons"]:
-        way = f"raise {subject.target} most"
-        if subject.classes:
-            way = f"count most toward {subject.named(subject.classes[subject.positive])}"
-        said.append(f"The reasons are the columns that {way}, whatever the prediction is.")
-    return " ".join(said)
 
 
 def _telling(batches: list[Batch], tell: Tell) -> Iterator[Batch]:

@@ -27,6 +27,7 @@ def answer(catalogue: Catalogue, X: Any, name: str) -> Json:
     sureness = _chances if model.task.has_classes else _interval
     return {
         "tag": catalogue.tag(why.label),
+        "headline": _headline(catalogue, why.label),
         "sentence": breakdown.sentence,
         **sureness(catalogue, encoded.features, breakdown),
         "novel": why.is_novel,
@@ -53,6 +54,11 @@ def changes(catalogue: Catalogue, X: Any, name: str, to: Any, locked: list[str])
         sentence = "The case has this answer already."
     steps = [{"name": n, "old": cell(a, ""), "new": cell(b, "")} for n, (a, b) in change.items()]
     return {"sentence": sentence, "steps": steps}
+
+
+def _headline(catalogue: Catalogue, label: Any) -> str:
+    subject = catalogue.subject
+    return subject.named(label).strip("“”") if subject.classes else subject.amount(label)
 
 
 def _chances(catalogue: Catalogue, x: Matrix, breakdown: Breakdown) -> Json:

@@ -14,6 +14,7 @@ from rbflow.inspection.display.subject import Subject
 from rbflow.inspection.display.wording import cell, shorten
 from rbflow.inspection.examples import Example, ExampleIndex
 from rbflow.inspection.explainer import Explainer
+from rbflow.inspection.quantities import code_of_interest
 from rbflow.model.fitted import Model
 from rbflow.training.cross_fitting import cross_fit
 from rbflow.views.app.controls import controls_of
@@ -26,8 +27,9 @@ class Catalogue:
     """`titles` are the names of the examples that have an id, by their index."""
 
     def __init__(self, model: Model, titles: Mapping[int, str]) -> None:
-        self.model, self.titles, self.subject = model, titles, Subject.of(model)
-        self.explainer, self.index = Explainer(model), ExampleIndex(model, cross_fit)
+        positive = model.classes[code_of_interest(model)] if model.task.has_classes else None
+        self.model, self.titles, self.subject = model, titles, Subject.of(model, positive)
+        self.explainer, self.index = Explainer(model, positive), ExampleIndex(model, cross_fit)
         self.atlas, self.controls = Atlas(model), controls_of(model)
 
     @cached_property
@@ -71,7 +73,7 @@ class Catalogue:
             assert examples.cells is not None
             own = examples.cells[name].iloc[rows].to_numpy()
             shown = used[name].stored(own, examples.features[rows, encoder.groups[name]])
-            texts = [shorten(cell(value, "missing"), 300) for value in pd.Series(shown)]
+            texts = [shorten(cell(value, "missing"), 600) for value in pd.Series(shown)]
             words = {"0": "no", "1": "yes"} if name in flags else {}
             found.append([words.get(text, text) for text in texts])
         return found

@@ -3,7 +3,7 @@
 import { worded } from "./controls.js";
 import { h, table, tag } from "./dom.js";
 
-export const headline = (answer) => [tag(answer.tag), " ", h("span.sure", answer.sure)];
+export const headline = (answer) => [tag({ ...answer.tag, text: answer.headline }), " ", h("span.sure", answer.sure)];
 
 export function verdict(answer) {
   const chance = (one) => [
@@ -45,15 +45,15 @@ function remark({ text, pictures, marks }) {
 
 /** Both cases have a name, values, previews and an answer. */
 export function comparison(columns, pinned, current) {
-  const cell = (one, column) => {
+  const shown = (one, column) => {
     const src = one.previews[column.name];
     return src ? h("img.small", { src, alt: one.name }) : worded(column, one.values[column.name]);
   };
   const differing = columns.filter(({ name }) => pinned.values[name] !== current.values[name]);
-  const rows = differing.map((column) => [column.name, cell(pinned, column), cell(current, column)]);
+  const rows = differing.map((column) => [column.name, shown(pinned, column), shown(current, column)]);
   return [
-    table("Comparison", ["", `Pinned: ${pinned.name}`, `Now: ${current.name}`],
-      [["Prediction", headline(pinned.answer), headline(current.answer)], ...rows]),
+    h("div.comparison", table("Pinned and current case", ["", `Pinned: ${pinned.name}`, `Now: ${current.name}`],
+      [["Prediction", headline(pinned.answer), headline(current.answer)], ...rows])),
     !rows.length && h("p.muted", "They are the same so far. Change a value, or pick another case."),
   ];
 }

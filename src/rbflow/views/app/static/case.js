@@ -16,6 +16,7 @@ export class CaseTab {
     this.page = page;
     this.about = page.about;
     this.state = { locked: [], pinned: null, ...JSON.parse(sessionStorage.getItem(STORED)) };
+    if (this.state.version !== this.about.version) Object.assign(this.state, { version: this.about.version, pinned: null });
     this.ask = following(() => this.answer());
     this.controls = this.about.controls.map((column) => new Control(column, this.about.limits,
       (value, preview) => this.change({ [column.name]: value }, preview && { [column.name]: preview }),

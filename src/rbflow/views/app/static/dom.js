@@ -1,6 +1,7 @@
 // Building the page. A string always becomes a text node, so no user's text is read as markup.
 
 const SVG = new Set(["svg", "path", "circle", "g", "line"]);
+const LONG_TEXT = 40;
 
 /** h("p.muted", { onclick, style: {...}, title }, ...children). The attributes are optional. */
 export function h(spec, ...children) {
@@ -37,10 +38,12 @@ export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? 
 
 export const options = (texts, values = texts) => texts.map((text, at) => h("option", { value: values[at] }, text));
 
+export const cell = (content, kind = "") => h(`td${kind}${content.length > LONG_TEXT ? ".long" : ""}`, content);
+
 /** A table that scrolls by itself where the screen is narrow. */
 export function table(label, header, rows) {
   const head = h("thead", h("tr", header.map((text) => h("th", { scope: "col" }, text))));
-  const body = h("tbody", rows.map((row) => (row instanceof Node ? row : h("tr", row.map((cell) => h("td", cell))))));
+  const body = h("tbody", rows.map((row) => (row instanceof Node ? row : h("tr", row.map((content) => cell(content))))));
   return h("div.scroll", { tabindex: 0, role: "group", "aria-label": label }, h("table", head, body));
 }
 

@@ -1,12 +1,12 @@
 // Training examples, as a gallery of pictures or as a table.
 
-import { button, h, table, tag } from "./dom.js";
+import { button, cell, h, table, tag } from "./dom.js";
 
 /** Cells that are the same as the `reference` values are dimmed, so the differences stand out. */
 export function exampleRow(page, one, reference) {
   const name = button(one.name, () => page.tryExample(one.index), ".link");
   name.title = "Try this case";
-  const cells = one.values.map((value, at) => h(value === reference?.[at] ? "td.same" : "td", value));
+  const cells = one.values.map((value, at) => cell(value, value === reference?.[at] ? ".same" : ""));
   return h("tr", h("td", one.picture && h("img.small", { src: one.picture, alt: "" }), name), h("td", tag(one.tag)), cells);
 }
 

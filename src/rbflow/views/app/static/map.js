@@ -44,7 +44,7 @@ export class Chart {
   color({ key, codes }, name) {
     const groups = key.map(() => []);
     codes.forEach((code, at) => groups[code].push(this.map.places[at]));
-    const paths = groups.map((places, code) => [places.length, h("path", { d: this.path(places), stroke: key[code].color })]);
+    const paths = groups.map((places, code) => [places.length, h("path", { d: this.path(places), style: { "--color": key[code].color } })]);
     fill(this.dots, paths.sort((a, b) => b[0] - a[0]).map(([, path]) => path));
     this.node.dataset.coloring = name;
   }

@@ -4,8 +4,6 @@ import { Refusal, attempt, get, post, upload } from "./api.js";
 import { card, count, dropZone, errorLine, fill, h, table } from "./dom.js";
 import { Progress } from "./jobs.js";
 
-const MEASURED = /^(confidence|prediction|low|high|novelty|amount_\d+)$/;
-
 export class ScoreTab {
   constructor({ about }) {
     Object.assign(this, { about, error: errorLine(), progress: new Progress(), result: h("div.stack") });
@@ -44,10 +42,6 @@ export class ScoreTab {
 
   show(found) {
     const link = h("a.button.primary", { href: `api/download?key=${found.download}`, download: true }, "Download the predictions");
-    const rounded = (cell, at) => {
-      const digits = Math.abs(cell) < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 };
-      return cell && MEASURED.test(found.header[at]) ? Number(cell).toLocaleString("en", digits) : cell;
-    };
     fill(this.result,
       card(found.title, h("p.row.apart", h("span.sentence", { role: "status" }, found.sentence), link)),
       h("div.halves.even",
@@ -55,6 +49,6 @@ export class ScoreTab {
         card("Is it like the training data?",
           h(found.drifted ? "p.warning" : "p.success", found.drift, found.drifted && " The predictions may be less reliable."),
           h("ul", found.shifts.map(([name, change]) => h("li", h("strong", name), `: ${change}`))))),
-      card("The first predictions", table("Predictions", found.header, found.rows.map((row) => row.map(rounded))), h("p.muted", found.legend)));
+      card("The first predictions", table("Predictions", found.header, found.rows), h("p.muted", found.legend)));
   }
 }
