@@ -27,17 +27,18 @@ TABLES = {
 }
 MOVES = 60
 
-# From the slider's event to the frame after the one in which the answer was replaced.
-_MOVE = """async (share) => {
-    const slider = document.querySelector("#tab-case input[type=range]");
-    const answered = new Promise((resolve) =>
-        new MutationObserver(resolve).observe(document.querySelector(".headline"), {childList: true}));
-    const start = performance.now();
+# From the slider's event to the frames that show the new prediction, and then its reasons.
+_MOVE = """(share) => {
+    const slider = document.querySelector("#tab-case input[type=range]"), start = performance.now();
+    const drawn = (selector) => new Promise((resolve) => {
+        const done = () => setTimeout(() => resolve(performance.now() - start));
+        new MutationObserver(() => requestAnimationFrame(done))
+            .observe(document.querySelector(selector), {childList: true});
+    });
+    const times = Promise.all([drawn(".headline"), drawn("#tab-case .sentence")]);
     slider.value = Math.round(share * slider.max);
     slider.dispatchEvent(new Event("input"));
-    await answered;
-    await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
-    return performance.now() - start;
+    return times;
 }"""
 
 
@@ -50,23 +51,24 @@ def app(run: Run) -> Table:
             estimator().fit(table.drop(columns=target), table[target]).save(folder)
         with _opened(folder, run.file(file)) as page:
             times = [page.evaluate(_MOVE, at) for at in np.random.default_rng(0).random(MOVES)]
-        median, slow = np.quantile(times, [0.5, 0.95]).round().astype(int)
-        about = {"table": name, "rows": f"{len(table):,}", "columns": table.shape[1] - 1}
-        found.append(about | {"median, ms": median, "95th percentile, ms": slow})
+        row = {"table": name, "rows": f"{len(table):,}", "columns": table.shape[1] - 1}
+        for part, own in zip(("prediction", "reasons"), np.transpose(times), strict=True):
+            row[f"{part}, ms"] = "{:.0f} ({:.0f})".format(*np.quantile(own, [0.5, 0.95]))
+        found.append(row)
     return found
 
 
 def screenshot(run: Run) -> dict:
     """Of made-up loan applications, with a declined one that the model was not trained on."""
     table = _applications(1500)
-    train, new = table[:1200], table[1200:]
+    train, new = table[:1200], table[1200:].query("Decision == 'declined'")
     model = RBFClassifier().fit(train.drop(columns="Decision"), train["Decision"])
     declined = model.predict_proba(new)[:, list(model.classes_).index("declined")]
     name = new["Application ID"].iloc[np.abs(declined - 0.85).argmin()]
     with TemporaryDirectory() as scratch:
         model.save(folder := Path(scratch, "model"))
         table.to_csv(file := Path(scratch, "applications.csv"), index=False)
-        with _opened(folder, file) as page:
+        with _opened(folder, file, 1.5) as page:
             page.get_by_placeholder("An id").fill(name)
             page.keyboard.press("Enter")
             page.get_by_text(f"For {name},").wait_for()
@@ -100,12 +102,12 @@ def _applications(count: int) -> pd.DataFrame:
 
 
 @contextmanager
-def _opened(model: Path, file: Path) -> Iterator[Any]:
+def _opened(model: Path, file: Path, scale: float = 1) -> Iterator[Any]:
     from playwright.sync_api import sync_playwright
 
     with serving(model, Source(file, model)) as (address, _), sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1280, "height": 800}, device_scale_factor=1.5)
+        page = browser.new_page(viewport={"width": 1280, "height": 800}, device_scale_factor=scale)
         page.goto(address)
-        page.locator(".headline .tag").wait_for()
+        page.locator("#tab-case .sentence").wait_for()
         yield page

@@ -184,7 +184,7 @@ def test_a_new_fit_drops_the_edits_only_by_force(customers, tmp_path, edit, proj
 
 
 def test_the_live_pages_edits_are_recorded_and_taken_back_with_their_record(
-    project, edit, customers, tmp_path, monkeypatch
+    project, edit, customers, tmp_path, monkeypatch, capsys
 ):
     monkeypatch.setattr("typer.get_app_dir", lambda name: tmp_path / "settings")
     wanted = examples(project.run_through("train"))
@@ -199,6 +199,7 @@ def test_the_live_pages_edits_are_recorded_and_taken_back_with_their_record(
     review.decide(version, wrong["index"], "correct", OTHER[wrong["tag"]["text"]])
     review.decide(version, gone["index"], "remove", "")
     review.apply(version, lambda step, share: None)
+    assert "Relabelled 1 example and removed 1 example." in capsys.readouterr().out
     assert examples(project) == wanted == prepared(project.run("prepare"))
     assert project.workspace.model_is_recorded
 

@@ -158,12 +158,15 @@ def describe_edit(before: Model, after: Model, folder: Path) -> str:
             more := {*after.classes} - {*before.classes}
         ):
             done += f", among them the new {listing(sorted(more), LISTED)}"
-    elif len(new.labels) < len(old.labels):
-        done = f"Removed {count(len(changed), 'example')}"
-        lines = [f"  {old.titles[at]} ({was})" for at, was in changed.items()]
     else:
-        done = f"Relabelled {count(len(changed), 'example')}"
-        lines = [f"  {old.titles[at]}: {was} -> {new.labels[at]}" for at, was in changed.items()]
+        gone = changed.keys() - new.labels.keys()
+        sizes = {"relabelled": len(changed) - len(gone), "removed": len(gone)}
+        parts = [f"{verb} {count(size, 'example')}" for verb, size in sizes.items() if size]
+        done = " and ".join(parts).capitalize() or "Relabelled 0 examples"
+        lines = [
+            f"  {old.titles[at]}" + (f" ({was})" if at in gone else f": {was} -> {new.labels[at]}")
+            for at, was in changed.items()
+        ]
     lines[LISTED:] = [f"  and {len(lines) - LISTED:,} more"] * (len(lines) > LISTED)
     lines.append(f"{done}. Wrote {folder}, which has {count(len(new.labels), 'example')}.")
     return "\n".join(map(printable, lines))

@@ -4,7 +4,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from sklearn.utils.extmath import randomized_svd
 
@@ -12,7 +11,6 @@ from rbflow.data.features import Matrix
 from rbflow.inspection.reference import evenly
 from rbflow.model.fitted import Model
 from rbflow.model.summary import nearest_centers
-from rbflow.nn.neighbours import neighbours
 
 DRAWN = 3000
 
@@ -41,10 +39,17 @@ class Atlas:
     def nearest(self, point: Matrix, k: int, among: Any = None) -> NDArray[np.int64]:
         """The nearest examples, first the best. `among` is a mask of those that count."""
         rows = np.arange(len(self.points)) if among is None else np.flatnonzero(among)
-        if not len(rows):
-            return rows
-        references = torch.from_numpy(self.points if among is None else self.points[rows])
-        return rows[neighbours(torch.from_numpy(point[None]), references, k)[1][0].numpy()]
+        own = (point - self._mean).astype(np.float32)
+        centered, squares = self._centered
+        distances = (squares - 2 * (centered @ own))[rows]
+        best = np.argpartition(distances, k)[:k] if k < len(rows) else np.arange(len(rows))
+        return rows[best[np.argsort(distances[best], kind="stable")]]
+
+    @cached_property
+    def _centered(self) -> tuple[Matrix, Matrix]:
+        """With their squared lengths, so that a search is one product, which does not cancel."""
+        centered = self.points - self._mean.astype(np.float32)
+        return centered, np.einsum("ij,ij->i", centered, centered)
 
     @cached_property
     def segments(self) -> NDArray[np.int64]:

@@ -8,13 +8,11 @@ from typing import Any
 import pandas as pd
 
 from rbflow.cli.live.uploads import Uploads
-from rbflow.data.encoder import TableEncoder
 from rbflow.data.images.decoding import thumbnail
-from rbflow.data.tables.cells import Spelling
 from rbflow.errors import RBFlowError
 from rbflow.inspection.display.wording import shorten
 from rbflow.views.app.catalogue import Catalogue, Json, picture
-from rbflow.views.app.controls import IMAGE, entries
+from rbflow.views.app.controls import IMAGE, SPELLING, entries
 
 PREVIEW = 240
 
@@ -35,13 +33,25 @@ def model_input(catalogue: Catalogue, values: Mapping[str, str], uploads: Upload
             texts[name] = texts[name] and str(uploads[texts[name]].path)
         except RBFlowError as error:
             raise FieldError({name: str(error)}) from None
-    if not isinstance(encoder := catalogue.model.encoder, TableEncoder):
+    if not (encoder := catalogue.model.encoder).groups:
         if not texts[IMAGE]:
             raise FieldError({IMAGE: "Choose an image."})
         return embedded_images(encoder, [texts[IMAGE]])
-    frame = pd.DataFrame([texts], dtype=object)
-    frame.attrs = {"spelling": asdict(Spelling(decimal=".")), "cache": uploads.folder}
-    _check(catalogue, encoder, frame)
+    cells, faults = {}, {}
+    for one in catalogue.controls:
+        try:
+            cells[one.name] = catalogue.read(one.name, texts[one.name])
+        except RBFlowError:
+            faults[one.name] = (
+                f"“{shorten(texts[one.name], 30)}” cannot be used here. Give a value such as "
+                f"{one.usual}."
+            )
+    if faults:
+        raise FieldError(faults)
+    frame = pd.DataFrame(
+        {name: pd.Series([cell], dtype=_type(cell)) for name, cell in cells.items()}
+    )
+    frame.attrs = {"spelling": asdict(SPELLING), "cache": uploads.folder}
     return frame
 
 
@@ -51,19 +61,8 @@ def embedded_images(encoder: Any, paths: list[Any]) -> Any:
     return Embedded(paths, encoder.embed(paths))
 
 
-def _check(catalogue: Catalogue, encoder: TableEncoder, frame: pd.DataFrame) -> None:
-    faults, spelling = {}, encoder.opened(frame)[2]
-    usual = {one.name: one.usual for one in catalogue.controls}
-    for column in (column for column in encoder.used if not column.textual):
-        try:
-            column.read(frame[column.name], spelling)
-        except RBFlowError:
-            faults[column.name] = (
-                f"“{shorten(frame[column.name].iloc[0], 30)}” cannot be used here. Give a value "
-                f"such as {usual[column.name]}."
-            )
-    if faults:
-        raise FieldError(faults)
+def _type(cell: float | str) -> type:
+    return object if isinstance(cell, str) else float
 
 
 def filled(

@@ -23,7 +23,7 @@ from rbflow.cli.live.uploads import MAX_UPLOAD, TABLES
 from rbflow.errors import RBFlowError
 from rbflow.findings import collected
 from rbflow.inspection.display.wording import printable
-from rbflow.views.app import case, mistakes, overview, suspects
+from rbflow.views.app import case, mistakes, overview, reasons, suspects
 from rbflow.views.app.catalogue import Json
 
 MATCHES = 8
@@ -160,9 +160,14 @@ def _cases(api: APIRouter, session: Session) -> None:
     @api.post("/answer")
     def answer(given: Case) -> Json:
         catalogue = session.opened.catalogue
+        return case.answer(catalogue, forms.model_input(catalogue, given.values, session.uploads))
+
+    @api.post("/reasons")
+    def explanation(given: Case) -> Json:
+        catalogue = session.opened.catalogue
         with one_at_a_time:  # A heat map hooks into the CNN.
             X = forms.model_input(catalogue, given.values, session.uploads)
-            return case.answer(catalogue, X, given.name)
+            return reasons.explanation(catalogue, X, given.name)
 
     @api.post("/changes")
     def changes(goal: Goal) -> Json:

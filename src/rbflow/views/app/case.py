@@ -1,4 +1,4 @@
-"""One case: its prediction, how sure that is, its reasons and neighbours, and what changes it."""
+"""One case: its prediction, how sure that is, its neighbours, and what changes it."""
 
 from contextlib import suppress
 from typing import Any
@@ -8,32 +8,29 @@ import numpy as np
 from rbflow.data.checks import Encoded
 from rbflow.data.features import Matrix
 from rbflow.errors import RBFlowError
-from rbflow.inspection.breakdown import COVERAGE, Breakdown
+from rbflow.inspection.breakdown import COVERAGE
 from rbflow.inspection.counterfactuals.changes import find_changes
-from rbflow.inspection.display.wording import cell, confidence, count, listed, percent
+from rbflow.inspection.display.wording import cell, confidence, listed, percent
 from rbflow.inspection.reference import evenly
-from rbflow.views.app.catalogue import Catalogue, Json, picture
+from rbflow.model.decisions import decide
+from rbflow.views.app.catalogue import Catalogue, Json
 
 NEIGHBOURS, CHANCES = 5, 4
 WIDTH_SAMPLE = 200
 UNUSUAL_WIDTH = 1.25  # Times wider or narrower than the median interval.
 
 
-def answer(catalogue: Catalogue, X: Any, name: str) -> Json:
-    model, atlas = catalogue.model, catalogue.atlas
-    [why] = catalogue.explainer.explain(X, names=[name])
-    encoded, breakdown = model.encoder.encode(X), why.answer
-    [point] = model.shared(encoded.features)
-    sureness = _chances if model.task.has_classes else _interval
+def answer(catalogue: Catalogue, X: Any) -> Json:
+    model, atlas, subject = catalogue.model, catalogue.atlas, catalogue.subject
+    encoded = model.encoder.encode(X)
+    decided, [point] = decide(model, encoded).iloc[0], model.shared(encoded.features)
+    label, is_novel = decided.iloc[0], bool(decided["is_novel"])
+    sureness = _chances if subject.classes else _interval
     return {
-        "tag": catalogue.tag(why.label),
-        "headline": _headline(catalogue, why.label),
-        "sentence": breakdown.sentence,
-        **sureness(catalogue, encoded.features, breakdown),
-        "novel": why.is_novel,
-        "novelty": _novelty(catalogue, breakdown),
-        "bars": _bars(breakdown),
-        "remarks": _remarks(breakdown),
+        "tag": catalogue.tag(label),
+        **sureness(catalogue, encoded.features, label),
+        "novel": is_novel,
+        "novelty": _novelty(subject.noun, is_novel),
         "neighbours": catalogue.examples(atlas.nearest(point, NEIGHBOURS)),
         "place": atlas.place(point).tolist(),
         **_by_control(catalogue, encoded),
@@ -47,6 +44,8 @@ def changes(catalogue: Catalogue, X: Any, name: str, to: Any, locked: list[str])
     found = find_changes(catalogue.model, X, to, free, [name])
     [change], [(*_, before, after)] = found.changes, found.outcomes
     sentence = f"This would take the prediction from {before} to {after}:"
+    if catalogue.subject.classes:
+        sentence = f"This would make the prediction {catalogue.subject.named(to)}:"
     if after is None:
         sentence = "No realistic change was found that gets this answer."
         sentence += " Unlock more columns, and try again." * bool(locked)
@@ -56,13 +55,8 @@ def changes(catalogue: Catalogue, X: Any, name: str, to: Any, locked: list[str])
     return {"sentence": sentence, "steps": steps}
 
 
-def _headline(catalogue: Catalogue, label: Any) -> str:
-    subject = catalogue.subject
-    return subject.named(label).strip("“”") if subject.classes else subject.amount(label)
-
-
-def _chances(catalogue: Catalogue, x: Matrix, breakdown: Breakdown) -> Json:
-    model, subject, why = catalogue.model, catalogue.subject, breakdown.why
+def _chances(catalogue: Catalogue, x: Matrix, label: Any) -> Json:
+    model, subject = catalogue.model, catalogue.subject
     [p], labels, said = model.probabilities(x), subject.classes, ""
     order = np.argsort(-p, kind="stable")
     with suppress(RBFlowError):  # There may be too few held-out examples.
@@ -75,14 +69,24 @@ def _chances(catalogue: Catalogue, x: Matrix, breakdown: Breakdown) -> Json:
         catalogue.tag(labels[code]) | {"share": float(p[code]), "chance": confidence(p[code], 0)}
         for code in order[:CHANCES]
     ]
-    sure = f"{confidence(why.confidence or 0, 0)} likely"
-    return {"sure": sure, "chances": chances, "spread": said}
+    sure = f"{confidence(p[model.task.code(label)], 0)} likely"
+    if model.task.code(label) != order[0]:
+        said = f"The model's costs favor this answer over a likelier one. {said}"
+    return {
+        "headline": subject.named(label).strip("“”"),
+        "sure": sure,
+        "chances": chances,
+        "spread": said,
+    }
 
 
-def _interval(catalogue: Catalogue, x: Matrix, breakdown: Breakdown) -> Json:
-    if not breakdown.interval:
-        return {"sure": "", "chances": [], "spread": ""}
-    model, amount, (low, high) = catalogue.model, catalogue.subject.amount, breakdown.interval
+def _interval(catalogue: Catalogue, x: Matrix, label: Any) -> Json:
+    model, amount = catalogue.model, catalogue.subject.amount
+    found = {"headline": amount(label), "sure": "", "chances": [], "spread": ""}
+    try:
+        [(low, high)] = model.intervals(x, COVERAGE)
+    except RBFlowError:  # There may be too few held-out rows.
+        return found
     rows = model.examples.features if model.has_examples else model.centers
     usual = float(np.median(np.ptp(model.intervals(evenly(rows, WIDTH_SAMPLE), COVERAGE), axis=1)))
     size = "about as wide as usual"
@@ -90,47 +94,17 @@ def _interval(catalogue: Catalogue, x: Matrix, breakdown: Breakdown) -> Json:
         size = "wider than usual, as the model's errors were larger for cases like this"
     elif high - low < usual / UNUSUAL_WIDTH:
         size = "narrower than usual, as the model's errors were smaller for cases like this"
-    return {
+    return found | {
         "sure": f"likely between {amount(low)} and {amount(high)}",
-        "chances": [],
         "spread": f"Such a range holds the true value for about {percent(COVERAGE, 0)} of all "
         f"cases. This one is {size}.",
     }
 
 
-def _novelty(catalogue: Catalogue, breakdown: Breakdown) -> str:
-    familiar = f"This {catalogue.subject.noun} is like those that the model learned from."
-    return breakdown.warning or familiar
-
-
-def _bars(breakdown: Breakdown) -> Json | None:
-    if (waterfall := breakdown.waterfall) is None:
-        return None
-    subject = breakdown.subject
-    what, unit = subject.target, ""
-    if subject.classes:
-        what, unit = f"the chance of {subject.named(breakdown.toward)}", ", in percentage points"
-    steps = [(part.clause, part.effect) for part in waterfall.columns]
-    steps += [(count(waterfall.others, "other column"), waterfall.rest)] * bool(waterfall.others)
-    start, end = breakdown.level(waterfall.start), breakdown.level(waterfall.end)
-    return {
-        "what": what,
-        "caption": f"For a typical row, {what} is {start}. Here it is {end}. Each bar is one "
-        f"column's part of that difference{unit}. To see what a change would do, change the value.",
-        "steps": [{"name": n, "size": size, "text": breakdown.step(size)} for n, size in steps],
-    }
-
-
-def _remarks(breakdown: Breakdown) -> list[Json]:
-    found = [
-        {"text": text, "pictures": list(map(picture, aside.pictures)), "marks": aside.shaded}
-        for text, aside in breakdown.remarks
-    ]
-    if breakdown.heat:
-        text = "The image as the model sees it, and the regions that count most for its answer."
-        pictures = list(map(picture, [breakdown.input.picture, breakdown.heat]))
-        found.append({"text": text, "pictures": pictures, "marks": []})
-    return found
+def _novelty(noun: str, is_novel: bool) -> str:
+    if is_novel:
+        return f"This {noun} is unlike the training data, so trust the answer less."
+    return f"This {noun} is like those that the model learned from."
 
 
 def _by_control(catalogue: Catalogue, encoded: Encoded) -> Json:

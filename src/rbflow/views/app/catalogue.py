@@ -1,7 +1,7 @@
 """A model, with all that the page's answers share."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from rbflow.inspection.explainer import Explainer
 from rbflow.inspection.quantities import code_of_interest
 from rbflow.model.fitted import Model
 from rbflow.training.cross_fitting import cross_fit
-from rbflow.views.app.controls import controls_of
+from rbflow.views.app.controls import as_input, controls_of
 
 Json = dict[str, Any]
 SHOWN_COLUMNS = 12
@@ -31,6 +31,9 @@ class Catalogue:
         self.model, self.titles, self.subject = model, titles, Subject.of(model, positive)
         self.explainer, self.index = Explainer(model, positive), ExampleIndex(model, cross_fit)
         self.atlas, self.controls = Atlas(model), controls_of(model)
+        self._used = used = {column.name: column for column in getattr(model.encoder, "used", ())}
+        # Most controls hold what they held a moment ago.
+        self.read = lru_cache(4 * len(used))(lambda name, text: as_input(used[name], text))
 
     @cached_property
     def columns(self) -> list[str]:
@@ -67,12 +70,11 @@ class Catalogue:
     def _values(self, rows: Any) -> list[list[str]]:
         """Only the columns that are shown are decoded, since a table may have thousands."""
         examples, encoder = self.model.examples, self.model.encoder
-        used = {column.name: column for column in getattr(encoder, "used", ())}
         flags, found = {one.name for one in self.controls if one.kind == "flag"}, []
         for name in self.columns:
             assert examples.cells is not None
             own = examples.cells[name].iloc[rows].to_numpy()
-            shown = used[name].stored(own, examples.features[rows, encoder.groups[name]])
+            shown = self._used[name].stored(own, examples.features[rows, encoder.groups[name]])
             texts = [shorten(cell(value, "missing"), 600) for value in pd.Series(shown)]
             words = {"0": "no", "1": "yes"} if name in flags else {}
             found.append([words.get(text, text) for text in texts])

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from rbflow.data.columns.base import OrderedColumn, UsedColumn
 from rbflow.data.encoder import TableEncoder
 from rbflow.data.features import Matrix
-from rbflow.data.tables.cells import as_text
+from rbflow.data.tables.cells import Spelling, as_text
 from rbflow.findings import collected
 from rbflow.inspection.display.wording import cell
 from rbflow.inspection.importance import ranked_columns
@@ -18,6 +18,7 @@ from rbflow.inspection.reference import evenly, reference_rows
 from rbflow.model.fitted import Model
 
 IMAGE = "image"  # The one control of a model of images.
+SPELLING = Spelling(decimal=".")  # Of what is typed, whatever the training file's was.
 STOPS = 100
 SAMPLE = 2000
 MOST_CHOICES = 40  # A longer list is searched by typing.
@@ -56,6 +57,14 @@ def entries(column: UsedColumn, cells: NDArray[Any]) -> list[str]:
     if shown.dtype.kind in "fiu":  # Those are rounded.
         return list(map(as_text, cells.tolist()))
     return [cell(value, "") for value in shown]
+
+
+def as_input(column: UsedColumn, text: str) -> float | str:
+    """A control's text, checked. A number is given as one, which is much quicker to encode."""
+    if column.textual:
+        return text
+    [read] = cells = column.read(pd.Series([text], name=column.name, dtype=object), SPELLING)
+    return float(read) if entries(column, cells) == [as_text(read)] else text
 
 
 def _control(column: UsedColumn, rows: Matrix, ends: Matrix) -> Control:

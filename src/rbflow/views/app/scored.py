@@ -15,9 +15,9 @@ def summary(subject: Subject, shift: Drift, head: pd.DataFrame) -> Json:
     shown, legend = [(head.columns[0], head.iloc[:, 0].tolist())], []
     if subject.classes:
         chances = [confidence(float(p), 0) for p in head["confidence"]]
-        shown += [(subject.target, head["label"].tolist()), ("How likely", chances)]
+        shown += [("Prediction", head["label"].tolist()), ("How likely", chances)]
     else:
-        shown.append((subject.target, list(map(subject.amount, head["prediction"]))))
+        shown.append(("Prediction", list(map(subject.amount, head["prediction"]))))
     if {"low", "high"} <= set(head.columns[1:]):
         ends = head[["low", "high"]].map(subject.amount)
         shown.append(("Likely between", (ends["low"] + " and " + ends["high"]).tolist()))

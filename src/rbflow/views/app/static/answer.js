@@ -12,14 +12,13 @@ export function verdict(answer) {
     h("span.number", one.chance),
   ];
   return [
-    h("p.sentence", answer.sentence),
     answer.chances.length > 0 && h("div.bars.chances", answer.chances.map(chance)),
     answer.novel && h("p.warning", answer.novelty),
     h("p.muted", answer.spread, " ", !answer.novel && answer.novelty),
   ];
 }
 
-export const reasons = (answer) => [answer.bars && bars(answer.bars), answer.remarks.map(remark)];
+export const reasons = (why) => [why.bars && bars(why.bars), why.remarks.map(remark)];
 
 function bars({ what, caption, steps }) {
   const sizes = steps.map((step) => step.size);

@@ -38,7 +38,7 @@ export class Applying {
     fill(this.result,
       h("p.success", done.sentence),
       table("Scores", ["", "Before", "After"], done.scores),
-      h("p.muted", "Scores on training examples rise just because doubted labels were changed. Scores on other examples are the fairer test."),
+      h("p.muted", "Scores on training examples can rise just because doubted labels were changed. Scores on other examples are the fairer test."),
       done.findings.map((text) => h("p.warning", text)));
   }
 

@@ -18,6 +18,7 @@ export class CaseTab {
     this.state = { locked: [], pinned: null, ...JSON.parse(sessionStorage.getItem(STORED)) };
     if (this.state.version !== this.about.version) Object.assign(this.state, { version: this.about.version, pinned: null });
     this.ask = following(() => this.answer());
+    this.explain = following(() => attempt(this.parts.whyError, () => this.showReasons()));
     this.controls = this.about.controls.map((column) => new Control(column, this.about.limits,
       (value, preview) => this.change({ [column.name]: value }, preview && { [column.name]: preview }),
       (locked) => this.lock(column.name, locked)));
@@ -34,15 +35,21 @@ export class CaseTab {
   layout() {
     const { about } = this;
     const parts = Object.fromEntries(["name", "verdict", "reasons", "pinned", "similar"].map((key) => [key, h("div")]));
-    this.parts = { ...parts, error: errorLine(), headline: h("p.headline", { role: "status", tabindex: -1 }), brief: h("p.brief", { "aria-hidden": "true" }) };
+    this.parts = Object.assign(parts, {
+      error: errorLine(),
+      whyError: errorLine(),
+      headline: h("p.headline", { role: "status", tabindex: -1 }),
+      sentence: h("p.sentence"),
+      brief: h("p.brief", { "aria-hidden": "true" }),
+    });
     const [first, rest] = [this.controls.slice(0, FIRST_CONTROLS), this.controls.slice(FIRST_CONTROLS)];
     this.more = h("details", { hidden: !rest.length }, h("summary", `${rest.length} more, which matter less`), rest.map((one) => one.node));
     this.pinnedCard = card("Comparison", parts.pinned, button("Unpin", () => this.pin(null), ".corner"));
     this.pinnedCard.hidden = true;
     this.answers = h("div.stack.answers", { hidden: true },
-      card("Prediction", this.parts.headline, parts.verdict, button("Pin to compare", () => this.pin(this.current), ".corner")),
+      card("Prediction", parts.headline, parts.sentence, parts.verdict, button("Pin to compare", () => this.pin(this.current), ".corner")),
       this.pinnedCard,
-      h("div.pair", card("Why", parts.reasons), about.noun !== "image" && this.changes.node),
+      h("div.pair", card("Why", parts.whyError, parts.reasons), about.noun !== "image" && this.changes.node),
       card(`The most similar real ${about.noun}s`, parts.similar));
     const actions = about.noun !== "image" && h("p.row",
       button("Reset the values", () => this.change(this.state.original), ".link"),
@@ -154,10 +161,24 @@ export class CaseTab {
     fill(parts.headline, headline(answer));
     fill(parts.brief, headline(answer));
     fill(parts.verdict, verdict(answer));
-    fill(parts.reasons, reasons(answer));
     fill(parts.similar, examples(this.page, answer.neighbours, own));
     this.changes.suggest(answer);
     this.showPinned();
+    this.setWaiting(true);
+    this.explain();
+  }
+
+  async showReasons() {
+    const asked = this.current;
+    const why = await post("reasons", { name: asked.name, values: asked.values });
+    fill(this.parts.sentence, why.sentence);
+    fill(this.parts.reasons, reasons(why));
+    this.setWaiting(asked !== this.current);
+  }
+
+  /** Reasons that are still those of an earlier case fade. */
+  setWaiting(waiting) {
+    for (const part of [this.parts.sentence, this.parts.reasons]) part.classList.toggle("loading", waiting);
   }
 
   showPinned() {
