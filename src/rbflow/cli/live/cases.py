@@ -17,7 +17,7 @@ from rbflow.data.images.decoding import find_images, is_image, located
 from rbflow.data.tables.cells import as_text
 from rbflow.data.targets import measurements
 from rbflow.errors import RBFlowError
-from rbflow.inspection.display.wording import count, shorten
+from rbflow.inspection.display.wording import count, printable, shorten
 from rbflow.inspection.examples import Example
 from rbflow.inspection.reference import evenly
 from rbflow.model.fitted import Model
@@ -118,7 +118,7 @@ def of_images(model: Model, folder: Path, source: Source | None) -> Cases | None
         is_new = np.array([_ending(path) not in known and path.is_file() for path in paths], bool)
         at = evenly(np.flatnonzero(is_new & pd.notna(targets)), MOST_UNSEEN_IMAGES)
         unseen = [paths[one] for one in at], at
-    names = [Example(str(path)).short_name for path in paths]
+    names = [printable(Example(str(path)).short_name) for path in paths]
     return Cases(origin, names, targets, None, {IMAGE: paths}, None, unseen)
 
 

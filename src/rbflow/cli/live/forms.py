@@ -42,10 +42,8 @@ def model_input(catalogue: Catalogue, values: Mapping[str, str], uploads: Upload
         try:
             cells[one.name] = catalogue.read(one.name, texts[one.name])
         except RBFlowError:
-            faults[one.name] = (
-                f"“{shorten(texts[one.name], 30)}” cannot be used here. Give a value such as "
-                f"{one.usual}."
-            )
+            given = f"“{shorten(text, 30)}”" if (text := texts[one.name]) else "An empty value"
+            faults[one.name] = f"{given} cannot be used here. Give a value such as {one.usual}."
     if faults:
         raise FieldError(faults)
     frame = pd.DataFrame(

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from rbflow.inspection.atlas import Atlas
 from rbflow.inspection.display.notebook import embedded
 from rbflow.inspection.display.subject import Subject
-from rbflow.inspection.display.wording import cell, shorten
+from rbflow.inspection.display.wording import cell, printable, shorten
 from rbflow.inspection.examples import Example, ExampleIndex
 from rbflow.inspection.explainer import Explainer
 from rbflow.inspection.quantities import code_of_interest
@@ -49,7 +49,8 @@ class Catalogue:
         examples, encoder = self.model.examples, self.model.encoder
         index = int(examples.given(row))
         name = encoder.title(index if examples.names is None else examples.names[row])
-        return self.titles.get(index) or (name if encoder.groups else Example(name).short_name)
+        name = name if encoder.groups else Example(name).short_name
+        return printable(self.titles.get(index, name))
 
     def examples(self, rows: ArrayLike) -> list[Json]:
         """Of these positions."""

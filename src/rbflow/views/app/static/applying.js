@@ -37,8 +37,10 @@ export class Applying {
     if (!done) return;
     fill(this.result,
       h("p.success", done.sentence),
-      table("Scores", ["", "Before", "After"], done.scores),
-      h("p.muted", "Scores on training examples can rise just because doubted labels were changed. Scores on other examples are the fairer test."),
+      done.scores.length > 0 && [
+        table("Scores", ["", "Before", "After"], done.scores),
+        h("p.muted", "Scores on training examples can rise just because doubted labels were changed. Scores on other examples are the fairer test."),
+      ],
       done.findings.map((text) => h("p.warning", text)));
   }
 

@@ -42,7 +42,7 @@ export class ReviewTab {
 
   press(event) {
     const typing = event.target.matches("input, select, textarea");
-    if (!this.node.offsetParent || typing || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (!this.item || !this.node.offsetParent || typing || event.ctrlKey || event.metaKey || event.altKey) return;
     const step = { ArrowRight: 1, ArrowLeft: -1 }[event.key];
     const letter = !event.repeat && event.key.toLowerCase();
     const action = { k: "keep", c: "correct", r: "remove" }[letter];
