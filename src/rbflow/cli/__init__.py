@@ -8,13 +8,14 @@ from typing import Annotated
 import typer
 
 from rbflow import __version__
+from rbflow.cli.commands import app as live_page
 from rbflow.cli.commands import comparing, editing, exporting, models, questions, stages
 from rbflow.errors import NO_ROOM, ListingError, RBFlowError, naming_exhaustion, naming_keys
 from rbflow.findings import collected
 from rbflow.progress import show_progress
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for module in stages, models, exporting, questions, editing, comparing:
+for module in stages, models, live_page, exporting, questions, editing, comparing:
     for title, commands in module.COMMANDS.items():
         for command in commands:
             app.command(rich_help_panel=title)(command)
