@@ -9,6 +9,7 @@ import pandas as pd
 
 from rbflow.cli.image_inputs import listed_in_table
 from rbflow.cli.inputs import labelled_rows
+from rbflow.cli.inspections import with_groups
 from rbflow.cli.sources import Source
 from rbflow.data.images.decoding import is_image
 from rbflow.errors import RBFlowError
@@ -20,10 +21,11 @@ def labelled_examples(
     model: Model, source: Source, target: str | None, weight: str | None
 ) -> tuple[Any, ...]:
     """X, y, groups and weights. As in training, a row with no label is left out."""
-    path, group = source.path, model.provenance.parameters.get("group")
+    path, named = source.path, model.provenance.parameters.get("group")
+    group = None if named == "auto" else named  # A group that was only found need not be given.
     if model.encoder.kind == "table":
         ids = [name for name in (group, weight) if name]
-        X, y = labelled_rows(model, replace(source, ids=ids), target)
+        X, y = labelled_rows(model, with_groups(model, replace(source, ids=ids)), target)
         table = X.assign(**{str(y.name): y})
     elif path.is_dir():
         if target or weight:
