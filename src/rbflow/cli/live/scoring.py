@@ -8,6 +8,7 @@ from zipfile import BadZipFile, ZipFile
 
 import pandas as pd
 
+from rbflow.cli.inspections import with_groups
 from rbflow.cli.live.forms import embedded_images
 from rbflow.cli.live.jobs import Tell
 from rbflow.cli.live.session import Session
@@ -81,7 +82,8 @@ def _rows(model: Model, files: list[Upload], tell: Tell) -> list[Batch]:
         if sum(part.file_size for part in packed.infolist()) > MAX_UNPACKED:
             raise _over(f"{MAX_UNPACKED // 1_000_000} MB when unpacked")
     frames, rows = [], 0
-    further = further_columns(model, Source(file.path, file.path))
+    source = with_groups(model, Source(file.path, file.path))
+    further = [*further_columns(model, source), *source.ids]
     for frame in iter_rows(file.path, table_encoder(model, "Rows"), keep_text=further):
         if (rows := rows + len(frame)) > MAX_ROWS:
             raise _over(f"{MAX_ROWS:,} rows")

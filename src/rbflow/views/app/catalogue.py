@@ -14,7 +14,6 @@ from rbflow.inspection.display.subject import Subject
 from rbflow.inspection.display.wording import cell, printable, shorten
 from rbflow.inspection.examples import Example, ExampleIndex
 from rbflow.inspection.explainer import Explainer
-from rbflow.inspection.quantities import code_of_interest
 from rbflow.model.fitted import Model
 from rbflow.training.cross_fitting import cross_fit
 from rbflow.views.app.controls import as_input, controls_of
@@ -27,9 +26,8 @@ class Catalogue:
     """`titles` are the names of the examples that have an id, by their index."""
 
     def __init__(self, model: Model, titles: Mapping[int, str]) -> None:
-        positive = model.classes[code_of_interest(model)] if model.task.has_classes else None
-        self.model, self.titles, self.subject = model, titles, Subject.of(model, positive)
-        self.explainer, self.index = Explainer(model, positive), ExampleIndex(model, cross_fit)
+        self.model, self.titles, self.subject = model, titles, Subject.of(model)
+        self.explainer, self.index = Explainer(model), ExampleIndex(model, cross_fit)
         self.atlas, self.controls = Atlas(model), controls_of(model)
         self._used = used = {column.name: column for column in getattr(model.encoder, "used", ())}
         # Most controls hold what they held a moment ago.
