@@ -76,12 +76,11 @@ def find_changes(
                 changes[row][name] = old[row], new[row]
     tag = Subject.of(model).tag
     with collected():  # What is odd about the rows has been said.
-        before, after = ([tag(y).text for y in model.predict(rows)] for rows in (table, found))
-    parts = (
-        names or map(encoder.title, table.index),
-        before,
-        np.where(reached, after, np.array(None)),
-    )
+        before, after = [tag(y).text for y in model.predict(table)], np.full(len(table), None)
+        after[reached] = (
+            [tag(y).text for y in model.predict(found[reached])] if reached.any() else []
+        )
+    parts = names or map(encoder.title, table.index), before, after
     return Counterfactuals(found, changes, list(zip(table.index, *parts, strict=True)))
 
 
