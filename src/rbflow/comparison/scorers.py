@@ -3,16 +3,27 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from rbflow.comparison.scores import evaluate, evaluate_numbers, log_losses, mcnemar, paired_t_test
-from rbflow.data.uncertainty import Units
+from rbflow.comparison.scores import (
+    evaluate,
+    evaluate_numbers,
+    log_losses,
+    mcnemar,
+    mean_error,
+    paired_t_test,
+)
+from rbflow.data.uncertainty import Units, share_interval
 from rbflow.model.costs import Costs
+from rbflow.tasks.losses import NumberLoss
 
 SIGNIFICANCE = 0.05
 TOO_SMALL = 0.005  # A lead of less than this share of the loss does not matter, however sure it is.
+
+MEASURES = {"rmse": "RMSE", "deviance": "deviance", "pinball": "pinball loss"}
 
 Scores = dict[str, Any]
 Outcome = Literal["win", "noise", "level", "loss"]
@@ -27,19 +38,28 @@ class Predictions(NamedTuple):
 
 @dataclass(frozen=True)
 class Scorer(ABC):
-    """It holds the test rows' coded targets, the names of any classes, and any costs to count."""
+    """It holds the test rows' coded targets, the names of any classes, and any costs to count.
+
+    Numbers are also scored by the measure of their `loss`, which leads if the user `chose` it.
+    """
 
     y: np.ndarray
     labels: Sequence[str] = ()
     units: Units = None
     costs: Costs | None = None
+    loss: Any = None
+    chose: bool = False
 
-    main: ClassVar[str]  # The metric that leads, and that cross-validation repeats.
     summary: ClassVar[tuple[str, ...]]  # Few enough for `dvc exp show` to fit a terminal.
 
     @staticmethod
-    def of(y: np.ndarray, labels: Sequence[str], *rest: Any) -> "Scorer":
-        return Classes(y, labels, *rest) if labels else Numbers(y, labels, *rest)
+    def of(y: np.ndarray, labels: Sequence[str], *rest: Any, **named: Any) -> "Scorer":
+        return (Classes if labels else Numbers)(y, labels, *rest, **named)
+
+    @property
+    @abstractmethod
+    def main(self) -> str:
+        """The metric that leads, and that cross-validation repeats."""
 
     @abstractmethod
     def scores(self, found: Predictions) -> Scores: ...
@@ -54,8 +74,11 @@ class Scorer(ABC):
 
 
 class Classes(Scorer):
-    main = "accuracy"
     summary = ("accuracy", "macro_f1", "cost", "cv_accuracy")
+
+    @property
+    def main(self) -> str:
+        return "accuracy"
 
     def scores(self, found: Predictions) -> Scores:
         assert found.probabilities is not None
@@ -95,28 +118,69 @@ class Classes(Scorer):
 
 
 class Numbers(Scorer):
-    main = "rmse"
-    summary = ("rmse", "r2", "cv_rmse")
+    """A target with no deviance, such as a refund, is left out of that score for every model."""
+
+    loss: NumberLoss | None
+    summary = (*MEASURES, "r2", "coverage", *(f"cv_{name}" for name in MEASURES))
+
+    @cached_property
+    def measured(self) -> np.ndarray:
+        """The rows that have a score under the loss's own measure."""
+        if self.loss is None or self.loss.measure == "rmse":
+            return np.zeros(len(self.y), bool)
+        return np.isfinite(self.loss.errors(self.y, np.ones(len(self.y))))
+
+    @property
+    def main(self) -> str:
+        return self.loss.measure if self.loss and self.chose and self.measured.any() else "rmse"
+
+    def errors(self, predicted: np.ndarray, measure: str) -> tuple[np.ndarray, Units]:
+        """Each scored row's part in the `measure`, and those rows' units."""
+        if self.loss is None or measure == "rmse":
+            return np.square(predicted - self.y), self.units
+        units = None if self.units is None else self.units[self.measured]
+        return self.loss.errors(self.y, predicted)[self.measured], units
+
+    def error(self, predicted: np.ndarray) -> float:
+        """The main score."""
+        mean = float(self.errors(predicted, self.main)[0].mean())
+        return mean**0.5 if self.main == "rmse" else mean
 
     def scores(self, found: Predictions) -> Scores:
-        return evaluate_numbers(self.y, found.predicted, self.units)
+        loss, predicted = self.loss, found.predicted
+        if loss is None or loss.predicts_mean:
+            scores = evaluate_numbers(self.y, predicted, self.units)
+        else:  # A quantile is meant to miss the mean, so it has no RMSE.
+            low, high = share_interval(under := self.y <= predicted, self.units)
+            scores = {"coverage": float(under.mean()), "coverage_low": low, "coverage_high": high}
+        if loss and self.measured.any():
+            scores |= mean_error(loss.measure, *self.errors(predicted, loss.measure))
+        return scores if self.main == "rmse" else {"measure": self.main} | scores
 
     def leads(self, network: Predictions, other: Predictions) -> Scores:
-        mine, theirs = np.square(network.predicted - self.y), np.square(other.predicted - self.y)
-        lead = float(np.sqrt(theirs.mean()) - np.sqrt(mine.mean()))
-        return {"rbf_lead": lead, "p_value": paired_t_test(mine, theirs, self.units)}
+        (mine, units), (theirs, _) = (self.errors(p.predicted, self.main) for p in (network, other))
+        lead = self.error(other.predicted) - self.error(network.predicted)
+        return {"rbf_lead": lead, "p_value": paired_t_test(mine, theirs, units)}
 
     def line(self, scores: Scores) -> str:
-        m = scores
-        line = f"RMSE {m['rmse']:<10,.6g} MAE {m['mae']:<10,.6g}"
-        line += "" if m["r2"] is None else f" R2 {m['r2']:.3f}"
+        m, main = scores, self.main
+        line = f"{MEASURES[main]} {m[main]:<10,.6g}"
+        if "coverage" in m:
+            line += f" covers {m['coverage']:.1%}"
+        elif main != "rmse":
+            line += f" RMSE {m['rmse']:<10,.6g}"
+        else:
+            line += f" deviance {m['deviance']:<10,.6g}" if "deviance" in m else ""
+            line += f" MAE {m['mae']:<10,.6g}" + ("" if m["r2"] is None else f" R2 {m['r2']:.3f}")
         if "p_value" in m:
             lead = m["rbf_lead"]
             side = f"{abs(lead):,.6g} {'better' if lead > 0 else 'worse'}, {evidence(m['p_value'])}"
-            line += f"  RBF {side if matters(lead, m['rmse']) else 'about the same'}"
-        elif m.get("r2_low") is not None:
+            line += f"  RBF {side if matters(lead, m[main]) else 'about the same'}"
+        elif main == "rmse" and m.get("r2_low") is not None:
             line += f" ({m['r2_low']:.2f} to {m['r2_high']:.2f})"
-        return line + (f"  cross-validated RMSE {m['cv_rmse']:,.6g}" if "cv_rmse" in m else "")
+        if f"cv_{main}" in m:
+            line += f"  cross-validated {MEASURES[main]} {m[f'cv_{main}']:,.6g}"
+        return line
 
 
 def matters(lead: float, loss: float) -> bool:

@@ -106,6 +106,14 @@ def evaluate_numbers(y: np.ndarray, predicted: np.ndarray, units: Units = None) 
     return {name: float(value) if np.isfinite(value) else None for name, value in found.items()}
 
 
+def mean_error(name: str, errors: np.ndarray, units: Units = None) -> dict[str, Any]:
+    """The mean of the rows' `errors`, with the interval of its logarithm."""
+    mean = float(errors.mean())
+    factor = np.exp(log_margin(errors / (mean or 1), units))
+    found = {name: mean, f"{name}_low": mean / factor, f"{name}_high": mean * factor}
+    return {key: float(value) if np.isfinite(value) else None for key, value in found.items()}
+
+
 def log_losses(y: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
     """Each row's. A class that the model never saw has the smallest probability."""
     known = probabilities.shape[1]

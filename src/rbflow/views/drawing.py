@@ -16,6 +16,7 @@ from rbflow.inspection.display.charts import Bars, Chart
 from rbflow.inspection.display.wording import shorten
 
 INK, MUTED, LINE = "#1c2430", "#5d6877", "#d9dee5"
+BAND: Any = "band"  # The kind of a series that is the outline of a shaded area.
 _FONT = "DejaVu Sans"  # Ships with matplotlib, so the pictures are the same everywhere.
 _IN_A_KEY = 25  # The names in one column of a map's key.
 _STYLE: Any = {
@@ -42,6 +43,7 @@ _STYLE: Any = {
 }
 _LOOKS: dict[str, dict[str, Any]] = {
     "line": {},
+    BAND: {"alpha": 0.2, "lw": 0},
     "guide": {"ls": "--", "lw": 1},
     "dots": {"ls": "", "marker": "o", "ms": 3.5, "mew": 0, "alpha": 0.6},
     "mark": {"ls": "", "marker": "o", "mec": INK, "mew": 0.6},
@@ -93,7 +95,10 @@ def drawable(label: str, code: int, limit: int = 26) -> str:
 
 
 def _lines(chart: Chart, axes: Axes) -> None:
-    lines = [axes.plot(s.x, s.y, color=s.color, **_LOOKS[s.kind])[0] for s in chart.series]
+    lines = [
+        (axes.fill if s.kind == BAND else axes.plot)(s.x, s.y, color=s.color, **_LOOKS[s.kind])[0]
+        for s in chart.series
+    ]
     named = [(line, one.name) for line, one in zip(lines, chart.series, strict=True) if one.name]
     ends = chart.x.low, chart.x.high, chart.y.low, chart.y.high
     place: dict[str, Any] = {}

@@ -68,7 +68,13 @@ class Run:
     def tag(self, values: Mapping[str, Any]) -> None:
         self.client.log_batch(self.id, tags=[RunTag(key, value) for key, value in values.items()])
 
-    def describe(self, text: str) -> None:
+    def describe(self, text: str, report: str | None = None) -> None:
+        """MLflow reads Markdown, so the `text` is escaped. `report` is an artifact to link to."""
+        text = re.sub(r"[\\`*\[\]<>~]|(?<!\w)_|_(?!\w)", r"\\\g<0>", text)
+        if report:
+            experiment = self.client.get_run(self.id).info.experiment_id
+            address = f"#/experiments/{experiment}/runs/{self.id}/artifacts/{report}"
+            text = f"**[Open the report]({address})**\n\n{text}"
         self.client.set_tag(self.id, "mlflow.note.content", text)
 
     def rename(self, name: str) -> None:

@@ -1,6 +1,5 @@
 """`rbflow ui`: MLflow's own server, on this workspace's store and for this machine only."""
 
-import json
 import os
 import signal
 import socket
@@ -11,6 +10,7 @@ import webbrowser
 from urllib.request import ProxyHandler, build_opener
 
 from rbflow.errors import RBFlowError
+from rbflow.pipeline.mlflow import landing
 from rbflow.pipeline.mlflow.tracking import open_experiment
 from rbflow.pipeline.workspace import Workspace
 
@@ -20,14 +20,6 @@ _QUIET = {
     "MLFLOW_ENABLE_AI_GATEWAY": "false",
     "UVICORN_LOG_LEVEL": "warning",
 }
-# As the page's Share button stores a view. A metric that no run has gets no column.
-_WIDTHS = {
-    "attributes.`Run Name`": 380,
-    "metrics.`rbf.accuracy`": 130,
-    "metrics.`rbf.rmse`": 130,
-    "attributes.`Dataset`": 300,
-}
-_VIEW = {"selectedColumns": [*_WIDTHS], "columnOrder": [*_WIDTHS], "columnWidths": _WIDTHS}
 
 
 def serve_ui(workspace: Workspace, experiment: str, port: int, browser: bool) -> None:
@@ -40,12 +32,14 @@ def serve_ui(workspace: Workspace, experiment: str, port: int, browser: bool) ->
             "with --port."
         ) from None
     with open_experiment(workspace, experiment) as (client, number):
-        client.set_experiment_tag(number, "mlflow.sharedViewState.rbflow", json.dumps(_VIEW))
-    # MLflow's front page is about language models, and its own list of runs shows no metric.
-    runs = f"#/experiments/{number}/runs?workflowType=machine_learning&viewStateShareKey=rbflow"
+        # MLflow's front page is about language models, and its own list of runs shows no metric.
+        runs = f"{landing.PATH}/{number}"
     options = ["--backend-store-uri", client.tracking_uri, f"--port={port}", "--workers=1"]
+    options.append(f"--app-name={landing.NAME}")
     command = [sys.executable, "-m", "mlflow", "server", "--host=127.0.0.1", *options]
     env = _QUIET | dict(os.environ)
+    paths = str(landing.register(workspace.cache / "ui")), env.get("PYTHONPATH")
+    env["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
     log = workspace.cache / "ui.log"  # Its notices are of options that `rbflow ui` does not have.
     # In a session of its own it does not get Ctrl+C, which it would answer with tracebacks.
     with (
@@ -61,9 +55,9 @@ def serve_ui(workspace: Workspace, experiment: str, port: int, browser: bool) ->
             while server.poll() is None and not _answers(address):
                 time.sleep(0.3)
             if server.poll() is None:
-                print(f"The runs are at {address}/{runs}\nPress Ctrl+C to stop.", flush=True)
+                print(f"The runs are at {address}{runs}\nPress Ctrl+C to stop.", flush=True)
                 if browser:
-                    webbrowser.open(f"{address}/{runs}")
+                    webbrowser.open(f"{address}{runs}")
             raise RBFlowError(f"The MLflow server ended with code {server.wait()}. See {log}.")
         except KeyboardInterrupt:
             server.terminate()

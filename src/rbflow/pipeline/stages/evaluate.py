@@ -5,11 +5,12 @@ from time import perf_counter
 import numpy as np
 from numpy.typing import NDArray
 
-from rbflow.comparison.scorers import Predictions, Scorer
+from rbflow.comparison.scorers import Predictions
 from rbflow.comparison.scores import resampled_t_test
 from rbflow.model.fitted import Model
 from rbflow.pipeline.dataset import Dataset, features_file
 from rbflow.pipeline.plots import write_plots
+from rbflow.pipeline.scoring import scorer_of
 from rbflow.pipeline.workspace import Record, Workspace, read_json, write_json
 from rbflow.pipeline.workspace.params import Params
 from rbflow.progress import progress
@@ -21,8 +22,7 @@ def run(workspace: Workspace, params: Params) -> Record:
     data, tuned = Dataset.of(workspace), workspace.output_of("baselines")
     model = load_model(workspace.output_of("train"), device=params.compute.device)
     baselines = read_json(tuned / "baselines.json")
-    costs = model.costs if params.train.costs is not None else None
-    scorer = Scorer.of(data.y("test"), data.labels, data.test_units(), costs)
+    scorer = scorer_of(data, params, model)
     features, start = data.test_features(model.encoder), perf_counter()
     network = _predictions(model, features)
     seconds = {"rbf.predict_seconds": perf_counter() - start} | _durations(workspace)
@@ -84,6 +84,6 @@ def _cross_validate(workspace: Workspace, params: Params) -> dict[str, list[floa
     found = []
     for split in progress(Dataset.resamples(workspace), "Cross-validating"):
         model = fit_model(split.training_set(params), split.plan(params))
-        scorer = Scorer.of(split.y("test"), split.labels)
+        scorer = scorer_of(split, params)
         found.append(scorer.scores(_predictions(model, split.features("test")))[scorer.main])
     return {"rbf": found} if found else {}

@@ -20,6 +20,7 @@ from rbflow.data.tables.names import locate
 from rbflow.findings import collected, report
 from rbflow.pipeline.dataset import TEST_ROWS, Dataset, read_table, write_encoded, write_targets
 from rbflow.pipeline.edits import appended, replay
+from rbflow.pipeline.split_origin import split_sentence
 from rbflow.pipeline.splits import Parts, Splitter
 from rbflow.pipeline.targets import choose_task, table_inputs, usable_rows, weight_column
 from rbflow.pipeline.workspace import Record, Workspace, read_json, write_json
@@ -198,8 +199,8 @@ def _describe(data: Dataset, training_rows: int, test_rows: int) -> None:
     kinds = f"in {data.targets.task.n_outputs:,} classes{target}"
     kinds = kinds if data.labels else f"with values{target} from {y.min():,.7g} to {y.max():,.7g}"
     print(f"{training_rows:,} training and {test_rows:,} test {unit}, {kinds}")
-    if data.kind == "table":
-        print(data.targets.structure.sentence)
+    if test_rows and (sentence := split_sentence(data)):
+        print(sentence)
     columns = shown = data.about["columns"]
     if len(columns) > _LISTED_COLUMNS:
         shown = [column for column in columns if column["detail"]][:_LISTED_COLUMNS]

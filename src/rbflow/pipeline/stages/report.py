@@ -8,20 +8,24 @@ from typing import Any
 
 import numpy as np
 
+from rbflow.comparison.seasons import Past
 from rbflow.errors import RBFlowError
 from rbflow.findings import collected
+from rbflow.model.fitted import Model
 from rbflow.pipeline import STAGES
-from rbflow.pipeline.dataset import Dataset, features_file, read_table
+from rbflow.pipeline.dataset import Dataset, features_file, read_cells, read_table
 from rbflow.pipeline.lineage import check_all_rows_model, note_origin, origin
 from rbflow.pipeline.mlflow.registry import mark_tested
 from rbflow.pipeline.mlflow.tracking import open_run
 from rbflow.pipeline.pyfunc import log_model
 from rbflow.pipeline.refit import keep_up_to_date
+from rbflow.pipeline.split_origin import given_split
 from rbflow.pipeline.workspace import Workspace, read_json, shown
 from rbflow.pipeline.workspace.params import Params
 from rbflow.storage import load_model
 from rbflow.views.report.page import write_report
 from rbflow.views.report.results import Results
+from rbflow.views.report.sections import record, timeline
 from rbflow.views.report.sections.comparison import caution, headline
 from rbflow.views.report.summary import title
 
@@ -33,7 +37,7 @@ def run(workspace: Workspace, params: Params) -> None:
         run.log_metrics(_flat(results.metrics))
         run.log_stages(workspace, STAGES)
         run.log_epochs(results.model.provenance.history)
-        run.describe(f"{title(results)} {headline(results)}")
+        run.describe(f"{title(results)} {headline(results)}", report="index.html")
         run.log_files([reports / "index.html", reports / "metrics.json", workspace.params_file])
         run.log_files(sorted((reports / "figures").iterdir()), "figures")
         run.log_files([workspace.output_of("fetch") / "sources.json"], "data")
@@ -42,6 +46,8 @@ def run(workspace: Workspace, params: Params) -> None:
         mark_tested(run, made_from := origin(workspace, params), workspace.model)
     note_origin(workspace, workspace.model, made_from)
     print(title(results))
+    for line in filter(None, [*record.outlooks(results), timeline.verdict(results)]):
+        print(line)
     print(headline(results), caution(results))
     print(f"The model is {shown(workspace.model)} and the report {shown(reports / 'index.html')}")
     where = "" if workspace.folder == Path.cwd() else f" in {shown(workspace.folder)}"
@@ -67,8 +73,9 @@ def _results(workspace: Workspace, params: Params) -> Results:
         if absent := sorted(set(aside) - set(table)):
             raise RBFlowError(f"The test file has no column {absent[0]!r}. Check report.groups.")
         rows[aside] = table[aside].loc[data.names("test")].set_axis(rows.index)
+    model = load_model(workspace.output_of("train"), device=params.compute.device)
     return Results(
-        model=load_model(workspace.output_of("train"), device=params.compute.device),
+        model=model,
         metrics=read_json(workspace.reports / "metrics.json"),
         features=np.load(features_file(scored, "test")),
         y=data.y("test"),
@@ -84,7 +91,22 @@ def _results(workspace: Workspace, params: Params) -> Results:
         groups=groups,
         of_interest=of_interest,
         units=data.test_units(),
+        hashes=[(Path(s["name"]).name, s["sha256"]) for s in workspace.sources.values()],
+        given_split=given_split(data),
+        past=_past(data, model) if model.structure.forward and data.kind == "table" else None,
+        settings=[key for key in params.flat() if "." in key],
     )
+
+
+def _past(data: Dataset, model: Model) -> Past:
+    """Without a used column of times, a row's time is its place among the training rows."""
+    cells, y, time = read_cells(data.encoded), data.y("train"), model.structure.time
+    exposure = getattr(model.encoder, "exposure", None)
+    times = cells[time] if time in model.encoder.groups else data.targets.times
+    if times is None or times.dtype.kind != "f":
+        times = np.arange(len(y))
+    sizes = cells[exposure].to_numpy() if exposure else np.ones(len(y))
+    return Past(np.asarray(times, float), y, sizes)
 
 
 def _flat(metrics: dict[str, dict[str, Any]]) -> dict[str, Any]:

@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 
 from rbflow.atomic import atomic_folder
+from rbflow.comparison.scorers import MEASURES
 from rbflow.inspection.display.charts import Bars
+from rbflow.inspection.display.wording import shorten
 from rbflow.inspection.drift import drift
 from rbflow.inspection.examples import ExampleIndex
 from rbflow.inspection.explainer import Explainer
+from rbflow.inspection.groups.segments import WeakSegments
 from rbflow.inspection.importance import ranked_columns
 from rbflow.inspection.listings import suspects
 from rbflow.inspection.reference import evenly
@@ -18,7 +21,17 @@ from rbflow.views.drawing import side_by_side
 from rbflow.views.report import summary
 from rbflow.views.report.render import write_page
 from rbflow.views.report.results import Results
-from rbflow.views.report.sections import comparison, confusion, examples, groups, thresholds
+from rbflow.views.report.sections import (
+    actuarial,
+    comparison,
+    confusion,
+    constraints,
+    examples,
+    groups,
+    record,
+    thresholds,
+    timeline,
+)
 from rbflow.views.report.sections.coverage import interval_coverage, set_coverage
 from rbflow.views.report.sections.errors import error_charts
 from rbflow.views.report.sections.importance import what_matters
@@ -42,6 +55,10 @@ def write_report(results: Results, folder: str | os.PathLike[str]) -> Path:
     if results.rows is not None and shown:  # Its findings can quote a row's cell.
         rows = evenly(np.arange(len(results.y)), _COMPARED_ROWS)
         changes = drift(model, [results.rows.iloc[rows]])
+    if over_time := timeline.charts(results):
+        figures["time"] = side_by_side(*over_time)
+    sweeps, drives = constraints.sweeps(results), matters.sentence if matters else ""
+    notes = [comparison.caution(results), *model.warnings, *results.notes]
     with atomic_folder(page.with_name("figures")) as scratch:
         for name, png in figures.items():
             (scratch / f"{name}.png").write_bytes(png)
@@ -52,11 +69,16 @@ def write_report(results: Results, folder: str | os.PathLike[str]) -> Path:
             results=results,
             explainer=explainer,
             opening=summary.title(results),
-            questions=summary.questions(
-                results, *(a.sentence if a else "" for a in (matters, weak))
-            ),
+            questions=summary.questions(results, drives, _weakest(results, weak)),
+            overrule=record.overrule(results),
+            warnings=record.warnings(results, notes),
+            split=record.split(results),
+            limits=record.limits(results),
+            sweeps=sweeps,
+            over_time=over_time,
+            seasonal=timeline.verdict(results),
+            measures=MEASURES,
             headline=comparison.headline(results),
-            caution=comparison.caution(results),
             duels=comparison.duels(results),
             folds={
                 name: (np.mean(scores), np.std(scores), len(scores))
@@ -76,6 +98,14 @@ def write_report(results: Results, folder: str | os.PathLike[str]) -> Path:
             **own,
         )
     return page
+
+
+def _weakest(results: Results, weak: WeakSegments | None) -> str:
+    """A number's segments are found by another measure than the summary's, so it only names one."""
+    if not weak or not weak.sentence:
+        return ""
+    where = shorten(weak.table["segment"].iloc[0], 160)
+    return weak.sentence if results.labels else f"It is furthest off where {where}."
 
 
 def _classes(results: Results, index: ExampleIndex) -> tuple[dict[str, Any], dict[str, bytes]]:
@@ -102,5 +132,7 @@ def _classes(results: Results, index: ExampleIndex) -> tuple[dict[str, Any], dic
 
 def _numbers(results: Results) -> tuple[dict[str, Any], dict[str, bytes]]:
     (coverage, fifths), charts = interval_coverage(results), error_charts(results)
-    own = {"coverage": coverage, "fifths": fifths, "leanings": thresholds.leanings(results)}
+    own: dict[str, Any] = {"coverage": coverage, "fifths": fifths}
+    own["leanings"] = [] if results.level else thresholds.leanings(results)
+    own["review"] = actuarial.review(results)
     return own | {"error_charts": charts}, {"predicted": side_by_side(*charts)}

@@ -10,7 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import softmax
 
+from rbflow.comparison.scorers import Numbers
+from rbflow.comparison.seasons import Guess, Past, seasonal_guess
 from rbflow.inspection.display.subject import Subject
+from rbflow.inspection.display.wording import fact
 from rbflow.inspection.reference import evenly
 from rbflow.model.fitted import Model
 
@@ -29,7 +32,8 @@ class Results:
     `names` holds each test row's number or image path. `metrics`, `predictions` and
     `cross_validation` are keyed by model, and the network's key is "rbf".
     `rows` are a table's test rows as they were read, and `groups` some of their columns.
-    `of_interest` is a class's label.
+    `of_interest` is a class's label. `given_split` says where test rows came from that were not
+    drawn. `past` holds the training rows of a split by time.
     """
 
     model: Model
@@ -48,6 +52,65 @@ class Results:
     groups: Sequence[str] = ()
     of_interest: Any = None
     units: NDArray[np.intp] | None = None  # Of the test rows, as in `Split`.
+    hashes: Sequence[tuple[str, str]] = ()  # Each source's name and SHA-256.
+    given_split: str = ""
+    past: Past | None = None
+    settings: Sequence[str] = ()  # Their names, which the summary avoids.
+
+    @property
+    def measure(self) -> str:
+        """The key of the metric that leads."""
+        return self.metrics["rbf"].get("measure", "accuracy" if self.labels else "rmse")
+
+    @cached_property
+    def scorer(self) -> Numbers:
+        """For a number."""
+        chose = self.measure != "rmse"
+        return Numbers(self.y, (), self.units, None, self.model.task.loss if chose else None, chose)
+
+    @property
+    def level(self) -> float | None:
+        """Of the quantile that the model predicts."""
+        return getattr(self.scorer.loss, "level", None)
+
+    @cached_property
+    def exposures(self) -> NDArray[np.float64]:
+        """Of every test row. Without such a column, each is 1."""
+        name = self.scorer.loss and getattr(self.model.encoder, "exposure", None)
+        return self._cells(name) if name else np.ones(len(self.y))
+
+    @cached_property
+    def plain_guess(self) -> tuple[str, NDArray[np.float64]]:
+        """The best answers that take no notice of the inputs, and what they are."""
+        if self.level:
+            return "one fixed value", np.full(len(self.y), np.quantile(self.y, self.level))
+        rate = self.y.sum() / (self.exposures.sum() or 1)
+        return f"the average{' rate' * bool(np.ptp(self.exposures))}", rate * self.exposures
+
+    @cached_property
+    def clock(self) -> Any:
+        """The column of the rows' times, if the model reads it."""
+        used = getattr(self.model.encoder, "used", ())
+        return next((c for c in used if c.name == self.model.structure.time), None)
+
+    @cached_property
+    def times(self) -> NDArray[np.float64]:
+        """Of test rows in time order: days since 1970 for dates, or else numbers or places."""
+        if self.clock and not self.clock.textual:
+            return self._cells(self.clock.name)
+        return np.arange(1.0, len(self.y) + 1)
+
+    @cached_property
+    def seasonal(self) -> Guess | None:
+        if self.past is None:
+            return None
+        dated, n = bool(self.clock and self.clock.calendar), len(self.subject.classes)
+        return seasonal_guess(self.past, self.times, self.exposures, dated, n, self.scorer.loss)
+
+    def _cells(self, name: str) -> NDArray[np.float64]:
+        encoder: Any = self.model.encoder
+        column = encoder.columns[encoder.input_names.index(name)]
+        return column.read(self.table[name], encoder.opened(self.table)[2])
 
     @property
     def shows_examples(self) -> bool:
@@ -90,6 +153,10 @@ class Results:
 
     def amount(self, number: Any, sign: str = "") -> str:
         return self.subject.amount(number, sign)
+
+    def error(self, number: float) -> str:
+        """A number's main score, or the like. A deviance is not in the target's units."""
+        return self.amount(number) if self.measure == "rmse" else fact(float(number))
 
     @cached_property
     def table(self) -> pd.DataFrame:

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from rbflow.comparison.scores import mcnemar, paired_t_test
+from rbflow.comparison.scorers import MEASURES, SIGNIFICANCE, Predictions
+from rbflow.comparison.scores import mcnemar
 from rbflow.inspection.display.wording import count, fact, listed, percent, shorten
 from rbflow.views.report.results import Results
-from rbflow.views.report.sections import comparison
+from rbflow.views.report.sections import comparison, record, timeline
 from rbflow.views.report.sections.confusion import commonest_mistakes
 from rbflow.views.report.sections.thresholds import saving
-from rbflow.views.report.wording import than
+from rbflow.views.report.wording import glossary, than
 
 _PHRASES = {"win": "better than", "loss": "worse than", "tie": "about as well as"}
 
@@ -19,11 +20,7 @@ def title(results: Results) -> str:
     """How good the model is, beside a guess."""
     own, noun, y = results.metrics["rbf"], results.noun, results.y
     if not results.labels:
-        return (
-            f"The model predicts {results.target} to within {results.amount(own['mae'])} on "
-            f"average. Always guessing the middle value is off by "
-            f"{results.amount(np.abs(y - np.median(y)).mean())}."
-        )
+        return _title_of_numbers(results)
     if "cost" in own and (costs := results.model.costs):
         saved = saving(results, costs, results.predictions["rbf"])
         return (
@@ -38,9 +35,29 @@ def title(results: Results) -> str:
     )
 
 
+def _title_of_numbers(results: Results) -> str:
+    own, (name, guessed) = results.metrics["rbf"], results.plain_guess
+    error, plain = own[results.measure], results.scorer.error(guessed)
+    if results.level:
+        return (
+            f"The model predicts a value that {results.target} should stay under for "
+            f"{100 * results.level:g}% of {results.noun}s. In the test, it did for "
+            f"{percent(own['coverage'], 0)}."
+        )
+    if results.measure == "rmse":
+        return (
+            f"The model predicts {results.target} with a typical error (RMSE) of "
+            f"{results.error(error)}. Always guessing {name} gives {results.error(plain)}."
+        )
+    return (
+        f"The model predicts {results.target}, and its error ({MEASURES[results.measure]}) is "
+        f"{than(error, plain)} that of always guessing {name}."
+    )
+
+
 def questions(results: Results, drives: str, weak: str) -> dict[str, str]:
     """Each question that has an answer. `drives` and `weak` are sentences, or empty."""
-    found = {"What does it predict?": _task(results)}
+    found = {"What does it predict?": _task(results), "How was it tested?": record.tested(results)}
     if results.labels:
         found["How often is it right?"] = _accuracy(results)
         found["Which mistakes does it make?"] = f"{_confusions(results)} {weak}".strip()
@@ -48,6 +65,7 @@ def questions(results: Results, drives: str, weak: str) -> dict[str, str]:
     else:
         found["How close is it?"] = _closeness(results)
         found["Which mistakes does it make?"] = f"{_misses(results)} {weak}".strip()
+    found["Does it beat a seasonal guess?"] = timeline.verdict(results)
     found["Would another model do better?"] = _alternatives(results)
     found["What drives it?"] = drives or (
         f"How much each {results.noun} resembles each of "
@@ -124,36 +142,45 @@ def _saved(results: Results) -> str:
 
 
 def _closeness(results: Results) -> str:
-    y, amount = results.y, results.amount
-    errors, guessed = np.abs(results.predictions["rbf"] - y), np.abs(y - np.median(y))
-    half, most = np.quantile(errors, [0.5, 0.9])
+    y, own, key = results.y, results.metrics["rbf"], results.measure
+    predicted, (name, guessed) = results.predictions["rbf"], results.plain_guess
+    plain, written = results.scorer.error(guessed), results.error
     text = (
-        f"Half of its predictions are within {amount(half)} of the truth, and nine in ten within "
-        f"{amount(most)}. The middle value of {results.target} is {amount(np.median(y))}."
+        f"Its error ({MEASURES[key]}) is {written(own[key])}, against {written(plain)} for {name}."
     )
-    if (own := results.metrics["rbf"]).get("rmse_low"):
-        text += (
-            f" On new {results.noun}s like them, expect an error (RMSE) of "
-            f"{amount(own['rmse_low'])} to {amount(own['rmse_high'])}."
-        )
-    better = errors.mean() < guessed.mean() and paired_t_test(errors, guessed, results.units) < 0.05
-    return (
-        text
-        if better
-        else f"{text} It is not clearly better than always guessing the middle value."
-    )
+    if own.get(f"{key}_low"):
+        ends = f"{written(own[f'{key}_low'])} to {written(own[f'{key}_high'])}"
+        text += f" On new {results.noun}s like these, expect {ends}."
+    test = results.scorer.leads(Predictions(predicted), Predictions(guessed))
+    if test["rbf_lead"] <= 0 or test["p_value"] >= SIGNIFICANCE:
+        text += f" It is not clearly better than always guessing {name}."
+    if key == "rmse":
+        half, most = map(results.amount, np.quantile(np.abs(predicted - y), [0.5, 0.9]))
+        text += f" Half of its predictions are within {half}, and nine in ten within {most}."
+    return text
 
 
 def _misses(results: Results) -> str:
-    predicted, amount = results.predictions["rbf"], results.amount
-    errors = predicted - results.y
+    y, predicted, amount = results.y, results.predictions["rbf"], results.amount
+    own, errors = results.metrics["rbf"], predicted - y
+    if results.level:
+        return (
+            f"The truth lies above the prediction for {percent(1 - own['coverage'])} of the test "
+            f"{results.noun}s (likely {percent(1 - own['coverage_high'], 0)} to "
+            f"{percent(1 - own['coverage_low'], 0)}), and should for "
+            f"{100 - 100 * results.level:g}%."
+        )
+    if results.measure != "rmse":
+        return (
+            f"It expects a total of {fact(predicted.sum())}, and there was {fact(1.0 * y.sum())}."
+        )
     text = f"It is too high for {percent(np.mean(errors > 0), 0)} of the test {results.noun}s."
     if len(errors) < 50:
         return text
-    low, *_, high = np.array_split(np.abs(errors)[np.argsort(predicted)], 5)
+    low, *_, high = np.array_split(np.square(errors)[np.argsort(predicted)], 5)
     return (
-        f"{text} On average it is off by {amount(low.mean())} in the lowest fifth of its "
-        f"predictions, and by {amount(high.mean())} in the highest."
+        f"{text} Its error is {amount(low.mean() ** 0.5)} in the lowest fifth of its "
+        f"predictions, and {amount(high.mean() ** 0.5)} in the highest."
     )
 
 
@@ -161,7 +188,7 @@ def _alternatives(results: Results) -> str:
     if not (duels := comparison.duels(results)):
         return ""
     measure, own = duels[0].measure, results.metrics["rbf"]
-    written: Any = {"accuracy": percent, "cost": fact}.get(measure, results.amount)
+    written: Any = {"accuracy": percent, "cost": fact}.get(measure, results.error)
     outcomes = [duel.outcome if duel.outcome in _PHRASES else "tie" for duel in duels]
     scored = [
         (f"{d.name} ({written(d.score)})", kind) for d, kind in zip(duels, outcomes, strict=True)
@@ -174,7 +201,8 @@ def _alternatives(results: Results) -> str:
     answer = "Yes." if "loss" in outcomes else "Not clearly." if "tie" in outcomes else ""
     if behind := comparison.behind_guess(results):
         answer = f"{answer} This one {behind}.".strip()
-    words = {"RMSE": "an error (RMSE)", "cost": "a cost", "accuracy": "an accuracy"}[measure]
+    words = {"cost": "a cost", "accuracy": "an accuracy"}.get(measure, f"an error ({measure})")
+    score = own["cost" if measure == "cost" else results.measure]
     rows = results.model.summary.support.sum()
     sampled = [
         f" {d.name[0].upper()}{d.name[1:]} was trained on a sample of "
@@ -184,5 +212,6 @@ def _alternatives(results: Results) -> str:
     ]
     return (
         f"{answer or 'None that was tried.'} With {words} of "
-        f"{written(own[measure.lower()])}, it does {listed(clauses, ', and ')}.{''.join(sampled)}"
-    )
+        f"{written(score)}, it does {listed(clauses, ', and ')}.{''.join(sampled)} "
+        f"{glossary(results.metrics, bool(results.labels))}"
+    ).strip()

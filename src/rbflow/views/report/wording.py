@@ -1,6 +1,8 @@
 """The words that only the report needs: for models, and for their scores and costs."""
 
-from rbflow.inspection.display.wording import percent
+from collections.abc import Iterable
+
+from rbflow.inspection.display.wording import listed, percent
 
 _MODELS = {
     "rbf": "RBF network",
@@ -11,11 +13,23 @@ _MODELS = {
     "linear": "linear model",
     "softmax": "softmax head",
 }
+_MEANINGS = {
+    "svm": "a support vector machine",
+    "knn": "a look-up of the most similar examples",
+    "mlp": "an ordinary neural network",
+    "boosting": "many small decision trees",
+}
 _REGRESSORS = {"svm": "SVR", "linear": "ridge regression"}
 
 
 def model_name(key: str, has_classes: bool = True) -> str:
     return (_MODELS if has_classes else _MODELS | _REGRESSORS).get(key, key)
+
+
+def glossary(keys: Iterable[str], has_classes: bool) -> str:
+    """A sentence on those of the models whose names say little."""
+    said = [f"{model_name(k, has_classes)} is {_MEANINGS[k]}" for k in keys if k in _MEANINGS]
+    return f"Here, {listed(said, ', and ')}." if said else ""
 
 
 def size(n_bytes: float | None) -> str:

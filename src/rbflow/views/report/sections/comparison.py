@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rbflow.comparison.scorers import Outcome, evidence, matters, outcome
+from rbflow.comparison.scorers import MEASURES, Outcome, evidence, matters, outcome
 from rbflow.inspection.display.charts import BLUE, GRAY, Bar, Bars
 from rbflow.inspection.display.wording import count, fact, listed, percent
 from rbflow.views.report.results import Results
+from rbflow.views.report.sections import timeline
 from rbflow.views.report.sections.thresholds import saving
 from rbflow.views.report.wording import model_name
 
@@ -88,7 +89,7 @@ def _duel(results: Results, model: str) -> Duel:
     name = name if name.endswith(("boosting", "regression")) else f"the {name}"
     test = m["rbf_lead"], m["p_value"], m.get("training_rows")
     if not results.labels:
-        return Duel(name, "RMSE", m["rmse"], *test)
+        return Duel(name, MEASURES[results.measure], m[results.measure], *test)
     if "cost_lead" in m:
         return Duel(name, "cost", m["cost"], m["cost_lead"], m["cost_p_value"], test[-1])
     mine, theirs = (results.predictions[one] == results.y for one in ("rbf", model))
@@ -102,42 +103,50 @@ def _duel(results: Results, model: str) -> Duel:
 
 
 def headline(results: Results) -> str:
-    """By accuracy, by the RMSE, or by cost if the user gave costs."""
+    """By the main measure, and by log loss too where that decides what accuracy does not."""
     against, own = duels(results), results.metrics["rbf"]
     if not against:
         examples = count(len(results.y), "test example")
         if not results.labels:
-            return f"The RBF network is off by {fact(own['mae'])} on average, on {examples}."
+            error = f"{MEASURES[results.measure]} is {fact(own[results.measure])}"
+            return f"The RBF network's {error} on {examples}."
         return f"The RBF network is right on {percent(own['accuracy'])} of {examples}."
+    behind = behind_guess(results)
+    text = f"The RBF network {behind}. " * bool(behind)
+    text += f"By {against[0].measure}, {'it' if behind else 'the RBF network'} {_clauses(against)}."
+    seconds = ((duel, getattr(duel, "log_loss", None)) for duel in against)
+    if others := [s for d, s in seconds if s and s.outcome in {"win", "loss"} - {d.outcome}]:
+        text += f" By log loss, which judges its probabilities, it {_clauses(others)}."
+    return text
+
+
+def _clauses(against: list[Duel]) -> str:
     clauses = [
         f"{verb} {listed(names)}"
         for kind, verb in _VERBS.items()
         if (names := [duel.name for duel in against if duel.outcome == kind])
     ]
-    if behind := behind_guess(results):
-        by = "cost" if "cost" in own else "accuracy" if results.labels else "RMSE"
-        return f"The RBF network {behind}. By {by}, it {listed(clauses, ', and ')}."
-    return f"{'By cost, the' if 'cost' in own else 'The'} RBF network {listed(clauses, ', and ')}."
+    return listed(clauses, ", and ")
 
 
 def behind_guess(results: Results) -> str:
-    """A clause on the constant answer that the network does not beat, or nothing.
+    """A clause on the constant or seasonal answer that the network does not beat, or nothing.
 
     Test rows with a single target make no fair guess.
     """
     y, own = results.y, results.predictions["rbf"]
     if not np.ptp(y):
         return ""
+    seasonal = "does worse than a seasonal guess" * timeline.trails(results)
     if not results.labels:
-        if np.square(own - y).mean() >= y.var():
-            return "does no better than always guessing the average"
-        further = np.abs(own - y).mean() >= np.abs(y - np.median(y)).mean()
-        return "is no closer on average than always guessing the middle value" * bool(further)
+        name, guessed = results.plain_guess
+        behind = results.scorer.error(own) >= results.scorer.error(guessed)
+        return f"does no better than always guessing {name}" if behind else seasonal
     code, behind = int(np.bincount(y).argmax()), np.mean(own == y) <= results.largest_share
     if "cost" in results.metrics["rbf"] and (costs := results.model.costs):
         saved = saving(results, costs, own)
         code, behind = saved.constant_code, saved.cost >= saved.constant
-    return f"does no better than always answering {results.named(code)}" if behind else ""
+    return f"does no better than always answering {results.named(code)}" if behind else seasonal
 
 
 def caution(results: Results) -> str:
@@ -157,13 +166,13 @@ def caution(results: Results) -> str:
 
 
 def comparison_chart(results: Results) -> Bars:
-    bars = []
+    bars, key = [], results.measure
     for model, m in results.metrics.items():
         name, color = model_name(model, bool(results.labels)), BLUE if model == "rbf" else GRAY
         if results.labels:
             ends = m["accuracy_low"], m["accuracy_high"]
             bars.append(Bar(name, m["accuracy"], percent(m["accuracy"]), color, ends))
         else:
-            ends = m.get("rmse_low") or m["rmse"], m.get("rmse_high") or m["rmse"]
-            bars.append(Bar(name, m["rmse"], results.amount(m["rmse"]), color, ends))
-    return Bars(f"Test {'accuracy' if results.labels else 'RMSE'}, with 95% intervals", "", bars)
+            ends = m.get(f"{key}_low") or m[key], m.get(f"{key}_high") or m[key]
+            bars.append(Bar(name, m[key], results.error(m[key]), color, ends))
+    return Bars(f"Test {MEASURES.get(key, key)}, with 95% intervals", "", bars)

@@ -26,7 +26,9 @@ def error_charts(results: Results) -> list[Chart]:
             series.append(Series("", middles, low, GRAY))
             series.append(Series("eight in ten lie between", middles, high, GRAY))
         ends = np.array([min(series[0].x), max(series[0].x)])
-        series.append(Series("perfect", ends, slope * ends, ORANGE, "guide"))
+        series.append(
+            Series("equal" if results.level else "perfect", ends, slope * ends, ORANGE, "guide")
+        )
         across = Axis.around(f"predicted {results.target}", ends)
         charts.append(Chart(title, across, Axis.around(label, *(one.y for one in series)), series))
     return charts

@@ -1,0 +1,130 @@
+"""What a reviewer files with the scores: how the rows were split, the warnings, and the limits."""
+
+import re
+from dataclasses import replace
+from typing import NamedTuple
+
+from rbflow.comparison.scorers import MEASURES
+from rbflow.inspection.display.wording import count, percent, shorten
+from rbflow.model.outlooks import Outlook
+from rbflow.views.report.results import Results
+
+MAX_WARNINGS = 50
+
+
+class Warnings(NamedTuple):
+    """`plain` lack the sentences that name a setting, and `full` are those that had one."""
+
+    plain: list[str]
+    full: list[str]
+
+
+def split(results: Results) -> str:
+    """How, why, and how to overrule it."""
+    model = results.model
+    return " ".join([_drawn(results), *(one.sentence for one in model.outlooks)])
+
+
+def _drawn(results: Results, plainly: bool = False) -> str:
+    structure = results.model.structure
+    if results.given_split:
+        return results.given_split
+    if not results.model.encoder.groups:
+        return (
+            f"The test images were {'the last ones' if structure.forward else 'drawn at random'}."
+        )
+    if plainly and _apart(results, structure.reason)[1]:
+        structure = replace(structure, reason="the settings say so")
+    return structure.sentence
+
+
+def tested(results: Results) -> str:
+    """`split` for the summary, with no setting."""
+    return " ".join([_apart(results, _drawn(results, True))[0], *outlooks(results)])
+
+
+def overrule(results: Results) -> str:
+    """What `tested` leaves out."""
+    others = (one.sentence for one in results.model.outlooks)
+    return _apart(results, " ".join([_drawn(results, True), *others]))[1]
+
+
+def outlooks(results: Results) -> list[str]:
+    """For rows that the split does not test. Their errors were measured in training."""
+    return [_outlook(results, one) for one in results.model.outlooks]
+
+
+def _outlook(results: Results, one: Outlook) -> str:
+    column = repr(shorten(one.column, 40))
+    rows = f"new values of {column}" if one.latest is None else f"later dates in {column}"
+    key = results.measure if results.measure in one.scores else "rmse"
+    written = percent if results.labels else results.amount
+    what = "an accuracy" if results.labels else f"an error ({MEASURES[key]})"
+    main = results.metrics["rbf"][key] if key == results.measure else one.usual[key]
+    beside = f"on the test {results.noun}s" if key == results.measure else "otherwise"
+    own, usual = written(one.scores[key]), written(main)
+    return f"For {rows}, expect {what} of {own}, against {usual} {beside}."
+
+
+def warnings(results: Results, notes: list[str]) -> Warnings:
+    notes = list(dict.fromkeys(filter(None, notes)))[:MAX_WARNINGS]
+    parts = [(note, *_apart(results, note)) for note in notes]
+    # Without its first sentence, the rest of a warning would mean nothing.
+    plain = [
+        p if p and note.startswith(p[:20]) else _unnamed(results, note) for note, p, _ in parts
+    ]
+    return Warnings(plain, [note for note, _, named in parts if named])
+
+
+def _pattern(results: Results) -> str:
+    return "|".join([r"`\w+`", *(rf"(?<![\w']){re.escape(key)}\b" for key in results.settings)])
+
+
+def _sentences(text: str) -> list[str]:
+    return re.split(r"(?<=\.) (?=[A-Z])", text)
+
+
+def _unnamed(results: Results, note: str) -> str:
+    return re.sub(_pattern(results), "a setting", _sentences(note)[0])
+
+
+def _apart(results: Results, text: str) -> tuple[str, str]:
+    """The sentences that name no setting, and those that do."""
+    found: tuple[list[str], list[str]] = [], []
+    for sentence in _sentences(text):
+        found[bool(re.search(_pattern(results), sentence))].append(sentence)
+    return " ".join(found[0]), " ".join(found[1])
+
+
+def limits(results: Results) -> list[str]:
+    """What these scores do not show."""
+    model, noun, structure = results.model, results.noun, results.model.structure
+    found = [
+        f"The scores rest on {count(len(results.y), f'test {noun}')}. They hold for new {noun}s "
+        "only as far as those resemble them, so check new data for drift."
+    ]
+    if results.given_split:
+        found.append(f"The test {noun}s were given. How they were chosen is not known here.")
+    elif structure.forward:
+        found.append("The test covers one period. Later ones may differ, and the model will age.")
+    else:
+        found.append(f"The test {noun}s are not later ones, so change over time was not tested.")
+    found += outlooks(results)
+    if not results.labels and results.scorer.loss and (out := (~results.scorer.measured).sum()):
+        found.append(
+            f"The deviance leaves out {count(int(out), 'test row')} whose target has none."
+        )
+    found.append("Effects and explanations describe the model, and not what causes what.")
+    if model.encoder.groups:
+        found.append(
+            "Only the named groups were compared, and a column that is used may stand in for one "
+            "that is not."
+            if results.groups
+            else "No groups were named, so this report says nothing of equal treatment."
+        )
+    if getattr(model.encoder, "signs", None):
+        found.append(
+            "A constraint holds while the other columns stay as they are. It says nothing of a "
+            "missing value, which has an effect of its own."
+        )
+    return found
