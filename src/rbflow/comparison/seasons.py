@@ -98,9 +98,10 @@ def _look_up(
     """For a unit of exposure, and the share of the `times` whose season has training rows."""
 
     def typical(some: Past, keys: NDArray[Any]) -> pd.DataFrame:
-        if n_classes:  # One more row, spread over the classes, keeps a chance from being 0.
+        if n_classes:  # One more row, spread like all rows, keeps a chance from being 0.
             counts = pd.Series(some.y).groupby(keys).value_counts().unstack(fill_value=0)
-            counts = counts.reindex(columns=range(n_classes), fill_value=0) + 1 / n_classes
+            usual = (np.bincount(past.y, minlength=n_classes) + 1) / (len(past.y) + n_classes)
+            counts = counts.reindex(columns=range(n_classes), fill_value=0) + usual
             return counts.div(counts.sum(axis=1), axis=0)
         y, sizes = (pd.Series(part).groupby(keys) for part in (some.y, some.exposures))
         return (y.quantile(level) if level else y.sum() / sizes.sum().clip(1e-12)).to_frame()

@@ -1,6 +1,7 @@
 import json
 import re
 import shlex
+import shutil
 import socket
 import sys
 from pathlib import Path
@@ -32,18 +33,30 @@ def test_the_ui_serves_the_workspace_and_the_commands_can_use_its_server(
         link = next(line for line in server.stdout if line.startswith("The runs are at"))
         monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
         [run] = iris.run("report").runs()
-        assert f"{address}/#/experiments/{run.info.experiment_id}/runs" in link
+        assert link.split()[-1] == f"{address}/runs/{run.info.experiment_id}"
         with urlopen(f"{address}/api/2.0/mlflow/runs/get?run_id={run.info.run_id}") as reply:
             assert json.load(reply)["run"]["info"]["status"] == "FINISHED"
-        key = link.strip().rpartition("viewStateShareKey=")[2]
-        tags = iris.mlflow().get_experiment(run.info.experiment_id).tags
-        columns = json.loads(tags[f"mlflow.sharedViewState.{key}"])["selectedColumns"]
-        assert [m for m in run.data.metrics if f"metrics.`{m}`" in columns] == ["rbf.accuracy"]
+        if chromium := shutil.which("chromium"):
+            open_a_run_and_go_back(chromium, address, link.split()[-1], run.info.run_id)
         follow_the_guide_to_refreshing(tmp_path, monkeypatch)  # A server takes long to start.
     finally:
         server.terminate()
         server.communicate(timeout=60)
     assert server.returncode == 0
+
+
+def open_a_run_and_go_back(chromium, address, link, run_id):
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=chromium).new_page()
+        page.set_viewport_size({"width": 1800, "height": 900})
+        page.set_default_timeout(120_000)
+        page.route(lambda url: not url.startswith(f"{address}/"), lambda route: route.abort())
+        page.goto(link)
+        page.locator(f"a[href*='{run_id}']").first.click()
+        report = page.get_by_text("Open the report").get_attribute("href")
+        assert report.endswith(f"/runs/{run_id}/artifacts/index.html")
+        page.go_back()
+        page.get_by_role("columnheader").get_by_text("rbf.accuracy").wait_for()
 
 
 def follow_the_guide_to_refreshing(folder, monkeypatch):

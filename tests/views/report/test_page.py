@@ -48,9 +48,10 @@ def test_the_page_leads_with_the_verdict_and_every_link_finds_its_section(report
         "verdict drivers confusion decisions probabilities sets groups prototypes typical map "
         "mistakes"
     )
-    assert links == sections[1:]
-    assert "The RBF network beats the SVM." in page.inner_text("#comparison")
+    assert links == sections
+    assert "By accuracy, the RBF network beats the SVM." in page.inner_text("#comparison")
     assert "a sample of 77 rows" in page.inner_text("#verdict")
+    assert "SVM is a support vector machine" in page.inner_text("#verdict")
     assert "85.0% ± 5.0" in page.inner_text("#comparison")
     assert re.search(r"same\s+constant", page.inner_text("#columns"))
 
@@ -86,6 +87,8 @@ def test_on_a_phone_no_text_is_tiny_and_the_labels_of_wide_tables_stay_in_view(r
     assert page.locator(".axes .x").count() > 20
     assert page.locator("main img:not([alt=''])").count() == 0  # No text hides in a picture.
     assert min(sizes) >= 9
+    page.locator("#map").scroll_into_view_if_needed()
+    assert 800 < page.locator("nav").bounding_box()["y"] < 900
     assert len(hidden) >= 2 and not any(hidden)
 
 
@@ -124,6 +127,9 @@ def test_a_print_is_dark_on_white_with_nothing_folded_or_cut_off(report, show):
         f"{TEXTS}.every(one => one.checkVisibility() || one.closest('nav, summary'))"
     )
     assert luminance(page.evaluate("getComputedStyle(document.body).color")) < 0.1
+    filed = "verdict data columns comparison probabilities groups limits prototypes"
+    tops = [page.locator(f"#{name}").bounding_box()["y"] for name in filed.split()]
+    assert tops == sorted(tops)
     cards = "[...document.querySelectorAll('.card, .scrolls')]"
     assert page.evaluate(f"{cards}.every(card => card.scrollWidth <= card.clientWidth + 1)")
 

@@ -102,7 +102,7 @@ def write_report(results: Results, folder: str | os.PathLike[str]) -> Path:
 
 def _weakest(results: Results, weak: WeakSegments | None) -> str:
     """A number's segments are found by another measure than the summary's, so it only names one."""
-    if not weak or not weak.sentence:
+    if not weak or not weak.sentence or results.measure not in ("accuracy", "rmse"):
         return ""
     where = shorten(weak.table["segment"].iloc[0], 160)
     return weak.sentence if results.labels else f"It is furthest off where {where}."

@@ -31,8 +31,18 @@ def test_the_headline_states_wins_losses_and_noise():
     found = results(rbf=slice(10), svm=slice(0), knn=slice(30), mlp=slice(12), softmax=slice(40))
 
     assert headline(found) == (
-        "The RBF network beats the KNN and the softmax head, loses to the SVM, "
+        "By accuracy, the RBF network beats the KNN and the softmax head, loses to the SVM, "
         "and is within noise of the MLP."
+    )
+
+
+def test_the_headline_adds_what_only_log_loss_decides():
+    found = results(rbf=slice(10), svm=slice(11), knn=slice(40))
+    for name in "svm", "knn":
+        found.metrics[name] |= {"log_loss": 0.5, "log_loss_lead": 0.1, "log_loss_p_value": 0.01}
+
+    assert headline(found).endswith(
+        "within noise of the SVM. By log loss, which judges its probabilities, it beats the SVM."
     )
 
 
@@ -73,7 +83,7 @@ def test_a_sure_but_tiny_gap_is_called_level():
     found = numbers(y, rbf=y + 1.00002 * error, linear=y + error)
     [duel] = duels(found)
     assert duel.p_value < 0.001 and duel.gap == "About the same RMSE as ridge regression"
-    assert headline(found) == "The RBF network is level with ridge regression."
+    assert headline(found) == "By RMSE, the RBF network is level with ridge regression."
 
 
 def test_a_model_behind_the_naive_guess_says_so_first(lending):

@@ -122,7 +122,7 @@ def factor_charts(results: Results, names: list[str]) -> list[Chart | Bars]:
         table = piece.without_tails().table
         common = table["share"] * model.summary.support.sum() >= LEAST_ANONYMOUS_ROWS
         table = table[common] if common.sum() > 1 and not piece.directions else table
-        charts.append(_as_factors(effect_chart({"": replace(piece, table=table)}, "factor")))
+        charts.append(_as_factors(effect_chart({"factor": replace(piece, table=table)}, "")))
     return on_one_scale(charts)
 
 

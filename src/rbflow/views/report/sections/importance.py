@@ -29,7 +29,13 @@ def what_matters(results: Results) -> WhatMatters | None:
     model, n = results.model, len(results.subject.classes)
     if model.importances is None:
         return None
-    found = Importances(importances(model).shares[list(model.encoder.groups)])
+    shares = importances(model).shares[list(model.encoder.groups)]
+    if (exposure := getattr(model.encoder, "exposure", None)) and len(shares) > 1:
+        shares = shares.drop(
+            exposure
+        )  # Its effect is given, and would dwarf those that were learned.
+        shares = shares / (shares.sum() or 1)
+    found = Importances(shares)
     codes = list(range(n)) if 2 < n <= MAX_CLASSES else [results.positive]
     names = list(map(results.named, codes)) if n else [results.target]
     work = max(len(model.summary.support), 300) * model.encoder.n_features

@@ -4,10 +4,13 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from rbflow.comparison.scorers import MEASURES
 from rbflow.inspection.display.wording import count, percent, shorten
 from rbflow.model.outlooks import Outlook
 from rbflow.views.report.results import Results
+from rbflow.views.report.wording import than
 
 MAX_WARNINGS = 50
 
@@ -21,8 +24,7 @@ class Warnings(NamedTuple):
 
 def split(results: Results) -> str:
     """How, why, and how to overrule it."""
-    model = results.model
-    return " ".join([_drawn(results), *(one.sentence for one in model.outlooks)])
+    return " ".join([_drawn(results), *outlooks(results)])
 
 
 def _drawn(results: Results, plainly: bool = False) -> str:
@@ -57,13 +59,13 @@ def outlooks(results: Results) -> list[str]:
 def _outlook(results: Results, one: Outlook) -> str:
     column = repr(shorten(one.column, 40))
     rows = f"new values of {column}" if one.latest is None else f"later dates in {column}"
-    key = results.measure if results.measure in one.scores else "rmse"
-    written = percent if results.labels else results.amount
+    if (key := results.measure) not in one.scores:
+        misses = than(one.scores["rmse"], one.usual["rmse"])
+        return f"For {rows}, expect it to miss by {misses} it does otherwise."
+    written = percent if results.labels else results.error
     what = "an accuracy" if results.labels else f"an error ({MEASURES[key]})"
-    main = results.metrics["rbf"][key] if key == results.measure else one.usual[key]
-    beside = f"on the test {results.noun}s" if key == results.measure else "otherwise"
-    own, usual = written(one.scores[key]), written(main)
-    return f"For {rows}, expect {what} of {own}, against {usual} {beside}."
+    own, main = written(one.scores[key]), written(results.metrics["rbf"][key])
+    return f"For {rows}, expect {what} of {own}, against {main} on the test {results.noun}s."
 
 
 def warnings(results: Results, notes: list[str]) -> Warnings:
@@ -109,8 +111,8 @@ def limits(results: Results) -> list[str]:
         found.append("The test covers one period. Later ones may differ, and the model will age.")
     else:
         found.append(f"The test {noun}s are not later ones, so change over time was not tested.")
-    found += outlooks(results)
-    if not results.labels and results.scorer.loss and (out := (~results.scorer.measured).sum()):
+    measured = replace(results.scorer, loss=model.task.loss).measured if not results.labels else []
+    if 0 < (out := len(results.y) - np.sum(measured)) < len(results.y):
         found.append(
             f"The deviance leaves out {count(int(out), 'test row')} whose target has none."
         )
