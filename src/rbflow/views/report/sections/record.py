@@ -111,8 +111,8 @@ def limits(results: Results) -> list[str]:
         found.append("The test covers one period. Later ones may differ, and the model will age.")
     else:
         found.append(f"The test {noun}s are not later ones, so change over time was not tested.")
-    measured = replace(results.scorer, loss=model.task.loss).measured if not results.labels else []
-    if 0 < (out := len(results.y) - np.sum(measured)) < len(results.y):
+    out = 0 if results.labels else np.sum(~replace(results.scorer, loss=model.task.loss).measured)
+    if 0 < out < len(results.y):
         found.append(
             f"The deviance leaves out {count(int(out), 'test row')} whose target has none."
         )

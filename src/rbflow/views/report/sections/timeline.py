@@ -47,13 +47,13 @@ def _match(results: Results) -> Match | None:
         scores = results.error(scorer.error(own)), results.error(theirs)
         found = outcome(test["rbf_lead"], theirs, test["p_value"])
         return Match(f"error ({MEASURES[results.measure]})", *scores, found)
-    other = _answers(results, guess.values)
+    answers = _answers(results, guess.values)
     if "cost" in results.metrics["rbf"] and (costs := results.model.costs):
-        mine, paid = costs.paid(y, own), costs.paid(y, other)
+        mine, paid = costs.paid(y, own), costs.paid(y, answers)
         found = outcome((paid - mine).mean(), paid.mean(), paired_t_test(mine, paid, units))
         return Match("cost", fact(float(mine.mean())), fact(float(paid.mean())), found)
-    right, theirs = float(np.mean(own == y)), float(np.mean(other == y))
-    found = outcome(right - theirs, 1 - theirs, mcnemar(y, own, other, units))
+    right, theirs = float(np.mean(own == y)), float(np.mean(answers == y))
+    found = outcome(right - theirs, 1 - theirs, mcnemar(y, own, answers, units))
     return Match("accuracy", percent(right), percent(theirs), found)
 
 
