@@ -111,7 +111,7 @@ stages:
       - reports/figures: {persist: true}
 
 plots:
-  - Accuracy or RMSE:
+  - Main score:
       template: bar_horizontal
       x: score
       y: {reports/plots/comparison.json: model}

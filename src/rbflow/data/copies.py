@@ -19,6 +19,7 @@ from rbflow.findings import report
 EXCESS = 3  # A class with this many times the repeats that chance explains has copies.
 FEW_CASES, OFTEN = 50, 8  # So few distinct inputs, each seen so often, are all that there are.
 MOST_PIECES = 20_000
+REFUSED = "so they cannot test the model"  # The report knows the note by these words.
 _NO_ID = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d|\d{8}T|(\S+\s+){3}")  # A date, or a text.
 
 
@@ -112,7 +113,7 @@ def can_be_spared(copied: NDArray[np.bool_], names: Any, unit: str) -> bool:
     """Whether training can do without the examples that a given test set has `copied`."""
     if copied.mean() > 0.5:
         report(
-            f"The test {unit}s repeat most of the training {unit}s, so they cannot test the model. "
+            f"The test {unit}s repeat most of the training {unit}s, {REFUSED}. "
             f"Some of the training {unit}s are set aside for that instead."
         )
     elif copied.any():

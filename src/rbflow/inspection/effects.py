@@ -29,7 +29,9 @@ Moved = Callable[[NDArray, Matrix], NDArray[np.float64]]
 
 
 def has_effect(column: UsedColumn) -> bool:
-    return bool(values.names) if (values := column.named_values()) else column.movable
+    if values := column.named_values():
+        return bool(values.names)
+    return column.movable or isinstance(column, OrderedColumn)
 
 
 def effect(model: Model, column: Any, label: Any = None) -> Effect:

@@ -1,7 +1,7 @@
 """Permutation importance: how far the held-out loss rises when a column's values are shuffled."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import torch
@@ -22,10 +22,12 @@ def importances(
     folds: NDArray[np.integer],
     groups: Mapping[str, slice],
     scale: float = 1.0,
+    given: Collection[int] = (),
 ) -> NDArray[np.float64]:
     """One for each of the `groups`, summing to 1. Network k was fitted without the rows of fold k.
 
-    Each rise is lowered by its standard error, or many useless columns would add up to much.
+    Each rise is lowered by its standard error, or many useless columns would add up to much. The
+    columns of the `given` features, such as an exposure, get none: nothing was learned of them.
     """
     rng, held = np.random.default_rng(0), np.flatnonzero((folds >= 0) & (folds < len(networks)))
     count = min(max(OUTPUTS // len(groups), ROWS[0]), ROWS[1])
@@ -47,5 +49,7 @@ def importances(
                 rises.append((losses[:, 1:] - losses[:, :1]) * part.weights[:, None])
     found = torch.cat(rises).double().cpu().numpy() if rises else np.zeros((1, len(groups)))
     mean, error = found.mean(0), found.std(0) / math.sqrt(len(found))
-    sizes = next(s.clip(min=0) for s in (mean - error, mean, np.ones(len(groups))) if s.max() > 0)
+    counted = np.array([part.start not in given for part in groups.values()])
+    options = (*(s * counted for s in (mean - error, mean, 1.0)), np.ones(len(groups)))
+    sizes = next(s.clip(min=0) for s in options if s.max() > 0)
     return sizes / sizes.sum()

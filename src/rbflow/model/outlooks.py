@@ -16,7 +16,7 @@ class Outlook:
     """For dates after the feature `latest` or, without that, for new values of the `column`.
 
     `scores` are of `count` training rows that were held out so, and `usual` of those held out at
-    random. Both have "accuracy", or "rmse" and "r2".
+    random. Both have "accuracy" or the loss's measure and, for a mean, "rmse" and "r2".
     """
 
     column: str
@@ -53,5 +53,7 @@ class Outlook:
 def _worded(scores: dict[str, float]) -> str:
     if "accuracy" in scores:
         return f"an accuracy of {scores['accuracy']:.1%}"
+    if "rmse" not in scores:
+        return " and ".join(f"a {name} loss of {score:.3g}" for name, score in scores.items())
     rmse = f"{scores['rmse']:,.0f}" if scores["rmse"] >= 1000 else f"{scores['rmse']:.3g}"
     return f"an RMSE of {rmse} (R² {scores['r2']:.2f})"

@@ -4,10 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from rbflow.data.copies import REFUSED
 from rbflow.data.images.manifests import given_splits
 from rbflow.pipeline.dataset import Dataset
-
-_REFUSED = "so they cannot test the model"  # In the note on given rows that copy the training rows.
 
 
 def split_sentence(data: Dataset) -> str:
@@ -17,7 +16,7 @@ def split_sentence(data: Dataset) -> str:
 def given_split(data: Dataset) -> str:
     """Where the test rows came from and how to overrule that, or nothing if they were drawn."""
     sources, things = data.workspace.sources, "rows" if data.kind == "table" else "images"
-    if any(_REFUSED in note for note in data.about["notes"]):
+    if any(REFUSED in note for note in data.about["notes"]):
         return ""
     if "test_source" in sources:
         came = f"are those of {Path(sources['test_source']['name']).name}"

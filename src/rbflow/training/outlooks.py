@@ -14,6 +14,7 @@ from rbflow.data.splits import Split
 from rbflow.findings import report
 from rbflow.model.held_out import HeldOut
 from rbflow.model.outlooks import Outlook
+from rbflow.tasks.losses import NumberLoss
 from rbflow.training.centers import place_centers
 from rbflow.training.data import Plan, TrainingSet
 from rbflow.training.recipes.base import Validation
@@ -99,4 +100,7 @@ def _scores(held_out: HeldOut) -> dict[str, float]:
         return {"accuracy": float(np.average(predicted == y, weights=weights))}
     error = float(np.average(np.square(predicted - y), weights=weights))
     variance = float(np.average(np.square(y - np.average(y, weights=weights)), weights=weights))
-    return {"rmse": error**0.5, "r2": 1 - error / variance if variance else 0.0}
+    scores = {"rmse": error**0.5, "r2": 1 - error / variance if variance else 0.0}
+    loss = cast(NumberLoss, held_out.task.loss)
+    own = {loss.measure: float(np.average(loss.errors(y, predicted), weights=weights))}
+    return own | scores if loss.predicts_mean else own

@@ -95,7 +95,7 @@ def select(data: TrainingSet, plan: Plan, placement: Placement) -> Selection:
         recipe.to_dict(),
         list(map(_described, trials)),
         None if at is None else owners[at],
-        importances(*tried) if data.encoder.groups else None,
+        importances(*tried, validation.roles.exposures) if data.encoder.groups else None,
         _first_fold(best, len(rows)) if trials else None,
         validation.task,
         recipe,

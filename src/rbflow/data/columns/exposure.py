@@ -21,7 +21,7 @@ class ExposureColumn(QuantityColumn):
     """Its feature is the exposure over that of the average training row."""
 
     role = "exposure"
-    bounded, constrainable = True, False
+    bounded, constrainable, movable = True, False, False
     parse = staticmethod(read_numbers)
     onnx_input, onnx_usage = "exposure", "0 or more, and never missing"
 

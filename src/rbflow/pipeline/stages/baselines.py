@@ -11,11 +11,12 @@ from scipy.special import softmax
 
 from rbflow.comparison.baselines import fit_baseline, size_facts
 from rbflow.comparison.grids import BASELINES
-from rbflow.comparison.scorers import Predictions, Scorer
+from rbflow.comparison.scorers import Predictions
 from rbflow.data.features import Roles
 from rbflow.findings import collected
 from rbflow.model.costs import Costs, decision_costs
 from rbflow.pipeline.dataset import Dataset
+from rbflow.pipeline.scoring import scorer_of
 from rbflow.pipeline.workspace import Record, Workspace, write_json
 from rbflow.pipeline.workspace.params import Params
 from rbflow.progress import progress
@@ -50,7 +51,7 @@ def run(workspace: Workspace, params: Params) -> Record:
             print(f"{name}: {chosen}, on {found.facts['training_rows']:,} rows", flush=True)
         repeated: dict[str, list[float]] = {}
         for split in progress(Dataset.resamples(workspace), "Cross-validating"):
-            scorer = Scorer.of(split.y("test"), split.labels)
+            scorer = scorer_of(split, params)
             for found in _outcomes(split, params):
                 repeated.setdefault(found.name, []).append(
                     scorer.scores(found.predictions)[scorer.main]
