@@ -8,10 +8,15 @@ import pandas as pd
 
 from rbflow.cli.image_inputs import chosen_images, image_batches
 from rbflow.cli.sources import SHOWN_BY_DEFAULT, Batch, Chosen, Source
+from rbflow.data.columns.identifiers import id_column
 from rbflow.data.encoder import TableEncoder
 from rbflow.data.images.decoding import is_image
+from rbflow.data.tables.formats import open_table
+from rbflow.data.tables.names import locate
 from rbflow.data.tables.reading import iter_rows
 from rbflow.errors import RBFlowError
+from rbflow.findings import collected
+from rbflow.inspection.identities import by_id
 from rbflow.model.fitted import Model
 from rbflow.progress import progress
 
@@ -26,12 +31,16 @@ def batches(model: Model, source: Source) -> Iterator[Batch]:
 
 
 def chosen(model: Model, source: Source, rows: list[int], every: bool = False) -> Chosen:
-    """The inputs that `rows` number or the ids name, or else the first few."""
+    """The inputs that `rows` number or the ids name, or else the first few.
+
+    Without ids, a row is called by the column that was an id in training, if the file has it.
+    """
     if model.encoder.kind == "image":
         return chosen_images(model, source, rows)
     pairs = [name.partition("=") for name in source.ids]
     ids = list(dict.fromkeys(column for column, _, _ in pairs))
-    frames, file = _frames(model, replace(source, ids=ids)), source.path.name
+    own = [] if ids else _id_in(model, source)
+    frames, file = _frames(model, replace(source, ids=ids or own)), source.path.name
     if wanted := [(column, value.strip()) for column, equals, value in pairs if equals]:
         if rows:
             raise RBFlowError("Choose the rows by --row or by --id COLUMN=VALUE, and not by both.")
@@ -39,7 +48,18 @@ def chosen(model: Model, source: Source, rows: list[int], every: bool = False) -
     else:
         table = pd.concat(frames) if every and not rows else _rows_at(frames, rows, file)
     names = [", ".join(f"{c} {cells[c]}" for c in ids if cells[c]) for _, cells in table.iterrows()]
-    return table, [name or f"row {row}" for name, row in zip(names, table.index, strict=True)]
+    names = [name or f"row {row}" for name, row in zip(names, table.index, strict=True)]
+    return table.drop(columns=own), by_id(model.encoder, table, names) if own else names
+
+
+def _id_in(model: Model, source: Source) -> list[str]:
+    encoder, path = model.encoder, source.path
+    assert isinstance(encoder, TableEncoder)
+    if (name := id_column(encoder.columns)) is None or not path.is_file() or is_image(path):
+        return []
+    known, captions = list(encoder.groups), encoder.spelling.captioned
+    with collected(), open_table(path, source.options, known, captions) as table:
+        return list(locate([name], table.names)) if table.has_header else []
 
 
 def _rows_with(

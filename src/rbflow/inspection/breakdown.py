@@ -1,5 +1,6 @@
 """An explanation as an answer: one sentence, then the columns' parts and the prototypes' shares."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,8 +9,9 @@ import pandas as pd
 from scipy.special import expit
 
 from rbflow.data.columns.remarks import Remark
+from rbflow.inspection.alternatives import Alternative
 from rbflow.inspection.display.answer import Answer
-from rbflow.inspection.display.charts import GRAY, Bar, Bars
+from rbflow.inspection.display.charts import GRAY, Bar, Bars, sign_key
 from rbflow.inspection.display.subject import Subject
 from rbflow.inspection.display.tables import Aside, Table
 from rbflow.inspection.display.wording import (
@@ -24,6 +26,8 @@ from rbflow.inspection.display.wording import (
 )
 from rbflow.inspection.examples import Example
 from rbflow.inspection.explanations import Explanation, Reason
+from rbflow.inspection.flags import Flags, Term
+from rbflow.inspection.widths import Width
 
 COVERAGE = 0.9
 MAX_COLUMNS = 8
@@ -33,50 +37,67 @@ LEAST_REASON = 0.2  # Of the strongest.
 
 
 class ColumnPart(NamedTuple):
-    """`matches` has each prototype's value, and whether that makes much of its distance."""
+    """`matches` has each prototype's value, and whether that makes much of its distance.
+
+    A one-hot set is one part. It is not `named` if its `column` only lists its members.
+    """
 
     column: str
     value: Any
     effect: float
     matches: list[tuple[Any, bool]]
     remark: Remark
+    alternative: Alternative | None = None
+    named: bool = True
+
+    @classmethod
+    def of(
+        cls,
+        term: Term,
+        effect: float,
+        reasons: list[Reason],
+        flags: Flags,
+        remark: Remark,
+        other: Alternative | None,
+    ) -> "ColumnPart":
+        matches = []
+        for reason in reasons:
+            gap = sum(one.gap for one in reason.features if one.column in term.columns)
+            # Much is a fifth of the squared distance, unless that itself is under half a width.
+            far = gap > max(reason.distance**2 / 5, 0.25)
+            matches.append((flags.value(term, reason.prototype.values or {}), far))
+        return cls(term.title, term.value, effect, matches, remark, other, bool(term.name))
 
     @property
     def clause(self) -> str:
         said = self.remark.clause or f"is {shorten(cell(self.value, 'missing'), 40)}"
-        return f"{shorten(self.column, 40)} {said}"
+        return f"{shorten(self.column, 40) if self.named else 'it'} {said}"
 
 
 class Waterfall(NamedTuple):
-    """From a typical row's chance or number to this row's, by the largest columns and the rest."""
+    """From a typical row's chance or number to this row's, by the largest columns and the rest.
+
+    `gross` is the sum of the sizes of all the parts.
+    """
 
     start: float
     columns: list[ColumnPart]
     others: int
     end: float
+    gross: float = 0.0
 
     @classmethod
     def of(
-        cls,
-        parts: pd.Series,
-        base: float,
-        reasons: list[Reason],
-        odds: bool,
-        said: dict[str, Remark],
+        cls, base: float, columns: list[ColumnPart], others: Sequence[float], odds: bool
     ) -> "Waterfall":
         """From Shapley values. Log-`odds` become chances, each part keeping its proportion."""
-        start, end = base, base + parts.sum()
+        parts = np.array([*(part.effect for part in columns), *others])
+        start, end, scale = base, base + float(parts.sum()), 1.0
         if odds:
             rise, (start, end) = end - start, expit([start, end]).tolist()
-            parts = parts * ((end - start) / rise if abs(rise) > 1e-9 else start * (1 - start))
-        columns = []
-        for name in parts.abs().nlargest(MAX_COLUMNS).index:
-            own = [(r, gap) for r in reasons for gap in r.features if gap.column == name]
-            # Much is a fifth of the squared distance, unless that itself is under half a width.
-            matches = [(g.prototype_value, g.gap > max(r.distance**2 / 5, 0.25)) for r, g in own]
-            remark = said.get(name, Remark(""))
-            columns.append(ColumnPart(name, own[0][1].value, float(parts[name]), matches, remark))
-        return cls(start, columns, len(parts) - len(columns), end)
+            scale = (end - start) / rise if abs(rise) > 1e-9 else start * (1 - start)
+        columns = [part._replace(effect=scale * part.effect) for part in columns]
+        return cls(start, columns, len(others), end, scale * float(np.abs(parts).sum()))
 
     @property
     def rest(self) -> float:
@@ -88,7 +109,8 @@ class Breakdown(Answer):
     """A positive number speaks `toward` one class, which of two is the same for every input.
 
     `rule` is what chose the class: "label", "threshold" or "costs". Each of the `reasons` counts
-    by being `near` or else by being far. `heat` is the input's picture under its heat map.
+    by being `near` or else by being far. `heat` is the input's picture under its heat map. `direct`
+    names any trend and exposure, which act beside the prototypes.
     """
 
     why: Explanation
@@ -102,6 +124,8 @@ class Breakdown(Answer):
     waterfall: Waterfall | None
     interval: list[float]  # At COVERAGE, for a number, if enough rows were held out.
     heat: bytes | None
+    width: Width | None = None
+    direct: tuple[str, ...] = ()
 
     @property
     def side(self) -> int:
@@ -119,7 +143,9 @@ class Breakdown(Answer):
 
     def share(self, number: float) -> str:
         """A part of the lead."""
-        return fixed(self.side * number, 2 if self.subject.classes else self.subject.places, "+")
+        if self.subject.classes:
+            return fixed(self.side * number, 2, "+")
+        return self.subject.amount(number, "+")
 
     def level(self, number: float) -> str:
         """An end of the waterfall."""
@@ -128,6 +154,55 @@ class Breakdown(Answer):
     def step(self, number: float) -> str:
         """A column's part of the waterfall."""
         return fixed(100 * number, 1, "+") if self.subject.classes else self.share(number)
+
+    @property
+    def measure(self) -> str:
+        """What the bars raise or lower."""
+        if self.subject.classes:
+            return f"the chance of {self.subject.named(self.toward)}"
+        return "the prediction"
+
+    @property
+    def meaning(self) -> str:
+        """What the waterfall's bars are, and what they are not."""
+        unit = ", in percentage points" * bool(self.subject.classes)
+        said = (
+            "A typical row stands for the model's average answer over the training rows. Each bar "
+            f"is one value's part of the gap from there to this row{unit}. It depends on the other "
+            "values too, so it is not what changing that value would do."
+        )
+        shown = self.waterfall and any(part.alternative for part in self.waterfall.columns)
+        return said + " The answer after such a change stands beside it." * bool(shown)
+
+    def instead(self, part: ColumnPart) -> str:
+        """Such as "if 14,624: 23,110": the answer with only this value changed."""
+        if (other := part.alternative) is None:
+            return ""
+        return f"if {shorten(cell(other.value), 24)}: {self.level(other.answer)}"
+
+    @property
+    def spread(self) -> str:
+        """What makes the interval wide or narrow."""
+        return self.width.sentence(self.subject.amount) if self.width else ""
+
+    def pull(self, index: int) -> str:
+        """What one of the `reasons` does, to be followed by its group."""
+        way = "Raised" if self.side * self.reasons[index].share > 0 else "Lowered"
+        return f"{way} by being {'near' if self.near[index] else 'far from'}"
+
+    @property
+    def ledger(self) -> list[tuple[str, float]]:
+        """What joins the `reasons` and any `origin` to add up to the lead."""
+        bias = listed([*self.direct, "the network's constant"])
+        return [
+            ("all other prototypes", self.remainder),
+            (bias, self.why.bias - (self.origin or 0)),
+        ]
+
+    @property
+    def origin(self) -> float | None:
+        """Where a number's shares start, which is where its columns' parts do."""
+        return self.waterfall.start if self.waterfall and not self.subject.classes else None
 
     @property
     def sentence(self) -> str:
@@ -154,13 +229,15 @@ class Breakdown(Answer):
         if not self.subject.classes or self.rule == "label":  # Why it is above or below typical.
             side = 1 if waterfall.end >= waterfall.start else -1
             text = f", {'above' if side == self.side else 'below'} that of a typical row"
-        ranked = sorted(waterfall.columns, key=lambda part: -side * part.effect)
-        least = LEAST_REASON * max(abs(part.effect) for part in ranked)
-        reasons = [part.clause for part in ranked[:MAIN_REASONS] if side * part.effect > least]
-        text += f", mainly because {listed(reasons)}" if reasons else ""
-        if -side * ranked[-1].effect > max(side * ranked[0].effect, 0):
-            text += f", {'and ' * bool(reasons)}although {ranked[-1].clause}"
-        return text
+        least = LEAST_REASON * abs(waterfall.columns[0].effect)
+        large = [part for part in waterfall.columns if abs(part.effect) > least]
+        against = [part.clause for part in large[:MAIN_REASONS] if side * part.effect < 0]
+        reasons = [part for part in large if side * part.effect > 0]
+        if reasons := reasons[: max(MAIN_REASONS - len(against), 1)]:
+            whole = (waterfall.gross + side * (waterfall.end - waterfall.start)) / 2
+            how = "mainly" if sum(abs(part.effect) for part in reasons) >= whole / 2 else "partly"
+            text += f", {how} because {listed([part.clause for part in reasons])}"
+        return text + (f", although {listed(against)}" if against else "")
 
     def _by_likeness(self) -> str:
         # A center can be the nearest to no training example, and then has no group to speak of.
@@ -168,7 +245,7 @@ class Breakdown(Answer):
         first = int(np.argmax(useful))
         prototype, how = (
             self.reasons[first].prototype,
-            "resembles" if self.near[first] else "is unlike",
+            "resembles" if self.near[first] else "is far from",
         )
         if prototype.outcome is None:
             return f", mainly because it {how} prototype {prototype.center}"
@@ -217,53 +294,57 @@ class Breakdown(Answer):
         novelty = (
             f"Novelty is {fact(self.why.novelty)}, against a limit of {fact(self.novelty_limit)}."
         )
-        return rough * (not self.why.exact) + novelty
+        net = abs(self.why.lead - self.why.bias)
+        sizes = [abs(self.remainder), *(abs(reason.share) for reason in self.reasons)]
+        cancel = "The shares largely cancel each other, so one alone says little. "
+        return rough * (not self.why.exact) + cancel * (max(sizes) > 2 * net) + novelty
 
     def frame(self) -> pd.DataFrame:
         rows = [(r.prototype.center, r.share, r.distance) for r in self.reasons]
         return pd.DataFrame(rows, columns=["prototype", "share", "distance"])
 
     def text(self) -> list[str | Table]:
-        found: list[str | Table] = [self.sentence, *filter(None, [self.warning])]
+        found: list[str | Table] = [self.sentence, *filter(None, [self.warning, self.spread])]
         if self.input.picture and self.heat:
             found.append(Table([], [[Aside([self.input.picture, self.heat], pixels=192)]]))
         if self.waterfall:
-            found.append(self._column_table(self.waterfall))
+            found += [self._column_table(self.waterfall), Table([], [[self.meaning]])]
         for sentence, aside in self.remarks:
             found += [Table([], [[sentence]]), Table([], [[aside]])]
         return [*found, self._share_table(), self.note]
 
     def _column_table(self, waterfall: Waterfall) -> Table:
-        what = self.subject.target
-        if self.subject.classes:
-            what = f"chance of {self.subject.named(self.toward)}, moved in points"
-        steps = [(part.effect, part.clause) for part in waterfall.columns]
-        steps += [(waterfall.rest, count(waterfall.others, "other column"))] * bool(
+        what = self.measure.removeprefix("the ") if self.subject.classes else self.subject.target
+        steps = [(part.effect, part.clause, self.instead(part)) for part in waterfall.columns]
+        steps += [(waterfall.rest, count(waterfall.others, "other column"), "")] * bool(
             waterfall.others
         )
         first = self.level(waterfall.start), "", f"for a typical row ({what})"
-        rows = [(self.step(effect), effect, text) for effect, text in steps]
-        return Table([], [first, *rows, (self.level(waterfall.end), "", "for this row")])
+        rows = [(self.step(effect), effect, *texts) for effect, *texts in steps]
+        last = self.level(waterfall.end), "", "for this row"
+        return Table([], [first, *rows, last], key=sign_key(self.measure))
 
     def _share_table(self) -> Table:
         why, subject = self.why, self.subject
         rows: list[tuple[str | float | Aside, ...]] = []
+        if self.origin is not None:
+            rows.append((self.level(self.origin), "", "for a typical row"))
         for reason, near in zip(self.reasons, self.near, strict=True):
             one, size = reason.prototype, self.side * reason.share
             text = f"{'near' if near else 'far from'} prototype {one.center}"
             if names := [example.short_name for example in one.shown]:
-                text += f", which is {'like ' + ', '.join(names) if one.row is None else names[0]}"
+                like = f"is like {', '.join(names)}" if one.row is None else f"is {names[0]}"
+                text += f", whose center {like}"
             looks = Aside(one.pictures, one.description)
             rows.append((self.share(reason.share), size, f"{text} ({one.summary})", looks))
-        rows.append(
-            (self.share(self.remainder), self.side * self.remainder, "all other prototypes")
-        )
-        written, totals = subject.amount, ("average prediction", "prediction")
+        (others, rest), (constant, bias) = self.ledger
+        rows += [(self.share(rest), self.side * rest, others), (self.share(bias), "", constant)]
         if subject.classes:
             odds = f"log-odds of {subject.named(self.toward)} over {subject.named(self.away)}"
-            written, totals = self.share, ("bias", odds)  # type: ignore[assignment]
-        rows += [(written(why.bias), "", totals[0]), (written(why.lead), "", totals[1])]
-        return Table([], rows, len(rows))
+            rows.append((self.share(why.lead), "", odds))
+        else:
+            rows.append((self.level(why.lead), "", f"for this {subject.noun}"))
+        return Table([], rows, len(rows), "" if self.waterfall else sign_key(self.measure))
 
     def chart(self) -> Bars:
         """Toward the explained class."""
@@ -274,8 +355,8 @@ class Breakdown(Answer):
         ]
         bars.append(Bar("all other prototypes", self.remainder, fact(self.remainder, "+"), GRAY))
         if why.confidence is None:
-            title, start = f"Predicted {subject.amount(why.label)}", subject.amount(why.bias)
-            return Bars(title, f"shift from {start}", bars)
+            title = f"Predicted {subject.amount(why.label)}"
+            return Bars(title, "share of the prediction", bars, sign_key("the prediction"))
         label, other = subject.named(why.label), subject.named(why.runner_up)
         title = f"{label} is {confidence(why.confidence)} likely"
-        return Bars(title, f"log-odds of {label} over {other}", bars)
+        return Bars(title, f"log-odds of {label} over {other}", bars, sign_key("that chance"))

@@ -13,7 +13,7 @@ from torch import Tensor
 from rbflow.data.checks import InputChecks
 from rbflow.data.features import Matrix
 from rbflow.inspection.display.answer import FrameAnswer
-from rbflow.inspection.display.charts import MAX_BARS, Bar, Bars
+from rbflow.inspection.display.charts import MAX_BARS, Bar, Bars, sign_key
 from rbflow.inspection.display.tables import Table
 from rbflow.inspection.display.wording import count, fact
 from rbflow.inspection.quantities import label_code, quantity, quantity_name
@@ -49,7 +49,8 @@ class Contributions(FrameAnswer):
     def text(self) -> list[str | Table]:
         chart = self.chart()
         rows = [(bar.name, bar.text, bar.value) for bar in chart.bars]
-        return [f"{chart.title}. {self.sentence}", Table(["column", chart.label, ""], rows)]
+        table = Table(["column", chart.label, ""], rows, key=chart.note)
+        return [f"{chart.title}. {self.sentence}", table]
 
     def chart(self) -> Bars:
         parts, unit = self.table.iloc[:, :-1], self.unit
@@ -64,7 +65,9 @@ class Contributions(FrameAnswer):
         steps += [(count(len(rest), "other column"), rest.sum())] * bool(len(rest))
         bars = [Bar.signed(str(name), value, fact(value, "+")) for name, value in steps]
         base, total = fact(self.table.iloc[0, -1]), fact(self.table.iloc[0].sum())
-        return Bars(f"From a base of {base} to {total}", f"contribution ({unit})", bars)
+        return Bars(
+            f"From a base of {base} to {total}", f"contribution ({unit})", bars, sign_key("the sum")
+        )
 
 
 def contributions(

@@ -19,9 +19,10 @@ from rbflow.inspection.display.charts import (
     Chart,
     Series,
     class_color,
+    sign_key,
 )
 from rbflow.inspection.display.tables import Table
-from rbflow.inspection.display.wording import cell, fact, listed, percent, shorten
+from rbflow.inspection.display.wording import YesNo, cell, fact, listed, percent, shorten
 
 MAX_VALUES, MAX_WORDS = 40, 10
 TAIL = 0.02  # Of the rows. A curve can stop short of them, or they would squeeze all the others.
@@ -70,10 +71,19 @@ class Effect(FrameAnswer):
         return table.loc[sizes.sort_values(ascending=False, kind="stable").index]
 
     @property
+    def is_flag(self) -> bool:
+        """Whether all rows that have a value have 0 or 1."""
+        values, whole = self.table["value"].dropna(), self.table["share"].sum() > 1 - 1e-6
+        return bool(whole and values.dtype.kind in "fiu" and set(values) == {0, 1})
+
+    def named(self, value: Any) -> str:
+        return cell(YesNo(int(value)) if self.is_flag and pd.notna(value) else value)
+
+    @property
     def on_line(self) -> np.ndarray:
         """The rows that make a curve: not categories, missing values or far codes."""
         apart = self.table["value"].isna() | self.table["value"].isin(self.outlying)
-        return ~apart.to_numpy() & bool(self.directions)
+        return ~apart.to_numpy() & bool(self.directions and not self.is_flag)
 
     def without_tails(self) -> Self:
         known = self.table["share"].where(self.on_line, 0)
@@ -97,6 +107,9 @@ class Effect(FrameAnswer):
             if not part.cyclic:
                 return replace(part, column=f"{self.column} in {title}").high_where
             return f"the {title} in {column} is {part.table['value'][best]}"
+        if self.is_flag:
+            known = self.table.dropna()
+            return f"{column} is {self.named(known['value'][known['effect'].idxmax()])}"
         if not self.directions:
             common = self.table[self.table["share"] >= min(TAIL, self.table["share"].max())]
             return f"{column} is {shorten(cell(common['value'][common['effect'].idxmax()]), 40)}"
@@ -111,8 +124,9 @@ class Effect(FrameAnswer):
 
     def _listed(self) -> Table:
         table = self.table if self.verb == "is" else self.telling
-        rows = [(cell(r.value), fact(r.effect, "+"), r.effect) for r in table.itertuples()]
-        return Table([self.column, "effect", ""], rows, 200 if self.verb == "is" else MAX_VALUES)
+        rows = [(self.named(r.value), fact(r.effect, "+"), r.effect) for r in table.itertuples()]
+        most = 200 if self.verb == "is" else MAX_VALUES
+        return Table([self.column, "effect", ""], rows, most, sign_key(self.unit))
 
     def chart(self) -> Chart | Bars:
         return effect_chart({"": self}, f"effect ({self.unit})")
@@ -151,12 +165,15 @@ def effect_chart(effects: Mapping[str, Effect], label: str, shares: bool = False
             first.column,
             f"what a word adds to the {label} {name}".strip() + ", in points" * shares,
             bars,
+            sign_key("the chance" if shares else "the prediction"),
         )
     if known.sum() < 2:
         common = first.telling[: MAX_BARS if name else MAX_VALUES]
         ranked = common.sort_values("effect", ascending=False).itertuples()
-        bars = [Bar(cell(row.value), row.effect, written(row.effect)) for row in ranked]
+        bar = Bar if name else Bar.signed  # With a name, these are levels and not changes.
+        bars = [bar(first.named(row.value), row.effect, written(row.effect)) for row in ranked]
         note = f"The {len(bars)} of {len(table):,} that matter most." * (len(bars) < len(table))
+        note = note if name else f"{note} {sign_key(first.unit)}".strip()
         return Bars(first.column, f"{label} {name}".strip(), bars, note)
     x, across = _positions(table["value"][known], first.column, first.cyclic)
     series, notes = [], []

@@ -14,26 +14,31 @@ from itertools import zip_longest
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
 from rbflow.data.checks import Encoded
+from rbflow.data.columns.remarks import Remark
 from rbflow.data.encoder import TableEncoder
 from rbflow.data.features import Matrix
 from rbflow.data.images.decoding import thumbnail
 from rbflow.data.images.heat import with_heat
 from rbflow.errors import RBFlowError, check_count
 from rbflow.findings import collected
-from rbflow.inspection.breakdown import COVERAGE, MAX_COLUMNS, Breakdown, Waterfall
+from rbflow.inspection.alternatives import alternatives
+from rbflow.inspection.breakdown import COVERAGE, MAX_COLUMNS, Breakdown, ColumnPart, Waterfall
 from rbflow.inspection.contributions import background, outputs_at_average, shapley_values
 from rbflow.inspection.display.subject import Subject
+from rbflow.inspection.display.wording import shorten
 from rbflow.inspection.examples import Example
 from rbflow.inspection.explanations import Explanation, Explanations, FeatureGap, Prototype, Reason
+from rbflow.inspection.flags import Flags, Term
+from rbflow.inspection.identities import by_id
 from rbflow.inspection.prototypes import describe_prototypes
 from rbflow.inspection.remarks import remarked_cells, remarks
+from rbflow.inspection.widths import width_of
 from rbflow.model.decisions import choose_classes
 from rbflow.model.fitted import Model
 from rbflow.nn.blocks import row_blocks
@@ -48,7 +53,7 @@ class Explainer:
     """Keeps what takes a pass over the examples to find. `positive` is the class of interest."""
 
     def __init__(self, model: Model, positive: Any = None) -> None:
-        self.model, self.positive = model, positive
+        self.model, self.positive, self.flags = model, positive, Flags(model)
 
     @cached_property
     def prototypes(self) -> list[Prototype]:
@@ -64,7 +69,8 @@ class Explainer:
     ) -> list[Explanation]:
         """`rules` choose the class to explain: a `label`, or those of `choose_classes`.
 
-        `names` are what the inputs are called, and `by_column` whether to show Shapley values.
+        `names` are what the inputs are called, by default their ids. `by_column` is whether to show
+        Shapley values.
         """
         check_count("top", top)
         model, encoder, encoded = self.model, self.model.encoder, self.model.encode(X)
@@ -79,6 +85,7 @@ class Explainer:
         subject = Subject.of(model, self.positive if positive is None else positive)
         rule = next((key for key in ("label", "threshold") if rules.get(key) is not None), "costs")
         describe = partial(self._breakdown, subject, rule, by_column and bool(encoder.groups))
+        names = names or by_id(encoder, X, [f"this {encoder.noun}"] * len(found))
         rows: Any = zip_longest(found, encoded.features, cells, maps, views, names)
         return Explanations(
             Explanation(
@@ -105,23 +112,44 @@ class Explainer:
         why: Explanation,
     ) -> Breakdown:
         model, reasons = self.model, _telling(why)
-        toward, waterfall, interval, picture, heat = None, None, [], None, None
+        toward, waterfall, interval, width, picture, heat = None, None, [], None, None, None
+        row = {gap.column: gap.value for gap in why.reasons[0].features}
+        terms = self.flags.terms({name: row[name] for name in model.encoder.groups})
         if subject.classes:
             toward = subject.classes[subject.positive] if subject.binary else why.label
         else:
             with suppress(RBFlowError):  # There may be too few held-out rows.
                 [interval] = model.intervals(x, COVERAGE).tolist()
+                width = width_of(model, x, interval, COVERAGE, terms, self._background)
         if by_column:
             code = model.task.code(toward) if subject.classes else 0
-            [parts], [base] = shapley_values(model, x, np.array([code]), self._background)
-            parts = pd.Series(parts, list(model.encoder.groups))
-            said = remarks(model, x, cells, code, parts[parts.abs().nlargest(MAX_COLUMNS).index])
-            waterfall = Waterfall.of(parts, base, reasons, bool(subject.classes), said)
+            waterfall = self._waterfall(x, cells, terms, reasons, code)
         if why.heat_map is not None:
             picture, heat = _jpeg(view), _jpeg(with_heat(view, why.heat_map))
         about = why, Example(name, picture=picture), subject, toward, rule
         near = list(map(self._is_near, reasons))
-        return Breakdown(*about, reasons, near, model.detector.threshold, waterfall, interval, heat)
+        parts = model.detector.threshold, waterfall, interval, heat, width, _direct(model)
+        return Breakdown(*about, reasons, near, *parts)
+
+    def _waterfall(
+        self, x: Matrix, cells: Any, terms: list[Term], reasons: list[Reason], code: int
+    ) -> Waterfall:
+        """A one-hot set's part is the sum of its columns'."""
+        model, flags = self.model, self.flags
+        [values], [base] = shapley_values(model, x, np.array([code]), self._background)
+        parts = dict(zip(model.encoder.groups, values.tolist(), strict=True))
+        sums = [(term, sum(parts[name] for name in term.columns)) for term in terms]
+        sums.sort(key=lambda pair: -abs(pair[1]))
+        shown, rest = sums[:MAX_COLUMNS], sums[MAX_COLUMNS:]
+        said = remarks(model, x, cells, code, {t.name: n for t, n in shown if len(t.columns) == 1})
+        others = alternatives(flags, x, [term for term, _ in shown], code, self._background)
+        columns = [
+            ColumnPart.of(
+                term, effect, reasons, flags, said.get(term.columns[0], Remark("")), other
+            )
+            for (term, effect), other in zip(shown, others, strict=True)
+        ]
+        return Waterfall.of(float(base), columns, [n for _, n in rest], model.task.has_classes)
 
     def _is_near(self, reason: Reason) -> bool:
         network, summary, center = self.model.network, self.model.summary, reason.prototype.center
@@ -226,6 +254,16 @@ def _explain(
                 }
             )
     return found
+
+
+def _direct(model: Model) -> tuple[str, ...]:
+    """What the bias holds beside a constant."""
+    encoder, direct = model.encoder, getattr(model.network, "direct", None)
+    if direct is None or not isinstance(encoder, TableEncoder):
+        return ()
+    _, trends, exposures = direct.counts
+    found = [f"the trend in {shorten(name, 40)}" for name in encoder.clocks[:trends]]
+    return (*found, *[f"the exposure {shorten(encoder.exposure, 40)}"] * exposures)
 
 
 def _telling(why: Explanation) -> list[Reason]:

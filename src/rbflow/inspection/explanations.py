@@ -94,7 +94,8 @@ class Prototype:
     def turned_out(self) -> str:
         """Such as "20% “survived”". Its rows need not have its label."""
         if not (shares := list(self.shares.items())[: 1 if self.subject.binary else 3]):
-            return "" if self.outcome is None else f"{self.subject.amount(self.outcome)} on average"
+            mean = " on average" * (self.support > 1)
+            return "" if self.outcome is None else self.subject.amount(self.outcome) + mean
         named = [shares[0], *(item for item in shares[1:] if item[1] >= NAMED_SHARE)]
         return ", ".join(f"{percent(s, 0)} {self.subject.named(label)}" for label, s in named)
 

@@ -1,7 +1,7 @@
 """Training examples as an answer: those that are similar to an input, typical or suspect."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -10,8 +10,9 @@ from rbflow.data.images.decoding import thumbnail
 from rbflow.inspection.display.answer import Answer
 from rbflow.inspection.display.charts import MAX_BARS, Bar, Bars
 from rbflow.inspection.display.tables import Table
-from rbflow.inspection.display.wording import cell, fact, shorten
+from rbflow.inspection.display.wording import YesNo, cell, fact, shorten
 from rbflow.inspection.examples import Example, ExampleIndex
+from rbflow.inspection.flags import Flags
 from rbflow.inspection.importance import ranked_columns
 
 COLUMNS = 5  # Of the user's table, in text: more would wrap.
@@ -30,9 +31,8 @@ class Listing(Answer):
         about, rows = {"input": self.query.name} if self.query else {}, []
         for one in self.examples:
             own = about | {"example": one.name, "label": one.tag and one.tag.value} | one.facts
-            rows.append(
-                own | {f"{k} (column)" if k in own else k: v for k, v in one.values.items()}
-            )
+            values = {k: int(v) if isinstance(v, YesNo) else v for k, v in one.values.items()}
+            rows.append(own | {f"{k} (column)" if k in own else k: v for k, v in values.items()})
         return pd.DataFrame(rows)
 
     def text(self) -> list[str | Table]:
@@ -94,4 +94,12 @@ def suspects(index: ExampleIndex, k: int, only_contradicted: bool = False) -> Li
 def _listing(
     index: ExampleIndex, title: str, indices: Any, query: Example | None = None, **facts: Any
 ) -> Listing:
-    return Listing(title, index.described(indices, **facts), ranked_columns(index.model), query)
+    found = worded(index, [*index.described(indices, **facts), *filter(None, [query])])
+    query = found.pop() if query else None
+    return Listing(title, found, ranked_columns(index.model), query)
+
+
+def worded(index: ExampleIndex, examples: list[Example]) -> list[Example]:
+    """With yes and no for the values of columns of 0 and 1."""
+    flags = Flags(index.model)
+    return [replace(one, values=flags.worded(one.values)) for one in examples]

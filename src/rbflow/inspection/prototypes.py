@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from rbflow.inspection.display.subject import Subject
 from rbflow.inspection.examples import Example, ExampleIndex
 from rbflow.inspection.explanations import Prototype, Prototypes
+from rbflow.inspection.flags import Flags
 from rbflow.inspection.traits import Trait, segment_traits
 from rbflow.model.examples import nearest_to_centers
 from rbflow.model.fitted import Model
@@ -65,7 +66,7 @@ def _segments(model: Model) -> tuple[list[Any], list[Any], list[list[Trait]]]:
             members = csr_array(
                 (np.ones(len(y), "f4"), (nearest, np.arange(len(y)))), (len(support), len(y))
             )
-            traits = segment_traits(model.encoder, examples.features, members)
+            traits = segment_traits(Flags(model), examples.features, members)
     known = [None] * len(support) if means is None else np.where(support > 0, means, None).tolist()  # type: ignore[call-overload]
     return known, counts, traits
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 
 from rbflow.data.columns.remarks import Remark
@@ -23,7 +22,7 @@ def remarked_cells(encoder: Any, X: Any, cells: Any) -> list[dict[str, tuple[Any
 
 
 def remarks(
-    model: Model, x: Matrix, cells: dict[str, tuple[Any, Any]], code: int, effects: pd.Series
+    model: Model, x: Matrix, cells: dict[str, tuple[Any, Any]], code: int, effects: dict[str, float]
 ) -> dict[str, Remark]:
     """On the columns that have `effects`, for the one row x, toward the class of that `code`."""
     encoder, found = table_encoder(model, "Remarks"), {}

@@ -9,11 +9,13 @@ import numpy as np
 
 from rbflow.data.columns.base import OrderedColumn, UsedColumn
 from rbflow.data.features import Matrix
-from rbflow.inspection.display.wording import rough
+from rbflow.inspection.display.wording import percent, rough
+from rbflow.inspection.flags import Flags, member
 
 TRAITS = 3
 LEAST_SIZE = 0.4  # Standard deviations between the segment's mean and that of all rows.
 LEAST_ERRORS = 2.0  # Standard errors.
+LEAST_RANKS = 0.15  # The share of all rows that lies between the segment's median and theirs.
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,10 @@ class Trait:
     text: str
 
 
-def segment_traits(encoder: Any, X: Matrix, members: Any) -> list[list[Trait]]:
+def segment_traits(flags: Flags, X: Matrix, members: Any) -> list[list[Trait]]:
     """`members` is a sparse (segments, rows) matrix of ones."""
-    sizes = members.sum(1)[:, None]
+    encoder: Any = flags.model.encoder
+    sizes, sets = members.sum(1)[:, None], {name: own for own in flags.sets for name in own}
     usual, spread = X.mean(0, np.float64), X[:: 1 + X.size // 2**22].std(0).clip(min=1e-6)
     means = (members @ X) / sizes.clip(min=1)
     scores = (means - usual) / spread
@@ -66,6 +69,9 @@ def segment_traits(encoder: Any, X: Matrix, members: Any) -> list[list[Trait]]:
         own[:, column.learned][:, :1] = leaning
         if isinstance(column, OrderedColumn):
             own[:, 0] = position
+    for name in sets:  # Of a category, it is no news which ones the rows are not.
+        rarer = flags.level(name, means) <= flags.level(name, usual)
+        scores[rarer, encoder.groups[name]] = 0
     scores[scores < np.maximum(LEAST_SIZE, LEAST_ERRORS / np.sqrt(sizes.clip(min=1e-9)))] = 0
     scores[(sizes == 0)[:, 0]] = 0
 
@@ -73,26 +79,58 @@ def segment_traits(encoder: Any, X: Matrix, members: Any) -> list[list[Trait]]:
     def overall(owner: int) -> float:
         return _median(columns[owner], X[:, parts[owner][-1]])
 
+    @cache
+    def ranked(owner: int) -> Matrix:
+        own = X[:: 1 + len(X) // 2**14, parts[owner][-1]]
+        return np.sort(own[~columns[owner].missing(own), 0])
+
+    def shares(segment: int, own: float, whole: float) -> str:
+        among = f"{percent(whole, 0)} of all rows"
+        if sizes[segment, 0] == 1:
+            return f"(as for {among})"
+        return f"for {'all' if own > 1 - 1e-6 else percent(own, 0)} of them ({among})"
+
+    def flag(segment: int, name: str) -> Trait:
+        own, whole = (float(flags.level(name, rows)) for rows in (means[segment], usual))
+        state, column = int(own > whole), columns[owners[encoder.groups[name].start]]
+        value, others = column.decode(flags.states[name][[state, int(whole > 0.5)]]).tolist()
+        term = member(sets[name], name) if name in sets else flags.term(name, value)
+        rates = (own, whole) if state else (1 - own, 1 - whole)
+        return Trait(
+            name,
+            value,
+            others,
+            f"{term.clause if term.name else term.value} {shares(segment, *rates)}",
+        )
+
     def trait(segment: int, feature: int) -> Trait | None:
         owner, title, column, part = parts[owners[feature]]
         name = f"{owner}: {title}" if title else owner
+        if owner in flags.states and feature - part.start not in column.blanks:
+            return flag(segment, owner)
         both = np.stack([means[segment, part], usual[part]])
         if feature - part.start in range(column.width)[column.learned]:
             clause = column.resembles(both[0])
             return Trait(owner, clause, None, f"{name} {clause}") if clause else None
         if feature == part.start and isinstance(column, OrderedColumn):
             own = X[members.indices[members.indptr[segment] : members.indptr[segment + 1]], part]
-            both = column.at(np.array([_median(column, own), overall(owners[feature])]))
-            value, others = column.decode(both).tolist()
-            text = f"{name} around {rough(value)} (usually {rough(others)})"
-            # Where most rows have one value, the means differ and the medians do not.
-            return None if rough(value) == rough(others) else Trait(owner, value, others, text)
+            medians = np.array([_median(column, own), overall(owners[feature])], np.float32)
+            value, others = column.decode(column.at(medians)).tolist()
+            known = ranked(owners[feature])
+            ranks = sum(np.searchsorted(known, medians, side) for side in ("left", "right")) / 2
+            # A few far rows move the mean, and leave the median where it was.
+            if rough(value) == rough(others) or np.ptp(ranks) < LEAST_RANKS * len(known):
+                return None
+            text = f"their median {name} is {rough(value)} ({rough(others)} over all rows)"
+            if sizes[segment, 0] == 1:
+                text = f"{name} is {rough(value)} (the median of all rows is {rough(others)})"
+            return Trait(owner, value, others, text)
         both[0] = np.arange(part.start, part.stop) == feature
         value, others = column.decode(both).tolist()
         value = None if isinstance(column, OrderedColumn) or not column.movable else value
-        shares = f"{means[segment, feature]:.0%} of them, usually {usual[feature]:.0%}"
+        among = shares(segment, means[segment, feature], usual[feature])
         others = None if others != others else others
-        return Trait(owner, value, others, f"{name} is {rough(value)} ({shares})")
+        return Trait(owner, value, others, f"{name} is {rough(value)} {among}")
 
     found = []
     for segment, row in enumerate(scores):

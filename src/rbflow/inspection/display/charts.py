@@ -12,7 +12,13 @@ MAX_BARS = 15
 _PALETTE: tuple[str, ...] = ("#3b6fb6", "#e8833a", "#3d9a6b", "#c9474d", "#8a68b8")
 _PALETTE += ("#2aa5b8", "#d672a8", "#b5a21f", "#8c6450", "#6c7785")
 BLUE, ORANGE, GRAY = _PALETTE[0], _PALETTE[1], "#8792a2"
+# Of all that has a sign. They are not those of the first classes, whose bars may stand beside it.
+UP, DOWN = "#7a4fc0", "#1fa39b"
 _GOLDEN = 0.6180339887
+
+
+def sign_key(what: str) -> str:
+    return f"Purple raises {what}, and teal lowers it."
 
 
 def class_color(code: int) -> str:
@@ -100,7 +106,7 @@ class Bar(NamedTuple):
 
     @classmethod
     def signed(cls, name: str, value: float, text: str) -> "Bar":
-        return cls(name, value, text, BLUE if value > 0 else ORANGE)
+        return cls(name, value, text, UP if value > 0 else DOWN)
 
 
 @dataclass(frozen=True)

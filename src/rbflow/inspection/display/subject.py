@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,7 +28,8 @@ class Tag(NamedTuple):
 class Subject:
     """`noun` is what one input is called, and `positive` the code of the class of interest.
 
-    A number has no `classes`. It has so many decimal `places`, and its color changes at `edges`.
+    A number has no `classes`. It has so many decimal `places`, its color changes at `edges`, and
+    it is written with its currency or `unit`.
     """
 
     name: str | None
@@ -36,6 +38,7 @@ class Subject:
     positive: int = 0
     places: int = 0
     edges: tuple[float, ...] = ()
+    unit: str = ""
 
     @classmethod
     def of(cls, model: Model, positive: Any = None) -> "Subject":
@@ -43,7 +46,8 @@ class Subject:
         task: Any = model.task
         about = shorten(model.target, 40) if model.target else None, model.encoder.noun
         if not task.has_classes:
-            return cls(*about, [], 0, _places(task.unit, task.edges), tuple(task.edges))
+            unit = shorten(model.provenance.parameters.get("target_unit") or "", 12)
+            return cls(*about, [], 0, _places(task.unit, task.edges), tuple(task.edges), unit)
         if positive is not None:
             return cls(*about, model.classes.tolist(), task.code(positive))
         return cls(*about, model.classes.tolist(), code_of_interest(model))
@@ -62,7 +66,12 @@ class Subject:
         return f"“{f'{self.name} = ' if self.name and _SAYS_NOTHING.fullmatch(text) else ''}{text}”"
 
     def amount(self, number: Any, sign: str = "") -> str:
-        return fixed(number, self.places, sign)
+        """Such as -$1,200, 36.7 mm or 12%."""
+        text = fixed(number, self.places, sign)
+        if self.unit and unicodedata.category(self.unit[-1]) == "Sc":
+            digits = text.lstrip("+-")
+            return text.removesuffix(digits) + self.unit + digits
+        return f"{text}{' ' * (self.unit not in ('', '%'))}{self.unit}"
 
     def tag(self, label: Any) -> Tag:
         """Of a class, which may be given as text or be new to the model, or of a number."""

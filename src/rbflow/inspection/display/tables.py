@@ -22,11 +22,15 @@ class Aside(NamedTuple):
 
 
 class Table(NamedTuple):
-    """A cell that is a float is drawn as a bar. Only the `most` first rows are shown."""
+    """A cell that is a float is drawn as a bar. Only the `most` first rows are in view.
+
+    Bars that have a sign come with a `key` to their colors.
+    """
 
     header: Sequence[str]
     rows: Sequence[Sequence[str | float | Aside]]
     most: int = 40
+    key: str = ""
 
     @property
     def longest(self) -> float:

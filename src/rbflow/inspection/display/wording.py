@@ -1,10 +1,18 @@
 """Numbers, cells and names, as every answer writes them."""
 
 from datetime import datetime
+from enum import IntEnum
 from numbers import Integral, Real
 from typing import Any
 
 import pandas as pd
+
+
+class YesNo(IntEnum):
+    """A cell in a column of 0 and 1. It stays that number, and is written as its name."""
+
+    no = 0
+    yes = 1
 
 
 def percent(share: float | None, digits: int = 1) -> str:
@@ -31,6 +39,8 @@ def cell(value: Any, missing: str = "(missing)") -> str:
     """A value from the user's table, which its column has rounded."""
     if pd.isna(value):
         return missing
+    if isinstance(value, YesNo):
+        return value.name
     if isinstance(value, datetime):
         return str(value).removesuffix(" 00:00:00")
     if isinstance(value, Real) and not isinstance(value, Integral):
@@ -40,7 +50,7 @@ def cell(value: Any, missing: str = "(missing)") -> str:
 
 def rough(value: Any) -> str:
     """A cell that stands for many, such as a median."""
-    if isinstance(value, int | float) and not isinstance(value, bool) and value == value:
+    if isinstance(value, int | float) and not isinstance(value, bool | YesNo) and value == value:
         return f"{value:.4g}" if abs(value) < 1e4 else f"{value:,.0f}"
     return cell(value, "missing")
 

@@ -13,11 +13,15 @@ from rbflow.inspection.display.subject import Tag
 from rbflow.inspection.examples import Example, ExampleIndex
 from rbflow.inspection.explainer import Explainer
 from rbflow.inspection.explanations import Prototype
+from rbflow.inspection.flags import Flags
+from rbflow.inspection.identities import by_id
+from rbflow.inspection.listings import worded
 from rbflow.views.report.results import LEAST_ANONYMOUS_ROWS, Results
 
 MAX_CLASSES = 120
 PER_CLASS = 3
 PROTOTYPES = 18
+LISTED_PROTOTYPES = 2000
 MISTAKES = 6
 # In columns times centers times rows. A large model explains fewer rows, a huge one no columns.
 _EXPLAINED_WORK, _MOST_WORK = 24_000, 100_000
@@ -63,12 +67,19 @@ def largest_prototypes(results: Results, explainer: Explainer) -> list[Prototype
     return [one if examples else replace(one, shown=[]) for one in sorted(found, key=rank)]
 
 
+def all_prototypes(results: Results, explainer: Explainer) -> list[Prototype]:
+    """Those that the page may list, the largest first."""
+    least = 0 if results.shows_examples else LEAST_ANONYMOUS_ROWS
+    found = [one for one in explainer.prototypes if one.support >= least]
+    return sorted(found, key=lambda one: -one.support)[:LISTED_PROTOTYPES]
+
+
 def galleries(results: Results, index: ExampleIndex) -> list[Gallery]:
     model, found = results.model, []
     for code in np.unique(model.examples.labels)[:MAX_CLASSES] if results.shows_examples else ():
         label, k = model.classes[code], 1 if model.encoder.groups else PER_CLASS
         most, rest = (index.typical(label, k, least=end) for end in (False, True))
-        ends = map(index.described, (most, rest[~np.isin(rest, most)]))
+        ends = (worded(index, index.described(some)) for some in (most, rest[~np.isin(rest, most)]))
         found.append(Gallery(results.subject.tag(label), *ends))
     return found
 
@@ -97,6 +108,7 @@ def worst_mistakes(results: Results, explainer: Explainer) -> list[Mistake]:
     names = [model.encoder.title(name) for name in np.asarray(results.names)[rows]]
     truths = [results.labels[y] if results.labels else y for y in results.y[rows]]
     inputs: Any = results.table.iloc[rows] if groups else names
+    names = by_id(model.encoder, inputs, names)
     movable = any(column.movable for column in getattr(model.encoder, "used", ()))
     with collected():  # The findings about the test rows are on the page already.
         found = [why.answer for why in explainer.explain(inputs, 3, names, work <= _MOST_WORK)]
@@ -111,4 +123,6 @@ def _remedy(results: Results, row: pd.DataFrame, truth: Any) -> str | None:
     if truth in results.labels[len(results.subject.classes) :]:  # A class that the model lacks.
         return None
     [change] = find_changes(results.model, row, truth).changes
-    return steps(change) if change else ""
+    flags = Flags(results.model)
+    both = {name: tuple(flags.term(name, v).value for v in change[name]) for name in change or ()}
+    return steps(both) if both else ""
