@@ -80,7 +80,8 @@ def test_a_prototype_tells_how_its_rows_turned_out_and_what_sets_them_apart(mode
         assert one.outcome == pytest.approx(one.outcomes.get(one.label, 0) / one.support)
     worst = max(found, key=lambda one: one.outcomes.get("bad", 0) - one.outcomes.get("good", 0))
     debt = {trait.column: trait for trait in worst.traits}["<debt>"]
-    assert debt.value > 55 and debt.text == f"<debt> around {debt.value} (usually {debt.usual})"
+    assert debt.value > 55
+    assert debt.text == f"their median <debt> is {debt.value} ({debt.usual} over all rows)"
     assert debt.usual == X["<debt>"].quantile(0.5, "lower")
     model.save(tmp_path, examples=False)
     assert [one.outcome for one in load(tmp_path).prototypes()] == [one.outcome for one in found]

@@ -60,7 +60,7 @@ def test_every_view_keeps_a_timestamps_time(tmp_path):
 
     for shown in why._repr_html_(), repr(why), page_of(why, tmp_path), terminal.text(why.answer):
         assert "at is 2024-03-01 14:35:00" in shown
-    assert re.search(r"at around 2024-03-01 \d\d:\d\d", model.prototypes()._repr_html_())
+    assert re.search(r"median at is 2024-03-01 \d\d:\d\d", model.prototypes()._repr_html_())
     assert re.search(r"2024-03-01 \d\d:\d\d", terminal.text(effect(model.model_, "at")))
 
 

@@ -69,14 +69,15 @@ class Flags:
         return list(_covers(bits, every))
 
     def _runs(self) -> Iterator[tuple[str, ...]]:
-        """Without rows: neighbours whose shares sum to one, as their centers' levels nearly do."""
+        """Without rows: neighbours whose shares sum to one, and whose sum is steady in centers."""
         model, names, start = self.model, list(self.states), 0
         shares = np.array([self.level(name, model.summary.mean_features) for name in names])
         centers = model.centers
         while start < len(names):
             ends = np.flatnonzero(np.abs(shares[start:].cumsum() - 1) < 1e-4)
             run = tuple(names[start : start + 1 + ends.max(initial=0)])
-            if len(run) > 1 and np.abs(sum(self.level(n, centers) for n in run) - 1).mean() < 0.2:
+            levels = np.array([self.level(name, centers) for name in run])
+            if levels.sum(0).var() < levels.var(1).sum() / 10:
                 yield run
                 start += len(run) - 1
             start += 1

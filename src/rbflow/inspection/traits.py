@@ -90,30 +90,34 @@ def segment_traits(flags: Flags, X: Matrix, members: Any) -> list[list[Trait]]:
             return f"(as for {among})"
         return f"for {'all' if own > 1 - 1e-6 else percent(own, 0)} of them ({among})"
 
-    def flag(segment: int, name: str) -> Trait:
-        own, whole = (float(flags.level(name, rows)) for rows in (means[segment], usual))
-        state, column = int(own > whole), columns[owners[encoder.groups[name].start]]
-        value, others = column.decode(flags.states[name][[state, int(whole > 0.5)]]).tolist()
+    def rows_of(segment: int) -> Any:
+        return members.indices[members.indptr[segment] : members.indptr[segment + 1]]
+
+    @cache
+    def matches(name: str) -> Any:
+        """(2, rows): which have no, and which yes. A missing value has neither."""
+        return np.isclose(X[:, encoder.groups[name]], flags.states[name][:, None], atol=1e-4).all(2)
+
+    def flag(segment: int, column: UsedColumn) -> Trait:
+        name = column.name
+        own, whole = matches(name)[:, rows_of(segment)].mean(1), matches(name).mean(1)
+        state = int(np.argmax(own - whole))
+        value, others = column.decode(flags.states[name][[state, whole.argmax()]]).tolist()
         term = member(sets[name], name) if name in sets else flags.term(name, value)
-        rates = (own, whole) if state else (1 - own, 1 - whole)
-        return Trait(
-            name,
-            value,
-            others,
-            f"{term.clause if term.name else term.value} {shares(segment, *rates)}",
-        )
+        among = shares(segment, own[state], whole[state])
+        return Trait(name, value, others, f"{term.clause if term.name else term.value} {among}")
 
     def trait(segment: int, feature: int) -> Trait | None:
         owner, title, column, part = parts[owners[feature]]
         name = f"{owner}: {title}" if title else owner
         if owner in flags.states and feature - part.start not in column.blanks:
-            return flag(segment, owner)
+            return flag(segment, column)
         both = np.stack([means[segment, part], usual[part]])
         if feature - part.start in range(column.width)[column.learned]:
             clause = column.resembles(both[0])
             return Trait(owner, clause, None, f"{name} {clause}") if clause else None
         if feature == part.start and isinstance(column, OrderedColumn):
-            own = X[members.indices[members.indptr[segment] : members.indptr[segment + 1]], part]
+            own = X[rows_of(segment), part]
             medians = np.array([_median(column, own), overall(owners[feature])], np.float32)
             value, others = column.decode(column.at(medians)).tolist()
             known = ranked(owners[feature])
