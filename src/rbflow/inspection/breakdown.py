@@ -165,11 +165,14 @@ class Breakdown(Answer):
     @property
     def meaning(self) -> str:
         """What the waterfall's bars are, and what they are not."""
-        unit = ", in percentage points" * bool(self.subject.classes)
+        typical, unit = "the model's average answer over the training rows", ""
+        if self.subject.classes:  # The mean is of log-odds.
+            typical = "the training rows, though its chance is not their share of that class"
+            unit = ", in percentage points"
         said = (
-            "A typical row stands for the model's average answer over the training rows. Each bar "
-            f"is one value's part of the gap from there to this row{unit}. It depends on the other "
-            "values too, so it is not what changing that value would do."
+            f"A typical row stands for {typical}. Each bar is one value's part of the gap from "
+            f"there to this row{unit}. It depends on the other values too, so it is not what "
+            "changing that value would do."
         )
         shown = self.waterfall and any(part.alternative for part in self.waterfall.columns)
         return said + " The answer after such a change stands beside it." * bool(shown)
