@@ -323,7 +323,7 @@ class Breakdown(Answer):
             waterfall.others
         )
         first = self.level(waterfall.start), "", f"for a typical row ({what})"
-        rows = [(self.step(effect), effect, *texts) for effect, *texts in steps]
+        rows = [(self.step(effect), effect, clause, other) for effect, clause, other in steps]
         last = self.level(waterfall.end), "", "for this row"
         return Table([], [first, *rows, last], key=sign_key(self.measure))
 

@@ -128,8 +128,8 @@ class Explainer:
             picture, heat = _jpeg(view), _jpeg(with_heat(view, why.heat_map))
         about = why, Example(name, picture=picture), subject, toward, rule
         near = list(map(self._is_near, reasons))
-        parts = model.detector.threshold, waterfall, interval, heat, width, _direct(model)
-        return Breakdown(*about, reasons, near, *parts)
+        limit, direct = model.detector.threshold, _direct(model)
+        return Breakdown(*about, reasons, near, limit, waterfall, interval, heat, width, direct)
 
     def _waterfall(
         self, x: Matrix, cells: Any, terms: list[Term], reasons: list[Reason], code: int

@@ -49,7 +49,7 @@ class Flags:
         found = {c.name: _states(c) for c in getattr(self.model.encoder, "used", ())}
         return {name: both for name, both in found.items() if both is not None}
 
-    def level(self, name: str, features: Matrix) -> NDArray[np.float64]:
+    def level(self, name: str, features: NDArray[Any]) -> NDArray[np.float64]:
         """0 for no and 1 for yes, and for a mean of rows the share that have yes."""
         no, yes = self.states[name].astype(float)
         return (
@@ -151,7 +151,7 @@ def _covers(bits: dict[str, int], every: int) -> Iterator[tuple[str, ...]]:
     left, work = [name for name, rows in bits.items() if 0 < rows < every], 0
     while len(left) > 1 and work < SEARCH:
         first = left.pop(0)
-        stack = [((first,), bits[first], left)]
+        stack: list[tuple[tuple[str, ...], int, list[str]]] = [((first,), bits[first], left)]
         while stack and work < SEARCH:
             chosen, covered, others = stack.pop()
             if covered == every:

@@ -331,7 +331,7 @@ def test_every_command_works_on_a_model_of_numbers(run):
     why = run("explain prices rows.csv --row 9 --out why.html")
     number = model.predict(rows[7:8])[0]
     assert f"For row 9, the model predicts that age is {number:,.0f} (90% likely" in why
-    assert "which is row" in why and "Its own value" in Path("why.html").read_text("utf-8")
+    assert "whose center is row" in why and "Its own value" in Path("why.html").read_text("utf-8")
     run("similar prices rows.csv --row 9 --out near.csv")
     assert pd.read_csv("near.csv")["label"][0] == price[7]
     assert "typical examples" in run("typical prices")

@@ -54,7 +54,7 @@ def test_what_matters_and_which_way(run, model):
     run(f"effect {model} Debt --out e.csv" + " --label bad" * (model == "status"))
     curve = pd.read_csv("e.csv")[1:-1]  # Far from its centers, this network fades.
     assert curve["value"].corr(curve["effect"]) > 0.9
-    assert "debt around" in run(f"prototypes {model}")
+    assert "their median debt is" in run(f"prototypes {model}")
 
 
 def test_contributions_add_up_to_the_prediction(run):
