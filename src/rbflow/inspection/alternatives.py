@@ -35,7 +35,7 @@ def alternatives(
             for name in term.columns:
                 changed[i, encoder.groups[name]] = flags.states[name][int(name == on)]
             values[i] = member(term.columns, on).value
-        elif (column := used[term.name]).movable:
+        elif (column := used[term.name]).movable or not column.opaque:
             part = encoder.groups[term.name]
             ends = model.summary.feature_range[:, part]
             if len(other := _another(column, x[:, part], rows[:, part], ends)):
