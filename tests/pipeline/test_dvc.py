@@ -28,7 +28,7 @@ def test_dvc_runs_only_what_changed_and_mlflow_gets_every_experiment(
     assert summary["rbf"]["accuracy"] == project.metrics["rbf"]["accuracy"]
     plots = json.loads(project.command("dvc", "plots", "show", "--json"))
     assert "errors" not in plots
-    assert plots["data"].keys() >= {"Accuracy or RMSE", "Confusion", "Loss"}
+    assert plots["data"].keys() >= {"Main score", "Confusion", "Loss"}
 
     # In a temporary copy, the data, the caches and the MLflow store are still the workspace's.
     for arguments in (["add", "."], ["commit", "--quiet", "--message=First results"]):

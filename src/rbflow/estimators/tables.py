@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,6 +15,7 @@ from rbflow.data.columns.overrides import ROLES
 from rbflow.data.detection import encoder_settings, find_structure, groups_of, times_of
 from rbflow.data.encoder import TableEncoder
 from rbflow.data.tables.frames import as_array, as_frame, named_frame, with_names
+from rbflow.data.target_units import target_unit
 from rbflow.errors import RBFlowError
 from rbflow.estimators.classifier import Classifier
 from rbflow.estimators.parameters import documented
@@ -74,6 +75,9 @@ class TableEstimator(TableQuestions):
         plan, table = self._plan(given), _as_table(X)
         with self._working():
             labelled = self._labelled(y, len(table), groups, sample_weight)
+            if not self._task.has_classes:
+                unit = target_unit(y if isinstance(y, pd.Series) else pd.Series(np.ravel(y)))
+                plan = replace(plan, parameters=plan.parameters | unit)
             kept = labelled.rows if len(labelled.rows) < len(table) else None
             table = table if kept is None else table.take(kept, axis=0)
             roles = {name: given[name] for name in ROLES}

@@ -1,6 +1,6 @@
 """The split data set, as `prepare` and `embed` hand it to the later stages."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -151,7 +151,8 @@ class Dataset:
         return None
 
     def plan(self, params: Params) -> Plan:
-        return params.plan(fine_tune=False)
+        plan = params.plan(fine_tune=False)
+        return replace(plan, parameters=plan.parameters | self.about.get("unit", {}))
 
 
 class ImageDataset(Dataset):

@@ -83,8 +83,8 @@ def _varied(encoder: TableEncoder, vary: Any) -> list[UsedColumn]:
     movable = {column.name: column for column in encoder.used if column.movable}
     if not movable:
         raise RBFlowError(
-            "A counterfactual changes no text, image or exposure, and the model uses nothing else. Use "
-            "explain, which marks the words and regions that count."
+            "A counterfactual changes no text, image or exposure, and the model uses nothing else. "
+            "Use explain, which marks the words and regions that count."
         )
     if vary is None:
         return list(movable.values())
@@ -96,9 +96,7 @@ def _varied(encoder: TableEncoder, vary: Any) -> list[UsedColumn]:
             f"{listing([*movable])}."
         )
     if fixed := [name for name in names if name in encoder.groups and name not in movable]:
-        report(
-            f"A counterfactual leaves {listing(fixed)} alone, as it does any text, image or exposure."
-        )
+        report(f"A counterfactual leaves any text, image or exposure alone: {listing(fixed)}.")
     if unused := [name for name in names if name not in encoder.groups]:
         report(f"The model does not use {listing(unused)}, so varying that changes nothing.")
     return columns

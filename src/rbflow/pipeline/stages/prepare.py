@@ -17,6 +17,7 @@ from rbflow.data.images.splits import split_images, without_broken
 from rbflow.data.splits import Split
 from rbflow.data.structure import Structure
 from rbflow.data.tables.names import locate
+from rbflow.data.target_units import target_unit
 from rbflow.findings import collected, report
 from rbflow.pipeline.dataset import TEST_ROWS, Dataset, read_table, write_encoded, write_targets
 from rbflow.pipeline.edits import appended, replay
@@ -56,6 +57,7 @@ def _prepare_table(
 ) -> None:
     table, target = read_table(workspace, params)
     task = choose_task(table[target], params.task, table_inputs(table, target, params))
+    unit = {} if task.has_classes else target_unit(table[target])
     weight = weight_column(table, target, params)
     table = usable_rows(table, target, task, weight)
     readable = without_broken if params.prepare.skip_broken else lambda rows: rows
@@ -88,6 +90,7 @@ def _prepare_table(
         parts = splitter.drawn(table) if test is None else splitter.given(table, test)
     del table, test  # A large one should not stay in memory beside its two parts.
     _write_table(folder, workspace, parts, splitter)
+    write_json(folder / "dataset.json", read_json(folder / "dataset.json") | {"unit": unit})
 
 
 def _structure(table: pd.DataFrame, target: str, params: Params) -> Structure:

@@ -91,6 +91,7 @@ def write_report(results: Results, folder: str | os.PathLike[str]) -> Path:
             training=training,
             no_curves=NO_CURVES,
             prototypes=examples.largest_prototypes(results, explainer),
+            all_prototypes=examples.all_prototypes(results, explainer),
             columns=ranked_columns(model),
             mistakes=examples.worst_mistakes(results, explainer),
             # Only where training left them ready: otherwise they cost five more fits.
