@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from rbflow.cli import arguments as arg
-from rbflow.cli.arguments import open_model, parse_costs, workspace_of
+from rbflow.cli.arguments import open_model, parse_costs
 from rbflow.cli.outputs import output
 from rbflow.cli.sources import Source
 
@@ -177,24 +177,4 @@ def typical(
         inspections.show_examples(loaded, "Training examples, by how typical they are", found, out)
 
 
-def suspects(
-    model: arg.ModelFolder, count: arg.Count = 20, out: arg.Listing = None, force: arg.Force = False
-) -> None:
-    """List the training examples most likely to be mislabelled, the likeliest first."""
-    from rbflow.cli import inspections
-    from rbflow.inspection import listings
-    from rbflow.inspection.examples import ExampleIndex
-    from rbflow.training.cross_fitting import cross_fit
-
-    with output(out, force, model, ".csv", ".html") as out:
-        found = listings.suspects(ExampleIndex(loaded := open_model(model), cross_fit), count)
-        inspections.show_examples(loaded, "Labels worth a second look", [found], out)
-    if folder := workspace_of(model):
-        typer.echo(
-            f"Note: the test examples were not checked. To check all, run `rbflow refit` in "
-            f"{folder}, and use its models/final.",
-            err=True,
-        )
-
-
-COMMANDS = {"Using a model": (predict, explain, similar, typical, suspects)}
+COMMANDS = {"Using a model": (predict, explain, similar, typical)}
