@@ -31,7 +31,9 @@ def shuffled(table, seed=0):
     return table.sample(frac=1, random_state=seed)
 
 
-@pytest.mark.parametrize("spelling", [None, "%Y-%m-%d", "%d.%m.%Y", "%m/%d/%Y", "%d %b %Y"])
+@pytest.mark.parametrize(
+    "spelling", [None, "%Y-%m-%d", "%d.%m.%Y", "%m/%d/%Y", "%d %b %Y", "%Y%m%d"]
+)
 @pytest.mark.parametrize("order", ["oldest first", "newest first", "by store", "interleaved"])
 def test_rows_in_the_order_of_a_date_are_tested_on_the_latest(order, spelling):
     late = SALES["day"] + pd.to_timedelta(SALES["store"].map(ord) * 37 % 50, "D")
@@ -109,6 +111,27 @@ def test_a_number_that_only_counts_the_time_is_set_aside_and_a_real_one_is_not()
     assert [c.name for c in encoder.columns if not c.keeps_cells] == ["year", "elapsed"]
     assert encoder.clocks == ["day", "shipped"]
     assert "year" in TableEncoder.fit(table, time="day", keep=["year"]).groups
+
+
+def test_no_ordinary_number_is_taken_for_a_clock_where_many_rows_share_a_time():
+    table = pd.DataFrame(np.random.default_rng(0).lognormal(size=(2000, 3)) ** [1, 2, 5])
+    table = table.add_prefix("x").assign(month=DAYS[:5].repeat(400), nr=np.arange(2000) % 400)
+    assert {*TableEncoder.fit(table, time="month").groups} >= {"x0", "x1", "x2"}
+
+
+def test_a_whole_number_is_a_date_only_if_all_its_values_are():
+    written = SALES["day"].dt.strftime("%Y%m%d").astype(int)
+    table = SALES.assign(day=written, revenue=written + np.arange(480) * 7)
+    encoder = TableEncoder.fit(table, time=found(table).time)
+    assert [column.role for column in encoder.columns] == ["category", "date", "number", "number"]
+    assert (encoder.transform(table) == encoder.transform(table.assign(day=SALES["day"]))).all()
+
+
+@pytest.mark.parametrize("name", ["patient_id", "Subject", "customerID"])
+def test_few_people_are_groups_but_as_many_products_are_a_category(name):
+    table = VISITS[:344].rename(columns={"patient_id": name})
+    assert found(table).group == name
+    assert found(table.rename(columns={name: "product_id"})).group is None
 
 
 @pytest.mark.parametrize("size", [1, 7])

@@ -61,6 +61,14 @@ def test_an_exposure_multiplies_the_prediction_and_totals_are_right(claims):
     assert claims.decide(new.assign(years=10))["is_novel"].mean() < 0.1
 
 
+def test_intervals_grow_with_an_exposure_beyond_training_which_is_no_reason(claims):
+    X, _, rate = policies(1, 400)
+    low, high = claims.predict_interval(X.assign(years=20)).T
+    y = np.random.default_rng(0).poisson(20 * rate)
+    assert np.mean((low <= y) & (y <= high)) > 0.88
+    assert "years" not in claims.reasons(X[:20].assign(years=1)).to_numpy()
+
+
 def test_explanations_sum_in_the_targets_units(claims):
     rows = policies(1)[0][:6]
     predicted = claims.predict(rows)

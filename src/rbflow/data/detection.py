@@ -62,7 +62,7 @@ def find_structure(
     off = [setting(f"prepare.{key}") for key in ("time", "group") if not getattr(asked, key)]
     if off:
         return Structure(reason=f"{' and '.join(off)} say{'s' * (len(off) == 1)} so")
-    return Structure(reason="no date puts the rows in order, and no id repeats")
+    return Structure(reason="no time order and no groups were found")
 
 
 def encoder_settings(
@@ -104,7 +104,7 @@ def _raw(table: pd.DataFrame, name: str) -> RawColumn:
 
 def _dates(table: pd.DataFrame, overrides: Mapping[str, str]) -> Iterator[tuple[str, Times]]:
     spelling = spelling_of(table) or shown_spelling(table)
-    for name in table.select_dtypes(exclude=["number", "bool"]):
+    for name in _whole(table):
         if overrides.get(name, "drop") not in ("keep", "drop"):
             continue
         if (days := event_dates(RawColumn(table[name], spelling))) is not None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from rbflow.data.checks import OPEN_ENDED, Encoded, Span, TrainingStatistics
 from rbflow.data.columns.base import Block, Column, OrderedColumn, UsedColumn
-from rbflow.data.columns.clocks import following
+from rbflow.data.columns.clocks import dates_in, following
 from rbflow.data.columns.lesson import Lesson
 from rbflow.data.columns.overrides import overrides_of, signs_of
 from rbflow.data.columns.raw import Override, RawColumn
@@ -129,9 +129,10 @@ class TableEncoder(Encoder):
         kinds["exposure"] = [] if exposure is None else [exposure]
         overrides = overrides_of(header, table, keep=keep, **kinds, drop=drop)
         signs = signs_of(header, table, monotonic_cst)
-        overrides = dict.fromkeys([*signs, *filter(None, [time])], "keep") | overrides
         exposure = next((name for name, how in overrides.items() if how == "exposure"), None)
         spelling = spelling_of(frame) or shown_spelling(frame)
+        counted = [time] if time and dates_in(RawColumn(frame[time], spelling)) is None else []
+        overrides = dict.fromkeys([*signs, *counted], "keep") | overrides
 
         def fit_all(default: Override) -> "TableEncoder":
             how = {name: overrides.get(name, default) for name in header}
@@ -164,7 +165,8 @@ class TableEncoder(Encoder):
         if clock is None or clock.textual:
             return self
         times = clock.read(raw(clock.name).cells, self.spelling)
-        found = {c.name: new for c in self.used if (new := following(c, raw(c.name), times))}
+        others = (column for column in self.used if column is not clock)
+        found = {c.name: new for c in others if (new := following(c, raw(c.name), times))}
         clocks = [clock.name, *(name for name, new in found.items() if new.keeps_cells)]
         return replace(self, columns=[found.get(c.name, c) for c in self.columns], clocks=clocks)
 
@@ -174,8 +176,10 @@ class TableEncoder(Encoder):
                 role = "the time" if column.name in self.clocks else column.role
                 raise RBFlowError(
                     f"{setting('train.monotonic_cst')} names {column.name!r}, which is read as "
-                    f"{role}. Only a column of numbers can be monotone: write it as numbers, such "
-                    "as 0 and 1 for no and yes, or leave out its constraint."
+                    f"{role}. Only an ordinary input of numbers can be monotone. Leave out its "
+                    "constraint"
+                    + ", or write it as numbers, such as 0 and 1 for no and yes" * column.textual
+                    + "."
                 )
 
     def refit(self, cells: pd.DataFrame, targets: Any = None, weights: Any = None) -> Self:

@@ -62,6 +62,7 @@ class ReasonFinder:
             )
         features = self.model.encode(X).features if features is None else features
         amounts, cells = self._amounts(features), self._cells(X, features)
+        amounts[:, names == self.encoder.exposure] = 0  # Its effect is given, and not learned.
         rows, table = np.arange(len(amounts)), {}
         for rank in range(1, top + 1):
             best = amounts.argmax(1)

@@ -115,7 +115,13 @@ class Model:
         """`outputs` are those of the features, if the caller has them."""
         assert isinstance(self.task, Regression) and isinstance(self._scores, Intervals)
         predicted = self.task.predict(self.outputs(features) if outputs is None else outputs)
-        found = self._scores.predict(features, predicted, coverage)
+        # Past the exposures of training, chance grows as their root and a wrong rate as they do.
+        at = list(self.encoder.roles.exposures)
+        beyond = (features[:, at] / self.summary.feature_range[1, at]).prod(1).clip(min=1)
+        found = self._scores.predict(features, predicted / beyond, coverage)
+        if at:
+            steps = (found.T - predicted / beyond) * beyond**0.75
+            found = (predicted + steps).clip(min=0).T
         for rows, scores in self._unusual(features):
             with suppress(RBFlowError):  # It has fewer rows, and may not reach the coverage.
                 ends = np.c_[found[rows], scores.predict(features[rows], predicted[rows], coverage)]

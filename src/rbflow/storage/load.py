@@ -61,6 +61,11 @@ def _version(path: Path) -> tuple[Path, int] | None:
 def _open(path: Path, backbone: nn.Module | None, device: str) -> Model:
     folder = current_folder(path)
     if not any((folder / name).is_file() for name in FILES):
+        if path.parts[:1] in (("models:",), ("runs:",)):
+            raise RBFlowError(
+                f"{path} is an address in MLflow, which only `rbflow compare` and MLflow itself "
+                "open. Give the folder of the model, such as models/final."
+            )
         state = "holds no model.json" if folder.exists() else "does not exist"
         inner = path / "models" / "rbf"
         example = inner if inner.is_dir() else "models/rbf"

@@ -32,7 +32,7 @@ def report_constraint_costs(validation: Validation, trial: Trial, encoder: Encod
     kept = {at: sign for at, sign in signs.items() if at not in against}
     loose = replace(validation, roles=replace(validation.roles, signs=kept))
     free = trial.recipe.validate(loose, None)
-    if free.beats(trial, 2) and (ratio := trial.ratio_to(free)) > MATTERS:
+    if free.beats(trial) and (ratio := trial.ratio_to(free)) > MATTERS:
         names = [name for name, part in encoder.groups.items() if part.start in against]
         measure = "Brier score" if validation.task.has_classes else "loss"
         of = f"the probability of {str(validation.task.decode(np.array([1]))[0])!r}"

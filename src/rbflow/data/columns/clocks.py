@@ -28,8 +28,10 @@ _ATTRIBUTE = re.compile(
 
 def event_dates(raw: RawColumn) -> NDArray[np.float64] | None:
     """The days since 1970, if the column may say when each row happened."""
-    if raw.cells.dtype.kind not in "OM" or _ATTRIBUTE.search(raw.words):
-        return None
+    return None if _ATTRIBUTE.search(raw.words) else dates_in(raw)
+
+
+def dates_in(raw: RawColumn) -> NDArray[np.float64] | None:
     some = replace(raw, cells=raw.cells.iloc[:: 1 + len(raw.cells) // _SAMPLE])
     with suppress(RBFlowError), collected():  # The fit itself will say what is wrong.
         if isinstance(column := DateColumn.take(some), DateColumn):
@@ -39,6 +41,8 @@ def event_dates(raw: RawColumn) -> NDArray[np.float64] | None:
 
 def times_in(raw: RawColumn) -> NDArray[np.float64] | None:
     """Of a column that the user named, which may hold dates or numbers."""
+    if (days := dates_in(raw)) is not None:
+        return days
     with collected():
         raw = replace(raw, override="keep")
         column: Any = NumberColumn.take(raw) or DateColumn.take(raw)
@@ -58,7 +62,8 @@ def following(column: Column, raw: RawColumn, times: NDArray[np.float64]) -> Col
     if isinstance(column, DateColumn):
         return column if pairs.corr("spearman").iloc[0, 1] > FOLLOWS else None
     own = pairs["own"].to_numpy()
-    steps = np.diff(own[np.lexsort((own, pairs["time"]))])
+    ranks = np.unique_inverse(own).inverse_indices[np.lexsort((own, pairs["time"]))]
     years = own.min() > 1900 and np.ptp(own) == 1 and own.max() < 2200
-    rises, falls = (steps > 0).sum(), (steps < 0).sum()
-    return ClockColumn.of(column.name) if rises >= 2 - years and falls <= rises / 100 else None
+    # Within one time the values are sorted, so it is the depth of the falls that tells.
+    steady = -np.diff(ranks).clip(max=0).sum() <= ranks.max() / 100
+    return ClockColumn.of(column.name) if steady and ranks.max() >= 2 - years else None

@@ -19,7 +19,7 @@ from rbflow.data.columns.cycles import CYCLES, DAYS, MONTHS, clock, telling_cycl
 from rbflow.data.columns.lesson import Lesson
 from rbflow.data.columns.numbers import NumberColumn
 from rbflow.data.columns.quantities import QuantityColumn
-from rbflow.data.columns.raw import RawColumn, as_texts
+from rbflow.data.columns.raw import COMPACT_DATE, RawColumn, as_texts
 from rbflow.data.columns.remarks import Remark
 from rbflow.data.features import Matrix
 from rbflow.data.tables import cells
@@ -52,6 +52,8 @@ class DateColumn(QuantityColumn):
 
     @classmethod
     def take(cls, raw: RawColumn) -> Column | None:
+        if raw.compact_dates:
+            raw = replace(raw, cells=_spelled_out(raw.cells, raw.texts))
         if not (raw.has_type("M") or raw.mostly(cells.looks_like_date)):
             return None
         if not isinstance(found := cls.of(raw), cls):
@@ -142,7 +144,8 @@ class DateColumn(QuantityColumn):
         """A spreadsheet gives a date as its serial number, once the cell has lost its format."""
         if column.dtype.kind == "M":
             return read_dates(column, spelling, self.zone)
-        texts = (text if _SERIAL.fullmatch(text) else "nan" for text in as_texts(column, spelling))
+        column = _spelled_out(column, given := as_texts(column, spelling))
+        texts = (text if _SERIAL.fullmatch(text) else "nan" for text in given)
         days = np.array([text.replace(",", ".") for text in texts], np.float64) - EXCEL_1970
         spread = np.ptp(self.scale.invert(np.array([-2.0, 2.0])))
         serial = np.abs(days - self.median) < spread + SERIAL_REACH
@@ -193,6 +196,19 @@ class DateColumn(QuantityColumn):
             moments = moments.tz_localize(clock, True, "shift_forward").tz_convert(zone)
         if not len(own) or isinstance(own.iloc[0], pd.Timestamp):
             return list(moments)
+        if own.dtype.kind in "fiu" and COMPACT_DATE.fullmatch(cells.as_text(own.iloc[0])):
+            return list(moments.strftime("%Y%m%d").astype(int))
         if own.dtype.kind in "fiu":
             return list(self.cells_of(features) + EXCEL_1970)
         return list(moments.astype(str) if isinstance(own.iloc[0], str) else moments.date)
+
+
+def _spelled_out(column: pd.Series, texts: NDArray[Any]) -> pd.Series:
+    """With 20240131 as 2024-01-31."""
+    found = [COMPACT_DATE.fullmatch(text) if len(text) == 8 else None for text in texts]
+    if not any(found):
+        return column
+    dashed = [
+        "-".join(one.groups()) if one else text for one, text in zip(found, texts, strict=True)
+    ]
+    return pd.Series(dashed, column.index, object, column.name)

@@ -29,7 +29,9 @@ class ExposureColumn(QuantityColumn):
     def take(cls, raw: RawColumn) -> Column | None:
         if raw.override != "exposure":
             return None
-        return cls.fit(raw, _checked(raw.cells, cls.parse(raw.cells, raw.spelling)), "")
+        remedy = f"An exposure is a number. Correct the cell, or {setting('train.exposure')}."
+        numbers = read_numbers(raw.cells, raw.spelling, "", remedy)
+        return cls.fit(raw, _checked(raw.cells, numbers), "")
 
     @classmethod
     def fit(cls, raw: RawColumn, numbers: NDArray[np.float64], unit: str) -> Self:

@@ -42,6 +42,8 @@ class NumberColumn(QuantityColumn):
 
     @classmethod
     def take(cls, raw: RawColumn) -> Column | None:
+        if raw.compact_dates:
+            return None
         if raw.has_type("fiuc"):
             return cls.of(raw)
         if (text := raw.values) is None:

@@ -21,6 +21,7 @@ from rbflow.data.tables.values import distinct
 
 Override = Literal["auto", "no_ids", "keep", "categorical", "text", "images", "exposure", "drop"]
 
+COMPACT_DATE = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 MANY_VALUES = 12  # More different numbers than this are measurements, not grades.
 MANY_CATEGORIES = 40  # More than this are scored, and not only flagged.
 
@@ -78,6 +79,16 @@ class RawColumn:
     def sample(self) -> list[str]:
         """Some of the distinct `filled` cells, cut short."""
         return [text[:1000] for text in list(self.filled)[:: 1 + len(self.filled) // 500]]
+
+    @cached_property
+    def compact_dates(self) -> bool:
+        """Whether it writes dates as 20240131. An amount passes for one in few of its values."""
+        if self.override not in ("auto", "no_ids") or self.cells.dtype.kind not in "fiuO":
+            return False
+        first = as_texts(self.cells[:20], self.spelling)
+        if not any(map(COMPACT_DATE.fullmatch, first)):
+            return False
+        return len(self.filled) > 3 and all(map(COMPACT_DATE.fullmatch, self.filled))
 
     def has_type(self, kinds: str) -> bool:
         """Whether the dtype is of one of NumPy's `kinds`, and the user has not overruled it."""

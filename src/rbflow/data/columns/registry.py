@@ -1,5 +1,6 @@
 """The kinds of column, in the order in which they are offered one."""
 
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -50,7 +51,11 @@ _KINDS: list[type[Column]] = [
     UnusedTextColumn,
     ClockColumn,
 ]
-FEWEST_GROUPS = 20
+FEWEST_GROUPS, FEW_ROWS_EACH = 20, 30
+_WHO = "(patient|person|subject|participant|respondent)"
+_PEOPLE = re.compile(
+    rf"{_WHO}|({_WHO}|customer|client|user|member|student|employee|household) ?(id|no|nr|number)"
+)
 KINDS = {kind.role: kind for kind in _KINDS}
 
 
@@ -74,8 +79,12 @@ def kin_of(table: pd.DataFrame) -> list[NDArray[Any]]:
 
 
 def names_groups(raw: RawColumn) -> bool:
-    """Whether the column would be set aside as an id or a person's name, and yet repeats."""
-    named = bool(ID_NAME.search(raw.words))
+    """Whether the column would be set aside as an id or a person's name, and yet repeats.
+
+    So few people that they would pass for a category are groups too, if each has few rows.
+    """
+    people = bool(_PEOPLE.fullmatch(raw.words)) and raw.cells.dtype.kind in "iuO"
+    named = people or bool(ID_NAME.search(raw.words))
     if not (named or is_string_dtype(raw.cells.dtype)) or len(raw.counts) <= FEWEST_GROUPS:
         return False
     counts = list(raw.filled.values())
@@ -83,6 +92,9 @@ def names_groups(raw: RawColumn) -> bool:
     # Without such a name, a few repeats may be chance, as among tickets or surnames.
     if rows < len(raw.cells) / 2 or repeats < rows * (0.03 if named else 1 / 3):
         return False
+    coded = all(any(map(str.isdigit, text)) for text in raw.sample)
+    if people and coded and max(counts) <= FEW_ROWS_EACH:
+        return True
     with suppress(RBFlowError), collected():
         return max(counts) < rows / 5 and isinstance(fit_column(raw), IdColumn | PersonalColumn)
     return False

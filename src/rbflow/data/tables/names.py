@@ -74,7 +74,7 @@ def missing_columns(missing: Sequence[str], spare: Sequence[str], table: str) ->
     hint = suggestion(missing[0], spare) or (f" Unused are {listing(spare)}." if spare else "")
     return RBFlowError(
         f"{table} has no column {listing(missing)}, which the model needs.{hint} "
-        "Rename or add the column; its cells may be empty."
+        "Rename or add the column; its cells may be empty, unless it is an exposure."
     )
 
 
