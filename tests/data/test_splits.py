@@ -81,3 +81,8 @@ def test_groups_and_copies_join_unless_most_rows_would_be_one_unit():
     assert Split.of(y, groups, copies).units.tolist() == [0, 0, 0, 0, 1, 1, 2, 2, 3, 4]
     chain = [0, 1, 1, 2, 2, 3, 3, 4, 5, 6]
     assert Split.of(y, groups, chain).units.tolist() == [0, 0, 1, 1, 2, 2, 3, 3, 4, 5]
+
+
+def test_the_test_rows_do_not_follow_data_that_was_made_with_the_same_seed():
+    made = np.random.default_rng(0).random(1000)
+    assert made[split_rows(np.zeros(1000), seed=0)[1]].mean() == pytest.approx(0.5, abs=0.05)

@@ -26,7 +26,11 @@ def rows(customers, tmp_path, monkeypatch):
 
 
 def test_fit_needs_no_git_and_gives_the_model_of_a_released_workspace_under_dvc(rows, new_project):
-    changes = [word for change in [*QUICK, "data.separator=|"] for word in ("--set", change)]
+    changes = [
+        word
+        for change in [*QUICK, "data.separator=|", "prepare.group=null"]
+        for word in ("--set", change)
+    ]
     command = [sys.executable, "-m", "rbflow", "fit", rows, "--target", "churn", "--out", "out"]
     said = subprocess.check_output([*command, *changes], env=os.environ | {"PATH": ""}, text=True)
     assert "the report out/reports/index.html" in said

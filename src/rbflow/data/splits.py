@@ -22,6 +22,7 @@ from rbflow.errors import RBFlowError
 FEW_ROWS = 2_500
 MAX_VALIDATION_ROWS = 20_000
 FORWARD_FOLDS, FORWARD_SHARE = 3, 0.2
+_STREAM = 0x5B117
 
 
 def group_keys(groups: ArrayLike, index: ArrayLike) -> NDArray[np.int64]:
@@ -153,8 +154,9 @@ class Split:
 
     def _shuffled_by_class(self, seed: int, stable: bool = False) -> NDArray[np.intp]:
         """If `stable`, a unit's lot does not depend on how many come after it."""
-        rng, count = np.random.default_rng(seed), len(self._sizes)
-        order = rng.random(count).argsort() if stable else rng.permutation(count)
+        order = np.random.default_rng(seed).permutation(len(self._sizes))
+        if stable:  # A stream of its own, as made-up data often has the seed's first numbers.
+            order = np.random.default_rng([seed, _STREAM]).random(len(order)).argsort()
         return order[np.argsort(self._main_classes[order], kind="stable")]
 
     def _hold_out(self, count: int, seed: int, stable: bool = False) -> NDArray[np.bool_]:

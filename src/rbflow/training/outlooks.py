@@ -25,6 +25,7 @@ LEANS = 0.1  # The importance from which a column gets a second look.
 FEWEST_ROWS = 30
 LATER, UNSEEN = 0.2, 0.3  # The shares of the rows that are held out.
 WORSE = 1.25  # A loss so many times the usual one is a warning.
+SLIGHT = 0.01  # But not for so little, where a guess has a loss of about one.
 
 
 def find_outlooks(
@@ -49,7 +50,7 @@ def find_outlooks(
         conformal = fit_conformal(errors, scale, data.encoder.roles)
         measured = _scores(own), _scores(usual), conformal
         found.append(Outlook(column.name, latest, int(held.sum()), *measured))
-        if own.scored.score > WORSE * usual.scored.score:
+        if own.scored.score > WORSE * usual.scored.score + SLIGHT:
             report(f"A random split flatters this model. {found[-1].sentence}")
     return found
 

@@ -85,17 +85,18 @@ def names_groups(raw: RawColumn) -> bool:
     """
     people = bool(_PEOPLE.fullmatch(raw.words)) and raw.cells.dtype.kind in "iuO"
     named = people or bool(ID_NAME.search(raw.words))
-    if not (named or is_string_dtype(raw.cells.dtype)) or len(raw.counts) <= FEWEST_GROUPS:
+    if not (named or is_string_dtype(raw.cells.dtype)):
         return False
-    counts = list(raw.filled.values())
-    rows, repeats = sum(counts), sum(counts) - len(counts)
-    # Without such a name, a few repeats may be chance, as among tickets or surnames.
-    if rows < len(raw.cells) / 2 or repeats < rows * (0.03 if named else 1 / 3):
-        return False
-    coded = all(any(map(str.isdigit, text)) for text in raw.sample)
-    if people and coded and max(counts) <= FEW_ROWS_EACH:
-        return True
-    with suppress(RBFlowError), collected():
+    with suppress(RBFlowError), collected():  # The fit itself will say what is wrong.
+        counts = list(raw.filled.values())
+        rows, repeats = sum(counts), sum(counts) - len(counts)
+        # Without such a name, a few repeats may be chance, as among tickets or surnames.
+        seldom = repeats < rows * (0.03 if named else 1 / 3)
+        if seldom or len(counts) <= FEWEST_GROUPS or rows < len(raw.cells) / 2:
+            return False
+        coded = all(any(map(str.isdigit, text)) for text in raw.sample)
+        if people and coded and max(counts) <= FEW_ROWS_EACH:
+            return True
         return max(counts) < rows / 5 and isinstance(fit_column(raw), IdColumn | PersonalColumn)
     return False
 
