@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from rbflow.comparison.seasons import Past
 from rbflow.errors import RBFlowError
@@ -52,6 +53,7 @@ def run(workspace: Workspace, params: Params) -> None:
     print(f"The model is {shown(workspace.model)} and the report {shown(reports / 'index.html')}")
     where = "" if workspace.folder == Path.cwd() else f" in {shown(workspace.folder)}"
     print(f"MLflow has the run {run.id} and the model {model_uri}. Run `rbflow ui`{where} to see.")
+    print(f"To try cases and review labels, run `rbflow app {shown(workspace.model)}`.")
     # Here and not in a stage of its own, which the dvc.yaml of an earlier release would lack.
     if not results.model.structure.forward:
         check_all_rows_model(workspace)
@@ -74,6 +76,7 @@ def _results(workspace: Workspace, params: Params) -> Results:
             raise RBFlowError(f"The test file has no column {absent[0]!r}. Check report.groups.")
         rows[aside] = table[aside].loc[data.names("test")].set_axis(rows.index)
     model = load_model(workspace.output_of("train"), device=params.compute.device)
+    has_past = model.structure.forward and data.kind == "table"
     return Results(
         model=model,
         metrics=read_json(workspace.reports / "metrics.json"),
@@ -93,7 +96,8 @@ def _results(workspace: Workspace, params: Params) -> Results:
         units=data.test_units(),
         hashes=[(Path(s["name"]).name, s["sha256"]) for s in workspace.sources.values()],
         given_split=given_split(data),
-        past=_past(data, model) if model.structure.forward and data.kind == "table" else None,
+        past=_past(data, model) if has_past else None,
+        past_categories=_categories(data, model) if has_past else None,
         settings=[key for key in params.flat() if "." in key],
     )
 
@@ -107,6 +111,15 @@ def _past(data: Dataset, model: Model) -> Past:
         times = np.arange(len(y))
     sizes = cells[exposure].to_numpy() if exposure else np.ones(len(y))
     return Past(np.asarray(times, float), y, sizes)
+
+
+def _categories(data: Dataset, model: Model) -> pd.Series | None:
+    """The training rows' values in the column of categories that the model leans on most."""
+    used = getattr(model.encoder, "used", ())
+    shares = () if model.importances is None else zip(used, model.importances, strict=True)
+    found = {c.name: share for c, share in shares if c.textual and c.movable and share > 0}
+    found.pop(model.structure.time, None)
+    return read_cells(data.encoded)[max(found, key=found.__getitem__)] if found else None
 
 
 def _flat(metrics: dict[str, dict[str, Any]]) -> dict[str, Any]:

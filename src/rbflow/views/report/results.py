@@ -11,14 +11,15 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from rbflow.comparison.scorers import Numbers
-from rbflow.comparison.seasons import Guess, Past, seasonal_guess
+from rbflow.comparison.seasons import SEASONS, Guess, Past, seasonal_guess
 from rbflow.inspection.display.subject import Subject
-from rbflow.inspection.display.wording import fact
+from rbflow.inspection.display.wording import fact, shorten
 from rbflow.inspection.reference import evenly
 from rbflow.model.fitted import Model
 
 # A center or a group of fewer rows all but copies them, so it goes when examples do.
 LEAST_ANONYMOUS_ROWS = 5
+_GUESSED_CATEGORIES, _ROWS_FOR_A_GUESS = 200, 20
 _SAMPLED_ROWS = 100_000
 _SAMPLED_OUTPUTS = 4_000_000
 
@@ -33,7 +34,8 @@ class Results:
     `cross_validation` are keyed by model, and the network's key is "rbf".
     `rows` are a table's test rows as they were read, and `groups` some of their columns.
     `of_interest` is a class's label. `given_split` says where test rows came from that were not
-    drawn. `past` holds the training rows of a split by time.
+    drawn. `past` holds the training rows of a split by time, and `past_categories` their values in
+    the column within which the seasonal guess is made.
     """
 
     model: Model
@@ -55,6 +57,7 @@ class Results:
     hashes: Sequence[tuple[str, str]] = ()  # Each source's name and SHA-256.
     given_split: str = ""
     past: Past | None = None
+    past_categories: pd.Series | None = None
     settings: Sequence[str] = ()  # Their names, which the summary avoids.
 
     @property
@@ -105,7 +108,44 @@ class Results:
         if self.past is None:
             return None
         dated, n = bool(self.clock and self.clock.calendar), len(self.subject.classes)
-        return seasonal_guess(self.past, self.times, self.exposures, dated, n, self.scorer.loss)
+
+        def guess(past: Past, rows: Any) -> Guess:
+            at = self.times[rows], self.exposures[rows]
+            return seasonal_guess(past, *at, dated, n, self.scorer.loss)
+
+        overall = guess(self.past, slice(None))
+        if (known := self.past_categories) is None:
+            return overall
+        own, sizes = self._cells(str(known.name)), known.value_counts()
+        values, ways = overall.values.copy(), set()
+        for value in sizes.index[sizes >= _ROWS_FOR_A_GUESS][:_GUESSED_CATEGORIES]:
+            if (rows := own == value).any():
+                words, values[rows] = guess(self.past.among((known == value).to_numpy()), rows)
+                ways.add(words)
+        if not ways:
+            return overall
+        words = ways.pop() if len(ways) == 1 else "the same season or the latest rows"
+        return Guess(f"{words}, within each common value of {shorten(known.name, 40)!r}", values)
+
+    @property
+    def has_season(self) -> bool:
+        starts = tuple(season.words.partition("{")[0] for season in SEASONS)
+        return self.seasonal is not None and self.seasonal.words.startswith(starts)
+
+    @property
+    def guess_name(self) -> str:
+        return "seasonal guess" if self.has_season else "simple guess"
+
+    @property
+    def counting(self) -> str:
+        """What tests and intervals count, if that is not single rows, after a space."""
+        structure, noun = self.model.structure, self.noun
+        if self.units is None:
+            return ""
+        if not (structure.forward or structure.group or structure.has_groups):
+            return f" Tests and intervals count {noun}s that are copies, or nearly so, as one."
+        whole = "stretches of time" if structure.forward else "groups"
+        return f" Tests and intervals count whole {whole}, since the {noun}s of one are alike."
 
     def _cells(self, name: str) -> NDArray[np.float64]:
         encoder: Any = self.model.encoder

@@ -65,7 +65,7 @@ def questions(results: Results, drives: str, weak: str) -> dict[str, str]:
     else:
         found["How close is it?"] = _closeness(results)
         found["Which mistakes does it make?"] = f"{_misses(results)} {weak}".strip()
-    found["Does it beat a seasonal guess?"] = timeline.verdict(results)
+    found[f"Does it beat a {results.guess_name}?"] = timeline.verdict(results)
     found["Would another model do better?"] = _alternatives(results)
     found["What drives it?"] = drives or (
         f"How much each {results.noun} resembles each of "

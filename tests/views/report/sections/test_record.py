@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from rbflow.comparison.seasons import Guess, Past
 from rbflow.data.structure import Structure
@@ -39,12 +40,21 @@ def test_classes_in_time_order_are_drawn_as_shares_beside_the_latest_ones(lendin
     shares, right = timeline.charts(results)
 
     assert f"the guess's {np.mean(lending.y == 0):.1%}." in timeline.verdict(results)
+    assert results.guess_name == "simple guess"
+    jobs = pd.Series(np.resize(kinds := lending.table["job"].unique()[:2], 100), name="job")
+    by_job = replace(results, past=past._replace(y=np.arange(100) % 2), past_categories=jobs)
+    for code, job in enumerate(kinds):
+        assert (by_job.seasonal.values[lending.table["job"] == job, code] > 0.9).all()
+    copies = replace(lending, units=np.arange(len(lending.y)) // 2)
+    assert "copies" in copies.counting and "time" in replace(copies, model=model).counting
     assert shares.series[2].y[0] == lending.y[:31].mean()
     assert right.series[1].y[0] == (lending.predictions["rbf"] == lending.y)[:31].mean()
 
 
 def test_a_model_that_trails_the_seasonal_guess_says_so_first(lending, monkeypatch):
     results = replace(lending)
-    monkeypatch.setitem(vars(results), "seasonal", Guess("an oracle", np.eye(2)[lending.y] + 0.01))
+    monkeypatch.setitem(
+        vars(results), "seasonal", Guess("the same month", np.eye(2)[lending.y] + 0.01)
+    )
 
     assert headline(results).startswith("The RBF network does worse than a seasonal guess. By acc")

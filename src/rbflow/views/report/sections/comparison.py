@@ -137,7 +137,7 @@ def behind_guess(results: Results) -> str:
     y, own = results.y, results.predictions["rbf"]
     if not np.ptp(y):
         return ""
-    seasonal = "does worse than a seasonal guess" * timeline.trails(results)
+    seasonal = f"does worse than a {results.guess_name}" * timeline.trails(results)
     if not results.labels:
         name, guessed = results.plain_guess
         behind = results.scorer.error(own) >= results.scorer.error(guessed)

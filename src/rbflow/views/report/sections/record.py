@@ -114,7 +114,8 @@ def limits(results: Results) -> list[str]:
     out = 0 if results.labels else np.sum(~replace(results.scorer, loss=model.task.loss).measured)
     if 0 < out < len(results.y):
         found.append(
-            f"The deviance leaves out {count(int(out), 'test row')} whose target has none."
+            f"The deviance leaves out {count(int(out), 'test row')} whose target is negative or "
+            "zero, for which it is not defined."
         )
     found.append("Effects and explanations describe the model, and not what causes what.")
     if model.encoder.groups:

@@ -138,7 +138,7 @@ def _class_charts(results: Results, points: pd.DataFrame, note: str) -> list[Cha
     name, x = results.named(results.positive), points["time"].to_numpy()
     share = _chart(results, f"How often it was {name}", f"share of {name}", points, note)
     series = [
-        Series("seasonal guess", x, points["guess right"].to_numpy(), GRAY, "guide"),
+        Series(results.guess_name, x, points["guess right"].to_numpy(), GRAY, "guide"),
         Series("model", x, points["right"].to_numpy()),
     ]
     up = Axis.around("accuracy", *(one.y for one in series), shares=True)
@@ -155,7 +155,7 @@ def _chart(results: Results, title: str, label: str, points: pd.DataFrame, note:
         elif note:
             note += " The band is the mean of their intervals, so it is for single rows."
     series += [
-        Series("seasonal guess", x, points["guess"].to_numpy(), GRAY, "guide"),
+        Series(results.guess_name, x, points["guess"].to_numpy(), GRAY, "guide"),
         Series("actual", x, points["truth"].to_numpy(), ORANGE),
         Series("predicted", x, points["model"].to_numpy()),
     ]
