@@ -8,6 +8,7 @@ import rbflow
 from rbflow.cli import app
 from rbflow.pipeline.lineage import check_all_rows_model, has_all_rows_model
 from rbflow.pipeline.mlflow.registry import all_rows_version
+from rbflow.pipeline.recording import left_behind
 from rbflow.pipeline.refit import keep_up_to_date, refit_on_all_rows
 from rbflow.storage import load_model
 
@@ -56,9 +57,12 @@ def test_rows_in_time_order_get_a_model_on_all_rows_that_follows_the_tested_one(
     tested = shutil.copytree(workspace.model, project.path / "tested")
     assert CliRunner().invoke(app, ["remove", str(workspace.model), "--index=3"]).exit_code == 0
     assert not has_all_rows_model(workspace)
+    report, stale = left_behind(workspace)
+    assert "`dvc repro`" in report and "`rbflow refit`" in stale
     assert all_rows_version(project.mlflow(), workspace.model) is None
     keep_up_to_date(workspace, project.params)
     assert len(load_model(final).examples.labels) == 159
+    assert left_behind(workspace) == [report]
 
     shutil.copytree(tested, workspace.model, dirs_exist_ok=True)  # As `dvc checkout` would.
     assert not has_all_rows_model(workspace)

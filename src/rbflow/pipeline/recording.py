@@ -3,7 +3,7 @@
 import hashlib
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import reduce
 from pathlib import Path
 
@@ -27,10 +27,11 @@ from rbflow.pipeline.edits import (
     row_keys,
     track_added,
 )
+from rbflow.pipeline.lineage import origin, origin_of
 from rbflow.pipeline.targets import weight_column
 from rbflow.pipeline.workspace import Edits, Workspace
 from rbflow.pipeline.workspace.params import load_params
-from rbflow.storage import is_edited
+from rbflow.storage import FILES, is_edited
 
 Addition = tuple[Path, ReadOptions, str | None, str | None]  # DATA, --set, --target and --weight.
 Finder = Callable[[int, str], pd.DataFrame]  # From an example's index and name to its rows.
@@ -59,7 +60,37 @@ def recording(
         print(f"{workspace.edits_file} records the edit, for `dvc repro` and `rbflow refit`.")
         if addition:
             track_added(workspace)
-    report("The report and MLflow still hold the model as it was before this edit.")
+    report(*left_behind(workspace))
+
+
+def left_behind(workspace: Workspace) -> list[str]:
+    """What lacks the edits of models/rbf, and the command that mends it."""
+    root, found = workspace.root, []
+    if is_edited(workspace.model):
+        start = "" if (root / "dvc.yaml").is_file() else "`rbflow init .` and then "
+        found.append(
+            "The report and MLflow still hold the model as it was before it was edited."
+            + f" To renew them, run {start}`dvc repro` in {root}." * workspace.model_is_recorded
+        )
+    with suppress(RBFlowError, OSError):  # There may be no models/final.
+        tested, final = ((m / FILES[0]).stat() for m in (workspace.model, workspace.final))
+        wanted = origin(workspace, load_params(workspace.params_file))
+        if tested.st_mtime > final.st_mtime and origin_of(workspace, workspace.final) != wanted:
+            found.append(
+                "models/final, the model for use, is out of date: it was fitted before the latest "
+                f"change to models/rbf. To fit it again, run `rbflow refit` in {root}."
+            )
+    return found
+
+
+def unrecorded(workspace: Workspace, model: Path) -> str:
+    """Of a `model` that lies beside models/rbf."""
+    return (
+        f"Edits of models/{model.resolve().name} are not recorded in edits.json, so no later fit "
+        f"and no report has them. To record them, make them in `rbflow app {workspace.model}` "
+        f"and then run `rbflow refit` in {workspace.root}. That refuses to replace an edited "
+        "models/final, so bring back the earlier model first. Correct a test row in the data file."
+    )
 
 
 def _extended(
