@@ -54,7 +54,9 @@ def test_a_sliders_stop_is_read_as_that_stop(mixed, tmp_path):
     sliders = [one for one in catalogue.controls if one.kind == "slider"]
     for stop in 0, 17, 40:
         values = {one.name: one.options[stop] for one in sliders}
-        found = case.answer(catalogue, forms.model_input(catalogue, values, Uploads(tmp_path)))
+        found = case.answer(
+            catalogue, forms.model_input(catalogue, values, Uploads(tmp_path)), values
+        )
         assert found["stops"] == dict.fromkeys(values, stop)
         assert not found["notes"]
 

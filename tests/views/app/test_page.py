@@ -73,7 +73,7 @@ def labels(folder):
 
 def test_a_newcomer_finds_what_would_get_a_declined_applicant_approved(start, bank):
     page, model = start(bank / "lender", bank / "applicants.csv"), rbflow.load(bank / "lender")
-    page.get_by_placeholder("An id or a prediction").fill("declined")
+    page.get_by_placeholder("An id or a prediction").fill("loan = declined")
     expect(page.locator(".match", has_text="approved")).to_have_count(0)
     name = page.locator(".match span").nth(2).inner_text()
     page.get_by_role("button", name=name).first.click()
@@ -91,7 +91,7 @@ def test_a_newcomer_finds_what_would_get_a_declined_applicant_approved(start, ba
     step = part(page, "What would change the answer?").get_by_role("listitem")
     expect(step).to_have_text(re.compile(rf"Change income from {row['income'].item()} to \d+$"))
     income = int(step.inner_text().split()[-1])
-    assert model.predict(row.assign(income=income)) == ["approved"]
+    assert model.predict_proba(row.assign(income=income))[0, 0] > 0.54
 
     press(page, "Try these values")
     expect(page.locator(".headline")).to_contain_text("approved")
@@ -116,6 +116,9 @@ def test_the_answer_follows_the_keyboard_and_bad_input_loses_nothing(start, bank
     expect(field(page, "debt")).to_have_value("lots")
     expect(field(page, "debt")).to_have_attribute("aria-invalid", "true")
     expect(field(page, "income")).to_have_value(str(highest))
+    field(page, "debt").fill("1.500")
+    expect(field(page, "debt")).to_have_accessible_description(re.compile(r"read as 1\.5\."))
+    expect(part(page, "Why")).to_contain_text("debt is 1.5")
     field(page, "debt").fill("5000")
     expect(field(page, "debt")).to_have_accessible_description("Training had only 40 to 59.")
     expect(part(page, "Prediction")).to_contain_text("unlike the training data")
@@ -154,6 +157,12 @@ def test_five_wrong_labels_of_a_table_are_corrected_and_taken_back(start, bank, 
     assert float(before.split("%")[0]) <= 97.5 < float(after.split("%")[0])
     expect(page.get_by_role("row", name="applicants.csv that the model was not")).to_be_visible()
     expect(page.get_by_role("button", name="Apply and refit")).to_be_disabled()
+    press(page, "Undo")
+    expect(evidence).to_contain_text("There is nothing to undo")
+    field(page, "Find a training example").fill("a-350")
+    expect(evidence).to_contain_text("No training row matches")
+    field(page, "Find a training example").fill("a-299")
+    expect(evidence.locator(".name")).to_have_text("A-299")
 
     start(folder, file, "Review labels")
     press(page, "Bring back the earlier model")
@@ -196,6 +205,9 @@ def test_the_map_shows_a_prototypes_rows_and_the_threshold_its_cost(start, bank)
     page, model = start(bank / "lender", tab="See the model"), rbflow.load(bank / "lender")
     expect(page.locator(".ring")).to_have_count(len(model.prototypes()))
     expect(page.locator(".map .case")).to_be_visible()
+    rings = page.evaluate("fetch('api/map').then(answer => answer.json())")["prototypes"]
+    for ring, one in zip(rings, model.prototypes(), strict=True):
+        assert one.outcomes[ring["tag"]["text"]] == max(one.outcomes.values())
     last = page.locator(".ring").last  # The smallest is drawn on top.
     last.click()
     chosen = model.prototypes()[int(field(page, "Choose a prototype").input_value())]
@@ -232,6 +244,8 @@ def test_a_workbook_is_scored_with_its_warnings_drift_and_reasons(start, bank, t
     field(page, "Files to score").set_input_files(tmp_path / "new.xlsx")
     expect(part(page, "Warnings")).to_contain_text("astronaut")
     expect(part(page, "Is it like the training data?")).to_contain_text("debt: Higher")
+    rows = part(page, "The first predictions").locator("tbody tr")
+    expect(rows).to_contain_text([f"income is {income}" for income in new["income"][:5]])
     with page.expect_download() as download:
         page.get_by_role("link", name="Download the predictions").click()
     assert download.value.suggested_filename == "new-predictions.csv"
@@ -252,6 +266,7 @@ def test_a_number_is_tried_and_corrected_on_a_dark_phone(start, bank, tmp_path):
     shown = re.findall(r"[\d,.]+", page.locator(".headline").inner_text())
     expected = [*(model := rbflow.load(folder)).predict(row), *model.predict_interval(row)[0]]
     assert [float(text.replace(",", "")) for text in shown] == pytest.approx(expected, abs=0.5)
+    expect(part(page, "Prediction")).to_contain_text("The range spans")
     press(page, "Find the smallest change")
     expect(part(page, "What would change the answer?")).to_contain_text("Give a number")
 
@@ -267,7 +282,12 @@ def test_a_number_is_tried_and_corrected_on_a_dark_phone(start, bank, tmp_path):
     page.keyboard.press("Enter")
     expect(part(page, "Is this label right?")).to_contain_text("Give a number")
     expect(field(page, "The right label")).to_have_value("much")
-    field(page, "The right label").fill("432")
+    field(page, "The right label").fill("0.16m")
+    page.keyboard.press("Enter")
+    expect(part(page, "Is this label right?")).to_contain_text("A-107: 160,000 is outside")
+    press(page, "Undo")
+    expect(part(page, "Is this label right?")).to_contain_text("on A-107, was taken back")
+    field(page, "The right label").fill("0.432k")
     page.keyboard.press("Enter")
     press(page, "Apply and refit")
     expect(page.get_by_text("You corrected 1 label")).to_be_visible()

@@ -46,15 +46,21 @@ class Cases:
     def files_of(self, at: int) -> dict[str, Path]:
         return {name: Path(paths[at]) for name, paths in self.files.items() if paths[at]}
 
-    def search(self, text: str) -> np.ndarray:
-        """The positions of those whose name has the text, or whose predicted class it is."""
+    def search(self, text: str, target: str = "") -> pd.Series:
+        """How well they match, by position and the best first: by their name or predicted class.
+
+        A class may follow the `target`'s name, as in "deny = yes".
+        """
         if not (text := text.strip().casefold()):
-            return np.arange(len(self.names))
+            return pd.Series(np.ones(len(self.names), int))
         names = pd.Series(self.names, dtype=str).str.casefold()
         ranks = 2 * (" " + names).str.endswith(f" {text}") + names.str.contains(text, regex=False)
         if self.answers is not None and self.answers.dtype.kind != "f":
-            ranks += pd.Series(self.answers).astype(str).str.casefold() == text
-        return ranks[ranks > 0].sort_values(ascending=False, kind="stable").index.to_numpy()
+            bare = re.sub(
+                rf"^{re.escape(target.casefold())}\s*(=|:| is )\s*", "", text.strip('“”"')
+            )
+            ranks += pd.Series(self.answers).astype(str).str.casefold().isin([text, bare])
+        return ranks[ranks > 0].sort_values(ascending=False, kind="stable")
 
 
 def of_examples(model: Model, titles: Sequence[str]) -> Cases:

@@ -23,12 +23,16 @@ Action = Literal["keep", "correct", "remove"]
 
 @dataclass(frozen=True)
 class Decision:
-    """`example` is the `fingerprint` of the one at that `index`, and `label` the corrected one."""
+    """`example` is the `fingerprint` of the one at that `index`, and `label` the corrected one.
+
+    One that is `applied` stands for a correction that the model now has, and cannot be undone.
+    """
 
     index: int
     example: str
     action: Action
     label: Any = None
+    applied: bool = False
 
 
 def review_folder(model: Path) -> Path:
@@ -69,7 +73,7 @@ class Decisions:
     def undo(self, model: Model) -> int | None:
         """The index of the example whose decision was taken back."""
         with self._changing() as found:
-            if not (valid := self.read(model)):
+            if not (valid := self.read(model)) or valid[-1].applied:
                 return None
             del found[max(at for at, one in enumerate(found) if one == valid[-1])]
             return valid[-1].index

@@ -1,6 +1,8 @@
 """Reviewing labels: deciding, applying the decisions as one edit, and taking that back."""
 
 import math
+from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
@@ -11,14 +13,17 @@ from rbflow.cli.live.jobs import Tell
 from rbflow.cli.live.revisions import Revisions
 from rbflow.cli.live.session import Session
 from rbflow.cli.model_edits import editing
-from rbflow.data.targets import measurements
+from rbflow.data.tables.notations import notations
+from rbflow.data.tables.values import MAGNITUDES, read_numbers
 from rbflow.errors import RBFlowError
 from rbflow.findings import collected
-from rbflow.inspection.display.wording import count, listed
+from rbflow.inspection.display.subject import Subject
+from rbflow.inspection.display.wording import count, listed, printable
 from rbflow.model.fitted import Model
 from rbflow.storage.save import model_digest
-from rbflow.views.app import mistakes, suspects
+from rbflow.views.app import suspects
 from rbflow.views.app.catalogue import Json
+from rbflow.views.app.controls import SPELLING
 
 CHANGED = "The model has changed since this page was loaded. Reload the page."
 
@@ -29,15 +34,28 @@ class Review:
         self.session, self.decisions = session, Decisions(store)
         self.revisions = Revisions(store, session.folder, session.edits_file)
 
-    def state(self) -> Json:
+    def state(self, search: str = "") -> Json:
+        """With a `search`, the queue has the examples that match it."""
         opened = self.session.opened
         catalogue, decided = opened.catalogue, self.decisions.latest(opened.model)
-        queue = suspects.queue(catalogue, decided)
+        found = opened.examples.search(search).index if search.strip() else None
+        queue = suspects.queue(catalogue, decided, found)
         for item in queue:
             if one := decided.get(item["index"]):
                 tag = catalogue.tag(one.label) if one.action == "correct" else None
                 item["decision"] = {"action": one.action, "tag": tag}
-        return {"version": opened.digest, "queue": queue, "restorable": self.revisions.can_restore}
+        odd = (
+            f"{catalogue.title(opened.model.examples.kept([one.index])[0])}: {text}"
+            for one in decided.values()
+            if one.action == "correct" and (text := catalogue.outside(one.label))
+        )
+        return {
+            "version": opened.digest,
+            "queue": queue,
+            "counts": Counter(one.action for one in decided.values()),
+            "warnings": list(odd),
+            "restorable": self.revisions.can_restore,
+        }
 
     def decide(self, version: str, index: int, action: Action, text: str) -> None:
         model = self._model(version)
@@ -66,7 +84,7 @@ class Review:
         if not (labels or removed):
             raise RBFlowError("There is nothing to apply. Correct or remove an example first.")
         tell("Measuring the model as it is", 0.03)
-        old = mistakes.scores(before.catalogue, before.own_unseen)
+        old = before.scores()
         folder, done = self.session.folder, []
         with (
             collected() as findings,
@@ -90,12 +108,13 @@ class Review:
         after = self.session.opened
         # A corrected label has been looked at, and should not be asked about again.
         kept = ((index, fingerprint(after.model, index)) for index in labels)
-        self.decisions.add(*(Decision(index, own, "keep") for index, own in kept if own))
-        new = mistakes.scores(after.catalogue, after.unseen(like=before))
+        self.decisions.add(*(Decision(at, own, "keep", applied=True) for at, own in kept if own))
+        new = after.scores(like=before)
+        standing = self.session.notices()  # The page shows those at its top.
         return {
             "sentence": f"You {listed(done)}, and the model was fitted again.",
             "scores": [[name, score, new.get(name, "")] for name, score in old.items()],
-            "findings": findings,
+            "findings": [text for text in findings if printable(text) not in standing],
         }
 
     def restore(self, version: str) -> None:
@@ -104,13 +123,17 @@ class Review:
 
 
 def target_of(model: Model, text: str, control: str) -> Any:
-    """The class or the number that was typed in that control."""
+    """The class or the number that was typed in that control.
+
+    A number may have the target's own unit, and k, M or B. Any other sign would be dropped.
+    """
     if model.task.has_classes:
         return model.classes.tolist()[model.task.code(text)]
-    try:
-        [number] = measurements(pd.Series([text], name=control), "").tolist()
-    except RBFlowError:
-        number = math.nan
+    subject, number = Subject.of(model), math.nan
+    bare = text.strip().removesuffix(subject.unit)
+    if notations([bare]) <= {subject.unit}:
+        with suppress(RBFlowError):
+            [number] = read_numbers(pd.Series([bare], name=control), SPELLING, MAGNITUDES).tolist()
     if not math.isfinite(number):
-        raise FieldError({control: "Give a number, such as 12.5."})
-    return number
+        raise FieldError({control: "Give a number, such as 12.5, 12,500 or 12.5k."})
+    return float(f"{number:.15g}")  # Without the noise of multiplying by a thousand.

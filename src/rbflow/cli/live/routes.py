@@ -51,6 +51,7 @@ class Verdict(Version):
     index: int = Field(ge=0, lt=2**53)
     action: Action
     label: str = ""
+    search: str = ""
 
 
 class Files(BaseModel):
@@ -103,8 +104,10 @@ def _about(api: APIRouter, session: Session) -> None:
             "classes": list(map(str, subject.classes)),
             "controls": [asdict(one) | {"positions": None} for one in catalogue.controls],
             "columns": catalogue.columns,
-            "origin": opened.cases.origin,
-            "folder": printable(session.folder),
+            "origin": " or ".join(one.origin for one in opened.listings),
+            "folder": printable(session.folder.resolve()),
+            "notices": session.notices(),
+            "caution": session.caution(),
             "off": session.off(),
             "limits": {
                 "bytes": MAX_UPLOAD,
@@ -133,22 +136,29 @@ def _cases(api: APIRouter, session: Session) -> None:
 
     @api.get("/cases")
     def search(text: str = "") -> Json:
-        cases, tag = (opened := session.opened).cases, opened.catalogue.tag
-        found = cases.search(text)
-        shown = [
-            {
-                "at": at,
-                "name": cases.names[at],
-                "tag": None if cases.answers is None else tag(cases.answers[at]),
-                "picture": next((forms.preview(p, 96) for p in cases.files_of(at).values()), None),
-            }
-            for at in found[:MATCHES].tolist()
-        ]
+        opened, shown = session.opened, []
+        found = opened.search(text)
+        for listing, at in found[:MATCHES].tolist():
+            cases = opened.listings[listing]
+            pictures = (forms.preview(path, 96) for path in cases.files_of(at).values())
+            shown.append(
+                {
+                    "listing": listing,
+                    "at": at,
+                    "name": cases.names[at],
+                    "origin": cases.origin if len(opened.listings) > 1 else None,
+                    "tag": None
+                    if cases.answers is None
+                    else opened.catalogue.tag(cases.answers[at]),
+                    "picture": next(pictures, None),
+                }
+            )
         return {"count": len(found), "cases": shown}
 
     @api.get("/case")
-    def listed_case(at: Position) -> Json:
-        if at >= len((cases := session.opened.cases).names):
+    def listed_case(at: Position, listing: Position = 0) -> Json:
+        listings = session.opened.listings
+        if listing >= len(listings) or at >= len((cases := listings[listing]).names):
             raise RBFlowError("There is no such case. Reload the page.")
         return one_of(cases, at, cases.files_of(at))
 
@@ -160,7 +170,8 @@ def _cases(api: APIRouter, session: Session) -> None:
     @api.post("/answer")
     def answer(given: Case) -> Json:
         catalogue = session.opened.catalogue
-        return case.answer(catalogue, forms.model_input(catalogue, given.values, session.uploads))
+        X = forms.model_input(catalogue, given.values, session.uploads)
+        return case.answer(catalogue, X, given.values)
 
     @api.post("/reasons")
     def explanation(given: Case) -> Json:
@@ -196,8 +207,8 @@ def _review(api: APIRouter, session: Session) -> None:
     review = Review(session)
 
     @api.get("/review")
-    def state() -> Json:
-        return review.state()
+    def state(search: str = "") -> Json:
+        return review.state(search)
 
     @api.get("/review/evidence")
     def evidence(index: Position, suggested: str) -> Json:
@@ -206,7 +217,7 @@ def _review(api: APIRouter, session: Session) -> None:
     @api.post("/review/decide")
     def decide(given: Verdict) -> Json:
         review.decide(given.version, given.index, given.action, given.label)
-        return review.state()
+        return review.state(given.search)
 
     @api.post("/review/undo")
     def undo(given: Version) -> Json:

@@ -25,7 +25,7 @@ from rbflow.inspection.display.wording import count, listed
 from rbflow.inspection.drift import drift
 from rbflow.inspection.reference import table_encoder
 from rbflow.model.fitted import Model
-from rbflow.views.app import scored
+from rbflow.views.app import reasons, scored
 from rbflow.views.app.catalogue import Json
 
 MAX_ROWS, MAX_IMAGES = 200_000, 1000
@@ -50,7 +50,12 @@ def score(session: Session, keys: list[str], tell: Tell) -> Json:
     title = files[0].name if len(files) == 1 else count(len(files), "image")
     stem = PurePosixPath(files[0].name).stem if model.encoder.groups else "images"
     head = pd.read_csv(out, dtype=str, keep_default_na=False, nrows=PREVIEWED)
-    return scored.summary(opened.catalogue.subject, shift, head) | {
+    why = []
+    if model.encoder.groups:
+        tell("Explaining the first rows", 0.95)
+        with collected():  # What is odd about them has been said.
+            why = reasons.briefly(opened.catalogue, batches[0][0][:PREVIEWED], REASONS)
+    return scored.summary(opened.catalogue.subject, shift, head[: len(why) or None], why) | {
         "title": title,
         "findings": [files[0].renamed(text) for text in findings],
         "download": session.uploads.offer_download(out, f"{stem}-predictions.csv"),

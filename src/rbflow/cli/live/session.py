@@ -7,6 +7,7 @@ from pathlib import Path
 from threading import Lock
 
 import numpy as np
+import pandas as pd
 
 from rbflow.atomic import check_writable, current_folder
 from rbflow.cli.arguments import open_model, workspace_of
@@ -15,35 +16,41 @@ from rbflow.cli.live.cases import Cases
 from rbflow.cli.live.jobs import Jobs
 from rbflow.cli.live.uploads import Uploads
 from rbflow.cli.sources import Source
-from rbflow.cli.training_rows import FileRows
+from rbflow.cli.training_rows import FileRows, workspace_around
 from rbflow.errors import RBFlowError
 from rbflow.findings import collected
-from rbflow.storage import FILES, check_replaceable
+from rbflow.inspection.display.wording import printable
+from rbflow.pipeline.recording import left_behind, unrecorded
+from rbflow.storage import FILES, check_replaceable, is_edited
 from rbflow.storage.save import model_digest
 from rbflow.views.app.catalogue import Catalogue
-from rbflow.views.app.mistakes import Unseen
+from rbflow.views.app.mistakes import Unseen, scores
 
 NO_EXAMPLES = "this model was saved without its training examples"
 
 
 class Opened:
-    """One version of the model. `training` has the rows of its examples, if those are at hand."""
+    """One version of the model. `training` has the rows of its examples, if those are at hand.
+
+    `listings` are the cases on offer: those of FILE, and then those of the workspace.
+    """
 
     def __init__(self, folder: Path, source: Source | None) -> None:
         self.digest, self.model = model_digest(folder), (model := open_model(folder))
-        found, self.training = None, None
+        self.training, self._training_cases = None, None
         if model.encoder.groups:
             given = FileRows.read(model, source) if source else None
             own = given if given and given.positions else FileRows.of_workspace(model, folder)
-            if rows := given or own:
-                found = cases.of_rows(rows, rows.table.attrs.get("file", "the data"))
-            self.training = own
+            files = [given] if own is given else [given, own]
+            found = [r and cases.of_rows(r, r.table.attrs.get("file", "the data")) for r in files]
+            self.training, self._training_cases = own, found[-1]
         else:
-            found = cases.of_images(model, folder, source)
+            found = [cases.of_images(model, folder, source)] if source else []
+            found.append(cases.of_images(model, folder, None))
         ids = self.training.example_ids if self.training else {}
         titles = {at: cases.row_title(self.training, own) for at, own in ids.items()}  # type: ignore[arg-type]
         self.catalogue = Catalogue(model, titles)
-        self.cases = found if found and len(found.names) else self.examples
+        self.listings = [one for one in found if one and len(one.names)] or [self.examples]
 
     @cached_property
     def examples(self) -> Cases:
@@ -55,14 +62,17 @@ class Opened:
     def example_files(self, row: int) -> dict[str, Path]:
         """A table's model keeps no usable path of an image, but its training file does."""
         index = int(self.model.examples.given(row))
-        if self.training and self.cases.cells is self.training.cells:
+        if self.training and self._training_cases:
             with suppress(KeyError):
-                return self.cases.files_of(self.training.positions[index])
+                return self._training_cases.files_of(self.training.positions[index])
         return self.examples.files_of(row)
 
-    def unseen(self, like: "Opened | None" = None) -> Unseen | None:
-        """The cases that were new to this model, or to one that it is compared with."""
-        own = (like or self).cases
+    def search(self, text: str) -> pd.Index:
+        """The listing and position of each case that matches, the best first."""
+        found = [one.search(text, self.catalogue.subject.target) for one in self.listings]
+        return pd.concat(dict(enumerate(found))).sort_values(ascending=False, kind="stable").index
+
+    def _unseen(self, own: Cases) -> Unseen | None:
         if own.unseen is None or not len(at := own.unseen[1]):
             return None
         targets = np.array(own.targets[at].tolist())
@@ -73,7 +83,12 @@ class Opened:
 
     @cached_property
     def own_unseen(self) -> Unseen | None:
-        return self.unseen()
+        return next(filter(None, map(self._unseen, self.listings)), None)
+
+    def scores(self, like: "Opened | None" = None) -> dict[str, str]:
+        """Also on each listing's cases that are new to this model, or to one that it is `like`."""
+        found = (scores(self.catalogue, self._unseen(one)) for one in (like or self).listings)
+        return {name: score for some in found for name, score in some.items()}
 
 
 class Session:
@@ -102,6 +117,18 @@ class Session:
     @property
     def edits_file(self) -> Path | None:
         return root / "edits.json" if (root := workspace_of(self.folder)) else None
+
+    def notices(self) -> list[str]:
+        """What in the workspace lacks this model's edits."""
+        workspace = workspace_around(self.folder)
+        if workspace and self.edits_file:
+            return list(map(printable, left_behind(workspace)))
+        return [self.caution()] if workspace and is_edited(self.folder) else []
+
+    def caution(self) -> str:
+        """Of a workspace's model whose edits are not recorded."""
+        workspace = None if self.edits_file else workspace_around(self.folder)
+        return printable(unrecorded(workspace, self.folder)) if workspace else ""
 
     def off(self) -> dict[str, str]:
         """The parts that this model cannot serve, and why."""

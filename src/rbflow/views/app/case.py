@@ -1,5 +1,6 @@
 """One case: its prediction, how sure that is, its neighbours, and what changes it."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -7,20 +8,19 @@ import numpy as np
 
 from rbflow.data.checks import Encoded
 from rbflow.data.features import Matrix
+from rbflow.data.tables.cells import as_text
 from rbflow.errors import RBFlowError
 from rbflow.inspection.breakdown import COVERAGE
 from rbflow.inspection.counterfactuals.changes import find_changes
-from rbflow.inspection.display.wording import cell, confidence, listed, percent
-from rbflow.inspection.reference import evenly
+from rbflow.inspection.display.wording import cell, confidence, listed, percent, rough
 from rbflow.model.decisions import decide
+from rbflow.views.app.advice import rounded
 from rbflow.views.app.catalogue import Catalogue, Json
 
 NEIGHBOURS, CHANCES = 5, 4
-WIDTH_SAMPLE = 200
-UNUSUAL_WIDTH = 1.25  # Times wider or narrower than the median interval.
 
 
-def answer(catalogue: Catalogue, X: Any) -> Json:
+def answer(catalogue: Catalogue, X: Any, typed: Mapping[str, str]) -> Json:
     model, atlas, subject = catalogue.model, catalogue.atlas, catalogue.subject
     encoded = model.encoder.encode(X)
     decided, [point] = decide(model, encoded).iloc[0], model.shared(encoded.features)
@@ -29,11 +29,10 @@ def answer(catalogue: Catalogue, X: Any) -> Json:
     return {
         "tag": catalogue.tag(label),
         **sureness(catalogue, encoded.features, label),
-        "novel": is_novel,
-        "novelty": _novelty(subject.noun, is_novel),
+        **_novelty(catalogue, encoded.features, is_novel),
         "neighbours": catalogue.examples(atlas.nearest(point, NEIGHBOURS)),
         "place": atlas.place(point).tolist(),
-        **_by_control(catalogue, encoded),
+        **_by_control(catalogue, encoded, typed),
     }
 
 
@@ -41,18 +40,27 @@ def changes(catalogue: Catalogue, X: Any, name: str, to: Any, locked: list[str])
     free = [one.name for one in catalogue.controls if one.movable and one.name not in locked]
     if not free:
         raise RBFlowError("Every column is locked. Unlock those that could change.")
-    found = find_changes(catalogue.model, X, to, free, [name])
+    model, subject = catalogue.model, catalogue.subject
+    found = find_changes(model, X, to, free, [name])
     [change], [(*_, before, after)] = found.changes, found.outcomes
-    sentence = f"This would take the prediction from {before} to {after}:"
-    if catalogue.subject.classes:
-        sentence = f"This would make the prediction {catalogue.subject.named(to)}:"
     if after is None:
-        sentence = "No realistic change was found that gets this answer."
-        sentence += " Unlock more columns, and try again." * bool(locked)
-    elif not change:
-        sentence = "The case has this answer already."
-    steps = [{"name": n, "old": cell(a, ""), "new": cell(b, "")} for n, (a, b) in change.items()]
-    return {"sentence": sentence, "steps": steps}
+        goal = subject.named(to) if subject.classes else subject.amount(to)
+        said = [f"No realistic change was found that gets {goal}.", catalogue.outside(to)]
+        said.append("Unlock more columns, and try again." * bool(locked))
+        return {"sentence": " ".join(filter(None, said)), "steps": []}
+    if not change:
+        return {"sentence": "The case has this answer already.", "steps": []}
+    row = rounded(model, X, change, to)
+    if subject.classes:
+        chance = model.probabilities(model.encode(row).features)[0, model.task.code(to)]
+        sentence = f"make the prediction {subject.named(to)}, {confidence(chance, 0)} likely"
+    else:
+        sentence = f"take the prediction from {before} to {subject.amount(model.predict(row)[0])}"
+    steps = [
+        {"name": n, "old": rough(old) if cell(old, "") else "", "new": cell(row[n].iloc[0], "")}
+        for n, (old, _) in change.items()
+    ]
+    return {"sentence": f"This would {sentence}:", "steps": steps}
 
 
 def _chances(catalogue: Catalogue, x: Matrix, label: Any) -> Json:
@@ -87,35 +95,47 @@ def _interval(catalogue: Catalogue, x: Matrix, label: Any) -> Json:
         [(low, high)] = model.intervals(x, COVERAGE)
     except RBFlowError:  # There may be too few held-out rows.
         return found
-    rows = model.examples.features if model.has_examples else model.centers
-    usual = float(np.median(np.ptp(model.intervals(evenly(rows, WIDTH_SAMPLE), COVERAGE), axis=1)))
-    size = "about as wide as usual"
-    if high - low > UNUSUAL_WIDTH * usual:
-        size = "wider than usual, as the model's errors were larger for cases like this"
-    elif high - low < usual / UNUSUAL_WIDTH:
-        size = "narrower than usual, as the model's errors were smaller for cases like this"
     return found | {
         "sure": f"likely between {amount(low)} and {amount(high)}",
-        "spread": f"Such a range holds the true value for about {percent(COVERAGE, 0)} of all "
-        f"cases. This one is {size}.",
+        "spread": f"Such a range holds the true value for about {percent(COVERAGE, 0)} of cases "
+        "that are like the training data.",
     }
 
 
-def _novelty(noun: str, is_novel: bool) -> str:
-    if is_novel:
-        return f"This {noun} is unlike the training data, so trust the answer less."
-    return f"This {noun} is like those that the model learned from."
+def _novelty(catalogue: Catalogue, x: Matrix, is_novel: bool) -> Json:
+    """The passing of time makes no row novel, so it is told apart."""
+    model, noun = catalogue.model, catalogue.subject.noun
+    said = f"This {noun} is unlike the training data, so trust the answer less." * is_novel
+    low, high = model.summary.feature_range
+    for column in getattr(model.encoder, "used", ()):
+        at, orders = model.encoder.groups[column.name].start, column.name == model.structure.time
+        if (orders or column.calendar) and x[0, at] > high[at] + 1e-4:
+            said += f" Its {column.name} is later than any in training. That does not count as "
+            said += "unusual, but the model knows nothing of what has changed since"
+            said += ", and any trend that it carries forward fades." if orders else "."
+        elif orders and x[0, at] < low[at] - 1e-4:
+            said += f" Its {column.name} is earlier than any in training, which does not count as "
+            said += "unusual, although the model knows nothing of that time."
+    usual = f"This {noun} is like those that the model learned from."
+    return {"novel": bool(said), "novelty": said.strip() or usual}
 
 
-def _by_control(catalogue: Catalogue, encoded: Encoded) -> Json:
-    """Each slider's nearest stop, and a note on any value that training did not have."""
+def _by_control(catalogue: Catalogue, encoded: Encoded, typed: Mapping[str, str]) -> Json:
+    """Each slider's nearest stop, and a note on any value that training did not have.
+
+    A number that is read as other than it was typed, such as 1.500, is repeated.
+    """
     groups, (low, high) = catalogue.model.encoder.groups, catalogue.model.summary.feature_range
     stops, notes = {}, dict.fromkeys(encoded.unseen, "The model has never seen this value.")
     for one in catalogue.controls:
         if one.positions is not None and one.name not in encoded.missing:
-            at = groups[one.name].start
-            value = encoded.features[0, at]
+            at, text = groups[one.name].start, typed.get(one.name, "")
+            value, read, said = encoded.features[0, at], catalogue.read(one.name, text), []
             stops[one.name] = int(np.abs(one.positions - value).argmin())
+            if isinstance(read, float) and text.strip() not in (as_text(read), cell(read)):
+                said.append(f"This is read as {cell(read)}.")
             if not low[at] - 1e-4 <= value <= high[at] + 1e-4:
-                notes[one.name] = f"Training had only {one.options[0]} to {one.options[-1]}."
+                said.append(f"Training had only {one.options[0]} to {one.options[-1]}.")
+            if said:
+                notes[one.name] = " ".join(said)
     return {"stops": stops, "notes": notes}

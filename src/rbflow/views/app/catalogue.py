@@ -42,6 +42,16 @@ class Catalogue:
         tag = self.subject.tag(label)
         return {"text": tag.text, "color": tag.color}
 
+    def outside(self, target: Any) -> str:
+        """A warning of a typed number that no training example reaches, or nothing."""
+        model, amount = self.model, self.subject.amount
+        if self.subject.classes or not model.has_examples:
+            return ""
+        known = model.task.decode(model.examples.labels)
+        if (low := known.min()) <= target <= (high := known.max()):
+            return ""
+        return f"{target:,.15g} is outside the training range, {amount(low)} to {amount(high)}."
+
     def title(self, row: int) -> str:
         """Of the example at this position."""
         examples, encoder = self.model.examples, self.model.encoder

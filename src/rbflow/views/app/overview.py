@@ -1,10 +1,13 @@
 """The map of a model's examples and prototypes, and one prototype with its examples."""
 
+from typing import Any
+
 import numpy as np
 
 from rbflow.errors import RBFlowError
 from rbflow.inspection.display.charts import GRAY, ORANGE
 from rbflow.inspection.display.wording import count, percent
+from rbflow.inspection.explanations import Prototype
 from rbflow.views.app.catalogue import Catalogue, Json
 
 MEMBERS = 8
@@ -17,7 +20,7 @@ def chart(catalogue: Catalogue) -> Json:
     prototypes = [
         {
             "place": place,
-            "tag": catalogue.tag(one.label),
+            "tag": catalogue.tag(_outcome(one)),
             "support": one.support,
             "summary": one.summary,
         }
@@ -30,7 +33,8 @@ def chart(catalogue: Catalogue) -> Json:
     dots = f"The dots are the {count(total, f'training {subject.noun}')}{some}. " * bool(total)
     return {
         "caption": f"{dots}The rings are the {count(len(prototypes), 'prototype')}, the reference "
-        "points that the model compares each case with. What the model finds alike lies close "
+        "points that the model compares each case with, colored by how their group turned out. "
+        "What the model finds alike lies close "
         f"together. This flat view shows {percent(min(atlas.kept, 1), 0)} of the spread, so close "
         "points can still differ.",
         "places": atlas.place(atlas.points[atlas.drawn]).tolist(),
@@ -57,6 +61,13 @@ def prototype(catalogue: Catalogue, center: int) -> Json:
         "traits": [trait.text for trait in one.traits],
         "examples": catalogue.examples(rows),
     }
+
+
+def _outcome(one: Prototype) -> Any:
+    """The commonest class of its group or their mean, which its own label need not be."""
+    if shares := one.shares:
+        return max(shares, key=shares.__getitem__)
+    return one.label if one.outcome is None else one.outcome
 
 
 def _by_target(catalogue: Catalogue) -> Json:

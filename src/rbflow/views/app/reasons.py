@@ -1,16 +1,51 @@
 """Why one case gets its answer. This takes longer than the answer, and so follows it."""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
-from rbflow.inspection.breakdown import Breakdown
+from rbflow.data.columns.numbers import NumberColumn
+from rbflow.inspection.breakdown import Breakdown, ColumnPart
 from rbflow.inspection.display.wording import count
 from rbflow.views.app.catalogue import Catalogue, Json, picture
 
 
 def explanation(catalogue: Catalogue, X: Any, name: str) -> Json:
-    [why] = catalogue.explainer.explain(X, names=[name])
-    found = why.answer
-    return {"sentence": found.sentence, "bars": _bars(found), "remarks": _remarks(found)}
+    [found] = _breakdowns(catalogue, X, [name])
+    parts = {"sentence": found.sentence, "spread": found.spread}
+    return parts | {"bars": _bars(found), "remarks": _remarks(found)}
+
+
+def briefly(catalogue: Catalogue, X: Any, most: int) -> list[str]:
+    """Of each row, the values that speak most for its own class, or that most move its number."""
+    found = []
+    for one in _breakdowns(catalogue, X):
+        parts = one.waterfall.columns if one.waterfall else []
+        said = [f"{part.clause} ({one.step(part.effect)})" for part in parts]
+        if catalogue.subject.classes:
+            said = [part.clause for part in parts if one.side * part.effect > 0]
+        found.append("; ".join(said[:most]) or "no value stands out")
+    return found
+
+
+def _breakdowns(catalogue: Catalogue, X: Any, names: Sequence[str] = ()) -> Iterator[Breakdown]:
+    """A column shows a number with its training decimals, which would turn 1.5 into 2."""
+    encoder: Any = catalogue.model.encoder
+    used, read = getattr(encoder, "used", ()), encoder.cells(X) if encoder.groups else None
+    places = {c.name: c.decimals for c in used if isinstance(c, NumberColumn)}
+
+    def exact(part: ColumnPart, row: int) -> ColumnPart:
+        if read is None or places.get(part.column) is None:
+            return part
+        value = float(read[part.column].iloc[row])
+        is_cut = abs(round(value, places[part.column]) - value) > 1e-9 * abs(value)
+        return part._replace(value=value) if is_cut else part
+
+    for row, why in enumerate(catalogue.explainer.explain(X, names=names)):
+        if waterfall := (found := why.answer).waterfall:
+            columns = [exact(part, row) for part in waterfall.columns]
+            found = replace(found, waterfall=waterfall._replace(columns=columns))
+        yield found
 
 
 def _bars(breakdown: Breakdown) -> Json | None:

@@ -15,24 +15,35 @@ NEIGHBOURS = 3
 PIXELS = 320
 
 
-def queue(catalogue: Catalogue, decided: Collection[int]) -> list[Json]:
-    """The likeliest mistake comes first. All that are `decided` are among them."""
+def queue(catalogue: Catalogue, decided: Collection[int], found: Any = None) -> list[Json]:
+    """The likeliest mistake comes first, and all that are `decided` are among them.
+
+    Or else the examples at the positions that were `found`, which may never have been held out.
+    """
     ranked, subject = catalogue.index.suspects(), catalogue.subject
-    done = ranked["index"].isin(list(decided))
-    listed = ranked[done | ((~done).cumsum() <= UNDECIDED)]
-    rows = catalogue.model.examples.kept(listed["index"])
-    return [
-        {
-            "index": index,
-            "name": catalogue.title(row),
-            "tag": catalogue.tag(label),
-            "suggested": catalogue.tag(suggested),
-            "entry": str(suggested) if subject.classes else f"{suggested:.{subject.places}f}",
-        }
-        for row, index, label, suggested in zip(
-            rows, *(listed[name].tolist() for name in ("index", "label", "suggested")), strict=True
+    examples, suggestions = catalogue.model.examples, ranked.set_index("index")["suggested"]
+    if found is None:
+        done = ranked["index"].isin(list(decided))
+        listed = ranked["index"][done | ((~done).cumsum() <= UNDECIDED)].tolist()
+        listed += [index for index in decided if index not in suggestions.index]
+    else:
+        listed = examples.given(np.asarray(found[:UNDECIDED], np.int64)).tolist()
+    if not listed:
+        return []
+    rows, items = examples.kept(listed), []
+    labels = catalogue.model.task.decode(examples.labels[rows]).tolist()
+    for row, index, label in zip(rows, listed, labels, strict=True):
+        suggested = suggestions.get(index, label)
+        items.append(
+            {
+                "index": index,
+                "name": catalogue.title(row),
+                "tag": catalogue.tag(label),
+                "suggested": catalogue.tag(suggested) if index in suggestions.index else None,
+                "entry": str(suggested) if subject.classes else f"{suggested:.{subject.places}f}",
+            }
         )
-    ]
+    return items
 
 
 def evidence(catalogue: Catalogue, index: int, suggested: str) -> Json:

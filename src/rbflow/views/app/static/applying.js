@@ -5,13 +5,14 @@ import { button, card, count, errorLine, fill, h, table } from "./dom.js";
 import { Progress } from "./jobs.js";
 
 export class Applying {
-  /** `onchange` is called once the model is another one. */
+  /** `onchange` is called once the model is another one, and gives what is now out of date. */
   constructor(about, onchange) {
     Object.assign(this, { about, onchange, error: errorLine(), progress: new Progress() });
     [this.summary, this.result] = [h("p"), h("div", { role: "status" })];
     this.apply = button("Apply and refit", () => this.follow(() => post("review/apply", { version: this.version })), ".primary");
     this.restore = button("Bring back the earlier model", () => attempt(this.error, () => this.bringBack()));
-    this.node = card("Apply your decisions", this.summary, about.off.apply && h("p.warning", about.off.apply),
+    this.apply.disabled = this.restore.hidden = true;
+    this.node = card("Apply your decisions", this.summary, about.caution !== "" && h("p.warning", about.caution), about.off.apply && h("p.warning", about.off.apply),
       h("p.row", this.apply, this.restore), this.progress.node, this.error, this.result);
     attempt(this.error, async () => {
       const job = await get("job");
@@ -19,8 +20,8 @@ export class Applying {
     });
   }
 
-  show({ version, queue, restorable }) {
-    const [corrected, removed] = ["correct", "remove"].map((action) => queue.filter((one) => one.decision?.action === action).length);
+  show({ version, counts, restorable }) {
+    const { correct: corrected = 0, remove: removed = 0 } = counts;
     this.version = version;
     this.summary.textContent = corrected + removed
       ? `${count(corrected, "label")} to correct and ${count(removed, this.about.noun)} to remove. Applying replaces the model in ${this.about.folder}, and keeps a copy of it. Your data files stay as they are.`
@@ -30,10 +31,10 @@ export class Applying {
   }
 
   async follow(start) {
-    this.apply.disabled = true;
+    this.apply.disabled = this.restore.hidden = true;
     fill(this.result);
     const done = await attempt(this.error, async () => this.progress.follow(await start()));
-    await this.onchange();
+    const notices = (await this.onchange()) ?? [];
     if (!done) return;
     fill(this.result,
       h("p.success", done.sentence),
@@ -41,6 +42,7 @@ export class Applying {
         table("Scores", ["", "Before", "After"], done.scores),
         h("p.muted", "Scores on training examples can rise just because doubted labels were changed. Scores on other examples are the fairer test."),
       ],
+      notices.map((text) => h("p.warning", text)),
       done.findings.map((text) => h("p.warning", text)));
   }
 

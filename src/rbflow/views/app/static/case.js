@@ -40,14 +40,17 @@ export class CaseTab {
       whyError: errorLine(),
       headline: h("p.headline", { role: "status", tabindex: -1 }),
       sentence: h("p.sentence"),
+      spread: h("p.muted"),
       brief: h("p.brief", { "aria-hidden": "true" }),
     });
+    const follow = (seen) => parts.brief.classList.toggle("needed", !seen.at(-1).isIntersecting);
+    new IntersectionObserver(follow, { rootMargin: "-80px 0px 0px" }).observe(parts.headline);
     const [first, rest] = [this.controls.slice(0, FIRST_CONTROLS), this.controls.slice(FIRST_CONTROLS)];
     this.more = h("details", { hidden: !rest.length }, h("summary", `${rest.length} more, which matter less`), rest.map((one) => one.node));
     this.pinnedCard = card("Comparison", parts.pinned, button("Unpin", () => this.pin(null), ".corner"));
     this.pinnedCard.hidden = true;
     this.answers = h("div.stack.answers", { hidden: true },
-      card("Prediction", parts.headline, parts.sentence, parts.verdict, button("Pin to compare", () => this.pin(this.current), ".corner")),
+      card("Prediction", parts.headline, parts.sentence, parts.verdict, parts.spread, button("Pin to compare", () => this.pin(this.current), ".corner")),
       this.pinnedCard,
       h("div.pair", card("Why", parts.whyError, parts.reasons), about.noun !== "image" && this.changes.node),
       card(`The most similar real ${about.noun}s`, parts.similar));
@@ -172,13 +175,14 @@ export class CaseTab {
     const asked = this.current;
     const why = await post("reasons", { name: asked.name, values: asked.values });
     fill(this.parts.sentence, why.sentence);
+    fill(this.parts.spread, why.spread);
     fill(this.parts.reasons, reasons(why));
     this.setWaiting(asked !== this.current);
   }
 
   /** Reasons that are still those of an earlier case fade. */
   setWaiting(waiting) {
-    for (const part of [this.parts.sentence, this.parts.reasons]) part.classList.toggle("loading", waiting);
+    for (const part of [this.parts.sentence, this.parts.spread, this.parts.reasons]) part.classList.toggle("loading", waiting);
   }
 
   showPinned() {

@@ -23,16 +23,14 @@ export class Changes {
       h("label", { for: "goal" }, about.classes.length ? "To get" : "To reach"),
       this.goal,
       h("button.primary", "Find the smallest change"));
-    this.node = card(TITLE, about.off.changes ? h("p.muted", about.off.changes) : [form, this.error, this.found, this.locks]);
+    this.node = card(TITLE, about.off.changes ? h("p.muted", about.off.changes) : [this.locks, form, this.error, this.found]);
   }
 
   /** What was found is of another case now. */
   reset() {
     fill(this.found);
     const { locked } = this.current();
-    this.locks.textContent = locked.length
-      ? `Locked: ${locked.join(", ")}.`
-      : "Use the lock beside any value that cannot change.";
+    this.locks.textContent = `Use the lock beside any value that cannot change.${locked.length ? ` Locked: ${locked.join(", ")}.` : ""}`;
   }
 
   suggest({ tag, chances }) {

@@ -20,6 +20,7 @@ export function evidence(page, { example, groups }) {
 }
 
 export function doubt(about, item) {
+  if (!item.suggested) return h("p.sentence", "It is recorded as ", tag(item.tag), ". It was never held out, so the model has no second opinion.");
   if (about.classes.length && item.tag.text === item.suggested.text) {
     return h("p.sentence", "It is recorded as ", tag(item.tag), ", and the model agrees. Labels from here on are probably right.");
   }

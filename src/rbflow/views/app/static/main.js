@@ -2,7 +2,7 @@
 
 import { attempt, get } from "./api.js";
 import { CaseTab } from "./case.js";
-import { fill } from "./dom.js";
+import { fill, h } from "./dom.js";
 import { ModelTab } from "./model.js";
 import { ReviewTab } from "./review.js";
 import { ScoreTab } from "./score.js";
@@ -20,12 +20,20 @@ const page = {
     await attempt(trouble, async () => tab("case").take(await get("example", { index })));
   },
   async modelChanged() {
-    page.about = await get("about");
+    await describe();
     delete tabs.model;
     delete tabs.case;
     tab("case");
   },
 };
+
+async function describe() {
+  const { folder, notices } = (page.about = await get("about"));
+  const line = document.getElementById("folder");
+  line.title = folder;
+  line.textContent = `Model: ${folder.split(/[\\/]/).slice(-3).join("/")}`;
+  fill(document.getElementById("notices"), notices.map((text) => h("p.warning", text)));
+}
 
 function tab(name) {
   if (!tabs[name]) {
@@ -49,7 +57,7 @@ function show() {
 for (const name of ["dragover", "drop"]) addEventListener(name, (event) => event.preventDefault());
 
 attempt(trouble, async () => {
-  page.about = await get("about");
+  await describe();
   document.getElementById("title").textContent = `Predicting ${page.about.target}`;
   document.title = `${page.about.target} · rbflow`;
   tab("case");

@@ -13,7 +13,7 @@ export function picker(about, onpick) {
   const pick = (one) => attempt(error, async () => {
     input.focus();
     list.hidden = true;
-    onpick(await get("case", { at: one.at }));
+    onpick(await get("case", { listing: one.listing, at: one.at }));
   });
 
   const find = async () => {
@@ -23,7 +23,7 @@ export function picker(about, onpick) {
     fill(
       list,
       matches.map((one) => h("button.match", { type: "button", onclick: () => pick(one) },
-        one.picture && h("img", { src: one.picture, alt: "" }), h("span", one.name), one.tag && tag(one.tag))),
+        one.picture && h("img", { src: one.picture, alt: "" }), h("span", one.name), one.origin && h("small", one.origin), one.tag && tag(one.tag))),
       h("p.muted", found.count ? rest > 0 && `Type to search ${count(rest, `more ${about.noun}`)}.` : "Nothing matches."),
     );
   };

@@ -16,6 +16,7 @@ export class ReviewTab {
     this.applying = new Applying(this.about, () => attempt(this.error, async () => {
       await page.modelChanged();
       await this.load();
+      return page.about.notices;
     }));
     this.showEvidence = following(() => attempt(this.error, () => this.fetchEvidence()));
     this.node = this.layout();
@@ -30,14 +31,20 @@ export class ReviewTab {
     this.label.addEventListener("keydown", (event) => event.key === "Enter" && !classes.length && this.decide("correct"));
     this.head = h("div", { "aria-live": "polite", tabindex: -1 }, h("p.muted", "Looking for wrong labels. This can take as long as training did…"));
     [this.list, this.tally, this.body] = [h("ol.queue"), h("p.muted"), h("div")];
+    [this.warnings, this.undone] = [h("div", { role: "status" }), h("p.muted", { role: "status" })];
+    const find = following(() => this.inTurn(() => this.load()));
+    const onkeydown = (event) => event.key === "Enter" && this.head.focus();
+    this.search = h("input", { type: "search", "aria-label": "Find a training example", placeholder: "Find by id or name", autocomplete: "off", oninput: find, onkeydown });
+    const { noun } = this.about;
+    const scope = `Only the ${noun}s that this model was trained on are here. Correct a test ${noun} in your data, and fit again.`;
     this.actions = h("div.row.actions", { hidden: true },
       key("Keep", "K", () => this.decide("keep")),
       h("span.row.joined", key("Correct to", "C", () => this.decide("correct")), this.label),
       key("Remove", "R", () => this.decide("remove")),
       key("Undo", "U", () => this.undo()));
     return h("div.split.review",
-      card("Suspects", this.tally, this.list, h("p.muted.hint", "Move with ", h("kbd", "←"), " and ", h("kbd", "→"))),
-      h("div.stack", card("Is this label right?", this.head, this.actions, this.error, this.body), this.applying.node));
+      card("Suspects", h("p.muted", scope), h("div.picker", this.search), this.tally, this.list, h("p.muted.hint", "Move with ", h("kbd", "←"), " and ", h("kbd", "→"))),
+      h("div.stack", card("Is this label right?", this.head, this.actions, this.error, this.undone, this.warnings, this.body), this.applying.node));
   }
 
   press(event) {
@@ -55,35 +62,40 @@ export class ReviewTab {
 
   /** Keys may come faster than answers, and each must act on the suspect that the last one left. */
   inTurn(work) {
-    this.turn = this.turn.then(() => attempt(this.error, work));
+    return (this.turn = this.turn.then(() => attempt(this.error, work)));
   }
 
   async load() {
-    this.take(await get("review"));
-    this.go(Math.max(this.queue.findIndex((one) => !one.decision), 0));
+    this.take(await get("review", { search: this.search.value }));
+    this.go(this.search.value.trim() ? 0 : Math.max(this.queue.findIndex((one) => !one.decision), 0));
   }
 
   take(state) {
-    Object.assign(this, { version: state.version, queue: state.queue });
+    Object.assign(this, { version: state.version, queue: state.queue, counts: state.counts });
+    fill(this.warnings, state.warnings.map((text) => h("p.warning", text, " Check it before you apply.")));
+    fill(this.undone);
     this.applying.show(state);
   }
 
   decide(action) {
     this.inTurn(async () => {
       if (!this.item) return;
-      this.take(await post("review/decide", { version: this.version, index: this.item.index, action, label: this.label.value }));
+      this.take(await post("review/decide", { version: this.version, search: this.search.value, index: this.item.index, action, label: this.label.value }));
       if (document.activeElement === this.label) this.head.focus();
-      this.go(this.at + 1);
+      this.go(this.search.value.trim() ? this.at : this.at + 1);
     });
   }
 
   undo() {
     this.inTurn(async () => {
       const state = await post("review/undo", { version: this.version });
+      this.search.value = "";
       this.take(state);
       const at = this.queue.findIndex((one) => one.index === state.undone);
       this.go(at < 0 ? this.at : at);
-      if (state.undone === null) this.error.textContent = "There is nothing to undo.";
+      this.undone.textContent = state.undone === null
+        ? `There is nothing to undo.${state.restorable ? " To take back what you applied, bring back the earlier model." : ""}`
+        : `Your last decision${at < 0 ? "" : `, on ${this.item.name},`} was taken back.`;
     });
   }
 
@@ -91,7 +103,11 @@ export class ReviewTab {
     this.at = Math.max(Math.min(at, this.queue.length - 1), 0);
     const item = (this.item = this.queue[this.at]);
     this.actions.hidden = !item;
-    if (!item) return fill(this.head, h("p", "No example could be tested."));
+    if (!item) {
+      [this.list, this.body].forEach((part) => fill(part));
+      const unmatched = `No training ${this.about.noun} matches. A test ${this.about.noun} cannot be corrected here.`;
+      return fill(this.head, h("p", this.search.value.trim() ? unmatched : "No example could be tested."));
+    }
     this.label.value = item.entry;
     fill(this.head, h("p.name", h("strong.large", item.name), item.decision && h("span.badge", outcome(item.decision))), doubt(this.about, item));
     this.showList();
@@ -104,16 +120,18 @@ export class ReviewTab {
       h("span", briefName(this.page, one)),
       one.decision ? h(`span.badge.${one.decision.action}`, outcome(one.decision)) : h("span.muted", one.tag.text)));
     fill(this.list, this.queue.map(entry));
-    const decided = this.queue.filter((one) => one.decision).length;
-    this.tally.textContent = `The likeliest mistakes come first. ${decided} decided.`;
+    const decided = Object.values(this.counts).reduce((a, b) => a + b, 0);
+    this.tally.textContent = `The ${this.search.value.trim() ? "best matches" : "likeliest mistakes"} come first. ${decided} decided.`;
     const current = this.list.children[this.at];
     this.list.scrollTop = current.offsetTop - this.list.clientHeight / 2;
     if (hadFocus) current.firstChild.focus({ preventScroll: true });
   }
 
   async fetchEvidence() {
+    if (!this.item) return;
     this.body.classList.add("loading");
-    fill(this.body, evidence(this.page, await get("review/evidence", { index: this.item.index, suggested: this.item.entry })));
+    const found = await get("review/evidence", { index: this.item.index, suggested: this.item.entry });
+    fill(this.body, this.item && evidence(this.page, found));
     this.body.classList.remove("loading");
   }
 }
