@@ -48,7 +48,8 @@ class Catalogue:
         if self.subject.classes or not model.has_examples:
             return ""
         known = model.task.decode(model.examples.labels)
-        if (low := known.min()) <= target <= (high := known.max()):
+        low, high = known.min(), known.max()
+        if low <= target <= high:
             return ""
         return f"{target:,.15g} is outside the training range, {amount(low)} to {amount(high)}."
 

@@ -17,7 +17,7 @@ def test_an_outlook_stands_beside_the_test_score_and_its_setting_apart(lending):
     results = replace(lending, model=replace(lending.model, outlooks=[outlook]))
 
     assert record.tested(results) == (
-        "The rows were split at random, because no date puts the rows in order, and no id repeats. "
+        "The rows were split at random, because no time order and no groups were found. "
         "For new values of 'job', expect an accuracy of 50.0%, against "
         f"{lending.metrics['rbf']['accuracy']:.1%} on the test rows."
     )
