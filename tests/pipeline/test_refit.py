@@ -70,6 +70,7 @@ def test_rows_in_time_order_get_a_model_on_all_rows_that_follows_the_tested_one(
         check_all_rows_model(workspace)
 
     rbflow.load(final).remove([0]).save(final)
+    assert "edits of its own" in left_behind(workspace)[-1]
     edited = project.files("models/final")
     with pytest.warns(rbflow.RBFlowWarning, match="would lose the edits"):
         assert keep_up_to_date(workspace, project.params) is None

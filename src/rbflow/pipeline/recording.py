@@ -75,7 +75,13 @@ def left_behind(workspace: Workspace) -> list[str]:
     with suppress(RBFlowError, OSError):  # There may be no models/final.
         tested, final = ((m / FILES[0]).stat() for m in (workspace.model, workspace.final))
         wanted = origin(workspace, load_params(workspace.params_file))
-        if tested.st_mtime > final.st_mtime and origin_of(workspace, workspace.final) != wanted:
+        if is_edited(workspace.final):
+            found.append(
+                "models/final has edits of its own, which edits.json does not record, and gets "
+                f"none from models/rbf. To replace it, move it away, and run `rbflow refit` in "
+                f"{root}."
+            )
+        elif tested.st_mtime > final.st_mtime and origin_of(workspace, workspace.final) != wanted:
             found.append(
                 "models/final, the model for use, is out of date: it was fitted before the latest "
                 f"change to models/rbf. To fit it again, run `rbflow refit` in {root}."

@@ -17,7 +17,7 @@ MARGIN = 0.2  # In log-odds, which is 55% where 50% would do.
 def rounded(model: Model, X: pd.DataFrame, change: Change, to: Any) -> pd.DataFrame:
     """The one row of X, changed. Its numbers move on to the first round ones with the margin.
 
-    Failing that, it has the first round ones that get the answer at all, or else the exact ones.
+    Failing that, it has the round ones that get the answer most surely, or else the exact ones.
     """
     ladders = {name: _ladder(model, name, *ends) for name, ends in change.items()}
     rows = X.iloc[[0] * (1 + max(map(len, ladders.values())))].reset_index(drop=True)
@@ -29,13 +29,15 @@ def rounded(model: Model, X: pd.DataFrame, change: Change, to: Any) -> pd.DataFr
     if model.task.has_classes:
         code = model.task.code(to)
         margin = MARGIN * (np.arange(outputs.shape[1]) == code)
+        merit = model.probabilities(features)[:, code]
         reached, safe = (model.choose(some) == code for some in (outputs, outputs - margin))
     else:
         side = np.sign(to - model.predict(X)[0])
-        reached = safe = side * (model.predict(rows) - to) >= 0
+        merit = side * (model.predict(rows) - to)
+        reached = safe = merit >= 0
     usable = reached & (novelty <= max(novelty[-1], model.detector.threshold))
-    ranks = (usable * (1 + safe))[:-1]
-    return rows.iloc[[ranks.argmax() if ranks.any() else -1]]
+    ranks = np.where(usable, np.where(safe, np.inf, merit), -np.inf)[:-1]
+    return rows.iloc[[ranks.argmax() if usable[:-1].any() else -1]]
 
 
 def _ladder(model: Model, name: str, old: Any, new: Any) -> list[Any]:
