@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rbflow.data.columns.numbers import NumberColumn
 from rbflow.inspection.counterfactuals.changes import Change
 from rbflow.model.fitted import Model
 
@@ -43,7 +42,7 @@ def rounded(model: Model, X: pd.DataFrame, change: Change, to: Any) -> pd.DataFr
 def _ladder(model: Model, name: str, old: Any, new: Any) -> list[Any]:
     """Round values from `new` on, away from `old` and within the training range."""
     column = next(one for one in getattr(model.encoder, "used", ()) if one.name == name)
-    if not isinstance(column, NumberColumn) or not isinstance(new, float | int):
+    if not hasattr(column, "decimals") or not isinstance(new, float | int):
         return [new]
     low, high = column.numbers(model.summary.feature_range[:, model.encoder.groups[name].start])
     values = np.array([*column.values, *column.rare_values], float)

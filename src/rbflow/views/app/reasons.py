@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
-from rbflow.data.columns.numbers import NumberColumn
 from rbflow.inspection.breakdown import Breakdown, ColumnPart
 from rbflow.inspection.display.wording import count
 from rbflow.views.app.catalogue import Catalogue, Json, picture
@@ -32,13 +32,14 @@ def _breakdowns(catalogue: Catalogue, X: Any, names: Sequence[str] = ()) -> Iter
     """A column shows a number with its training decimals, which would turn 1.5 into 2."""
     encoder: Any = catalogue.model.encoder
     used, read = getattr(encoder, "used", ()), encoder.cells(X) if encoder.groups else None
-    places = {c.name: c.decimals for c in used if isinstance(c, NumberColumn)}
+    places = {c.name: getattr(c, "decimals", None) for c in used}
 
     def exact(part: ColumnPart, row: int) -> ColumnPart:
-        if read is None or places.get(part.column) is None:
+        digits = places.get(part.column)
+        if read is None or digits is None or not isinstance(part.value, Real):
             return part
         value = float(read[part.column].iloc[row])
-        is_cut = abs(round(value, places[part.column]) - value) > 1e-9 * abs(value)
+        is_cut = abs(round(value, digits) - value) > 1e-9 * abs(value)
         return part._replace(value=value) if is_cut else part
 
     for row, why in enumerate(catalogue.explainer.explain(X, names=names)):
