@@ -8,9 +8,11 @@ from rbflow.atomic import locked
 from rbflow.cli.arguments import cache_of, naming_options, workspace_of
 from rbflow.cli.example_lists import describe_edit
 from rbflow.cli.outputs import check_no_edited_model
+from rbflow.cli.training_rows import workspace_around
 from rbflow.estimators.base import RBFEstimator
 from rbflow.estimators.loading import load
-from rbflow.pipeline.recording import Addition, recording
+from rbflow.findings import report
+from rbflow.pipeline.recording import Addition, recording, unrecorded
 from rbflow.pipeline.workspace import Workspace
 from rbflow.storage import check_replaceable, save_model
 
@@ -40,3 +42,5 @@ def editing(
         with recording(Workspace(root, root), *edit, in_place) if root else nullcontext():
             save_model(estimator.model_, folder)
             print(describe_edit(before, estimator.model_, folder))
+        if not root and (around := workspace_around(folder)):
+            report(unrecorded(around, folder))

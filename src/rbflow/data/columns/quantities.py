@@ -159,7 +159,12 @@ class QuantityColumn(OrderedColumn):
         return super().proposable(features, ends)
 
     def shown(self, cells: NDArray[np.float64], features: Matrix) -> NDArray[Any]:
-        return pd.Series(self.decode(features)).mask(np.isnan(cells)).to_numpy()
+        """A new cell may have more digits than training's had."""
+        found = self.decode(features)
+        if self.decimals is not None and found.dtype.kind in "if":
+            finer = np.abs(cells.round(self.decimals) - cells) > 1e-9 * np.abs(cells)
+            found = np.where(finer, cells, found) if finer.any() else found
+        return pd.Series(found).mask(np.isnan(cells)).to_numpy()
 
     @classmethod
     def graph(

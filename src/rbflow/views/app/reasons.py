@@ -1,11 +1,9 @@
 """Why one case gets its answer. This takes longer than the answer, and so follows it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from numbers import Real
 from typing import Any
 
-from rbflow.inspection.breakdown import Breakdown, ColumnPart
+from rbflow.inspection.breakdown import Breakdown
 from rbflow.inspection.display.wording import count
 from rbflow.views.app.catalogue import Catalogue, Json, picture
 
@@ -29,24 +27,7 @@ def briefly(catalogue: Catalogue, X: Any, most: int) -> list[str]:
 
 
 def _breakdowns(catalogue: Catalogue, X: Any, names: Sequence[str] = ()) -> Iterator[Breakdown]:
-    """A column shows a number with its training decimals, which would turn 1.5 into 2."""
-    encoder: Any = catalogue.model.encoder
-    used, read = getattr(encoder, "used", ()), encoder.cells(X) if encoder.groups else None
-    places = {c.name: getattr(c, "decimals", None) for c in used}
-
-    def exact(part: ColumnPart, row: int) -> ColumnPart:
-        digits = places.get(part.column)
-        if read is None or digits is None or not isinstance(part.value, Real):
-            return part
-        value = float(read[part.column].iloc[row])
-        is_cut = abs(round(value, digits) - value) > 1e-9 * abs(value)
-        return part._replace(value=value) if is_cut else part
-
-    for row, why in enumerate(catalogue.explainer.explain(X, names=names)):
-        if waterfall := (found := why.answer).waterfall:
-            columns = [exact(part, row) for part in waterfall.columns]
-            found = replace(found, waterfall=waterfall._replace(columns=columns))
-        yield found
+    return (why.answer for why in catalogue.explainer.explain(X, names=names))
 
 
 def _bars(breakdown: Breakdown) -> Json | None:
