@@ -68,13 +68,10 @@ def find_structure(
 def encoder_settings(
     table: pd.DataFrame, roles: Mapping[str, Any], structure: Structure, train: TrainSettings
 ) -> dict[str, Any]:
-    """For `TableEncoder.fit`. A new row's group is new too, so its name tells the model nothing."""
-    header, file = list(table), table.attrs.get("file", "The table")
-    listed = overrides_of(header, file, **{key: roles[key] for key in _LISTS})
-    drop = [name for name, how in listed.items() if how == "drop"]
-    drop += [name for name in header if name == structure.group and name not in listed]
+    """For `TableEncoder.fit`."""
+    group = structure.group if structure.group in table else None
     direct = {"exposure": train.exposure, "monotonic_cst": train.monotonic_cst}
-    return {**roles, "drop": drop, "time": structure.time, **direct}
+    return {**roles, "time": structure.time, "group": group, **direct}
 
 
 def times_of(table: pd.DataFrame, structure: Structure) -> Times | None:

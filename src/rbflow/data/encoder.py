@@ -76,6 +76,7 @@ class TableEncoder(Encoder):
         text: Iterable[str] = (),
         images: Iterable[str] = (),
         time: str | None = None,
+        group: str | None = None,
         exposure: str | None = None,
         monotonic_cst: Any = None,
         targets: NDArray[Any] | None = None,
@@ -104,6 +105,8 @@ class TableEncoder(Encoder):
             Columns of images, or of their paths.
         time : str, default=None
             The column that puts the rows in time order. Numbers that only follow it are set aside.
+        group : str, default=None
+            The column of groups. A new row's is new too, so it is set aside unless it is listed.
         exposure : str, default=None
             The column that multiplies the prediction.
         monotonic_cst : mapping or sequence, default=None
@@ -133,6 +136,7 @@ class TableEncoder(Encoder):
         spelling = spelling_of(frame) or shown_spelling(frame)
         counted = [time] if time and dates_in(RawColumn(frame[time], spelling)) is None else []
         overrides = dict.fromkeys([*signs, *counted], "keep") | overrides
+        overrides = dict.fromkeys(filter(None, [group]), "group") | overrides
 
         def fit_all(default: Override) -> "TableEncoder":
             how = {name: overrides.get(name, default) for name in header}

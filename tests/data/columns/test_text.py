@@ -30,6 +30,12 @@ def roles(model):
     return [column.role for column in model.model_.encoder.columns]
 
 
+def test_groups_of_very_unequal_size_do_not_hide_that_a_text_helps():
+    X, y = reviews(400)
+    groups = np.maximum(np.arange(400), 150)
+    assert roles(RBFClassifier(**QUICK | {"epochs": 1}).fit(X, y, groups=groups))[0] == "text"
+
+
 @pytest.fixture(scope="module")
 def model():
     X, y = reviews(400)

@@ -206,8 +206,11 @@ class Lesson:
 
 def _errors(units: NDArray[np.intp], products: NDArray[Any]) -> float:
     """The sum of the products, in standard errors."""
-    sums = np.bincount(units, products.sum(1))
-    return float(sums.sum() / (np.sqrt(len(sums)) * sums.std() + 1e-9))
+    each = products.sum(1, np.float64)
+    # About the mean, or units of unequal size would count as noise.
+    apart = np.bincount(units, each - each.mean()) if len(each) else each
+    count = max(np.count_nonzero(np.bincount(units)), 2)
+    return float(each.sum() / (np.sqrt(apart @ apart * count / (count - 1)) + 1e-9))
 
 
 def _ridge_path(X: Product, y: Matrix, learning: Matrix) -> Iterator[Matrix]:

@@ -19,7 +19,9 @@ from rbflow.data.tables import cells
 from rbflow.data.tables.cells import Spelling
 from rbflow.data.tables.values import distinct
 
-Override = Literal["auto", "no_ids", "keep", "categorical", "text", "images", "exposure", "drop"]
+Override = Literal[
+    "auto", "no_ids", "keep", "categorical", "text", "images", "exposure", "group", "drop"
+]
 
 COMPACT_DATE = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 MANY_VALUES = 12  # More different numbers than this are measurements, not grades.

@@ -60,7 +60,8 @@ class DroppedColumn(UnusedColumn):
 
     @classmethod
     def take(cls, raw: RawColumn) -> Self | None:
-        return cls(raw.name, "set aside on request") if raw.override == "drop" else None
+        reasons = {"drop": "set aside on request", "group": "set aside: it names the groups"}
+        return cls(raw.name, reasons[raw.override]) if raw.override in reasons else None
 
     @classmethod
     def findings(cls, columns: Sequence[Any]) -> list[str]:
