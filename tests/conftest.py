@@ -10,6 +10,16 @@ os.environ.update(DVC_NO_ANALYTICS="1", MLFLOW_DISABLE_TELEMETRY="true", OMP_NUM
 for name in ("MLFLOW_TRACKING_URI", "MLFLOW_RUN_ID", "DVC_ROOT"):
     os.environ.pop(name, None)
 gc.set_threshold(100_000)  # For the reason that cli/__init__.py gives.
+# The same for the servers and commands that the tests start.
+_PATHS = os.environ.get("PYTHONPATH"), str(Path(__file__).parent / "startup")
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, _PATHS))
+
+SLOWEST = ("test_dvc.py", "test_contract.py", "test_export.py")
+
+
+def pytest_collection_modifyitems(items):
+    """A long test that starts last would leave the other cores idle."""
+    items.sort(key=lambda item: item.path.name not in SLOWEST)
 
 
 @pytest.fixture(scope="session")

@@ -76,7 +76,9 @@ class TableEstimator(TableQuestions):
         with self._working():
             labelled = self._labelled(y, len(table), groups, sample_weight)
             if not self._task.has_classes:
-                unit = target_unit(y if isinstance(y, pd.Series) else pd.Series(np.ravel(y)))
+                unit = target_unit(
+                    y if isinstance(y, pd.Series) else pd.Series(np.asarray(y).ravel())
+                )
                 plan = replace(plan, parameters=plan.parameters | unit)
             kept = labelled.rows if len(labelled.rows) < len(table) else None
             table = table if kept is None else table.take(kept, axis=0)

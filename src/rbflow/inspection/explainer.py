@@ -223,7 +223,7 @@ def _explain(
         for i, answer in enumerate(answers):
             row, shares, contested = block.start + i, slopes[i] * weights[i], model.task.has_classes
             bias = answer.origin + float(biases[i])
-            lead = answer.origin + float(outputs[i] @ answer.contrast)
+            lead = float(outputs[i] @ answer.contrast) if contested else answer.label
             largest = (shares if contested else shares.abs()).topk(min(top, len(shares))).indices
             lowest, opponent = shares.min(0, keepdim=True)
             opposed = contested and bool(lowest < shares[largest[-1]].clamp(max=0))

@@ -5,7 +5,6 @@ from pathlib import Path
 import pandas as pd
 
 from rbflow.data.copies import REFUSED
-from rbflow.data.images.manifests import given_splits
 from rbflow.pipeline.dataset import Dataset
 
 
@@ -32,9 +31,9 @@ def given_split(data: Dataset) -> str:
 
 
 def _marks_test_rows(data: Dataset) -> bool:
-    column = "split" if data.kind == "image" else data.workspace.sources["source"].get("split")
-    if not column:
-        return False
-    listed = pd.read_parquet(data.workspace.output_of("fetch") / "source.parquet", columns=[column])
-    marks = listed[column] if data.kind == "image" else given_splits(listed, column)
-    return bool((marks == "test").any())
+    if data.kind == "table":
+        return bool(data.about["given"])
+    listed = pd.read_parquet(
+        data.workspace.output_of("fetch") / "source.parquet", columns=["split"]
+    )
+    return bool((listed["split"] == "test").any())

@@ -26,6 +26,7 @@ class Parts(NamedTuple):
     train: pd.DataFrame
     test: pd.DataFrame
     test_units: NDArray[np.intp] | None = None  # None if each test row is a unit.
+    given: bool = False  # Whether the test rows came with the data.
 
 
 class Splitter(NamedTuple):
@@ -74,9 +75,9 @@ class Splitter(NamedTuple):
                 return self.drawn(train)
             train, copies = train[~copied], copies[count:]
         if self.structure.forward and self.structure.time in (None, *test):
-            return self._ordered(train, test)
+            return self._ordered(train, test)._replace(given=True)
         split = Split.of(test[self.target], groups_of(test, self.structure), copies)
-        return Parts(train, test, split.units if split.grouped else None)
+        return Parts(train, test, split.units if split.grouped else None, True)
 
     def _cases(self, table: pd.DataFrame) -> tuple[NDArray[np.intp], Split]:
         """The row behind each case. If the weights are counts, the cases are split one by one."""

@@ -47,8 +47,8 @@ class Regression(Task):
         return cls(loss, edges.tolist(), means.tolist())
 
     def under(self, loss: NumberLoss) -> Self:
-        """The same task with another loss."""
-        means = loss.link(self.loss.expected(np.array(self.means)[:, None]))
+        """The same task with another loss, in place of its usual one."""
+        means = loss.link(self.loss.origin + self.unit * np.array(self.means))
         return replace(self, loss=loss, means=means.tolist())
 
     @staticmethod

@@ -92,8 +92,10 @@ def case(request, shades):
         if loss not in [loss.name for loss in LOSSES]:
             patch.setattr(registry, "KINDS", {"dropped": None, "point": PointColumn, **KINDS})
             cells, loss = cells | {"point": points}, "squared_error"
+        if loss in ("gamma", "tweedie"):  # They share Poisson's code, which meets the slow kinds.
+            cells = {role: cells[role] for role in cells if role not in ("text", "image")}
         (X, score), (estimator, targets) = draw(cells, 0), TARGETS[loss]
-        X.loc[:9, USED] = None
+        X.loc[:9, X.columns.intersection(USED)] = None
         y = targets(score.to_numpy())
         model = estimator(epochs=25, n_folds=2, drop=["dropped"], backbone="small")
         asked = {} if estimator is RBFClassifier else {"loss": loss.removeprefix("one_sided_")}

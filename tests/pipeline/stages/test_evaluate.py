@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from sklearn.datasets import load_iris
@@ -76,7 +78,7 @@ def test_with_costs_every_model_decides_by_them_and_the_verdict_is_by_cost(
         assert metrics[name]["log_loss"] < 1.5 * plain[name]["log_loss"]
     assert "cost" not in plain["rbf"]
     assert metrics["knn"]["cost_lead"] == metrics["knn"]["cost"] - metrics["rbf"]["cost"]
-    assert "By cost, the RBF network" in capsys.readouterr().out
+    assert re.search("By cost, (it|the RBF network) ", capsys.readouterr().out)
     page = (project.workspace.reports / "index.html").read_text("utf-8")
     assert "What do your costs save?" in page and '<th class="left">größer</th>' in page
 

@@ -209,7 +209,7 @@ def _errors(units: NDArray[np.intp], products: NDArray[Any]) -> float:
     each = products.sum(1, np.float64)
     # About the mean, or units of unequal size would count as noise.
     apart = np.bincount(units, each - each.mean()) if len(each) else each
-    count = max(np.count_nonzero(np.bincount(units)), 2)
+    count = max(int(np.count_nonzero(np.bincount(units))), 2)
     return float(each.sum() / (np.sqrt(apart @ apart * count / (count - 1)) + 1e-9))
 
 

@@ -149,6 +149,7 @@ def _write_table(folder: Path, workspace: Workspace, parts: Parts, splitter: Spl
     used.to_parquet(folder / TEST_ROWS, index=False)
     write_encoded(folder, encoder, cells, train=features, test=encoded.features)
     about: Any = {"kind": "table", "images": [column.name for column in images]}
+    about["given"] = parts.given
     if images:  # DVC runs `embed` only if this folder changes, so it holds all that counts there.
         about["digests"] = [source.get("images") for source in workspace.sources.values()]
         about["resamples"] = asdict(params.cross_validation)

@@ -57,7 +57,7 @@ class Tweedie(NumberLoss):
 
     def link(self, y: Any) -> Any:
         ratio = y / self.origin
-        ratio = ratio + _FLOOR * (ratio <= 0)
+        ratio = ratio + _FLOOR * (ratio < 1e-12)
         return (ratio.log() if hasattr(ratio, "log") else np.log(ratio)) / self.spread
 
     def bounded(self, outputs: "Tensor") -> "Tensor":
