@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from time import process_time
 from typing import Any
@@ -66,6 +66,16 @@ class Run:
         if self.out:
             pd.DataFrame(self.results.values()).to_csv(self.out, index=False)
         return found
+
+    def by_table(
+        self, model: str, tables: Iterable[str], measure: Callable[[str, int], Result]
+    ) -> Any:
+        """One model's results for each seed of the chosen tables, grouped by table."""
+        return pd.DataFrame(
+            self.result(model, table, seed, partial(measure, table, seed))
+            for table in self.chosen(tables)
+            for seed in self.seeds
+        ).groupby("table", sort=False)
 
 
 def timed(function: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any, float]:

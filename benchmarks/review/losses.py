@@ -35,11 +35,7 @@ def _count(run: Run, model: str, table: str, seed: int) -> Result:
 
 def counts(run: Run) -> pd.DataFrame:
     own, peer = (
-        pd.DataFrame(
-            run.result(model, table, seed, partial(_count, run, model, table, seed))
-            for table in run.chosen(COUNTS)
-            for seed in run.seeds
-        ).groupby("table", sort=False)
+        run.by_table(model, COUNTS, partial(_count, run, model))
         for model in ("rbflow, Poisson", "LightGBM, Poisson")
     )
     worst = own["total"].agg(lambda totals: (totals - 1).abs().max())
@@ -66,15 +62,10 @@ def quantiles(run: Run) -> pd.DataFrame:
     found = {}
     for level in LEVELS:
         own, peer = (
-            pd.DataFrame(
-                run.result(f"{m}, {level}", t, seed, partial(_quantile, run, m, level, t, seed))
-                for t in run.chosen(NUMBERS)
-                for seed in run.seeds
-            )
-            .groupby("table", sort=False)[["loss", "covered"]]
-            .mean()
+            run.by_table(f"{m}, {level}", NUMBERS, partial(_quantile, run, m, level))
             for m in ("rbflow", "LightGBM")
         )
+        own, peer = (one[["loss", "covered"]].mean() for one in (own, peer))
         ratios = own["loss"] / peer["loss"]
         ratios["mean"] = gmean(ratios)
         found[f"{level}: pinball loss over LightGBM's"] = ratios.map("{:.3f}".format)

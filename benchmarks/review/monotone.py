@@ -44,11 +44,7 @@ def measure(run: Run, model: str, table: str, seed: int) -> Result:
 
 def monotone(run: Run) -> pd.DataFrame:
     own, peer = (
-        pd.DataFrame(
-            run.result(model, table, seed, partial(measure, run, model, table, seed))
-            for table in run.chosen(CONSTRAINTS)
-            for seed in run.seeds
-        ).groupby("table", sort=False)
+        run.by_table(model, CONSTRAINTS, partial(measure, run, model))
         for model in ("rbflow, monotone", "LightGBM, monotone")
     )
     ratios = own["loss"].mean() / peer["loss"].mean()

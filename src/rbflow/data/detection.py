@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rbflow.data.columns.clocks import event_dates, times_in
-from rbflow.data.columns.overrides import overrides_of
+from rbflow.data.columns.overrides import ROLES, overrides_of
 from rbflow.data.columns.raw import RawColumn
 from rbflow.data.columns.registry import names_groups
 from rbflow.data.structure import Structure
@@ -21,7 +21,6 @@ IN_ORDER = 0.95  # The share of the steps that must go one way, or else the rank
 FEWEST_STEPS = 20  # Fewer could all go one way by chance.
 FEWEST_TIMES = 4  # Two to learn from, one to validate and one to test.
 COMMONEST = 0.4  # If more of the rows share one time, no cut in time is near the size asked for.
-_LISTS = ("keep", "categorical", "text", "images", "drop")
 _KEYS, _KEY_ROWS = 50, 200_000
 
 Times = NDArray[np.float64]
@@ -38,7 +37,7 @@ def find_structure(
     `roles` are the settings in `ROLES`. A dropped column may still order or group the rows.
     """
     file, header = table.attrs.get("file", "The table"), list(table)
-    overrides = overrides_of(header, file, **{key: roles[key] for key in _LISTS})
+    overrides = overrides_of(header, file, **{key: roles[key] for key in ROLES if key != "scaling"})
     time, group = (
         None if name in (None, "auto") else find_column(name, header, setting(key), file)
         for name, key in ((asked.time, "prepare.time"), (asked.group, "prepare.group"))
@@ -114,12 +113,12 @@ def _dates(table: pd.DataFrame, overrides: Mapping[str, str]) -> Iterator[tuple[
 def _time_order(table: pd.DataFrame, overrides: Mapping[str, str]) -> Structure | None:
     """Where several dates are in order, the one that changes most often dates the rows."""
     dates = sorted(_dates(table, overrides), key=lambda one: -np.count_nonzero(np.diff(one[1])))
-    keys = table.drop(columns=[name for name, _ in dates])[:_KEY_ROWS]
     for name, days in dates:
         if _direction(days):
             return Structure(name, reason=f"the rows are in the order of {name!r}")
+    keys = _keys(table.drop(columns=[name for name, _ in dates])[:_KEY_ROWS]) if dates else []
     for name, days in dates:
-        for key, codes in _keys(keys):
+        for key, codes in keys:
             if _direction(days[:_KEY_ROWS], codes):
                 reason = f"the rows of each {key!r} are in the order of {name!r}"
                 return Structure(name, reason=reason)

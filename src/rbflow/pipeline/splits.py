@@ -38,10 +38,6 @@ class Splitter(NamedTuple):
     structure: Structure
     params: Params
 
-    @property
-    def group(self) -> str | None:
-        return self.structure.group
-
     def drawn(self, table: pd.DataFrame) -> Parts:
         rows, split = self._cases(table)
         tested = split.test_rows(self.params.prepare.test_size, self.params.seed)
