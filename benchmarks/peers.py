@@ -1,6 +1,7 @@
-"""LightGBM, skrub, CatBoost and the Explainable Boosting Machine, each on one thread."""
+"""Gradient boosting and the strongest neural networks for tables, each on one thread."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -95,6 +96,29 @@ def ebm(X: pd.DataFrame, y: np.ndarray, seed: int) -> Predict:
     return _predictor(model.fit(coded(X), y), coded)
 
 
+def neural(name: str, X: pd.DataFrame, y: np.ndarray, seed: int, **settings: Any) -> Predict:
+    """One of pytabkit's networks, as the mean of five that each stop on a fold of their own.
+
+    They take no missing number, so it becomes the median, with a column that marks it.
+    """
+    import pytabkit
+
+    medians = X.drop(columns=_text(X)).astype(float).median()
+    gaps = [column for column in medians.index if X[column].isna().any()]
+
+    def coded(rows: pd.DataFrame) -> pd.DataFrame:
+        marks = rows[gaps].isna().astype(float).add_suffix(" is missing")
+        levels = rows[_text(X)].astype(object).fillna("").astype("category")
+        return pd.concat([rows[medians.index].astype(float).fillna(medians), marks, levels], axis=1)
+
+    kind = getattr(pytabkit, name + ("_Regressor" if _is_number(y) else "_Classifier"))
+    if not _is_number(y):  # They would stop by accuracy, and RealMLP would smooth the labels.
+        settings["val_metric_name"] = "cross_entropy"
+        settings |= {"use_ls": False} if name == "RealMLP_TD" else {}
+    model = kind(device="cpu", n_threads=1, n_cv=5, random_state=seed, verbosity=0, **settings)
+    return _predictor(model.fit(coded(X), y), coded)
+
+
 def _text(X: pd.DataFrame) -> list[str]:
     return list(X.select_dtypes(exclude=["number", "bool", "datetime"]))
 
@@ -108,7 +132,12 @@ def _predictor(model: Any, coded: Callable[[pd.DataFrame], pd.DataFrame]) -> Pre
 
 
 PEERS = {"LightGBM": lightgbm, "CatBoost": catboost, "EBM": ebm}
-_PACKAGES = {"EBM": "interpret", "DiCE": "dice_ml"}
+NEURAL = {
+    "RealMLP": partial(neural, "RealMLP_TD"),
+    # At its default width of 512 it takes hours on a CPU.
+    "TabM": partial(neural, "TabM_D", num_emb_type="pwl", d_embedding=8, d_block=128, patience=10),
+}
+_PACKAGES = {"EBM": "interpret", "DiCE": "dice_ml"} | dict.fromkeys(NEURAL, "pytabkit")
 
 
 def peers(run: Run, *names: str) -> list[str]:

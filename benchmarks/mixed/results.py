@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import log_loss, root_mean_squared_error
 
-from benchmarks.peers import PEERS
+from benchmarks.peers import NEURAL, PEERS
 from benchmarks.run import Result, Run, timed
 from benchmarks.tables import NUMBERS, Split, split
 from rbflow import RBFClassifier, RBFRegressor
@@ -29,8 +29,8 @@ def results(run: Run, models: list[str], tables: Iterable[str]) -> pd.DataFrame:
 def measure(run: Run, name: str, table: str, seed: int, **options: Any) -> Result:
     s, numbers = split(run, table, seed), table in NUMBERS
     loss = partial(root_mean_squared_error if numbers else log_loss, s.y_test)
-    if name in PEERS:
-        predict, seconds = timed(PEERS[name], s.X, s.y, seed)
+    if peer := (PEERS | NEURAL).get(name):
+        predict, seconds = timed(peer, s.X, s.y, seed)
         return {"loss": loss(predict(s.X_test)), "seconds": seconds}
     kind = RBFRegressor if numbers else RBFClassifier
     model, seconds = timed(kind(random_state=seed, **options).fit, s.X, s.y)
@@ -39,7 +39,7 @@ def measure(run: Run, name: str, table: str, seed: int, **options: Any) -> Resul
         "seconds": seconds,
         "recipe": model.choice_["recipe"],
         "centers": model.choice_["n_centers"],
-        "top five": _top_five(model, s),
+        "top five": top_five(model, s),
         "test rows": len(s.y_test),
     } | (_intervals if numbers else _sets)(model, s)
 
@@ -68,7 +68,7 @@ def _sets(model: RBFClassifier, s: Split) -> Result:
     return found | {"classes in a set": model.predict_set(s.X_test, 0.9).sum(1).mean()}
 
 
-def _top_five(model: Any, s: Split) -> float:
+def top_five(model: Any, s: Split) -> float:
     """The five shares' sizes, over those plus the remainder's, for the median test row."""
     found = model.explain(s.X_test[:200], top=5)
     sizes = np.array([sum(abs(reason.share) for reason in why.reasons) for why in found])

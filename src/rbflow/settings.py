@@ -112,7 +112,7 @@ class ClusterSettings(Settings):
 class TrainSettings(Settings):
     """The network's shape, phase 2 (solve) and phase 3 (refine)."""
 
-    recipe: Literal["auto", "exemplar", "refined", "solved", "discriminant"] = "auto"
+    recipe: Literal["auto", "exemplar", "voting", "refined", "solved", "discriminant"] = "auto"
     kernel: Kernel | Auto = "auto"
     metric: Metric | Auto = "auto"
     rank: Whole | Literal["auto", "full"] = "auto"

@@ -198,7 +198,7 @@ class Model:
         """How many of the network's centers are a training row's features."""
         if (examples := self.stored_examples) is None:
             return self.provenance.row_centers
-        if examples.center_rows is not None:  # The network holds only their embeddings.
+        if not self.network.holds_centers:
             return 0
         return int(are_rows(self.network.points, to_tensor(examples.features)).sum())
 
@@ -220,7 +220,7 @@ class Model:
         if (examples := self.stored_examples) is None:
             return replace(self, encoder=self.encoder.anonymous())
         rows, network = distinct_rows(examples.features), self.network
-        if examples.center_rows is not None:  # Its points serve only to be shown.
+        if not network.holds_centers:
             (network := deepcopy(network)).points.copy_(blurred(network.points, rows))
         landmarks = blurred(to_tensor(self.detector.landmarks), rows).numpy()
         return replace(

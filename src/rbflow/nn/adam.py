@@ -4,7 +4,7 @@ An RBF network has a few small tensors, so a step costs what its calls cost, and
 also spends over a second importing the compiler on first use. The tests hold this to its results.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 
 import torch
 from torch import Tensor, nn
@@ -50,7 +50,11 @@ class Adam:
     def step(self, loss: Tensor, learning_rate: float) -> None:
         """Under torchrun, `loss` is this worker's part of a sum."""
         gradients = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
-        gradient = all_sum(torch.cat([g.flatten() for g in gradients]))
+        self.follow(dict(zip(self._parameters, gradients, strict=True)), learning_rate)
+
+    def follow(self, gradients: Mapping[Tensor, Tensor], learning_rate: float) -> None:
+        """A step, given each parameter's gradient."""
+        gradient = all_sum(torch.cat([gradients[p].flatten() for p in self._parameters]))
         self._steps += 1
         first, second = (1 - beta**self._steps for beta in self._betas)
         self._mean.lerp_(gradient, 1 - self._betas[0])

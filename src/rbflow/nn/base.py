@@ -41,6 +41,7 @@ class Network(nn.Module, ABC):
     """
 
     kind: ClassVar[str]
+    holds_centers: ClassVar[bool] = True  # If not, its `points` serve only to be shown.
     config: dict[str, Any]
     log_scale: nn.Parameter
 

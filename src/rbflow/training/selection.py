@@ -57,6 +57,7 @@ def select(data: TrainingSet, plan: Plan, placement: Placement) -> Selection:
     how = plan.seed, targets.further_folds, targets.forward, data.encoder.roles, tasks[-1]
     validation = Validation(task, rows, folds, placement, *how).under(tasks[-1])
     known: Any = {"cluster": plan.cluster, "validated": folds.max() >= 0}
+    known["shareable"] = plan.shareable
     recipes = candidate_recipes(plan.train, Shape.of(X, tasks[-1], data.encoder, **known))
     recipes = shareable(recipes, validation) if plan.shareable else recipes
     trials: list[Trial] = []

@@ -60,7 +60,7 @@ class Ramps(nn.Module):
         if not self.blanks:
             return ramps
         missing = self._missing(columns)
-        return ramps.mul_(1 - missing).add_(self.usual * missing)
+        return ramps.lerp_(self.usual, missing)
 
     def _missing(self, columns: Tensor) -> Tensor:
         flags = columns.index_select(0, self.flags.clamp(min=0))
@@ -83,21 +83,28 @@ class Curves(Ramps):
     def gated_map(self) -> Tensor:
         return self.map * self.gates
 
-    def values(self, columns: Tensor) -> Tensor:
-        """From all features (d, n) to these curves' values (c * curves, members or 1, n)."""
-        low, high = self.knots[:, :-1], self.knots[:, 1:]
-        if not self.bends:
-            z = columns.index_select(0, self.features)
-            return (torch.minimum(torch.maximum(z, low), high) - low)[:, None]
-        identity = nn.functional.pad((high - low)[:, None, None], (0, 0, 0, 0, 0, self.curves - 1))
-        values = (self.ramps + identity).flatten(1, 2) @ self.ramp_values(columns)
-        return values.reshape(len(low) * self.curves, self.ramps.shape[2], -1)
-
-    def forward(self, columns: Tensor, gated_map: Tensor) -> Tensor:
-        values = self.values(columns)
+    def inputs(self, columns: Tensor) -> Tensor:
+        """From all features (d, n) to (c, intervals, n). A line's one ramp keeps its length."""
         if self.bends:
-            return gated_map.flatten(2) @ values.transpose(0, 1)
+            return self.ramp_values(columns)
+        z, low, high = columns.index_select(0, self.features), self.knots[:, :1], self.knots[:, 1:]
+        return (torch.minimum(torch.maximum(z, low), high) - low)[:, None]
+
+    def values(self, inputs: Tensor) -> Tensor:
+        """The curves' values: (c * curves, members or 1, n)."""
+        if not self.bends:
+            return inputs
+        rises = self.ramps.clone()
+        rises[:, 0] += self.knots.diff()[:, None]
+        return torch.bmm(rises.flatten(1, 2), inputs).unflatten(1, rises.shape[1:3]).flatten(0, 1)
+
+    def mapped(self, values: Tensor, gated_map: Tensor) -> Tensor:
+        if self.bends:
+            return torch.bmm(gated_map.flatten(2), values.transpose(0, 1))
         return (gated_map.flatten(2).flatten(0, 1) @ values[:, 0]).unflatten(0, self.map.shape[:2])
+
+    def forward(self, columns: Tensor) -> Tensor:
+        return self.mapped(self.values(self.inputs(columns)), self.gated_map())
 
 
 class CurveEmbedding(nn.Module):
@@ -154,27 +161,28 @@ class CurveEmbedding(nn.Module):
             group.map.normal_(0, size, generator=generator)[..., 1:] /= 2
         return made.to(x.device)
 
-    def maps(self) -> list[Tensor]:
-        return [group.gated_map() for group in self]
+    @torch.no_grad()
+    def ripple(self, size: float, generator: torch.Generator) -> None:
+        """Give all curves but the first a random value at each knot, so that a single value of a
+        feature, such as one day, can be told from its neighbours from the start."""
+        for group in self if size else ():
+            further = group.ramps[:, 1:]
+            values = torch.randn(*further.shape[:3], further.shape[3] + 1, generator=generator)
+            further.add_(values.diff().to(further), alpha=size)
 
-    def forward(self, x: Tensor, maps: list[Tensor] | None = None) -> Tensor:
+    def forward(self, x: Tensor) -> Tensor:
         columns = x.T.contiguous()
-        first, *rest = map(lambda group, gated: group(columns, gated), self, maps or self.maps())
+        first, *rest = (group(columns) for group in self)
         return sum(rest, first)
 
     def by_feature(self, x: Tensor) -> Tensor:
         """Each feature's term of e(x), for a few rows: (members, dimensions, n, d)."""
-        terms = x.new_empty(*self.maps()[0].shape[:2], *x.shape)
-        for group, gated in zip(self, self.maps(), strict=True):
-            values = group.values(x.T).unflatten(0, gated.shape[2:]).expand(-1, -1, len(gated), -1)
+        terms = x.new_empty(*next(iter(self)).map.shape[:2], *x.shape)
+        for group in self:
+            gated, values = group.gated_map(), group.values(group.inputs(x.T))
+            values = values.unflatten(0, gated.shape[2:]).expand(-1, -1, len(gated), -1)
             terms[..., group.features] = torch.einsum("mdcr,crmn->mdnc", gated, values)
         return terms
-
-
-def group_lasso(maps: list[Tensor]) -> Tensor:
-    """The sum over members and features of the length of a feature's weights."""
-    squares = torch.cat([(gated * gated).sum(1).sum(2) for gated in maps], 1)
-    return (squares + 1e-8).sqrt().sum()
 
 
 def knots_of(

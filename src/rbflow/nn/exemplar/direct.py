@@ -90,13 +90,17 @@ class DirectTerms(Ramps):
             found.append(amounts.maximum(amounts.new_tensor(_LEAST_EXPOSURE)).log())
         return torch.cat([part.expand(len(self.slopes), -1, -1) for part in found], 1)
 
-    def forward(self, values: Tensor, h: Tensor) -> Tensor:
-        """(members, outputs, n), given the activations (members, k, n)."""
+    def forward(self, values: Tensor, gains: Tensor) -> Tensor:
+        """(members, outputs, n), given the `gains` of the same rows."""
         monotone = self.counts[0]
         if not monotone:
             return self.offsets(values)
-        curves = self.signs.to(h) @ ((self.log_gain.exp().to(h) @ h) * values[:, :monotone])
+        curves = self.signs.to(gains) @ (gains * values[:, :monotone])
         return curves + self.offsets(values) if len(self.others) else curves
+
+    def gains(self, h: Tensor) -> Tensor:
+        """The centers' gains, averaged by the activations (members, k, n)."""
+        return self.log_gain.exp().to(h) @ h
 
     def offsets(self, values: Tensor) -> Tensor:
         """The part of `forward` that belongs to no center."""

@@ -33,7 +33,7 @@ _MEMBER_AXES |= dict.fromkeys(["log_rise", "bends", "log_gain", "slopes"], 0)
 class ExemplarNetwork(Network):
     """It holds the centers only as `embedded`, and `averages` of the rows around them to show."""
 
-    kind = "exemplar"
+    kind, holds_centers = "exemplar", False
     embedded: Tensor  # (members, k, dimensions)
     present: Tensor  # (members, k): whether a member has a center.
     averages: Tensor  # (k, d)
@@ -58,16 +58,6 @@ class ExemplarNetwork(Network):
         self.log_height = nn.Parameter(torch.zeros(members, n_centers))
         self.weight = nn.Parameter(torch.zeros(members, n_outputs, n_centers))
         self.log_scale = nn.Parameter(torch.zeros(()), requires_grad=False)
-
-    def logits(self, e: Tensor, centers: Tensor) -> Tensor:
-        """b - r^2, as (members, k, n), from embedded rows and centers."""
-        heights = self.log_height.masked_fill(~self.present, ABSENT)
-        return _falling(e, centers, self.log_precision.exp(), heights)
-
-    def outputs_of(self, x: Tensor, logits: Tensor, noise: Tensor) -> Tensor:
-        """In training, each member's outputs under noisy logits: (members, outputs, n)."""
-        outputs = torch.baddbmm(self.bias[:, None], self.weight, h := _Softmax.apply(logits, noise))
-        return outputs + self.direct(self.direct.values(x), h) if self.direct else outputs
 
     def member_outputs(self, x: Tensor) -> Tensor:
         """(n, members, outputs), for any number of rows."""
@@ -168,7 +158,8 @@ class ExemplarNetwork(Network):
             outputs = (totals[:, :-1] / totals[:, -1:]).sum(0).T
             if not self.direct:
                 return outputs
-            further = self.direct(sums.T[size:].unflatten(0, (members, -1)), h.div_(totals[:, -1:]))
+            gains = self.direct.gains(h) / totals[:, -1:]
+            further = self.direct(sums.T[size:].unflatten(0, (members, -1)), gains)
             return outputs + further.mean(0).T * self.log_scale.exp()
 
         return Additive(
@@ -209,7 +200,9 @@ class ExemplarNetwork(Network):
     def _unbiased(self, x: Tensor) -> Tensor:
         """(members, outputs, n)."""
         outputs = self.weight @ (h := self._activations(x))
-        return outputs + self.direct(self.direct.values(x.to(h)), h) if self.direct else outputs
+        if not self.direct:
+            return outputs
+        return outputs + self.direct(self.direct.values(x.to(h)), self.direct.gains(h))
 
     def _apart(self, x: Tensor, which: Tensor | slice) -> Tensor:
         """(n, centers, monotone). No activation depends on it, but a person would call two rows of
@@ -219,7 +212,10 @@ class ExemplarNetwork(Network):
         return (own[:, None] - others).square()
 
     def _logits(self, x: Tensor) -> Tensor:
-        return self.logits(self.embedding(x.to(self.bias.dtype)), self.embedded)
+        """b - r^2, as (members, k, n)."""
+        heights = self.log_height.masked_fill(~self.present, ABSENT)
+        e = self.embedding(x.to(self.bias.dtype))
+        return _falling(e, self.embedded, self.log_precision.exp(), heights)
 
     def _activations(self, x: Tensor) -> Tensor:
         logits = self._logits(x)
@@ -240,19 +236,3 @@ def _falling(e: Tensor, centers: Tensor, precision: Tensor, heights: Tensor) -> 
     level = heights - (weighted * centers).sum(2)
     slopes = torch.cat([2 * weighted, -precision], 2)
     return torch.baddbmm(level[:, :, None], slopes, torch.cat([e, e * e], 1))
-
-
-class _Softmax(torch.autograd.Function):
-    """A softmax over the centers, whose values and gradients stay clear of denormals."""
-
-    @staticmethod
-    def forward(context: Any, logits: Tensor, noise: Tensor) -> Tensor:
-        h = logits + noise
-        h.sub_(h.amax(1, keepdim=True)).clamp_(min=_FAINTEST).exp_()
-        context.save_for_backward(h.div_(h.sum(1, keepdim=True)))
-        return h
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        weighted = gradient * (h := context.saved_tensors[0])
-        return weighted.addcmul_(h, weighted.sum(1, keepdim=True), value=-1), None

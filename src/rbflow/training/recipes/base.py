@@ -39,6 +39,7 @@ class Shape(NamedTuple):
     has_columns: bool = True  # If not, the features are a CNN's embedding.
     roles: Roles = Roles()
     usual_loss: bool = True
+    shareable: bool = False  # Whether the network may hold no row.
 
     @classmethod
     def of(cls, X: Matrix, task: Task, encoder: Encoder, **rest: Any) -> "Shape":
@@ -206,6 +207,7 @@ class Recipe(ABC):
     margin: ClassVar[float] = 0.98  # It gives way to a score under this fraction of its own.
     readable: ClassVar[bool] = True  # Whether a few of its centers explain a prediction.
     moves_centers: ClassVar[bool] = True  # If not, its network holds the centers as placed.
+    keeps_rows: ClassVar[bool] = False  # Whether its centers are always rows, held as they are.
     # While it leads, a search goes on only if its short trial comes within this factor.
     promising: ClassVar[float] = 1.0
     seldom_beaten: ClassVar[bool] = False  # While it leads, every rival first gets a short trial.

@@ -85,7 +85,8 @@ class TableDiscriminant(Discriminant):
 
     @classmethod
     def suits(cls, shape: Shape, earlier: Sequence[Recipe]) -> bool:
-        return shape.rows <= FEW_ROWS and shape.validated
+        voted = any(recipe.keeps_rows for recipe in earlier)
+        return shape.rows <= FEW_ROWS and shape.validated and not voted
 
     @classmethod
     def propose(cls, settings: TrainSettings, shape: Shape) -> Self:

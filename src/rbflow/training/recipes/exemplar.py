@@ -32,23 +32,24 @@ from rbflow.settings import TrainSettings
 from rbflow.tasks.base import Task
 from rbflow.training.centers import central_rows
 from rbflow.training.recipes.base import ANY, Fitted, Problem, Recipe, Shape, Trial, Validation
+from rbflow.training.recipes.growth import SIZES, still_learning
 from rbflow.training.trends import carry_forward
 
 MAX_FEATURES, MAX_OUTPUTS, MAX_CENTERS = 1024, 64, 256  # For "auto" to try this recipe.
 LEAST_MEMBERS = 10
 EVERY_FOLD = -2  # What a member leaves out that learns from all rows.
 LEAST_FOLDS = 4  # With fewer, a member would learn from too small a share of the rows.
+MONOTONE_CENTERS = 48
 FEW_CENTERS = 3  # A stratum with fewer cannot spare one.
-JUDGED_ROWS = 6000  # Enough to choose the epoch.
+JUDGED_ROWS = 6000  # Enough to choose the epoch, or in a long table a tenth of the rows.
 USUAL_ROWS = 2500  # The penalties and the knots are stated for a table of this length.
-FEWER = 1 / 3  # The share of the centers with which a smaller network is tried.
-TOLERANCE = 1.005  # Fewer centers may raise the validation score by this factor.
+MANY_ROWS, FEW_MEMBERS = 20_000, 5  # From here, one member for each fold is enough.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Exemplar(Recipe):
     n_centers: int
-    resizes: bool  # Whether validation may choose fewer centers.
+    resizes: bool  # Whether validation may choose a larger network.
     epochs: int  # Of the whole schedule.
     batch_size: int
     members: int = LEAST_MEMBERS
@@ -56,20 +57,21 @@ class Exemplar(Recipe):
     patience: int | None = 10
     learning_rate: float = 0.09
     projection: int = 12
-    curves: int = 2  # For each numeric column.
+    curves: int = 4  # For each numeric column.
     intervals: int = 40
     lasso: float = 0.005
     ramp_lasso: float = 1e-4
     smoothing: float = 2e-5
     dropout: float = 0.045
-    averaging: float = 0.4
+    averaging: float = 0.2
     power: float = 1.0
     spread: float = 0.8
+    ripple: float = 0.0  # How unevenly the further curves start.
     start_weight: float = 2.0  # A center's weight starts at this multiple of its own target.
     ramp_step: float = 0.4
     slow_ramps: float = 0.25  # The slower members' share of that.
     map_step: float = 0.24
-    weight_step: float = 1.5
+    weight_step: float = 0.5
     gain_step: float = 1.0
 
     name = "exemplar"
@@ -78,7 +80,7 @@ class Exemplar(Recipe):
     takes |= {"kernel": ["gaussian"], "refine": [True]}
     for_tables, for_classes = True, True
     promising, seldom_beaten, has_trend = 0.95, True, True
-    usual_centers: ClassVar[int] = 48
+    usual_centers: ClassVar[int] = 24
     # Two members hold a row out. The mean of all gains on theirs about as theirs does on one.
     averaging_gain: ClassVar[float] = 0
     least_epochs: ClassVar[int] = 0
@@ -103,22 +105,25 @@ class Exemplar(Recipe):
     def propose(cls, settings: TrainSettings, shape: Shape) -> Self:
         if settings.projection is None:
             settings = replace(settings, projection=shape.features)
-        # A monotone column acts through the centers' gains, so it needs them all.
-        resizes = shape.cluster.n_centers == "auto" and not shape.roles.signs
+        free = shape.cluster.n_centers, settings.projection, settings.epochs, settings.batch_size
+        resizes = all(value == "auto" for value in (*free, settings.learning_rate))
         sizes = {"n_centers": cls._count(shape), "resizes": resizes}
         return cls.filled(settings, shape, sizes | cls.defaults(shape))
 
     @classmethod
     def _count(cls, shape: Shape) -> int:
-        usual = max(min(cls.usual_centers, shape.rows // 4), FEW_CENTERS * shape.outputs)
+        # A monotone column acts through the centers' gains, so it needs more of them.
+        usual = max(cls.usual_centers, MONOTONE_CENTERS * bool(shape.roles.signs))
+        usual = max(min(usual, shape.rows // 4), FEW_CENTERS * shape.outputs)
         return usual if shape.cluster.n_centers == "auto" else shape.cluster.n_centers
 
     @classmethod
     def defaults(cls, shape: Shape, steps: int = 1200) -> dict[str, Any]:
         rows, growth = shape.rows, (shape.rows / USUAL_ROWS) ** 0.7
-        batch = min(max(rows // 11, 32), 256 if rows < 100_000 else 1024)
-        least = 10 if rows < 100_000 else 4
+        batch = min(max(rows // 11, 32), 256 if rows < 50_000 else 512 if rows < 500_000 else 1024)
+        least = 10 if rows < 50_000 else 3
         return {
+            "members": LEAST_MEMBERS if rows < MANY_ROWS else FEW_MEMBERS,
             "batch_size": batch,
             "epochs": min(max(round(steps / math.ceil(rows / batch)), least), cls.most_epochs),
             "intervals": int(min(max(cls.intervals * growth, 8), 128)),
@@ -149,15 +154,17 @@ class Exemplar(Recipe):
         """Train until the held-out loss has not improved for a while, and keep its best epoch."""
         problem, folds = validation.whole(self), validation.every_fold
         count = int(folds.max()) + 1
-        left_out = np.arange(2 * count * math.ceil(self.members / 2 / count)) // 2 % count
+        each = 2 if validation.forward else math.ceil(self.members / count)
+        left_out = np.arange(count).repeat(each)
         if validation.forward:
-            left_out = np.r_[left_out[: 2 * count], [EVERY_FOLD] * (self.members - 2)]
+            left_out = np.r_[left_out, [EVERY_FOLD] * (self.members - 2)].astype(int)
         every = np.r_[np.arange(count), count]  # A fold of -1 is the last.
         learns = (np.greater if validation.forward else np.not_equal)(every, left_out[:, None])
         at, epochs = self._members(problem, folds, learns, validation.forward)
         rows, device = problem.rows, problem.rows.x.device
         holds = to_tensor(folds[:, None] == left_out, device)  # (n, members)
-        judged = to_tensor(np.random.default_rng(0).permutation(len(rows))[:JUDGED_ROWS], device)
+        enough = min(max(JUDGED_ROWS, len(rows) // 10), 5 * JUDGED_ROWS)
+        judged = to_tensor(np.random.default_rng(0).permutation(len(rows))[:enough], device)
         taught = to_tensor(learns.T[folds], device)
         if not holds[judged].any():
             judged = torch.cat([judged, holds.any(1).nonzero()[:JUDGED_ROWS, 0]])
@@ -185,7 +192,7 @@ class Exemplar(Recipe):
         outputs = rows.x.new_zeros(len(rows), problem.task.n_outputs)
         for fold, own in enumerate(networks):
             if problem.roles.trends:
-                carry_forward(own, problem.task, rows[taught[:, 2 * fold]])
+                carry_forward(own, problem.task, rows[taught[:, each * fold]])
             inside = to_tensor(folds == fold, device)
             outputs[inside] = own.scores(rows.x[inside])
         compared = [outputs[to_tensor(fold)] for fold in validation.indices]
@@ -199,12 +206,17 @@ class Exemplar(Recipe):
         return replace(trial, finish=finish, every_output=outputs[to_tensor(folds >= 0)])
 
     def improve(self, validation: Validation, trial: Trial) -> Trial:
-        """Take the fewest centers that validation cannot tell from the best."""
-        fewer = max(round(FEWER * self.n_centers), FEW_CENTERS * validation.task.n_outputs)
-        if not self.resizes or fewer > 0.7 * self.n_centers:
-            return trial
-        small = replace(self, n_centers=fewer).validate(validation, None)
-        return trial if small.score > TOLERANCE * trial.score or trial.beats(small) else small
+        """Take a larger network for as long as the last one was still learning when it ended."""
+        rows = len(validation.rows)
+        for size in SIZES if self.resizes else ():
+            if rows < size.rows or not still_learning(trial.history, rows):
+                break
+            larger = replace(self, members=FEW_MEMBERS, stop=None, **size.settings(self.n_centers, rows))
+            found = larger.validate(validation, None)
+            if found.score >= trial.score:
+                break
+            trial = found
+        return trial
 
     def _members(
         self, problem: Problem, folds: NDArray[Any], learns: NDArray[Any], forward: bool = False
@@ -226,6 +238,7 @@ class Exemplar(Recipe):
         )
         sizes = self.intervals, self.curves, members, self.projection, self.spread, generator
         embedding = CurveEmbedding.spanning(rows.x, *sizes, roles.blanks, roles.direct)
+        embedding.ripple(self.ripple, generator)
         counts = [len(roles.signs), len(roles.trends[:1]), len(roles.exposures)]
         network = ExemplarNetwork(embedding.sizes, len(at), task.n_outputs, counts).to(device)
         network.embedding = embedding
@@ -298,7 +311,7 @@ class ExemplarRegression(Exemplar):
 
     @classmethod
     def defaults(cls, shape: Shape, steps: int = 1400) -> dict[str, Any]:
-        return super().defaults(shape, steps) | {"resizes": False}  # A second fit is too slow.
+        return super().defaults(shape, steps)
 
 
 def _mean_over(outputs: Tensor, members: Tensor) -> Tensor:

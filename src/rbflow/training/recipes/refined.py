@@ -58,7 +58,8 @@ class Refined(Layered):
     @classmethod
     def suits(cls, shape: Shape, earlier: Sequence[Recipe]) -> bool:
         """On few rows or on numbers it may look better than a strong rival, but seldom is."""
-        contends = shape.has_classes and shape.rows > FEW_ROWS
+        contends = shape.has_classes and not any(recipe.keeps_rows for recipe in earlier)
+        contends &= shape.rows > FEW_ROWS
         return contends or not any(recipe.seldom_beaten for recipe in earlier)
 
     @classmethod

@@ -8,11 +8,13 @@ from rbflow.training.recipes.discriminant import Discriminant, TableDiscriminant
 from rbflow.training.recipes.exemplar import Exemplar, ExemplarRegression
 from rbflow.training.recipes.refined import Refined, RefinedEmbeddings
 from rbflow.training.recipes.solved import Solved
+from rbflow.training.recipes.voting import Voting
 
 # In the order of trial. Of those that the data allows, the first is preferred.
 RECIPES: list[type[Recipe]] = [
     Exemplar,
     ExemplarRegression,
+    Voting,
     Refined,
     Discriminant,
     TableDiscriminant,
@@ -64,8 +66,11 @@ def shareable(recipes: list[Recipe], validation: Validation) -> list[Recipe]:
     if found := [
         one
         for one in recipes
-        if one.moves_centers
-        or not are_rows(validation.whole(one).centers.points, validation.rows.x).any()
+        if not one.keeps_rows
+        and (
+            one.moves_centers
+            or not are_rows(validation.whole(one).centers.points, validation.rows.x).any()
+        )
     ]:
         return found
     raise RBFlowError(

@@ -76,8 +76,10 @@ class Solved(Layered):
 
     @classmethod
     def suits(cls, shape: Shape, earlier: Sequence[Recipe]) -> bool:
-        """Classes of embeddings lie so far apart that few centers do as well."""
-        return shape.has_columns or not shape.has_classes
+        """Classes of embeddings lie so far apart that few centers do as well. So do rows that
+        vote, and those can be read."""
+        voted = any(recipe.keeps_rows for recipe in earlier)
+        return (shape.has_columns or not shape.has_classes) and not voted
 
     @classmethod
     def propose(cls, settings: TrainSettings, shape: Shape) -> Self:

@@ -1,0 +1,46 @@
+"""The larger exemplar networks, and the evidence that calls for one."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from rbflow.nn.refine import Epoch
+
+WORTH = 100  # The rows times the share by which the held-out loss fell.
+EPOCHS = (8, 25)  # The most, and for the largest network the least.
+
+
+class Size(NamedTuple):
+    rows: int  # The fewest for which it is tried.
+    centers: int
+    dimensions: int
+    visits: int  # Rows that it sees, over all epochs.
+    largest_batch: int
+
+    def settings(self, centers: int, rows: int) -> dict[str, Any]:
+        """What changes in a recipe that has so many `centers`."""
+        least = EPOCHS[0] if self is SIZES[-1] else 2
+        return {
+            "n_centers": max(self.centers, centers * self.centers // 72),
+            "projection": self.dimensions,
+            "epochs": min(max(round(self.visits / rows), least), EPOCHS[1]),
+            "batch_size": min(max(rows // 100, 256), self.largest_batch),
+            # Such a network lacks detail more than it fits noise.
+            "dropout": 0.0,
+            "averaging": 0.15,
+            "ripple": 0.5,
+            "map_step": 0.4,
+            "weight_step": 0.3,
+        }
+
+
+SIZES = (Size(5_000, 128, 24, 1_200_000, 512), Size(100_000, 256, 32, 4_000_000, 1024))
+
+
+def still_learning(history: Sequence[Epoch], rows: int) -> bool:
+    """Whether the held-out loss fell enough over the last third of training.
+
+    The more rows there are, the smaller is the fall that counts, as it is less likely to be noise.
+    """
+    last = history[-1]
+    earlier = [one["validation_loss"] for one in history if one["epoch"] <= 0.7 * last["epoch"]]
+    return bool(earlier) and rows * (min(earlier) - last["validation_loss"]) > WORTH * min(earlier)
