@@ -8,7 +8,7 @@ import numpy as np
 from rbflow.tasks.base import Task
 from rbflow.training.recipes.base import Recipe, Validation
 
-SHARE = 0.3  # Of the usual length of training.
+SHARE = 0.2  # Of the usual length of training.
 
 
 def choose_loss(validation: Validation, recipe: Recipe, tasks: Sequence[Task]) -> Task:

@@ -28,6 +28,7 @@ from rbflow.data.tables.names import listing
 
 NAMED = 2000  # The commonest categories keep their names.
 SHOWN = 200
+AMPLE_ROWS = 500
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,9 @@ class LevelsColumn(CategoryColumn):
         codes = {text: at for at, texts in enumerate(groups.values()) for text in texts}
         levels = pd.Series(raw.texts, dtype=object).map(codes).to_numpy()
         arrays, rows = _scored(column.name, list(groups), levels, lesson)
-        # Beside scores, more flags gain nothing and cost time.
-        most = MANY_CATEGORIES if arrays["weights"].shape[1] else MAX_OWN_CATEGORIES
+        # Beside scores, a further flag only pays where its rows can show how it interacts.
+        most = max(MANY_CATEGORIES, int((np.bincount(levels) >= AMPLE_ROWS).sum()))
+        most = min(most, MAX_OWN_CATEGORIES) if arrays["weights"].shape[1] else MAX_OWN_CATEGORIES
         flagged = CategoryColumn.of(raw, groups, most)
         counts = dict(zip(groups, np.bincount(levels).tolist(), strict=True))
         rest = sorted(groups.keys() - flagged.categories, key=lambda name: (-counts[name], name))

@@ -92,7 +92,9 @@ def spelling_of(frame: pd.DataFrame) -> Spelling | None:
 def shown_spelling(frame: pd.DataFrame) -> Spelling:
     text = []
     for name, dtype in frame.dtypes.items():
-        written = frame[name].tolist() if is_string_dtype(dtype) else []
+        # Only a column of objects can hold what cannot be hashed.
+        column = frame[name].unique() if isinstance(dtype, pd.StringDtype) else frame[name]
+        written = column.tolist() if is_string_dtype(dtype) else []
         values = list(dict.fromkeys(v for v in written if isinstance(v, str) and len(v) < 100))
         if any(map(_TELLING.search, values)):
             text.append(as_cells(values, Spelling()))

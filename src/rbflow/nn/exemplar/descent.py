@@ -14,6 +14,7 @@ from rbflow.nn.distributed import all_sum, shard, world_size
 from rbflow.nn.exemplar.gradients import Gradients, Penalties
 from rbflow.nn.exemplar.network import ExemplarNetwork
 from rbflow.nn.refine import Rows, check_descent
+from rbflow.nn.threads import threads_for
 
 WARM_UP = 20  # Steps.
 
@@ -70,6 +71,7 @@ def descend_members(
         total.add_(found.detach())
         return found * factor
 
+    work = 6 * descent.epochs * len(rows) * network.log_precision.numel()
     step, last_loss = 0, 1.0
     untrained = float(rows.loss(network.bias.expand(len(rows), -1)))
     for _ in range(descent.epochs):
@@ -79,14 +81,17 @@ def descend_members(
         absent = torch.where(absent.all(2, keepdim=True), ~network.present, absent)
         slope = descent.power * max(last_loss, 1e-4) ** (descent.power - 1)
         total.zero_()
-        for indices, dropped in zip(order.tensor_split(n_batches), absent, strict=True):
-            batch = rows[mine := indices[shard(len(indices))]]
-            weights = learns.index_select(1, folds.index_select(0, mine)).mul_(batch.weights)
-            found = gradients(batch.x, dropped, partial(loss, batch.y, weights, slope / len(indices)))
-            step += 1
-            pace = min(1, step / WARM_UP) * (1 - (step - 1) / (n_batches * descent.epochs))
-            optimiser.follow(found, descent.learning_rate * pace)
-            average.lerp_(optimiser.values, min(1, 1 / (descent.averaging * step)))
+        with threads_for(work):
+            for indices, dropped in zip(order.tensor_split(n_batches), absent, strict=True):
+                batch = rows[mine := indices[shard(len(indices))]]
+                weights = learns.index_select(1, folds.index_select(0, mine)).mul_(batch.weights)
+                found = gradients(
+                    batch.x, dropped, partial(loss, batch.y, weights, slope / len(indices))
+                )
+                step += 1
+                pace = min(1, step / WARM_UP) * (1 - (step - 1) / (n_batches * descent.epochs))
+                optimiser.follow(found, descent.learning_rate * pace)
+                average.lerp_(optimiser.values, min(1, 1 / (descent.averaging * step)))
         last_loss = float(all_sum(total)) / (members * len(rows))
         check_descent(last_loss, untrained, average, descent.learning_rate)
         averaged.embedded = averaged.embedding(centers).mT.contiguous()

@@ -62,7 +62,9 @@ class Gradients:
         d_linear, d_square, d_level = d_slopes.split(size, 2)
         pull = torch.addcmul(d_linear, d_level, centers, value=-1)
         found[network.log_height] = d_level
-        found[network.log_precision] = (pull + d_linear).mul_(centers).sub_(d_square).mul_(precision)
+        found[network.log_precision] = (
+            (pull + d_linear).mul_(centers).sub_(d_square).mul_(precision)
+        )
         d_rows = d_powers[:, :size].addcmul_(d_powers[:, size:], rows, value=2)
         d_e = torch.cat([pull.mul_(precision).mul_(2).mT, d_rows], 2)
         for part in parts:

@@ -136,8 +136,10 @@ class Exemplar(Recipe):
         return True
 
     def cheaper(self, share: float = 1) -> Self:
-        epochs = math.ceil(share * self.epochs)
-        return replace(self, members=2, epochs=epochs, stop=self.stop if share == 1 else None)
+        if share == 1:
+            return replace(self, members=2)
+        sizes: Any = {"n_centers": min(self.n_centers, Exemplar.usual_centers), "curves": 2}
+        return replace(self, members=2, epochs=math.ceil(share * self.epochs), stop=None, **sizes)
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"refine": True}
@@ -211,8 +213,10 @@ class Exemplar(Recipe):
         for size in SIZES if self.resizes else ():
             if rows < size.rows or not still_learning(trial.history, rows):
                 break
-            larger = replace(self, members=FEW_MEMBERS, stop=None, **size.settings(self.n_centers, rows))
-            found = larger.validate(validation, None)
+            larger = replace(
+                self, members=FEW_MEMBERS, stop=None, **size.settings(self.n_centers, rows)
+            )
+            found = replace(larger, lasso=self.lasso / 4).validate(validation, None)
             if found.score >= trial.score:
                 break
             trial = found

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from rbflow.nn.refine import Epoch
 
-WORTH = 100  # The rows times the share by which the held-out loss fell.
+WORTH, LEAST_FALL = 100, 0.001  # A loss must fall by the share WORTH / rows, and by this at least.
 EPOCHS = (8, 25)  # The most, and for the largest network the least.
 
 
@@ -43,4 +43,5 @@ def still_learning(history: Sequence[Epoch], rows: int) -> bool:
     """
     last = history[-1]
     earlier = [one["validation_loss"] for one in history if one["epoch"] <= 0.7 * last["epoch"]]
-    return bool(earlier) and rows * (min(earlier) - last["validation_loss"]) > WORTH * min(earlier)
+    fall = max(WORTH / rows, LEAST_FALL)
+    return last["validation_loss"] < (1 - fall) * min(earlier, default=0)

@@ -23,7 +23,7 @@ MAX_CLASSES = 100
 MIXED_FEATURES = 256  # More features than this are only stretched.
 SPREADS, RIDGES = (0.3, 0.1, 0.03), (0.3, 0.03)
 READABLE = 0.96  # The share of rows whose top prototype should be of the predicted class.
-PROMISING = 1.02  # Its first metric must come within this factor of the leader.
+FIRST_RIDGE, PROMISING = 0.1, 1.02  # A first trial must come within this factor of the leader.
 HOPELESS = 1.05  # And its search within this, for the signs to be worth their time.
 
 
@@ -74,13 +74,14 @@ class Voting(Recipe):
         folds = list(map(_Voters, validation.problems(self)))
         narrow = validation.rows.x.shape[1] <= MIXED_FEATURES
         metrics = votes.METRICS if narrow else ("columns", "plain")
+        if leader and len(validation.rows) > FEW_ROWS:
+            (first,) = replace(self, stretch=metrics[0])._rough(validation, folds, [FIRST_RIDGE])
+            if first.ratio_to(leader) > PROMISING:
+                return replace(first, abandoned=True)
         found: list[Trial] = []
         for stretch in progress(metrics, "Learning the metric"):
             found += replace(self, stretch=stretch)._rough(validation, folds)
-            best = min(found, key=_score)
-            if leader and len(validation.rows) > FEW_ROWS and best.ratio_to(leader) > PROMISING:
-                return replace(best, abandoned=True)
-        chosen = cast(Voting, best.recipe)
+        chosen = cast(Voting, min(found, key=_score).recipe)
         found = [trial for trial in found if cast(Voting, trial.recipe).stretch == chosen.stretch]
         for spread in SPREADS[1:]:
             found += replace(chosen, spread=spread)._rough(validation, folds)
@@ -92,9 +93,11 @@ class Voting(Recipe):
                 break
         return validation.score(rough.recipe, [fit.network for fit in fits])
 
-    def _rough(self, validation: Validation, folds: list["_Voters"]) -> list[Trial]:
+    def _rough(
+        self, validation: Validation, folds: list["_Voters"], ridges: Sequence[float] = RIDGES
+    ) -> list[Trial]:
         """A trial for each ridge."""
-        outputs: dict[float, list[Tensor]] = {ridge: [] for ridge in RIDGES}
+        outputs: dict[float, list[Tensor]] = {ridge: [] for ridge in ridges}
         for fold, held in zip(folds, validation.held_out, strict=True):
             metric, z, squared = fold.placed(self)
             gram, new = (votes.kernel(x, z, squared) for x in (z, votes.mapped(held.x, metric)))
