@@ -11,13 +11,13 @@ from pathlib import Path
 import torch
 from threadpoolctl import threadpool_limits
 
-from benchmarks import dense, images, mixed, pipeline, questions, raw, review, structure
+from benchmarks import dense, images, large, mixed, pipeline, questions, raw, review, structure
 from benchmarks.pages import publish
 from benchmarks.run import Run
 
 BENCHMARKS = {
     f"{group.__name__.removeprefix('benchmarks.')}.{benchmark.__name__}": benchmark
-    for group in (mixed, raw, structure, review, dense, images, questions, pipeline)
+    for group in (mixed, large, raw, structure, review, dense, images, questions, pipeline)
     for benchmark in group.BENCHMARKS
 }
 ONLY_BY_NAME = ("images.paper",)  # It needs a GPU.

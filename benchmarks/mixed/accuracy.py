@@ -19,19 +19,19 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.mixed.results import measure, results
 from benchmarks.pages import Table
-from benchmarks.peers import PEERS, peers
+from benchmarks.peers import NEURAL, PEERS, peers
 from benchmarks.run import Result, Run
 from benchmarks.tables import CLASSES, NUMBERS, split
 from rbflow import RBFClassifier
 
 ABLATIONS: dict[str, dict[str, Any]] = {
-    "The whole recipe, with 48 centers": {},
+    "The whole recipe": {},
     "Straight lines for curves": {"intervals": 1},
     "One curve for each column": {"curves": 1},
     "No penalties": {"lasso": 0.0, "ramp_lasso": 0.0},
     "No moving average": {"averaging": 1e-9},
     "No dropout of centers": {"dropout": 0.0},
-    "16 centers": {"n_centers": 16},
+    "48 centers": {"n_centers": 48},
 }
 
 
@@ -41,6 +41,20 @@ def classes(run: Run) -> dict[str, pd.DataFrame]:
 
 def numbers(run: Run) -> dict[str, pd.DataFrame]:
     return _compared(results(run, ["rbflow", *peers(run, "LightGBM", "CatBoost")], NUMBERS))
+
+
+def neural(run: Run) -> pd.DataFrame:
+    """On the first split of the folder mixed/. The networks take minutes to hours for a table."""
+    tables = [name for name, (file, _) in (CLASSES | NUMBERS).items() if file.startswith("mixed/")]
+    found = results(replace(run, seeds=[0]), ["rbflow", "LightGBM", *peers(run, *NEURAL)], tables)
+    loss, seconds = (
+        found.pivot_table(value, "table", "model", sort=False) for value in ("loss", "seconds")
+    )
+    ratios = loss.drop(columns="LightGBM").div(loss["LightGBM"], axis=0)
+    ratios.loc["geometric mean"], seconds.loc["geometric mean"] = gmean(ratios), gmean(seconds)
+    return ratios.map("{:.3f}".format).join(
+        seconds[list(ratios)].map("{:.0f}".format), rsuffix=", s"
+    )
 
 
 def _compared(found: pd.DataFrame) -> dict[str, pd.DataFrame]:
