@@ -61,7 +61,7 @@ def test_some_members_alone_give_the_mean_of_their_outputs():
 
 
 def test_losing_recipes_are_dropped_after_a_short_trial(model):
-    assert [trial["abandoned"] for trial in model.model_.provenance.trials] == [False, True, True]
+    assert [trial["abandoned"] for trial in model.model_.provenance.trials] == [False, True]
 
 
 def test_a_prototype_is_its_row(model):
@@ -140,7 +140,7 @@ def test_a_weight_of_zero_removes_a_row_and_the_others_keep_their_positions():
         full.examples([3])
 
 
-@pytest.mark.parametrize("recipe", ["exemplar", "refined", "solved"])
+@pytest.mark.parametrize("recipe", ["exemplar", "voting", "refined", "solved"])
 def test_a_weight_counts_as_so_many_rows(recipe):
     x, y = np.tile([[0.0], [1.0]], (100, 1)), np.arange(200) // 2 % 2
     model = RBFClassifier(recipe=recipe, patience=None).fit(

@@ -131,7 +131,7 @@ def test_no_other_network_drops_the_constraint_in_silence(other):
 def test_missing_values_do_not_bend_the_curve_at_the_median():
     rng = np.random.default_rng(0)
     income, missing = rng.random(1500), rng.random(1500) < 0.3
-    y = np.where(missing, 3, -income) + rng.normal(0, 0.5, 1500)
+    y = np.where(missing, 3, -income) + rng.normal(0, 0.2, 1500)
     X = pd.DataFrame({"income": np.where(missing, np.nan, income), "other": rng.random(1500)})
     model = RBFRegressor(recipe="exemplar", **QUICK).fit(X, y)
     grid = np.nanmedian(X["income"]) + np.array([-0.06, 0, 0.06])

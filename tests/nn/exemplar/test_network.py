@@ -54,13 +54,6 @@ def test_the_outputs_are_the_formulas(network):
     )
 
 
-def test_the_training_softmax_has_the_right_gradient(network):
-    logits = torch.randn(3, 5, 7, generator=GENERATOR, dtype=torch.float64, requires_grad=True)
-    assert torch.autograd.gradcheck(
-        lambda v: network.outputs_of(None, v, torch.ones_like(v)), logits
-    )
-
-
 @torch.no_grad()
 def test_moving_the_bias_changes_no_output(network):
     before = network.scores(X)

@@ -27,7 +27,9 @@ def test_a_setting_that_the_default_family_takes_leaves_it_first_and_is_kept(tas
 @pytest.mark.parametrize(
     ("settings", "names"),
     [
-        ({}, "exemplar discriminant solved"),
+        ({}, "exemplar voting"),
+        ({"n_centers": 9}, "exemplar discriminant solved"),
+        ({"kernel": "inverse_quadratic"}, "refined discriminant solved"),
         ({"epochs": 20}, "exemplar"),
         ({"kernel": "linear"}, "refined discriminant solved"),
         ({"center_init": "sample"}, "refined discriminant solved"),
@@ -55,3 +57,14 @@ def test_settings_leave_the_recipes_that_take_them(settings, names):
 def test_a_name_stands_for_the_recipe_of_the_datas_own_kind():
     assert recipes_for(Shape(500, 10, 2))["discriminant"] is TableDiscriminant
     assert recipes_for(Shape(500, 10, 2, has_columns=False))["discriminant"] is Discriminant
+
+
+@pytest.mark.parametrize(
+    ("shape", "names"),
+    [
+        (Shape(5_001, 10, 2), "exemplar refined solved"),
+        (Shape(500, 10, 2, shareable=True), "exemplar discriminant solved"),
+    ],
+)
+def test_rows_do_not_vote_in_a_long_table_or_one_to_be_shared(shape, names):
+    assert [one.name for one in candidate_recipes(TrainSettings(), shape)] == names.split()

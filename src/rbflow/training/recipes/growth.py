@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from rbflow.nn.refine import Epoch
 
 WORTH, LEAST_FALL = 100, 0.001  # A loss must fall by the share WORTH / rows, and by this at least.
-EPOCHS = (8, 25)  # The most, and for the largest network the least.
+MOST_EPOCHS = 25
 
 
 class Size(NamedTuple):
@@ -14,17 +14,18 @@ class Size(NamedTuple):
     centers: int
     dimensions: int
     visits: int  # Rows that it sees, over all epochs.
+    least_epochs: int
     largest_batch: int
 
-    def settings(self, centers: int, rows: int) -> dict[str, Any]:
-        """What changes in a recipe that has so many `centers`."""
-        least = EPOCHS[0] if self is SIZES[-1] else 2
+    def settings(self, rows: int, centers: int, lasso: float) -> dict[str, Any]:
+        """What changes in a recipe that has these `centers` and this `lasso`."""
         return {
-            "n_centers": max(self.centers, centers * self.centers // 72),
+            "n_centers": max(self.centers, centers),
             "projection": self.dimensions,
-            "epochs": min(max(round(self.visits / rows), least), EPOCHS[1]),
+            "epochs": min(max(round(self.visits / rows), self.least_epochs), MOST_EPOCHS),
             "batch_size": min(max(rows // 100, 256), self.largest_batch),
             # Such a network lacks detail more than it fits noise.
+            "lasso": lasso / 4,
             "dropout": 0.0,
             "averaging": 0.15,
             "ripple": 0.5,
@@ -33,7 +34,7 @@ class Size(NamedTuple):
         }
 
 
-SIZES = (Size(5_000, 128, 24, 1_200_000, 512), Size(100_000, 256, 32, 4_000_000, 1024))
+SIZES = (Size(5_000, 128, 24, 1_200_000, 2, 512), Size(100_000, 256, 32, 4_000_000, 8, 1024))
 
 
 def still_learning(history: Sequence[Epoch], rows: int) -> bool:
