@@ -50,7 +50,7 @@ cluster:
   classwise: true  # k-means within each class
 
 train:
-  recipe: auto  # or exemplar, refined, solved, discriminant
+  recipe: auto  # or exemplar, voting, refined, solved, discriminant
   kernel: auto  # or gaussian, inverse_quadratic, quadratic, linear, thin_plate
   metric: auto  # or euclidean, diagonal, full, local
   rank: auto  # of each center's own term in a local metric: a number, or full

@@ -1,5 +1,7 @@
 """The CUDA path. These are skipped without a GPU."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 import torch
@@ -15,8 +17,10 @@ TABLES = {
 }
 
 
-@pytest.mark.parametrize("recipe", ["auto", "exemplar", "refined", "solved"])
-@pytest.mark.parametrize("estimator", TABLES)
+@pytest.mark.parametrize(
+    ("estimator", "recipe"),
+    [*product(TABLES, ["auto", "exemplar", "refined", "solved"]), (RBFClassifier, "voting")],
+)
 def test_a_table_is_fitted_as_well_as_on_a_cpu_and_a_seed_repeats(estimator, recipe, tmp_path):
     X, y = TABLES[estimator]
     on_gpu, again, on_cpu = (

@@ -52,9 +52,10 @@ kernel : {"auto", "gaussian", "inverse_quadratic", "quadratic", "linear", "thin_
     The function from a distance to an activation.
 metric : {"auto", "euclidean", "diagonal", "full", "local"}
     The form of the learned distance. "local" gives each center its own.
-recipe : {"auto", "exemplar", "refined", "solved", "discriminant"}
+recipe : {"auto", "exemplar", "voting", "refined", "solved", "discriminant"}
     How the network is fitted. "auto" tries those that the other parameters allow. "exemplar" is
-    for tables, and its centers are training rows. "discriminant" is for classes.
+    for tables, and its centers are training rows. So are those of "voting", which is for short
+    tables of classes. "discriminant" is for classes.
 center_init : {"kmeans", "sample", "random"}
     Centers start at k-means centers, at training examples, or at standard normal draws.
 classwise : bool

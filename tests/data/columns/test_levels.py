@@ -110,3 +110,12 @@ def test_many_classes_share_their_scores():
     X = pd.DataFrame({"job": JOBS[at := rng.integers(0, 200, 2500)]})
     model = RBFClassifier(recipe="discriminant").fit(X[:2000], at[:2000] % 40)
     assert model.model_.encoder.used[0].scores == 32 and model.score(X[2000:], at[2000:] % 40) > 0.9
+
+
+@pytest.mark.parametrize(("ample", "flags"), [(500, 40), (20, 60)])
+def test_a_category_of_ample_rows_is_flagged_however_many_there_are(ample, flags, monkeypatch):
+    monkeypatch.setattr("rbflow.data.columns.levels.AMPLE_ROWS", ample)
+    jobs = np.r_[np.arange(60).repeat(20), np.arange(60, 80).repeat(6)]
+    X, y = pd.DataFrame({"job": JOBS[jobs]}), PAY[jobs] + RNG.normal(0, 0.3, len(jobs))
+    (column,) = RBFRegressor(**QUICK | {"epochs": 1}).fit(X, y).model_.encoder.used
+    assert len(column.categories) == pytest.approx(flags, abs=1)

@@ -17,7 +17,7 @@ def test_they_are_those_of_autograd_through_the_network(direct, budget, dimensio
     x = torch.cat([torch.randn(3, 45, generator=generator), torch.stack([at % 4, at % 5 == 0])]).T
     ignored = [1, 2] if direct else []
     embedding = CurveEmbedding.spanning(x, 12, 3, 3, dimensions, 1.0, generator, {0: 4}, ignored)
-    network = ExemplarNetwork(embedding.sizes, 5, 2, [direct, direct, 0])
+    network = ExemplarNetwork(embedding.sizes, 5, 2, [1, 1, 0] if direct else [])
     network.embedding = embedding
     if direct:
         network.direct.span(x, {1: 1}, {}, [2], torch.tensor([-0.5, 0.5]), 1.0)

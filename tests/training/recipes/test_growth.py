@@ -19,7 +19,7 @@ def quick(monkeypatch):
     defaults = exemplar.Exemplar.defaults.__func__
     shorter = classmethod(lambda cls, shape: defaults(cls, shape, 250) | {"members": 5})
     monkeypatch.setattr(exemplar.Exemplar, "defaults", shorter)
-    monkeypatch.setattr(exemplar, "SIZES", [Size(5000, 96, 12, 80_000, 256)])
+    monkeypatch.setattr(exemplar, "SIZES", [Size(5000, 96, 12, 80_000, 2, 256)])
 
 
 def fit(logits, **options):

@@ -138,7 +138,8 @@ class Params(Settings):
     def task(self) -> str:
         """data.task, unless that is "auto" and a setting fits one task alone."""
         given = self.train.costs, self.train.class_weight, self.report.class_of_interest
-        classes = any(value is not None for value in given) or self.train.recipe == "discriminant"
+        classes = any(value is not None for value in given)
+        classes |= self.train.recipe in ("voting", "discriminant")
         implied = "regression" if self.train.of_numbers else "classification" if classes else "auto"
         return implied if self.data.task == "auto" else self.data.task
 

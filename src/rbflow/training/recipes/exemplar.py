@@ -1,10 +1,10 @@
 """Centers on training rows, under a distance that learns a curve for each numeric column.
 
-Two members leave out each validation fold, one quick to bend its curves and one slow. The mean of
-all members is the model, with no refit. Where there are too few folds for that, the members are
-trained again on all rows, for the number of epochs that validation chose. In time
-order, each pair predicts a stretch from the rows before it, and further members, which learn from
-all rows beside them, are the model.
+Two members leave out each validation fold, one quick to bend its curves and one slow, or in a long
+table one member. The mean of all members is the model, with no refit. Where there are too few folds
+for that, the members are trained again on all rows, for the number of epochs that validation chose.
+In time order, each pair predicts a stretch from the rows before it, and further members, which
+learn from all rows beside them, are the model.
 """
 
 import math
@@ -158,8 +158,8 @@ class Exemplar(Recipe):
         count = int(folds.max()) + 1
         each = 2 if validation.forward else math.ceil(self.members / count)
         left_out = np.arange(count).repeat(each)
-        if validation.forward:
-            left_out = np.r_[left_out, [EVERY_FOLD] * (self.members - 2)].astype(int)
+        if final := validation.forward and self.members > 2:
+            left_out = np.r_[left_out, [EVERY_FOLD] * max(self.members - 2, FEW_MEMBERS)]
         every = np.r_[np.arange(count), count]  # A fold of -1 is the last.
         learns = (np.greater if validation.forward else np.not_equal)(every, left_out[:, None])
         at, epochs = self._members(problem, folds, learns, validation.forward)
@@ -200,7 +200,7 @@ class Exemplar(Recipe):
         compared = [outputs[to_tensor(fold)] for fold in validation.indices]
         trial = replace(validation.trial(replace(self, stop=stop), compared), history=history)
         trial = replace(trial, networks=networks)
-        if validation.forward and self.members > 2:
+        if final:
             network = network.of_members(left_out == EVERY_FOLD)
         elif count < LEAST_FOLDS:
             return trial
@@ -213,10 +213,9 @@ class Exemplar(Recipe):
         for size in SIZES if self.resizes else ():
             if rows < size.rows or not still_learning(trial.history, rows):
                 break
-            larger = replace(
-                self, members=FEW_MEMBERS, stop=None, **size.settings(self.n_centers, rows)
-            )
-            found = replace(larger, lasso=self.lasso / 4).validate(validation, None)
+            changes = size.settings(rows, self.n_centers, self.lasso)
+            larger = replace(self, members=FEW_MEMBERS, stop=None, **changes)
+            found = larger.validate(validation, None)
             if found.score >= trial.score:
                 break
             trial = found

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from rbflow.errors import RBFlowError, setting
+from rbflow.nn.distributed import from_first
 from rbflow.nn.layered import votes
 from rbflow.nn.layered.network import RBFNetwork
 from rbflow.nn.metrics import Diagonal, Full
@@ -34,7 +35,7 @@ class Voting(Recipe):
     softness: float = RIDGES[0]  # The ridge.
 
     name = "voting"
-    takes = {"kernel": ["inverse_quadratic"]}
+    takes = dict.fromkeys(["kernel"], ("inverse_quadratic",))
     for_tables, for_classes = True, True
     keeps_rows = True
 
@@ -89,7 +90,8 @@ class Voting(Recipe):
             if leader and rough.ratio_to(leader) > HOPELESS:
                 return replace(rough, abandoned=True)
             fits = list(map(cast(Voting, rough.recipe)._fitted, folds))
-            if torch.cat(list(map(_agrees, fits, validation.held_out))).mean() >= READABLE:
+            agrees = torch.cat(list(map(_agrees, fits, validation.held_out)))
+            if from_first(agrees.mean()) >= READABLE:
                 break
         return validation.score(rough.recipe, [fit.network for fit in fits])
 
