@@ -4,7 +4,6 @@ A model never keeps its ids, so they come from the training file. A row counts a
 if its cells agree, since the file may have changed, or be another one.
 """
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,13 +22,13 @@ from rbflow.data.tables.names import locate
 from rbflow.data.tables.reading import iter_rows
 from rbflow.errors import RBFlowError
 from rbflow.findings import collected
+from rbflow.inspection.identities import id_column_of, possible_ids
 from rbflow.inspection.reference import table_encoder
 from rbflow.model.fitted import Model
 from rbflow.pipeline.dataset import read_table
 from rbflow.pipeline.workspace import Workspace
 from rbflow.pipeline.workspace.params import load_params
 
-_ID = re.compile(r"(?i:(^|[\W_])(id|uuid|key|no|nr|number|ref|name))$|[a-z]I[Dd]$")
 _FIRST_ROWS = 0, 2  # A frame counts its rows from 0, and a file with a header from 2.
 
 
@@ -57,7 +56,7 @@ class FileRows:
 
     @cached_property
     def id_column(self) -> str | None:
-        return id_column(self.model, self.table)
+        return id_column_of(self.model, self.table)
 
     @cached_property
     def ids(self) -> list[str]:
@@ -123,21 +122,7 @@ def further_columns(model: Model, source: Source) -> list[str]:
     with collected(), open_table(source.path, source.options, known) as table:
         header = table.names if table.has_header else []
     target = [model.target] if model.target and locate([model.target], header) else []
-    return [*_possible_ids(model, header), *target]
-
-
-def id_column(model: Model, table: pd.DataFrame) -> str | None:
-    """The first column that the model does not use, and that tells most of the rows apart."""
-    names = _possible_ids(model, list(table))
-    return next((name for name in names if table[name].nunique() > 0.9 * len(table)), None)
-
-
-def _possible_ids(model: Model, header: list[str]) -> list[str]:
-    encoder = table_encoder(model, "Rows")
-    aside = {column.name for column in encoder.columns if column.identifying}
-    taken = {header[at] for at in locate(encoder.groups, header).values()} | {model.target}
-    found = [name for name in header if name not in taken and (name in aside or _ID.search(name))]
-    return sorted(found, key=lambda name: not _ID.search(name))
+    return [*possible_ids(model, header), *target]
 
 
 def _hashes(encoder: TableEncoder, cells: pd.DataFrame) -> pd.Series:

@@ -208,10 +208,17 @@ class Breakdown(Answer):
         return self.waterfall.start if self.waterfall and not self.subject.classes else None
 
     @property
+    def name(self) -> str:
+        return shorten(self.input.short_name if self.heat else self.input.name, 80)
+
+    @property
     def sentence(self) -> str:
-        """Whose input it is, the target, the answer, how sure that is, and the main reasons."""
+        return f"For {self.name}, {self.verdict}"
+
+    @property
+    def verdict(self) -> str:
+        """The target, the answer, how sure that is, and the main reasons."""
         why, amount = self.why, self.subject.amount
-        name = shorten(self.input.short_name if self.heat else self.input.name, 80)
         said = f"that {self.subject.target} is"
         label, sure = f"“{shorten(why.label, 40)}”", confidence(why.confidence or 0, 0)
         answer = f"the model predicts {said} {label} ({sure} likely)"
@@ -225,7 +232,7 @@ class Breakdown(Answer):
             enough = f"enough at {'this threshold' if self.rule == 'threshold' else 'these costs'}"
             answer = f"the model answers {said} {label} ({sure} likely, which is {enough})"
         reasons = self._by_columns(self.waterfall) if self.waterfall else self._by_likeness()
-        return f"For {name}, {answer}{reasons}."
+        return f"{answer}{reasons}."
 
     def _by_columns(self, waterfall: Waterfall) -> str:
         side, text = self.side, ""

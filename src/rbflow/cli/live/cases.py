@@ -17,14 +17,14 @@ from rbflow.data.images.decoding import find_images, is_image, located
 from rbflow.data.tables.cells import as_text
 from rbflow.data.targets import measurements
 from rbflow.errors import RBFlowError
-from rbflow.inspection.display.wording import count, printable, shorten
+from rbflow.inspection.display.wording import count, printable
 from rbflow.inspection.examples import Example
+from rbflow.inspection.identities import id_title
 from rbflow.inspection.reference import evenly
 from rbflow.model.fitted import Model
 from rbflow.views.app.controls import IMAGE
 
 MOST_UNSEEN_ROWS, MOST_UNSEEN_IMAGES = 20_000, 300
-_NAMELESS = re.compile(r"Unnamed|column_\d")
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,7 @@ def of_rows(rows: FileRows, origin: str) -> Cases:
     model, table = rows.model, rows.table
     encoder: Any = model.encoder
     names = [
-        row_title(rows, own) if own else encoder.title(number)
+        id_title(rows.id_column, own) if own else encoder.title(number)
         for own, number in zip(rows.ids, table.index, strict=True)
     ]
     given, folder = encoder.select(table), table.attrs.get("folder", "")
@@ -94,12 +94,6 @@ def of_rows(rows: FileRows, origin: str) -> Cases:
         at = evenly(np.flatnonzero(pd.notna(targets)), MOST_UNSEEN_ROWS)
         unseen = table.iloc[at], at
     return Cases(origin, names, targets, rows.cells, files, answers, unseen)
-
-
-def row_title(rows: FileRows, own: str) -> str:
-    """A bare number needs its column's name."""
-    column = "id" if _NAMELESS.match(str(rows.id_column)) else rows.id_column
-    return shorten(own if any(map(str.isalpha, own)) else f"{column} {own}", 80)
 
 
 def of_images(model: Model, folder: Path, source: Source | None) -> Cases | None:

@@ -15,7 +15,7 @@ from rbflow.cli.live.session import Session
 from rbflow.cli.live.uploads import TABLES, Upload
 from rbflow.cli.predictions import write_predictions
 from rbflow.cli.sources import Batch, Source
-from rbflow.cli.training_rows import further_columns, id_column
+from rbflow.cli.training_rows import further_columns
 from rbflow.data.images.decoding import decode
 from rbflow.data.tables.reading import iter_rows
 from rbflow.errors import RBFlowError
@@ -23,6 +23,7 @@ from rbflow.findings import collected, report
 from rbflow.inspection.breakdown import COVERAGE
 from rbflow.inspection.display.wording import count, listed
 from rbflow.inspection.drift import drift
+from rbflow.inspection.identities import id_column_of
 from rbflow.inspection.reference import table_encoder
 from rbflow.model.fitted import Model
 from rbflow.views.app import reasons, scored
@@ -93,7 +94,7 @@ def _rows(model: Model, files: list[Upload], tell: Tell) -> list[Batch]:
         if (rows := rows + len(frame)) > MAX_ROWS:
             raise _over(f"{MAX_ROWS:,} rows")
         frames += [frame[at : at + ROWS_A_STEP] for at in range(0, len(frame), ROWS_A_STEP)]
-    named = id_column(model, frames[0])
+    named = id_column_of(model, frames[0])
     return [(X, X[[named]] if named else X.index.to_frame(name="row")) for X in frames]
 
 

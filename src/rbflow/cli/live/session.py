@@ -20,6 +20,7 @@ from rbflow.cli.training_rows import FileRows, workspace_around
 from rbflow.errors import RBFlowError
 from rbflow.findings import collected
 from rbflow.inspection.display.wording import printable
+from rbflow.inspection.identities import id_title
 from rbflow.pipeline.recording import left_behind, unrecorded
 from rbflow.storage import FILES, check_replaceable, is_edited
 from rbflow.storage.save import model_digest
@@ -48,7 +49,8 @@ class Opened:
             found = [cases.of_images(model, folder, source)] if source else []
             found.append(cases.of_images(model, folder, None))
         ids = self.training.example_ids if self.training else {}
-        titles = {at: cases.row_title(self.training, own) for at, own in ids.items()}  # type: ignore[arg-type]
+        column = self.training.id_column if self.training else None
+        titles = {at: id_title(column, own) for at, own in ids.items()}
         self.catalogue = Catalogue(model, titles)
         self.listings = [one for one in found if one and len(one.names)] or [self.examples]
 

@@ -79,7 +79,7 @@ def _weights_hash(workspace: Workspace, params: Params) -> str | None:
     files = [workspace.locate(params.weights_file)]
     if params.weights_file == params.embed.backbone:  # It tells the architecture.
         files.append(files[0].with_name("config.json"))
-    return " ".join(_sha256(file) for file in files if file.is_file())  # `embed` reports a lack.
+    return " ".join(file_hash(file) for file in files if file.is_file())  # `embed` reports a lack.
 
 
 def _fetch(
@@ -97,7 +97,7 @@ def _fetch(
 
         images = list_images(path or source, workspace.cache)
     elif path:
-        entry = {"name": source, "kind": "table", "sha256": _sha256(path)}
+        entry = {"name": source, "kind": "table", "sha256": file_hash(path)}
         if not (listing := _listing_images(path, entry["sha256"], workspace, params, task)):
             return entry
         if not task or (images := _images_alone(*listing, path, workspace, params, task)) is None:
@@ -238,7 +238,7 @@ def _names_an_image(path: Path, params: Params) -> bool:
     return any(is_image(str(cell).strip()) for part in columns for cell in part[:20].to_pylist())
 
 
-def _sha256(path: Path) -> str:
+def file_hash(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

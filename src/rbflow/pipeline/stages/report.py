@@ -16,6 +16,7 @@ from rbflow.model.fitted import Model
 from rbflow.pipeline import STAGES
 from rbflow.pipeline.dataset import Dataset, features_file, read_cells, read_table
 from rbflow.pipeline.lineage import check_all_rows_model, note_origin, origin
+from rbflow.pipeline.local_ids import ids_address, write_ids
 from rbflow.pipeline.mlflow.registry import mark_tested
 from rbflow.pipeline.mlflow.tracking import open_run
 from rbflow.pipeline.pyfunc import log_model
@@ -24,7 +25,7 @@ from rbflow.pipeline.split_origin import given_split
 from rbflow.pipeline.workspace import Workspace, read_json, shown
 from rbflow.pipeline.workspace.params import Params
 from rbflow.storage import load_model
-from rbflow.views.report.page import write_report
+from rbflow.views.report.page import named_rows, write_report
 from rbflow.views.report.results import Results
 from rbflow.views.report.sections import record, timeline
 from rbflow.views.report.sections.comparison import caution, headline
@@ -33,7 +34,10 @@ from rbflow.views.report.summary import title
 
 def run(workspace: Workspace, params: Params) -> None:
     results, reports = _results(workspace, params), workspace.reports
-    write_report(results, reports)
+    ids = ids_address(workspace, params, results.model) if results.shows_examples else ""
+    page = write_report(results, reports, ids)
+    if ids:
+        write_ids(workspace, params, results.model, ids, named_rows(page))
     with open_run(workspace, params, resume=workspace.record("train").run_id) as run:
         run.log_metrics(_flat(results.metrics))
         run.log_stages(workspace, STAGES)

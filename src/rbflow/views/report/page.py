@@ -1,6 +1,7 @@
 """The report: one page that opens offline, and its plots as files of their own."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -43,8 +44,11 @@ _SUSPECTS = 8
 _COMPARED_ROWS = 2_000
 
 
-def write_report(results: Results, folder: str | os.PathLike[str]) -> Path:
-    """Write `folder`/index.html and `folder`/figures/*.png, and return the page's path."""
+def write_report(results: Results, folder: str | os.PathLike[str], ids: str = "") -> Path:
+    """Write `folder`/index.html and `folder`/figures/*.png, and return the page's path.
+
+    `ids` is the address, from the page, of a script that gives the ids of its `named_rows`.
+    """
     model, shown, page = results.model, results.shows_examples, Path(folder) / "index.html"
     index, explainer = ExampleIndex(model), Explainer(model, results.of_interest)
     own, figures = _classes(results, index) if model.task.has_classes else _numbers(results)
@@ -67,6 +71,7 @@ def write_report(results: Results, folder: str | os.PathLike[str]) -> Path:
             page,
             title=results.source,
             results=results,
+            ids=ids,
             explainer=explainer,
             opening=summary.title(results),
             questions=summary.questions(results, drives, _weakest(results, weak)),
@@ -99,6 +104,11 @@ def write_report(results: Results, folder: str | os.PathLike[str]) -> Path:
             **own,
         )
     return page
+
+
+def named_rows(page: Path) -> list[str]:
+    """Such as "train 7" and "test 12". Users' text is escaped, and so cannot pass for one."""
+    return sorted(set(re.findall(r'<span data-row="(\w+ \d+)">', page.read_text("utf-8"))))
 
 
 def _weakest(results: Results, weak: WeakSegments | None) -> str:
