@@ -142,15 +142,20 @@ class ExampleIndex:
         return self.model.shared(self.model.examples.features)
 
     @cached_property
+    def label_scores(self) -> tuple[NDArray[np.float32], NDArray[Any]]:
+        """Every row's score, which is NaN if it was never held out, and its suggested target."""
+        if self.cross_fit and not self.model.all_held_out:
+            return self.cross_fit(self.model)
+        return self.model.examples.label_scores, self.model.examples.suggested
+
+    @cached_property
     def _ranking(self) -> tuple[NDArray[np.intp], NDArray[np.float32], NDArray[Any]]:
         """The rows that have a score, in order, and every row's score and suggested target.
 
         A mistyped target comes first, although a real one in a long tail may be missed by more.
         """
         model, examples = self.model, self.model.examples
-        scores, suggested = examples.label_scores, examples.suggested
-        if self.cross_fit and not model.all_held_out:
-            scores, suggested = self.cross_fit(model)
+        scores, suggested = self.label_scores
         mistyped = model.task.learned(examples.labels, examples.features) != examples.labels
         order = np.lexsort((-scores, ~mistyped))
         return order[np.isfinite(scores[order])], scores, suggested

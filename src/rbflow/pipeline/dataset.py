@@ -199,6 +199,13 @@ def read_table(
     return read_labelled(path, target, params.reading, like=train, keep_text=group)
 
 
+def read_tables(workspace: Workspace, params: Params) -> "tuple[pd.DataFrame, pd.DataFrame, str]":
+    """The tables that hold the training rows and the test rows, and the target's name."""
+    train, target = source = read_table(workspace, params)
+    test = read_table(workspace, params, source)[0] if params.data.test_source else train
+    return train, test, target
+
+
 def write_encoded(
     folder: Path, encoder: "TableEncoder", cells: "pd.DataFrame", **features: NDArray[np.float32]
 ) -> None:

@@ -2,11 +2,15 @@
 
 edits.json lists them in order. It names a row by a hash of its cells, or an image by one of its
 file, so an edit finds its row wherever that has moved. Added rows lie in data/added, under DVC.
+
+An edit of a test row reaches only the model on all rows. People correct the labels that the model
+disagrees with, so a score on corrected test rows would flatter it.
 """
 
 import hashlib
 import subprocess
 import sys
+from collections.abc import Set
 from typing import Any
 
 import numpy as np
@@ -16,10 +20,11 @@ from rbflow.data.tables.cells import as_text
 from rbflow.errors import RBFlowError
 from rbflow.findings import report
 from rbflow.pipeline.targets import usable_rows
-from rbflow.pipeline.workspace import Workspace
+from rbflow.pipeline.workspace import Edits, Workspace
 from rbflow.tasks import Classification, Regression
 
 BY_CHANCE = 0.1  # Where chance gives this many equal rows, one more is evidence and no copy.
+SKIPPED = "Skipped"  # How a finding starts that tells of edits which were not made.
 
 
 def replay(
@@ -28,13 +33,14 @@ def replay(
     test: pd.DataFrame,
     target: str,
     group: str | None = None,
+    recorded: Edits | None = None,
 ) -> pd.DataFrame:
     """The training rows with the edits made. The test rows only keep their copies out."""
-    if not (recorded := workspace.edits()).edits:
+    if not (recorded := recorded or workspace.edits()).edits:
         return train
     keys, tested = (row_keys(rows, recorded.columns) for rows in (train, test))
     by_inputs, tested_inputs = (row_keys(rows, recorded.inputs) for rows in (train, test))
-    labels, skipped = dict(train[target].items()), []
+    labels, skipped, withheld = dict(train[target].items()), [], 0
     for edit in recorded.edits:
         if "add" in edit:
             train, rows = train.loc[keys.index], added_rows(workspace, edit["add"])
@@ -47,6 +53,9 @@ def replay(
             _check_columns(recorded.inputs, train)
             rows = keys.index.intersection(by_inputs.index[by_inputs == edit.get("inputs")])
             is_tested = edit.get("inputs") in tested_inputs.array
+        if is_tested and edit.get("test"):
+            withheld += 1
+            continue
         found = [row for row in rows if label_key(edit["row"], labels[row]) == edit["was"]]
         if not found:
             why = "is now a test row" if is_tested else "is gone or has changed"
@@ -59,6 +68,11 @@ def replay(
             keys = keys.drop(row)
     for why, names in pd.DataFrame(skipped, columns=["why", "name"]).groupby("why")["name"]:
         _report_skipped(names, f"edit(s) whose row {why}")
+    if withheld:
+        report(
+            f"{withheld:,} edit(s) of test rows reach only the model on all rows. The scores take "
+            "those rows as the data gives them."
+        )
     kind = float if train[target].dtype.kind == "f" else str
     return train.loc[keys.index].assign(**{target: [kind(labels[r]) for r in keys.index]})
 
@@ -80,6 +94,17 @@ def row_keys(rows: pd.DataFrame, columns: list[str]) -> pd.Series:
 
 def label_key(row: str, label: object) -> str:
     return _hash([row, as_text(label)])
+
+
+def entry(recorded: Edits, row: pd.DataFrame, was: Any, name: str, unique: Set[str]) -> dict:
+    """For an edit of that one row, whose inputs also name it if their key is `unique`."""
+    key, inputs = (row_keys(row, some).iloc[0] for some in (recorded.columns, recorded.inputs))
+    found = {"row": key, "was": label_key(key, was), "name": name or key}
+    return found | ({"inputs": inputs} if inputs in unique else {})
+
+
+def unique_inputs(recorded: Edits, table: pd.DataFrame) -> set[str]:
+    return set(row_keys(table, recorded.inputs).drop_duplicates(keep=False))
 
 
 def added_rows(workspace: Workspace, name: str) -> pd.DataFrame:
@@ -163,4 +188,4 @@ def _hash(value: object) -> str:
 
 def _report_skipped(names: Any, what: str) -> None:
     if len(names):
-        report(f"Skipped {len(names):,} {what}, the first at row {next(iter(names))}.")
+        report(f"{SKIPPED} {len(names):,} {what}, the first at row {next(iter(names))}.")

@@ -20,7 +20,7 @@ from rbflow.findings import collected
 from rbflow.inspection.identities import id_column_of, id_title, possible_ids
 from rbflow.inspection.reference import table_encoder
 from rbflow.model.fitted import Model
-from rbflow.pipeline.dataset import read_table
+from rbflow.pipeline.dataset import read_tables
 from rbflow.pipeline.stages.fetch import file_hash
 from rbflow.pipeline.workspace import Workspace, model_digest
 from rbflow.pipeline.workspace.params import Params
@@ -49,8 +49,7 @@ def write_ids(
     with suppress(RBFlowError, OSError), collected():
         if _has_changed(workspace):
             return
-        train, _ = source = read_table(workspace, params)
-        test = read_table(workspace, params, source)[0] if params.data.test_source else train
+        train, test, _ = read_tables(workspace, params)
         ids = {"train": _ids(model, train), "test": _ids(model, test)}
         found = {}
         for row in rows:

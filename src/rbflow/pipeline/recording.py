@@ -23,9 +23,10 @@ from rbflow.pipeline.dataset import read_table
 from rbflow.pipeline.edits import (
     added_rows,
     appended,
-    label_key,
+    entry,
     row_keys,
     track_added,
+    unique_inputs,
 )
 from rbflow.pipeline.lineage import origin, origin_of
 from rbflow.pipeline.targets import weight_column
@@ -73,7 +74,14 @@ def left_behind(workspace: Workspace) -> list[str]:
             + f" To renew them, run {start}`dvc repro` in {root}." * workspace.model_is_recorded
         )
     with suppress(RBFlowError, OSError):  # There may be no models/final.
-        tested, final = ((m / FILES[0]).stat() for m in (workspace.model, workspace.final))
+        if workspace.edits().of_test_rows and not workspace.final.exists():
+            found.append(
+                "The edits of test rows are for models/final, which does not exist. To fit it, run "
+                f"`rbflow refit` in {root}."
+            )
+        fitted = (workspace.final / FILES[0]).stat().st_mtime
+        files = filter(Path.exists, [workspace.model / FILES[0], workspace.edits_file])
+        is_older = any(file.stat().st_mtime > fitted for file in files)
         wanted = origin(workspace, load_params(workspace.params_file))
         if is_edited(workspace.final):
             found.append(
@@ -81,10 +89,10 @@ def left_behind(workspace: Workspace) -> list[str]:
                 f"none from models/rbf. To replace it, move it away, and run `rbflow refit` in "
                 f"{root}."
             )
-        elif tested.st_mtime > final.st_mtime and origin_of(workspace, workspace.final) != wanted:
+        elif is_older and origin_of(workspace, workspace.final) != wanted:
             found.append(
                 "models/final, the model for use, is out of date: it was fitted before the latest "
-                f"change to models/rbf. To fit it again, run `rbflow refit` in {root}."
+                f"edit or change to models/rbf. To fit it again, run `rbflow refit` in {root}."
             )
     return found
 
@@ -93,9 +101,9 @@ def unrecorded(workspace: Workspace, model: Path) -> str:
     """Of a `model` that lies beside models/rbf."""
     return (
         f"Edits of models/{model.resolve().name} are not recorded in edits.json, so no later fit "
-        f"and no report has them. To record them, make them in `rbflow app {workspace.model}` "
-        f"and then run `rbflow refit` in {workspace.root}. That refuses to replace an edited "
-        "models/final, so bring back the earlier model first. Correct a test row in the data file."
+        f"and no report has them. To record them, make them in `rbflow app {workspace.model}`, "
+        "which also has the test rows, and fits models/final again. It does not replace an edited "
+        "models/final, so bring back the earlier model first."
     )
 
 
@@ -113,16 +121,13 @@ def _extended(
         return recorded
     find = source.finder([added_rows(workspace, e["add"]) for e in recorded.edits if "add" in e])
     table = source.table if isinstance(source, _Table) else pd.DataFrame()
-    unique = set(row_keys(table, recorded.inputs).drop_duplicates(keep=False))
+    unique = unique_inputs(recorded, table)
     for index, name, label in old[old["label"] != new["label"].reindex(old.index)].itertuples():
-        if len(keys := set(row_keys(rows := find(index, name), recorded.columns))) != 1:
+        if row_keys(rows := find(index, name), recorded.columns).nunique() != 1:
             title = before.encoder.title(name)
             raise RBFlowError(f"The data no longer has {title} as it was in training.")
-        key = keys.pop()
-        number = name if isinstance(source, _Table) else key  # An image's path may name a person.
-        edit = {"row": key, "was": label_key(key, label), "name": number}
-        if (inputs := row_keys(rows, recorded.inputs).iloc[0]) in unique:
-            edit["inputs"] = inputs
+        number = name if isinstance(source, _Table) else ""  # An image's path may name a person.
+        edit = entry(recorded, rows, label, number, unique)
         recorded.edits.append(edit | ({"label": new["label"][index]} if index in new.index else {}))
     return recorded
 

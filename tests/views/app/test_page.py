@@ -159,9 +159,9 @@ def test_five_wrong_labels_of_a_table_are_corrected_and_taken_back(start, bank, 
     expect(page.get_by_role("button", name="Apply and refit")).to_be_disabled()
     press(page, "Undo")
     expect(evidence).to_contain_text("There is nothing to undo")
-    field(page, "Find a training example").fill("a-350")
-    expect(evidence).to_contain_text("No training row matches")
-    field(page, "Find a training example").fill("a-299")
+    field(page, "Find an example").fill("a-350")
+    expect(evidence).to_contain_text("No row here matches")
+    field(page, "Find an example").fill("a-299")
     expect(evidence.locator(".name")).to_have_text("A-299")
 
     start(folder, file, "Review labels")

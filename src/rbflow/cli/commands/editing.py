@@ -66,8 +66,8 @@ def suspects(
         show_suspects(open_model(model), model, count, source, out)
     if folder := workspace_of(model):
         typer.echo(
-            f"Note: the test examples were not checked. To check all, run `rbflow refit` in "
-            f"{folder}, and use its models/final.",
+            f"Note: the test examples were not checked. To check all, run `rbflow app {model}`, "
+            f"or run `rbflow refit` in {folder} and use its models/final.",
             err=True,
         )
 

@@ -22,6 +22,7 @@ from rbflow.inspection.examples import Example
 from rbflow.inspection.identities import id_title
 from rbflow.inspection.reference import evenly
 from rbflow.model.fitted import Model
+from rbflow.views.app.catalogue import Catalogue
 from rbflow.views.app.controls import IMAGE
 
 MOST_UNSEEN_ROWS, MOST_UNSEEN_IMAGES = 20_000, 300
@@ -63,8 +64,9 @@ class Cases:
         return ranks[ranks > 0].sort_values(ascending=False, kind="stable")
 
 
-def of_examples(model: Model, titles: Sequence[str]) -> Cases:
-    examples = model.examples
+def of_examples(catalogue: Catalogue) -> Cases:
+    model, examples = catalogue.model, catalogue.model.examples
+    titles = list(map(catalogue.title, range(len(examples.labels))))
     files = {} if model.encoder.groups or examples.names is None else {IMAGE: examples.names}
     answers = _answers(model, examples.features) if model.encoder.groups else None
     targets = model.task.decode(examples.labels)
@@ -85,7 +87,7 @@ def of_rows(rows: FileRows, origin: str) -> Cases:
         if column.names_files
     }
     answers = None if files else _answers(model, encoder.transform(table))
-    targets, unseen = _targets(model, table.get(model.target)), None
+    targets, unseen = known_targets(model, table.get(model.target)), None
     if targets is not None and model.has_examples:
         most = MOST_UNSEEN_IMAGES if files else MOST_UNSEEN_ROWS
         at = evenly(np.flatnonzero(rows.is_unseen & pd.notna(targets)), most)
@@ -111,7 +113,7 @@ def of_images(model: Model, folder: Path, source: Source | None) -> Cases | None
         paths, labels, origin = list(map(Path, listed["path"])), listed["label"], "the test set"
     else:
         return None
-    targets, unseen = _targets(model, labels), None
+    targets, unseen = known_targets(model, labels), None
     if targets is not None:
         trained = model.examples.names if model.has_examples else None
         known = set() if trained is None else {_ending(name) for name in trained}
@@ -137,7 +139,7 @@ def _answers(model: Model, features: Any) -> np.ndarray:
     return model.task.decode(model.choose(model.outputs(features)))
 
 
-def _targets(model: Model, labels: pd.Series | None) -> np.ndarray | None:
+def known_targets(model: Model, labels: pd.Series | None) -> np.ndarray | None:
     """NaN or None where a case has no number, or none of the model's classes."""
     if labels is None:
         return None

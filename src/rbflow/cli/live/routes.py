@@ -164,7 +164,10 @@ def _cases(api: APIRouter, session: Session) -> None:
 
     @api.get("/example")
     def example(index: Position) -> Json:
-        [row] = (opened := session.opened).model.examples.kept([index])
+        if index >= (opened := session.opened).model.examples.next_index:
+            [row] = (reviewed := opened.reviewed).model.examples.kept([index])
+            return one_of(reviewed.cases, row, reviewed.files_of(index))
+        [row] = opened.model.examples.kept([index])
         return one_of(opened.examples, row, opened.example_files(row))
 
     @api.post("/answer")
@@ -212,7 +215,7 @@ def _review(api: APIRouter, session: Session) -> None:
 
     @api.get("/review/evidence")
     def evidence(index: Position, suggested: str) -> Json:
-        return suspects.evidence(session.opened.catalogue, index, suggested)
+        return suspects.evidence(session.opened.reviewed.catalogue, index, suggested)
 
     @api.post("/review/decide")
     def decide(given: Verdict) -> Json:

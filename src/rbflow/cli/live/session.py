@@ -14,6 +14,7 @@ from rbflow.cli.arguments import open_model, workspace_of
 from rbflow.cli.live import cases
 from rbflow.cli.live.cases import Cases
 from rbflow.cli.live.jobs import Jobs
+from rbflow.cli.live.reviewed import Reviewed
 from rbflow.cli.live.uploads import Uploads
 from rbflow.cli.sources import Source
 from rbflow.cli.training_rows import FileRows, workspace_around
@@ -22,6 +23,7 @@ from rbflow.findings import collected
 from rbflow.inspection.display.wording import printable
 from rbflow.inspection.identities import id_title
 from rbflow.pipeline.recording import left_behind, unrecorded
+from rbflow.pipeline.workspace import Workspace
 from rbflow.storage import FILES, check_replaceable, is_edited
 from rbflow.storage.save import model_digest
 from rbflow.views.app.catalogue import Catalogue
@@ -38,7 +40,7 @@ class Opened:
 
     def __init__(self, folder: Path, source: Source | None) -> None:
         self.digest, self.model = model_digest(folder), (model := open_model(folder))
-        self.training, self._training_cases = None, None
+        self.training, self._training_cases, self._root = None, None, workspace_of(folder)
         if model.encoder.groups:
             given = FileRows.read(model, source) if source else None
             own = given if given and given.positions else FileRows.of_workspace(model, folder)
@@ -56,10 +58,11 @@ class Opened:
 
     @cached_property
     def examples(self) -> Cases:
-        if not self.model.has_examples:
-            return Cases("")
-        titles = list(map(self.catalogue.title, range(len(self.model.examples.labels))))
-        return cases.of_examples(self.model, titles)
+        return cases.of_examples(self.catalogue) if self.model.has_examples else Cases("")
+
+    @cached_property
+    def reviewed(self) -> Reviewed:
+        return Reviewed(self.catalogue, self.examples, self._root)
 
     def example_files(self, row: int) -> dict[str, Path]:
         """A table's model keeps no usable path of an image, but its training file does."""
@@ -103,22 +106,28 @@ class Session:
 
     @property
     def opened(self) -> Opened:
-        """The model is opened again once anything has replaced it."""
+        """The model is opened again once anything has replaced it, or its record of edits."""
         with self._lock:
             if (stamp := self._stamped()) not in (None, self._stamp):
                 with collected():
                     self._opened, self._stamp = Opened(self.folder, self.source), stamp
             return self._opened
 
-    def _stamped(self) -> tuple[int, int] | None:
+    def _stamped(self) -> list[tuple[int, int]] | None:
         with suppress(OSError):
-            found = (current_folder(self.folder) / FILES[0]).stat()
-            return found.st_ino, found.st_mtime_ns
+            record = filter(Path.exists, filter(None, [self.edits_file]))
+            found = map(Path.stat, [current_folder(self.folder) / FILES[0], *record])
+            return [(one.st_ino, one.st_mtime_ns) for one in found]
         return None
 
     @property
+    def workspace(self) -> Workspace | None:
+        """The one that records this model's edits."""
+        return Workspace(root, root) if (root := workspace_of(self.folder)) else None
+
+    @property
     def edits_file(self) -> Path | None:
-        return root / "edits.json" if (root := workspace_of(self.folder)) else None
+        return workspace.edits_file if (workspace := self.workspace) else None
 
     def notices(self) -> list[str]:
         """What in the workspace lacks this model's edits."""

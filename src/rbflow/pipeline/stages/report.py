@@ -14,7 +14,7 @@ from rbflow.errors import RBFlowError
 from rbflow.findings import collected
 from rbflow.model.fitted import Model
 from rbflow.pipeline import STAGES
-from rbflow.pipeline.dataset import Dataset, features_file, read_cells, read_table
+from rbflow.pipeline.dataset import Dataset, features_file, read_cells, read_tables
 from rbflow.pipeline.lineage import check_all_rows_model, note_origin, origin
 from rbflow.pipeline.local_ids import ids_address, write_ids
 from rbflow.pipeline.mlflow.registry import mark_tested
@@ -74,8 +74,7 @@ def _results(workspace: Workspace, params: Params) -> Results:
     if (rows := data.test_rows()) is not None and (aside := [g for g in groups if g not in rows]):
         # No output keeps the columns that were set aside, so they are read from the data again.
         with collected():
-            table, _ = source = read_table(workspace, params)
-            table = read_table(workspace, params, source)[0] if params.data.test_source else table
+            _, table, _ = read_tables(workspace, params)
         if absent := sorted(set(aside) - set(table)):
             raise RBFlowError(f"The test file has no column {absent[0]!r}. Check report.groups.")
         rows[aside] = table[aside].loc[data.names("test")].set_axis(rows.index)

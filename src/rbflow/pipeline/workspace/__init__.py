@@ -41,6 +41,10 @@ class Edits:
     edits: list[dict[str, Any]] = field(default_factory=list)
 
     @property
+    def of_test_rows(self) -> list[dict[str, Any]]:
+        return [edit for edit in self.edits if edit.get("test")]
+
+    @property
     def digest(self) -> str | None:
         text = json.dumps([self.columns, self.inputs, self.edits])
         return hashlib.sha256(text.encode()).hexdigest() if self.edits else None

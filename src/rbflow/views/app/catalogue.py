@@ -25,9 +25,10 @@ SHOWN_COLUMNS = 12
 class Catalogue:
     """`titles` are the names of the examples that have an id, by their index."""
 
-    def __init__(self, model: Model, titles: Mapping[int, str]) -> None:
+    def __init__(self, model: Model, titles: Mapping[int, str], cross_fits: bool = True) -> None:
         self.model, self.titles, self.subject = model, titles, Subject.of(model)
-        self.explainer, self.index = Explainer(model), ExampleIndex(model, cross_fit)
+        self.explainer = Explainer(model)
+        self.index = ExampleIndex(model, cross_fit if cross_fits else None)
         self.atlas, self.controls = Atlas(model), controls_of(model)
         self._used = used = {column.name: column for column in getattr(model.encoder, "used", ())}
         # Most controls hold what they held a moment ago.

@@ -20,11 +20,12 @@ export class Applying {
     });
   }
 
-  show({ version, counts, restorable }) {
+  show({ version, counts, restorable, tested, fits_final: fitsFinal }) {
     const { correct: corrected = 0, remove: removed = 0 } = counts;
     this.version = version;
+    const steps = [corrected + removed > tested && `replaces the model in ${this.about.folder}`, fitsFinal && `fits models/final on all ${this.about.noun}s`];
     this.summary.textContent = corrected + removed
-      ? `${count(corrected, "label")} to correct and ${count(removed, this.about.noun)} to remove. Applying replaces the model in ${this.about.folder}, and keeps a copy of it. Your data files stay as they are.`
+      ? `${count(corrected, "label")} to correct and ${count(removed, this.about.noun)} to remove. Applying ${steps.filter(Boolean).join(" and ")}. You can take that back, and your data files stay as they are.`
       : "Decisions are saved as you make them. The model changes only when you apply them.";
     this.apply.disabled = !(corrected + removed) || Boolean(this.about.off.apply);
     this.restore.hidden = !restorable || Boolean(this.about.off.apply);

@@ -34,16 +34,15 @@ export class ReviewTab {
     [this.warnings, this.undone] = [h("div", { role: "status" }), h("p.muted", { role: "status" })];
     const find = following(() => this.inTurn(() => this.load()));
     const onkeydown = (event) => event.key === "Enter" && this.head.focus();
-    this.search = h("input", { type: "search", "aria-label": "Find a training example", placeholder: "Find by id or name", autocomplete: "off", oninput: find, onkeydown });
-    const { noun } = this.about;
-    const scope = `Only the ${noun}s that this model was trained on are here. Correct a test ${noun} in your data, and fit again.`;
+    this.search = h("input", { type: "search", "aria-label": "Find an example", placeholder: "Find by id or name", autocomplete: "off", oninput: find, onkeydown });
+    this.scope = h("p.muted");
     this.actions = h("div.row.actions", { hidden: true },
       key("Keep", "K", () => this.decide("keep")),
       h("span.row.joined", key("Correct to", "C", () => this.decide("correct")), this.label),
       key("Remove", "R", () => this.decide("remove")),
       key("Undo", "U", () => this.undo()));
     return h("div.split.review",
-      card("Suspects", h("p.muted", scope), h("div.picker", this.search), this.tally, this.list, h("p.muted.hint", "Move with ", h("kbd", "←"), " and ", h("kbd", "→"))),
+      card("Suspects", this.scope, h("div.picker", this.search), this.tally, this.list, h("p.muted.hint", "Move with ", h("kbd", "←"), " and ", h("kbd", "→"))),
       h("div.stack", card("Is this label right?", this.head, this.actions, this.error, this.undone, this.warnings, this.body), this.applying.node));
   }
 
@@ -74,6 +73,10 @@ export class ReviewTab {
     Object.assign(this, { version: state.version, queue: state.queue, counts: state.counts });
     fill(this.warnings, state.warnings.map((text) => h("p.warning", text, " Check it before you apply.")));
     fill(this.undone);
+    const { noun } = this.about;
+    this.scope.textContent = state.with_tested
+      ? `These are the training and test ${noun}s. A change to a test ${noun} reaches only models/final, the model for use. Scores keep the test labels as given, since correcting those that the model doubts would flatter it.`
+      : `Only the ${noun}s that this model was trained on are here. Correct any other in your data, and fit again.`;
     this.applying.show(state);
   }
 
@@ -105,11 +108,10 @@ export class ReviewTab {
     this.actions.hidden = !item;
     if (!item) {
       [this.list, this.body].forEach((part) => fill(part));
-      const unmatched = `No training ${this.about.noun} matches. A test ${this.about.noun} cannot be corrected here.`;
-      return fill(this.head, h("p", this.search.value.trim() ? unmatched : "No example could be tested."));
+      return fill(this.head, h("p", this.search.value.trim() ? `No ${this.about.noun} here matches.` : "No example could be tested."));
     }
     this.label.value = item.entry;
-    fill(this.head, h("p.name", h("strong.large", item.name), item.decision && h("span.badge", outcome(item.decision))), doubt(this.about, item));
+    fill(this.head, h("p.name", h("strong.large", item.name), item.tested && h("span.badge", `test ${this.about.noun}`), item.decision && h("span.badge", outcome(item.decision))), doubt(this.about, item));
     this.showList();
     this.showEvidence();
   }
