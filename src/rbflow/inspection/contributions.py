@@ -77,7 +77,7 @@ def contributions(
     encoder, code = table_encoder(model, "Contributions"), label_code(model, label)
     features = model.encode(X, checks).features
     codes = model.choose(model.outputs(features)) if code is None else np.full(len(features), code)
-    parts, base = shapley_values(model, features, codes, background(model))
+    parts, base = Shapley(model, background(model)).values(features, codes)
     index, name = X.index if isinstance(X, pd.DataFrame) else None, "base"
     while name in encoder.input_names:
         name += "_"
@@ -87,23 +87,52 @@ def contributions(
     return Contributions(table, quantity_name(model, code), len(encoder.groups) <= NARROW)
 
 
-@torch.no_grad()
-@threads_for()
-def shapley_values(
-    model: Model, features: Matrix, codes: NDArray, rows: Matrix
-) -> tuple[NDArray, NDArray]:
-    """(inputs, used columns) toward the classes of these `codes`, and the means of the `rows`."""
-    parts = _mean_steps(model, features, codes, rows)
-    outputs, at_rest = (torch.from_numpy(model.outputs(x)) for x in (features, rows))
-    base, whole = np.zeros((2, len(features)))
-    for own in np.unique(codes).tolist():
-        base[codes == own] = float(quantity(model, at_rest, own).mean())
-        whole[codes == own] = quantity(model, outputs, own).numpy()[codes == own]
-    # What rounding left over goes to the columns by their sizes, so that a zero stays a zero.
-    sizes = np.abs(parts) + 1e-300
-    return parts + sizes / sizes.sum(1, keepdims=True) * (whole - base - parts.sum(1))[
-        :, None
-    ], base
+class Shapley:
+    """Values against the background `rows`. What depends on those alone is kept between calls."""
+
+    @torch.no_grad()
+    @threads_for()
+    def __init__(self, model: Model, rows: Matrix) -> None:
+        self.model, self.rows, self.form = model, rows, model.network.additive(quick=True)
+        self.terms, self.orders = column_terms(model, self.form), column_orders(model, len(rows))
+        self.at_rest = torch.from_numpy(model.outputs(rows))
+        self.step = max(1, TERMS // (len(model.encoder.groups) * self.form.size))
+        self.first_terms = self.terms(rows[: self.step])  # Of all rows, unless the model is huge.
+
+    @torch.no_grad()
+    @threads_for()
+    def values(self, features: Matrix, codes: NDArray) -> tuple[NDArray, NDArray]:
+        """(inputs, used columns) toward the classes of these `codes`, and the rows' means."""
+        model, parts = self.model, self._mean_steps(features, codes)
+        outputs = torch.from_numpy(model.outputs(features))
+        base, whole = np.zeros((2, len(features)))
+        for own in np.unique(codes).tolist():
+            base[codes == own] = float(quantity(model, self.at_rest, own).mean())
+            whole[codes == own] = quantity(model, outputs, own).numpy()[codes == own]
+        # What rounding left over goes to the columns by their sizes, so that a zero stays a zero.
+        sizes, left = np.abs(parts) + 1e-300, whole - base - parts.sum(1)
+        return parts + sizes / sizes.sum(1, keepdims=True) * left[:, None], base
+
+    def _mean_steps(self, features: Matrix, codes: NDArray) -> NDArray:
+        """Each row is worked on alone, with the same orders, so that no other row can affect it."""
+        model, columns = self.model, len(self.model.encoder.groups)
+        features, found = within_reach(model, features), np.zeros((len(features), columns))
+        for start in range(0, len(self.rows), self.step):
+            block = slice(start, start + self.step)
+            others = self.terms(self.rows[block]) if start else self.first_terms
+            starts = others.sum(1)
+            for i, code in enumerate(codes.tolist()):
+
+                def value(sums: Tensor, code: int = code) -> Tensor:
+                    return quantity(model, self.form.head(sums), code)
+
+                steps = self.terms(features[i : i + 1]) - others
+                if columns <= NARROW:
+                    total = shapley.enumerated(value, starts, steps)
+                else:
+                    total = shapley.sampled(value, starts, steps, self.orders[block])
+                found[i] += total.cpu().numpy()
+        return found / len(self.rows)
 
 
 def background(model: Model) -> Matrix:
@@ -150,30 +179,6 @@ def outputs_at_average(model: Model, features: Matrix) -> NDArray[np.float64]:
         found += map(form.head, sums.flatten(0, 1).split(shapley.BLOCK))
     shape = len(features), average.shape[1], model.task.n_outputs
     return torch.cat(found).reshape(shape).cpu().numpy() if found else np.empty(shape)
-
-
-def _mean_steps(model: Model, features: Matrix, codes: NDArray, rows: Matrix) -> NDArray:
-    """Each row is worked on alone, with the same orders, so that no other row can affect it."""
-    form, columns = model.network.additive(quick=True), len(model.encoder.groups)
-    terms, features = column_terms(model, form), within_reach(model, features)
-    orders = column_orders(model, len(rows))
-    found = np.zeros((len(features), columns))
-    step = max(1, TERMS // (columns * form.size))
-    for start in range(0, len(rows), step):
-        others = terms(rows[start : start + step])
-        starts = others.sum(1)
-        for i, code in enumerate(codes.tolist()):
-
-            def value(sums: Tensor, code: int = code) -> Tensor:
-                return quantity(model, form.head(sums), code)
-
-            steps = terms(features[i : i + 1]) - others
-            if columns <= NARROW:
-                total = shapley.enumerated(value, starts, steps)
-            else:
-                total = shapley.sampled(value, starts, steps, orders[start : start + step])
-            found[i] += total.cpu().numpy()
-    return found / len(rows)
 
 
 def within_reach(model: Model, features: Matrix) -> Matrix:

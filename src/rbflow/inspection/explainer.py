@@ -29,7 +29,7 @@ from rbflow.errors import RBFlowError, check_count
 from rbflow.findings import collected
 from rbflow.inspection.alternatives import alternatives
 from rbflow.inspection.breakdown import COVERAGE, MAX_COLUMNS, Breakdown, ColumnPart, Waterfall
-from rbflow.inspection.contributions import background, outputs_at_average, shapley_values
+from rbflow.inspection.contributions import Shapley, background, outputs_at_average
 from rbflow.inspection.display.subject import Subject
 from rbflow.inspection.display.wording import shorten
 from rbflow.inspection.examples import Example
@@ -37,7 +37,7 @@ from rbflow.inspection.explanations import Explanation, Explanations, FeatureGap
 from rbflow.inspection.flags import Flags, Term
 from rbflow.inspection.identities import by_id
 from rbflow.inspection.prototypes import describe_prototypes
-from rbflow.inspection.remarks import remarked_cells, remarks
+from rbflow.inspection.remarks import read_cells, remarks
 from rbflow.inspection.widths import width_of
 from rbflow.model.decisions import choose_classes
 from rbflow.model.fitted import Model
@@ -64,6 +64,10 @@ class Explainer:
         with collected():  # An explanation is of the centers anyway, so they may stand in for rows.
             return background(self.model)
 
+    @cached_property
+    def _shapley(self) -> Shapley:
+        return Shapley(self.model, self._background)
+
     def explain(
         self, X: Any, top: int = 3, names: Sequence[str] = (), by_column: bool = True, **rules: Any
     ) -> list[Explanation]:
@@ -75,10 +79,10 @@ class Explainer:
         check_count("top", top)
         model, encoder, encoded = self.model, self.model.encoder, self.model.encode(X)
         outputs, views = model.outputs(encoded.features), encoder.views(X)
-        values, cells = [], []
+        values: list[dict] = []
+        cells: list[dict] = []
         if isinstance(encoder, TableEncoder):
-            values = encoder.shown(read := encoder.cells(X), encoded.features).to_dict("records")
-            cells = remarked_cells(encoder, X, read)
+            values, cells = read_cells(encoder, X, encoded.features)
         chosen, positive = self._chosen(outputs, **rules), rules.get("positive")
         found = _explain(model, encoded, outputs, chosen, self.prototypes, top, values)
         maps = encoder.heat_maps(X, [self._pull(one["reasons"][0].prototype) for one in found])
@@ -136,7 +140,7 @@ class Explainer:
     ) -> Waterfall:
         """A one-hot set's part is the sum of its columns'."""
         model, flags = self.model, self.flags
-        [values], [base] = shapley_values(model, x, np.array([code]), self._background)
+        [values], [base] = self._shapley.values(x, np.array([code]))
         parts = dict(zip(model.encoder.groups, values.tolist(), strict=True))
         sums = [(term, sum(parts[name] for name in term.columns)) for term in terms]
         sums.sort(key=lambda pair: -abs(pair[1]))

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 
 from rbflow.data.columns.remarks import Remark
@@ -14,11 +15,17 @@ from rbflow.model.fitted import Model
 STEP = 0.5  # Of a feature, to either side.
 
 
-def remarked_cells(encoder: Any, X: Any, cells: Any) -> list[dict[str, tuple[Any, Any]]]:
-    """For each row of X, each used column's cell as it was given and as it was read."""
-    given = {name: own.tolist() for name, own in encoder.select(X).items()}
-    read = {name: cells[name].tolist() for name in given}
-    return [{n: (given[n][row], read[n][row]) for n in given} for row in range(len(cells))]
+def read_cells(encoder: Any, X: Any, features: Matrix) -> tuple[list[dict], list[dict]]:
+    """For each row of X, each used column's value as it is shown, and its cell as it was given
+    and as it was read. One pass finds all three, since a wide table's columns are slow to take."""
+    frame, at, spelling = encoder.opened(X)
+    shown, cells = {}, {}
+    for column in encoder.used:
+        read = column.read(given := frame.iloc[:, at[column.name]], spelling)
+        shown[column.name] = column.shown(read, features[:, encoder.groups[column.name]])
+        cells[column.name] = zip(given.tolist(), read.tolist(), strict=True)
+    rows = [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
+    return pd.DataFrame(shown).to_dict("records"), rows
 
 
 def remarks(
