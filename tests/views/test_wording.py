@@ -12,13 +12,15 @@ from rbflow import RBFClassifier, RBFRegressor
 from rbflow.cli import main
 from rbflow.data.target_units import target_unit
 from rbflow.inspection import listings
+from rbflow.inspection.counterfactuals.changes import find_changes
 from rbflow.inspection.display.charts import DOWN, UP
 from rbflow.inspection.display.notebook import html
 from rbflow.inspection.display.tables import Table
-from rbflow.inspection.effects import effect
+from rbflow.inspection.effects import effect, shown_effect
 from rbflow.inspection.examples import ExampleIndex
 from rbflow.inspection.explainer import Explainer
 from rbflow.inspection.flags import Flags, member
+from rbflow.inspection.importance import importances
 from rbflow.views import terminal
 from rbflow.views.report.render import _environment, write_page
 from rbflow.views.report.sections.examples import all_prototypes
@@ -75,6 +77,26 @@ def test_a_one_hot_set_is_one_category_whose_bar_is_the_sum_of_its_columns(deale
     for shown in views(why.answer):
         assert re.search("Leather (is )?(yes|no)", shown)
         assert not re.search(r"(Chevy|Saab|Leather) (is )?[01]\b", shown)
+
+
+def test_a_one_hot_set_has_one_importance_and_one_effect(dealer):
+    found, title = importances(dealer.model_), " / ".join(MAKES)
+    assert {bar.name for bar in found.chart().bars} == {title, "body", "Leather", "Miles", "CarID"}
+    own = found.frame().set_index("column")["importance"]
+    assert found.ranked[title] == pytest.approx(own[list(MAKES)].sum())
+
+    table = shown_effect(dealer.model_, "Chevy").table.set_index("value")
+    prices = [dealer.predict(CARS.assign(**{m: 1 * (m == on) for m in MAKES})) for on in MAKES]
+    assert table["share"].to_dict() == pytest.approx(CARS[list(MAKES)].mean().to_dict())
+    means = np.mean(prices, axis=1)
+    assert table["effect"].tolist() == pytest.approx(means - means @ table["share"], abs=300)
+    assert shown_effect(dealer.model_, "body").high_where == "body is coupe"
+
+
+def test_a_change_of_a_flag_is_from_no_to_yes(dealer):
+    found = find_changes(dealer.model_, SAAB, dealer.predict(SAAB)[0] + 1000, "Leather")
+    assert found.text()[0].endswith("if you change Leather from no to yes.")
+    assert found.frame()["Leather"].tolist() == [1]
 
 
 def test_a_row_that_breaks_a_set_is_told_by_its_columns(dealer):

@@ -5,6 +5,7 @@ that lie between them move from the one to the other. No row is moved far from w
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from rbflow.data.features import Matrix
 from rbflow.data.tables.names import listing
 from rbflow.errors import RBFlowError, setting
 from rbflow.inspection.curves import Effect
+from rbflow.inspection.flags import Flags, member
 from rbflow.inspection.quantities import label_code, quantity, quantity_name
 from rbflow.inspection.reference import evenly, input_name, reference_rows, table_encoder
 from rbflow.model.fitted import Model
@@ -55,10 +57,7 @@ def effect(model: Model, column: Any, label: Any = None) -> Effect:
         )
     rows, group = reference_rows(model), encoder.groups[name]
     unit, ends = quantity_name(model, code), model.summary.feature_range[:, group]
-
-    def predicted(some: Matrix) -> float:
-        return float(quantity(model, torch.from_numpy(model.outputs(some)), code).mean())
-
+    predicted = partial(_predicted, model, code)
     if not has_effect(own):
         raise RBFlowError(
             f"Column {name!r} has no values that enough rows share. Use explain, which shows what "
@@ -90,6 +89,39 @@ def effect(model: Model, column: Any, label: Any = None) -> Effect:
     parts = {part.title: curve(part, filled).to_dict("list") for part in others}
     directions, outlying = getattr(own, "directions", None), tuple(getattr(own, "outlying", ()))
     return Effect(curve(whole, rows), name, unit, directions, outlying, parts)
+
+
+def shown_effect(model: Model, column: Any, label: Any = None) -> Effect:
+    """For a person: a one-hot set, named by its title or by any of its columns, is one category."""
+    encoder, code, flags = table_encoder(model, "Effects"), label_code(model, label), Flags(model)
+    name = column if column in flags.categories else input_name(encoder, column, "column")
+    owners = (title for title, own in flags.categories.items() if name in (title, *own))
+    if (title := next(owners, None)) is None:
+        return effect(model, name, label)
+    columns = flags.categories[title]
+    if code is None:
+        return effect(model, columns[0], label)  # Which asks for the label.
+    rows = reference_rows(model)
+    at = np.concatenate([np.arange(encoder.n_features)[encoder.groups[own]] for own in columns])
+    values = np.array(
+        [np.concatenate([flags.states[own][int(own == on)] for own in columns]) for on in columns]
+    )
+
+    def moved(positions: NDArray, values: Matrix) -> NDArray[np.float64]:
+        some, found = rows[positions], []
+        for value in values:
+            some[:, at] = value
+            found.append(_predicted(model, code, some))
+        return np.array(found)
+
+    effects, shares = _in_pairs(rows[:, at], values, moved)
+    names = [member(columns, on).value for on in columns]
+    table = pd.DataFrame({"value": names, "effect": effects, "share": shares})
+    return Effect(table, title, quantity_name(model, code))
+
+
+def _predicted(model: Model, code: int, rows: Matrix) -> float:
+    return float(quantity(model, torch.from_numpy(model.outputs(rows)), code).mean())
 
 
 def _of_values(

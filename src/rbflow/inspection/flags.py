@@ -68,6 +68,16 @@ class Flags:
         every = int.from_bytes(np.packbits(np.ones(len(examples.labels), bool)).tobytes())
         return list(_covers(bits, every))
 
+    @cached_property
+    def categories(self) -> dict[str, tuple[str, ...]]:
+        """The `sets` by their titles, which are no column's name."""
+        taken = set(getattr(self.model.encoder, "input_names", ()))
+        found: dict[str, tuple[str, ...]] = {}
+        for columns in self.sets:
+            title = member(columns, columns[0]).title
+            found[" / ".join(columns) if title in taken or title in found else title] = columns
+        return found
+
     def _runs(self) -> Iterator[tuple[str, ...]]:
         """Without rows: neighbours whose shares sum to one, and whose sum is steady in centers."""
         model, names, start = self.model, list(self.states), 0
@@ -85,8 +95,7 @@ class Flags:
     def worded(self, row: Mapping[str, Any]) -> dict[str, Any]:
         """The same values, of which the flags' are written as yes and no."""
         return {
-            name: YesNo(int(value)) if name in self.states and _is_bit(value) else value
-            for name, value in row.items()
+            name: yes_or_no(value) if name in self.states else value for name, value in row.items()
         }
 
     def term(self, name: str, value: Any) -> Term:
@@ -116,6 +125,10 @@ def member(columns: tuple[str, ...], on: str) -> Term:
     shared = [p for p in prefixes if all(c.startswith(p) and c != p for c in columns)]
     name = re.sub(r"[\W_]+$", "", prefix := shared[-1] if shared else "")
     return Term("" if name.lower() in ("is", "has") else name, on[len(prefix) :], columns)
+
+
+def yes_or_no(value: Any) -> Any:
+    return YesNo(int(value)) if _is_bit(value) else value
 
 
 def _is_bit(value: Any) -> bool:

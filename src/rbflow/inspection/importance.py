@@ -1,6 +1,7 @@
 """Which columns matter. A fit measures that on held-out rows."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from rbflow.inspection.display.answer import Answer
 from rbflow.inspection.display.charts import GRAY, MAX_BARS, Bar, Bars
 from rbflow.inspection.display.tables import Table
 from rbflow.inspection.display.wording import count, listed, percent, shorten
+from rbflow.inspection.flags import Flags
 from rbflow.inspection.reference import table_encoder
 from rbflow.model import importance
 from rbflow.model.fitted import Model
@@ -21,17 +23,21 @@ LEAST = 0.01  # The share below which a column is not worth naming.
 
 @dataclass(frozen=True, eq=False)
 class Importances(Answer):
-    """`shares` are by column, and sum to 1."""
+    """`shares` are by column, and sum to 1. Outside the frame, each of the one-hot `sets` stands
+    under its title with the sum of its columns'."""
 
     shares: pd.Series
+    sets: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def ranked(self) -> pd.Series:
-        return self.shares.sort_values(ascending=False, kind="stable")
+        titles = {name: title for title, columns in self.sets.items() for name in columns}
+        sums = self.shares.rename(titles).groupby(level=0, sort=False).sum()
+        return sums.sort_values(ascending=False, kind="stable")
 
     @property
     def leading(self) -> pd.Series:
-        return self.ranked[: max(np.sum(self.shares >= LEAST), 1)]
+        return self.ranked[: max(np.sum(self.ranked >= LEAST), 1)]
 
     @property
     def sentence(self) -> str:
@@ -39,7 +45,8 @@ class Importances(Answer):
         return f"It relies most on {listed(named[:NAMED])}."
 
     def frame(self) -> pd.DataFrame:
-        return self.ranked.rename_axis("column").reset_index(name="importance")
+        ranked = self.shares.sort_values(ascending=False, kind="stable")
+        return ranked.rename_axis("column").reset_index(name="importance")
 
     def text(self) -> list[str | Table]:
         rows = [(str(name), percent(share), share) for name, share in self.ranked.items()]
@@ -65,7 +72,7 @@ def importances(model: Model) -> Importances:
             "training rows, which flatters columns that it overfits. Train it again."
         )
     named = pd.Series(found, list(encoder.groups))
-    return Importances(named.reindex(encoder.input_names, fill_value=0.0))
+    return Importances(named.reindex(encoder.input_names, fill_value=0.0), Flags(model).categories)
 
 
 def ranked_columns(model: Model) -> list[str]:

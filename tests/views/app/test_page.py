@@ -91,7 +91,7 @@ def test_a_newcomer_finds_what_would_get_a_declined_applicant_approved(start, ba
     step = part(page, "What would change the answer?").get_by_role("listitem")
     expect(step).to_have_text(re.compile(rf"Change income from {row['income'].item()} to \d+$"))
     income = int(step.inner_text().split()[-1])
-    assert model.predict_proba(row.assign(income=income))[0, 0] > 0.54
+    assert model.predict_proba(row.assign(income=income))[0, 0] > 0.6
 
     press(page, "Try these values")
     expect(page.locator(".headline")).to_contain_text("approved")

@@ -44,12 +44,12 @@ def effect(
     out: Out = None,
     force: arg.Force = False,
 ) -> None:
-    """Show how the prediction moves with one column."""
+    """Show how the prediction moves with one column, or with the one-hot set that it is in."""
     from rbflow.cli import inspections
-    from rbflow.inspection.effects import effect as effect_of
+    from rbflow.inspection.effects import shown_effect
 
     with output(out, force, model, *_OUTPUTS) as out:
-        inspections.show([effect_of(open_model(model), column, label)], out)
+        inspections.show([shown_effect(open_model(model), column, label)], out)
 
 
 def contributions(
@@ -93,13 +93,17 @@ def counterfactual(
         bool, typer.Option("--all", help="Every row, and not the first five.")
     ] = False,
     costs: arg.CostsText = None,
+    exact: Annotated[
+        bool,
+        typer.Option("--exact", help="Stop at a class's boundary, and not at 60% where 50% does."),
+    ] = False,
     out: Out = None,
     reading: arg.Reading = None,
     force: arg.Force = False,
 ) -> None:
     """Find a small change to a row that gets it another answer."""
     from rbflow.cli import inputs, inspections
-    from rbflow.inspection.counterfactuals.changes import find_changes
+    from rbflow.inspection.counterfactuals.changes import ADVISED, find_changes
     from rbflow.inspection.reference import table_encoder
     from rbflow.model.costs import Costs
     from rbflow.tasks import Classification
@@ -115,7 +119,7 @@ def counterfactual(
         # A comma parts names, unless it is in one.
         vary = vary and [n for one in vary for n in ([one] if one in table else one.split(","))]
         wanted = to if loaded.task.has_classes else _numbers(to)
-        found = find_changes(loaded, table, wanted, vary, names)
+        found = find_changes(loaded, table, wanted, vary, names, 0 if exact else ADVISED)
         inspections.show([found], out, "file_row" if "row" in table else "row")
     if not (every or rows or "=" in "".join(ids or ())) and len(table) == SHOWN_BY_DEFAULT:
         typer.echo(

@@ -31,12 +31,13 @@ UNWRITTEN = "the change does not hold once it is written in the table's own type
 @torch.no_grad()
 @threads_for()
 def counterfactual(
-    model: Model, X: Any, to: Any, vary: Iterable[Any] | str | None = None
+    model: Model, X: Any, to: Any, vary: Iterable[Any] | str | None = None, margin: float = 0
 ) -> pd.DataFrame:
     """X's rows, changed in few of the columns in `vary` so that the model answers `to`.
 
     For numbers, `to` is a value to reach from the row's side, or a range (low, high). A row that
-    is there already is unchanged, and one for which no change was found is all missing.
+    is there already is unchanged, and one for which no change was found is all missing. Where it
+    can, a changed row has the class `to` ahead by the `margin`, in log-odds.
     """
     encoder = table_encoder(model, "Counterfactuals")
     candidates, goal_from = Candidates(model, _varied(encoder, vary)), _goals(model, to)
@@ -48,7 +49,10 @@ def counterfactual(
     changed, failures = features.copy(), {}
     for i, goal in enumerate(goals):
         if goal is not None:
-            found, reached = Search(candidates, features[i], goal, limits[i]).run()
+            search = Search(candidates, features[i], goal, limits[i])
+            found, reached = search.run()
+            if found is not None and margin and model.task.has_classes:
+                found = search.with_margin(found, margin)
             if found is None:
                 failures[i] = NOVEL if reached else UNREACHED
             else:

@@ -16,27 +16,39 @@ from rbflow.inspection.display.charts import Bar, Bars
 from rbflow.inspection.display.subject import Subject
 from rbflow.inspection.display.tables import Table
 from rbflow.inspection.display.wording import cell, listed, shorten
+from rbflow.inspection.flags import Flags, yes_or_no
 from rbflow.inspection.reference import table_encoder
 from rbflow.model.fitted import Model
 
 MAX_CHANGES = 40
+ADVISED = 0.41  # The margin of advice to a person, in log-odds: 60% where 50% would do.
 
 Change = dict[str, tuple[Any, Any]]  # Each changed column's old and new value.
 
 
 @dataclass(frozen=True, eq=False)
 class Counterfactuals(FrameAnswer):
-    """`outcomes` has each row's index, its name, and its answer before and, if any, after."""
+    """`outcomes` has each row's index, its name, and its answer before and, if any, after.
+
+    `flags` are the columns of 0 and 1.
+    """
 
     changes: list[Change]
     outcomes: list[tuple[Any, str, str, str | None]]
+    flags: tuple[str, ...] = ()
 
     question = "counterfactual"
 
     def _rows(self) -> Iterator[tuple[Change, str, str, str | None]]:
         for change, (index, name, before, after) in zip(self.changes, self.outcomes, strict=True):
             if index in self.table.index:
-                yield change, name, before, after
+                yield self.worded(change), name, before, after
+
+    def worded(self, change: Change) -> Change:
+        return {
+            name: (yes_or_no(old), yes_or_no(new)) if name in self.flags else (old, new)
+            for name, (old, new) in change.items()
+        }
 
     def text(self) -> list[str | Table]:
         return [
@@ -62,11 +74,11 @@ class Counterfactuals(FrameAnswer):
 
 
 def find_changes(
-    model: Model, X: Any, to: Any, vary: Any = None, names: Sequence[str] = ()
+    model: Model, X: Any, to: Any, vary: Any = None, names: Sequence[str] = (), margin: float = 0
 ) -> Counterfactuals:
     """The arguments are those of `counterfactual`. Rows without `names` go by their index."""
     encoder, table = table_encoder(model, "Counterfactuals"), as_frame(X)
-    found = counterfactual(model, table, to, vary)
+    found = counterfactual(model, table, to, vary, margin)
     changes: list[Change] = [{} for _ in range(len(table))]
     reached, changed = found.notna().any(axis=1).to_numpy(), encoder.select(found)
     for name, cells in encoder.select(table).items():
@@ -81,7 +93,8 @@ def find_changes(
             [tag(y).text for y in model.predict(found[reached])] if reached.any() else []
         )
     parts = names or map(encoder.title, table.index), before, after
-    return Counterfactuals(found, changes, list(zip(table.index, *parts, strict=True)))
+    outcomes = list(zip(table.index, *parts, strict=True))
+    return Counterfactuals(found, changes, outcomes, tuple(Flags(model).states))
 
 
 def steps(change: Change) -> str:

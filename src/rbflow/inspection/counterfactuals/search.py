@@ -6,7 +6,7 @@ beam finds nothing, the changes start from similar training rows that reach the 
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,6 +64,17 @@ class Search:
         rows = rows[self.goal.lead(self.outputs(rows)) > MARGIN]
         nearest = np.argsort(candidates.lengths(rows - self.row).sum(1), kind="stable")
         return self.finish(rows[nearest]), reached or len(rows) > 0
+
+    def with_margin(self, found: Matrix, margin: float) -> Matrix:
+        """A row that leads by so much, or else the one that was `found`."""
+
+        def lead(outputs: Array) -> Array:
+            return self.goal.lead(outputs) - margin
+
+        if lead(self.outputs(found[None]))[0] > 0:
+            return found
+        surer, _ = replace(self, goal=Goal(lead, lead)).run()
+        return found if surer is None else surer
 
     def made(self, beam: Matrix, options: NDArray) -> Matrix:
         """The rows of as many options as may be checked for novelty."""

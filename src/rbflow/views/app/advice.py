@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rbflow.inspection.counterfactuals.changes import Change
+from rbflow.inspection.counterfactuals.changes import ADVISED, Change
 from rbflow.model.fitted import Model
 
 GRAINS = 50  # A column's range has from this many round values to ten times as many.
 FURTHER = 0.1  # The share of its range by which a number may move beyond the smallest change.
-MARGIN = 0.2  # In log-odds, which is 55% where 50% would do.
 
 
 def rounded(model: Model, X: pd.DataFrame, change: Change, to: Any) -> pd.DataFrame:
@@ -27,7 +26,7 @@ def rounded(model: Model, X: pd.DataFrame, change: Change, to: Any) -> pd.DataFr
     outputs, novelty = model.outputs(features), model.novelty_of(features)
     if model.task.has_classes:
         code = model.task.code(to)
-        margin = MARGIN * (np.arange(outputs.shape[1]) == code)
+        margin = ADVISED * (np.arange(outputs.shape[1]) == code)
         merit = model.probabilities(features)[:, code]
         reached, safe = (model.choose(some) == code for some in (outputs, outputs - margin))
     else:

@@ -11,7 +11,7 @@ from rbflow.data.features import Matrix
 from rbflow.data.tables.cells import as_text
 from rbflow.errors import RBFlowError
 from rbflow.inspection.breakdown import COVERAGE
-from rbflow.inspection.counterfactuals.changes import find_changes
+from rbflow.inspection.counterfactuals.changes import ADVISED, find_changes
 from rbflow.inspection.display.wording import cell, confidence, listed, percent, rough
 from rbflow.model.decisions import decide
 from rbflow.views.app.advice import rounded
@@ -41,7 +41,7 @@ def changes(catalogue: Catalogue, X: Any, name: str, to: Any, locked: list[str])
     if not free:
         raise RBFlowError("Every column is locked. Unlock those that could change.")
     model, subject = catalogue.model, catalogue.subject
-    found = find_changes(model, X, to, free, [name])
+    found = find_changes(model, X, to, free, [name], ADVISED)
     [change], [(*_, before, after)] = found.changes, found.outcomes
     if after is None:
         goal = subject.named(to) if subject.classes else subject.amount(to)

@@ -8,12 +8,11 @@ import pandas as pd
 
 from rbflow.findings import collected
 from rbflow.inspection.breakdown import Breakdown
-from rbflow.inspection.counterfactuals.changes import find_changes, steps
+from rbflow.inspection.counterfactuals.changes import ADVISED, find_changes, steps
 from rbflow.inspection.display.subject import Tag
 from rbflow.inspection.examples import Example, ExampleIndex
 from rbflow.inspection.explainer import Explainer
 from rbflow.inspection.explanations import Prototype
-from rbflow.inspection.flags import Flags
 from rbflow.inspection.identities import by_id
 from rbflow.inspection.listings import worded
 from rbflow.views.report.results import LEAST_ANONYMOUS_ROWS, Results
@@ -122,7 +121,5 @@ def worst_mistakes(results: Results, explainer: Explainer) -> list[Mistake]:
 def _remedy(results: Results, row: pd.DataFrame, truth: Any) -> str | None:
     if truth in results.labels[len(results.subject.classes) :]:  # A class that the model lacks.
         return None
-    [change] = find_changes(results.model, row, truth).changes
-    flags = Flags(results.model)
-    both = {name: tuple(flags.term(name, v).value for v in change[name]) for name in change or ()}
-    return steps(both) if both else ""
+    found = find_changes(results.model, row, truth, margin=ADVISED)
+    return steps(found.worded(found.changes[0])) if found.changes[0] else ""

@@ -10,8 +10,8 @@ from scipy.special import expit, logit
 from rbflow.inspection.curves import Effect, effect_chart, on_one_scale
 from rbflow.inspection.display.charts import Bars, Chart
 from rbflow.inspection.display.wording import listed
-from rbflow.inspection.effects import effect, has_effect
-from rbflow.inspection.importance import NAMED, Importances, importances
+from rbflow.inspection.effects import has_effect, shown_effect
+from rbflow.inspection.importance import NAMED, importances
 from rbflow.views.report.results import LEAST_ANONYMOUS_ROWS, Results
 
 MAX_CURVES = 6
@@ -29,13 +29,13 @@ def what_matters(results: Results) -> WhatMatters | None:
     model, n = results.model, len(results.subject.classes)
     if model.importances is None:
         return None
-    shares = importances(model).shares[list(model.encoder.groups)]
+    shares = (found := importances(model)).shares[list(model.encoder.groups)]
     if (exposure := getattr(model.encoder, "exposure", None)) and len(shares) > 1:
         shares = shares.drop(
             exposure
         )  # Its effect is given, and would dwarf those that were learned.
         shares = shares / (shares.sum() or 1)
-    found = Importances(shares)
+    found = replace(found, shares=shares)
     codes = list(range(n)) if 2 < n <= MAX_CLASSES else [results.positive]
     names = list(map(results.named, codes)) if n else [results.target]
     work = max(len(model.summary.support), 300) * model.encoder.n_features
@@ -43,9 +43,11 @@ def what_matters(results: Results) -> WhatMatters | None:
     charts = []
     ways: dict[str, list[str]] = {}  # For each class, where it is likelier.
     curved = {column.name for column in getattr(model.encoder, "used", ()) if has_effect(column)}
-    leading = [column for column in found.leading.index if column in curved]
+    leading = [column for column in found.leading.index if column in curved or column in found.sets]
     for rank, column in enumerate(leading[: np.clip(affordable, 1, MAX_CURVES)]):
-        effects = [effect(model, column, model.classes[code] if n else None) for code in codes]
+        effects = [
+            shown_effect(model, column, model.classes[code] if n else None) for code in codes
+        ]
         for piece in zip(*(one.pieces for one in effects), strict=True):
             curves = list(map(partial(_curve, results), piece, codes))
             charts += _charts(dict(zip(names, curves, strict=True)), bool(n))
