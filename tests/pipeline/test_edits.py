@@ -191,7 +191,8 @@ def test_the_live_pages_edits_are_recorded_and_taken_back_with_their_record(
     edit(project, "remove", "--example", f"row {wanted.popitem()[0]}")
     earlier = project.files("models"), project.workspace.edits_file.read_bytes()
     review = Review(Session(project.workspace.model, None, tmp_path))
-    version, (wrong, gone, *_) = (state := review.state())["version"], state["queue"]
+    version = (state := review.state())["version"]
+    wrong, gone, *_ = (one for one in state["queue"] if not one["tested"])
     rows = dict(zip(customers["customer id"], customers.index + 2, strict=True))
     assert wrong["name"] in edit(project, "suspects", "-k", "1")
     wanted[rows[wrong["name"]]] = OTHER[wrong["tag"]["text"]]
