@@ -66,7 +66,7 @@ def screenshot(run: Run) -> dict:
     declined = model.predict_proba(new)[:, list(model.classes_).index("declined")]
     name = new["Application ID"].iloc[np.abs(declined - 0.85).argmin()]
     with TemporaryDirectory() as scratch:
-        model.save(folder := Path(scratch, "model"))
+        model.save(folder := Path(scratch, "loans", "models", "rbf"))
         table.to_csv(file := Path(scratch, "applications.csv"), index=False)
         with _opened(folder, file, 1.5) as page:
             page.get_by_placeholder("An id").fill(name)
