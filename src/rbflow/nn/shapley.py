@@ -45,22 +45,31 @@ def sampled(value: Value, starts: Tensor, steps: Tensor, orders: Tensor) -> Tens
     """From each background row's own `orders` (b, paths, columns), each also walked in reverse.
 
     Such a pair is exact for all interactions of two columns. The reverse walk meets the complements
-    of the same subsets, so it takes the same steps, back from x.
+    of the same subsets, so it takes the same steps, back from x. A column in which x equals the
+    background row gains nothing, and is left out of its walks.
     """
     rows, paths, columns = orders.shape
     owners = torch.arange(rows, device=orders.device).repeat_interleave(paths)
     orders, row = orders.flatten(0, 1), starts[:1] + steps[0].sum(0)
     flat, whole = steps.flatten(0, 1), value(row) - value(starts)
+    differs = steps.any(2)[owners].gather(1, orders)
+    orders, lengths = orders.gather(1, (~differs).argsort(dim=1, stable=True)), differs.sum(1)
     total = steps.new_zeros(columns, dtype=torch.float64)
-    for own, order in zip(owners.split(BLOCK), orders.split(BLOCK), strict=True):
-        sums = torch.stack([starts[own], row.expand(len(own), -1)])
-        differences = [-whole[own]]  # v(S) - v(all but S), as S grows.
-        for taken in (order + columns * own[:, None]).T[:-1].contiguous():
-            step = flat.index_select(0, taken)
-            sums[0].add_(step)
-            sums[1].sub_(step)
-            differences.append(torch.sub(*value(sums.flatten(0, 1)).view(2, -1)))
-        gains = torch.stack([*differences, whole[own]], 1).double().diff(dim=1)
+    # The longest walks come first, so that those which go on are always the first of a block.
+    for walks in lengths.argsort(descending=True, stable=True).split(BLOCK):
+        own, order = owners[walks], orders[walks]
+        sums = torch.stack([starts[own], row.expand(len(own), -1)], 1)
+        differences = whole[own].repeat(columns + 1, 1)  # v(S) - v(all but S), as S grows.
+        differences[0].neg_()
+        sizes = torch.arange(1, columns, device=orders.device)
+        going = (lengths[walks] > sizes[:, None]).sum(1).tolist()
+        taken = (order + columns * own[:, None]).T.contiguous()
+        for at, count in enumerate(filter(None, going)):
+            step, some = flat.index_select(0, taken[at, :count]), sums[:count]
+            some[:, 0].add_(step)
+            some[:, 1].sub_(step)
+            differences[at + 1, :count] = torch.sub(*value(some.flatten(0, 1)).view(-1, 2).T)
+        gains = differences.T.double().diff(dim=1)
         total += torch.zeros_like(gains).scatter_(1, order, gains).sum(0)
     return total / (2 * paths)
 
