@@ -178,8 +178,11 @@ def test_a_bar_is_explained_and_stands_beside_what_a_change_would_do(dealer, len
 
 
 def test_an_interval_is_put_down_to_the_value_that_makes_the_errors_large(dealer, views):
-    wide, narrow = (dealer.explain(row)[0].answer for row in (SAAB, BUICK))
     sizes = np.diff(dealer.predict_interval(pd.concat([SAAB, CARS])))[:, 0]
+    buicks = CARS.iloc[sizes[1:].argsort()].query("Buick == 1")
+    wide, narrow = (
+        dealer.explain(row)[0].answer for row in (SAAB, buicks.iloc[[len(buicks) // 2]])
+    )
 
     assert wide.width.usual == pytest.approx(np.median(sizes[1:]), rel=0.15)
     assert "Saab" not in narrow.spread and "wider" not in narrow.spread

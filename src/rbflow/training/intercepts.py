@@ -8,7 +8,9 @@ import math
 from collections.abc import Iterable
 from dataclasses import replace
 
+import numpy as np
 import torch
+from scipy.optimize import minimize
 from torch import Tensor
 
 from rbflow.model.held_out import HeldOut
@@ -117,16 +119,16 @@ def _misses(outputs: Tensor, rows: Rows, judged: ValidationScore) -> bool:
 def _logistic(evidence: Tensor, rows: Rows, free_scale: bool) -> tuple[float, Tensor]:
     """The scale a and intercepts b of least log loss for softmax(a evidence + b)."""
     spread = math.sqrt(float(evidence.var(1).mean())) or 1.0
-    slope = evidence.new_tensor(0.0 if free_scale else spread).requires_grad_(free_scale)
-    intercepts = torch.zeros_like(evidence[0], requires_grad=True)
-    search = torch.optim.LBFGS([slope, intercepts], max_iter=100, line_search_fn="strong_wolfe")
 
-    def loss() -> Tensor:
-        search.zero_grad()
-        losses = rows.losses(evidence * (slope / spread) + intercepts, rows.y)
-        total = (losses * rows.weights).sum() + PULL * (slope**2 + intercepts.square().sum())
-        (mean := total / rows.weights.sum()).backward()
-        return mean
+    def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
+        point = evidence.new_tensor(values).requires_grad_()
+        losses = rows.losses(evidence * (point[0] / spread) + point[1:], rows.y)
+        mean = ((losses * rows.weights).sum() + PULL * point.square().sum()) / rows.weights.sum()
+        return float(mean.detach()), torch.autograd.grad(mean, point)[0].double().cpu().numpy()
 
-    search.step(loss)
-    return max(float(slope.detach()), LEAST_SCALE) / spread, intercepts.detach()
+    # torch.optim would take two seconds to import the compiler.
+    start = np.r_[0.0 if free_scale else spread, np.zeros(evidence.shape[1])]
+    bounds = [(None, None) if free_scale else (spread, spread), *[(None, None)] * len(start[1:])]
+    options = {"maxiter": 100, "ftol": 1e-12, "gtol": 1e-7}
+    slope, *intercepts = minimize(loss, start, jac=True, bounds=bounds, options=options).x
+    return max(float(slope), LEAST_SCALE) / spread, evidence.new_tensor(intercepts)

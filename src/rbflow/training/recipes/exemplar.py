@@ -43,7 +43,7 @@ MONOTONE_CENTERS = 48
 FEW_CENTERS = 3  # A stratum with fewer cannot spare one.
 JUDGED_ROWS = 6000  # Enough to choose the epoch, or in a long table a tenth of the rows.
 USUAL_ROWS = 2500  # The penalties and the knots are stated for a table of this length.
-MANY_ROWS, FEW_MEMBERS = 20_000, 5  # From here, one member for each fold is enough.
+MANY_ROWS, FEW_MEMBERS = 20_000, 5  # From here, or sooner with many classes, one for each fold.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,7 +123,9 @@ class Exemplar(Recipe):
         batch = min(max(rows // 11, 32), 256 if rows < 50_000 else 512 if rows < 500_000 else 1024)
         least = 10 if rows < 50_000 else 3
         return {
-            "members": LEAST_MEMBERS if rows < MANY_ROWS else FEW_MEMBERS,
+            "members": LEAST_MEMBERS
+            if rows * max(1, shape.outputs / 8) < MANY_ROWS
+            else FEW_MEMBERS,
             "batch_size": batch,
             "epochs": min(max(round(steps / math.ceil(rows / batch)), least), cls.most_epochs),
             "intervals": int(min(max(cls.intervals * growth, 8), 128)),
@@ -290,6 +292,7 @@ class ExemplarRegression(Exemplar):
 
     learning_rate: float = 0.08
     projection: int = 16
+    curves: int = 2  # More would follow the noise of a heavy tail.
     intervals: int = 72
     lasso: float = 0.0012
     ramp_lasso: float = 4e-5

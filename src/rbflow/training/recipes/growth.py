@@ -22,6 +22,7 @@ class Size(NamedTuple):
         return {
             "n_centers": max(self.centers, centers),
             "projection": self.dimensions,
+            "curves": 4,
             "epochs": min(max(round(self.visits / rows), self.least_epochs), MOST_EPOCHS),
             "batch_size": min(max(rows // 100, 256), self.largest_batch),
             # Such a network lacks detail more than it fits noise.
