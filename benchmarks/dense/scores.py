@@ -11,19 +11,17 @@ from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.pipeline import make_pipeline
 
 from benchmarks.run import Result, Run, timed
-from benchmarks.tables import BUILTIN, DENSE, split
+from benchmarks.tables import DENSE, split
 from rbflow import RBFClassifier
 
 PEERS = ("SVM", "KNN", "MLP", "boosting", "linear", "Nystroem")
-SPLITS = {"iris": 20, "wine": 20, "breast_cancer": 20, "digits": 3}
 
 
 def accuracy(run: Run) -> dict[str, Any]:
     RBFClassifier().fit(*split(run, "iris")[:2])  # The first call pays for lazy imports.
     found = pd.DataFrame(
-        run.result("rbflow and baselines", table, seed, partial(_measure, run, table, seed))
-        for table in run.chosen([*BUILTIN, *DENSE])
-        for seed in range(SPLITS.get(table, 1))
+        run.result("rbflow and baselines", table, 0, partial(_measure, run, table, 0))
+        for table in run.chosen(DENSE)
     )
     means = found.groupby("table", sort=False).mean(numeric_only=True)
     scores = means[["RBF", *PEERS]]

@@ -50,7 +50,7 @@ def test_corrected_test_rows_reach_the_final_model_and_no_score(
 
     capsys.readouterr()
     assert project.run("prepare").data.y("test").tolist() == given.tolist()
-    assert "3 edit(s) of test rows reach only the model on all rows" in capsys.readouterr().out
+    assert "Edits of test rows (3) reach only the model on all rows" in capsys.readouterr().out
 
     review.restore(state["version"])
     assert project.files("models") == earlier and not workspace.edits_file.exists()

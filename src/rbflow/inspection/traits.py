@@ -72,7 +72,9 @@ def segment_traits(flags: Flags, X: Matrix, members: Any) -> list[list[Trait]]:
     for name in sets:  # Of a category, it is no news which ones the rows are not.
         rarer = flags.level(name, means) <= flags.level(name, usual)
         scores[rarer, encoder.groups[name]] = 0
-    scores[scores < np.maximum(LEAST_SIZE, LEAST_ERRORS / np.sqrt(sizes.clip(min=1e-9)))] = 0
+    # A single row's value is a fact, and no estimate with an error.
+    noise = LEAST_ERRORS / np.sqrt(sizes.clip(min=1)) * (sizes > 1)
+    scores[scores < np.maximum(LEAST_SIZE, noise)] = 0
     scores[(sizes == 0)[:, 0]] = 0
 
     @cache

@@ -209,7 +209,8 @@ class Model:
                 f"{self.row_centers:,} of this model's {len(self.summary.support):,} centers are "
                 f"the features of training {self.encoder.noun}s, which a copy would give away. To "
                 f"fit a model that can be shared, set {setting('train.recipe')} to {recipe!r} or, "
-                f"in params.yaml, train.keep_examples to false. {alternative}"
+                "in params.yaml, train.keep_examples to false. Score it again, as it can be much "
+                f"less accurate. {alternative}"
             )
 
     @standard_modes()

@@ -70,7 +70,7 @@ def replay(
         _report_skipped(names, f"edit(s) whose row {why}")
     if withheld:
         report(
-            f"{withheld:,} edit(s) of test rows reach only the model on all rows. The scores take "
+            f"Edits of test rows ({withheld:,}) reach only the model on all rows. The scores take "
             "those rows as the data gives them."
         )
     kind = float if train[target].dtype.kind == "f" else str

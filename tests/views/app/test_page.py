@@ -108,7 +108,9 @@ def test_the_answer_follows_the_keyboard_and_bad_input_loses_nothing(start, bank
     highest = pd.read_csv(table)["income"][:200].max()
     expect(part(page, "Why")).to_contain_text(f"income is {highest}")
     expect(page.locator(".headline")).to_contain_text("approved")
-    expect(part(page, "The most similar real rows").locator("tbody .tag")).to_have_count(5)
+    expect(
+        part(page, "The real rows that the model finds most similar").locator("tbody .tag")
+    ).to_have_count(5)
 
     field(page, "debt").fill("lots")
     expect(field(page, "debt")).to_have_accessible_description(re.compile("“lots” cannot be used"))
@@ -190,7 +192,9 @@ def test_five_wrong_labels_of_images_are_corrected_and_images_are_tried(start, s
     field(page, "image").set_input_files(red := squares / "images/red/6.png")
     expect(part(page, "Prediction")).to_contain_text(re.compile("For your image, .* “red”"))
     expect(part(page, "Why").locator("img")).to_have_count(2)
-    expect(part(page, "The most similar real images").locator(".tag")).to_have_text(["red"] * 5)
+    expect(
+        part(page, "The real images that the model finds most similar").locator(".tag")
+    ).to_have_text(["red"] * 5)
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
 
     go(page, "Score a file")
@@ -298,7 +302,9 @@ def test_a_read_only_model_and_one_without_examples_say_what_is_off(start, bank,
     rbflow.load(bank / "lender").save(bare := tmp_path / "bare", examples=False)
     page = start(bare)
     expect(part(page, "Prediction")).to_contain_text("For a new case,")
-    expect(part(page, "The most similar real rows")).to_contain_text("without its training")
+    expect(part(page, "The real rows that the model finds most similar")).to_contain_text(
+        "without its training"
+    )
     expect(go(page, "See the model").get_by_role("group", name="False alarms")).to_be_visible()
     expect(page.locator(".ring")).to_have_count(6)
     expect(part(go(page, "Review labels"), "Review labels")).to_contain_text("is off")

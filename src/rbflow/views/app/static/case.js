@@ -53,7 +53,7 @@ export class CaseTab {
       card("Prediction", parts.headline, parts.sentence, parts.verdict, parts.spread, button("Pin to compare", () => this.pin(this.current), ".corner")),
       this.pinnedCard,
       h("div.pair", card("Why", parts.whyError, parts.reasons), about.noun !== "image" && this.changes.node),
-      card(`The most similar real ${about.noun}s`, parts.similar));
+      card(`The real ${about.noun}s that the model finds most similar`, parts.similar));
     const actions = about.noun !== "image" && h("p.row",
       button("Reset the values", () => this.change(this.state.original), ".link"),
       button("Type in a new case", () => this.startTypical(), ".link"));
