@@ -60,11 +60,12 @@ class LevelsColumn(CategoryColumn):
         codes = {text: at for at, texts in enumerate(groups.values()) for text in texts}
         levels = pd.Series(raw.texts, dtype=object).map(codes).to_numpy()
         arrays, rows = _scored(column.name, list(groups), levels, lesson)
+        sizes = np.bincount(levels)
         # Beside scores, a further flag only pays where its rows can show how it interacts.
-        most = max(MANY_CATEGORIES, int((np.bincount(levels) >= AMPLE_ROWS).sum()))
+        most = max(MANY_CATEGORIES, int((sizes >= AMPLE_ROWS).sum()))
         most = min(most, MAX_OWN_CATEGORIES) if arrays["weights"].shape[1] else MAX_OWN_CATEGORIES
         flagged = CategoryColumn.of(raw, groups, most)
-        counts = dict(zip(groups, np.bincount(levels).tolist(), strict=True))
+        counts = dict(zip(groups, sizes.tolist(), strict=True))
         rest = sorted(groups.keys() - flagged.categories, key=lambda name: (-counts[name], name))
         names = [*flagged.categories, *rest]
         order = [codes[name] for name in names]

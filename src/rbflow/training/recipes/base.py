@@ -273,6 +273,10 @@ class Recipe(ABC):
         return cls.from_dict({**defaults, **given})
 
 
+def any_keeps_rows(recipes: Sequence[Recipe]) -> bool:
+    return any(recipe.keeps_rows for recipe in recipes)
+
+
 def changed(*sections: Settings) -> dict[str, Any]:
     """The settings that differ from their defaults."""
     parts = ((part, getattr(one, part.name)) for one in sections for part in fields(one))

@@ -20,6 +20,7 @@ from rbflow.training.recipes.base import (
     Shape,
     Trial,
     Validation,
+    any_keeps_rows,
 )
 from rbflow.training.recipes.layered import SHAPE, Layered, narrow
 
@@ -85,8 +86,7 @@ class TableDiscriminant(Discriminant):
 
     @classmethod
     def suits(cls, shape: Shape, earlier: Sequence[Recipe]) -> bool:
-        voted = any(recipe.keeps_rows for recipe in earlier)
-        return shape.rows <= FEW_ROWS and shape.validated and not voted
+        return shape.rows <= FEW_ROWS and shape.validated and not any_keeps_rows(earlier)
 
     @classmethod
     def propose(cls, settings: TrainSettings, shape: Shape) -> Self:

@@ -24,6 +24,7 @@ from rbflow.training.recipes.base import (
     Shape,
     Trial,
     Validation,
+    any_keeps_rows,
 )
 from rbflow.training.recipes.layered import SHAPE, WIDE, Layered, narrow, ridge_solver, set_output
 
@@ -58,8 +59,7 @@ class Refined(Layered):
     @classmethod
     def suits(cls, shape: Shape, earlier: Sequence[Recipe]) -> bool:
         """On few rows or on numbers it may look better than a strong rival, but seldom is."""
-        contends = shape.has_classes and not any(recipe.keeps_rows for recipe in earlier)
-        contends &= shape.rows > FEW_ROWS
+        contends = shape.has_classes and shape.rows > FEW_ROWS and not any_keeps_rows(earlier)
         return contends or not any(recipe.seldom_beaten for recipe in earlier)
 
     @classmethod

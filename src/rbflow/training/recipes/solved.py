@@ -28,6 +28,7 @@ from rbflow.training.recipes.base import (
     Shape,
     Trial,
     Validation,
+    any_keeps_rows,
 )
 from rbflow.training.recipes.layered import SHAPE, WIDE, Layered, ridge_solver, set_output
 
@@ -78,8 +79,7 @@ class Solved(Layered):
     def suits(cls, shape: Shape, earlier: Sequence[Recipe]) -> bool:
         """Classes of embeddings lie so far apart that few centers do as well. So do rows that
         vote, and those can be read."""
-        voted = any(recipe.keeps_rows for recipe in earlier)
-        return (shape.has_columns or not shape.has_classes) and not voted
+        return (shape.has_columns or not shape.has_classes) and not any_keeps_rows(earlier)
 
     @classmethod
     def propose(cls, settings: TrainSettings, shape: Shape) -> Self:
